@@ -1,0 +1,26 @@
+PREFIX  ?= /usr/local
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+
+BINARIES := ./host/cmd/... ./sdk/cmd/... ./plugins/...
+BUILD    := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/sighost/sighost/sdk/version.Version=$(VERSION)'
+BUF      := go run github.com/bufbuild/buf/cmd/buf@v1.75.0
+
+.PHONY: build run test test-binaries lint generate
+
+build:
+	$(BUILD) -o bin/ $(BINARIES)
+
+run: build
+	bin/sighost -p examples/counter -m 8080
+
+test-binaries:
+	go build -race -o bin/test/ $(BINARIES)
+
+test: test-binaries
+	SIGHOST_BIN=$(CURDIR)/bin/test/sighost go test -race -count=1 -timeout 12m ./...
+
+lint:
+	golangci-lint run
+
+generate:
+	cd proto && $(BUF) generate
