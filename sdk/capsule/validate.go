@@ -1,0 +1,39 @@
+package capsule
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/sighost/sighost/sdk/terminal"
+	"github.com/sighost/sighost/sdk/value"
+)
+
+// Validate reports a mistake in the declaration of t itself.
+func (t Type) Validate() error {
+	properties := make([]string, len(t.Properties))
+	for i, p := range t.Properties {
+		properties[i] = p.Name
+		if kind, ok := value.ParseKind(p.Type); !ok || kind > value.KindString {
+			return fmt.Errorf("capsule %q: property %q has the type %q; use int, bool, double or string", t.Name, p.Name, p.Type)
+		}
+		if p.Default != nil {
+			if _, err := p.accept(*p.Default); err != nil {
+				return fmt.Errorf("capsule %q: the default of %q: %w", t.Name, p.Name, err)
+			}
+		}
+	}
+	for _, names := range [][]string{{t.Name}, t.Inputs, t.Outputs, properties} {
+		for i, name := range names {
+			if !terminal.ValidName(name) {
+				return fmt.Errorf("capsule %.80q: the name %.80q is not %s", t.Name, name, terminal.NameRule)
+			}
+			if slices.Contains(names[:i], name) {
+				return fmt.Errorf("capsule %q declares %q twice", t.Name, name)
+			}
+		}
+	}
+	if t.New == nil {
+		return fmt.Errorf("capsule %q has no New function", t.Name)
+	}
+	return nil
+}

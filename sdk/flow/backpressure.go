@@ -1,0 +1,56 @@
+package flow
+
+import "github.com/sighost/sighost/sdk/terminal"
+
+func (in *instance) SetBusy(busy bool) {
+	if in.busy.Load() == busy {
+		return
+	}
+	in.busyMu.Lock()
+	defer in.busyMu.Unlock()
+	if in.busy.Swap(busy) == busy {
+		return
+	}
+	change := int32(-1)
+	if busy {
+		change = 1
+	}
+	for _, source := range in.upstream() {
+		source.heldBy.Add(change)
+	}
+	if !busy {
+		in.graph.nudge()
+	}
+}
+
+func (in *instance) held() bool { return in.heldBy.Load() > 0 }
+
+// findUpstream lists the instances whose signals can reach in. It leaves out those on a cycle with
+// it: they may be what it is waiting for.
+func (in *instance) findUpstream() []*instance {
+	downstream := in.reach(terminal.Out)
+	var upstream []*instance
+	for other := range in.reach(terminal.In) {
+		if !downstream[other] {
+			upstream = append(upstream, other)
+		}
+	}
+	return upstream
+}
+
+// reach returns in and every instance that links lead to through terminals of that direction.
+func (in *instance) reach(dir terminal.Dir) map[*instance]bool {
+	reached := map[*instance]bool{in: true}
+	for open := []*instance{in}; len(open) > 0; open = open[1:] {
+		ports := open[0].ports(dir)
+		for i := range ports {
+			for _, peer := range ports[i].peers {
+				if !reached[peer.owner] {
+					reached[peer.owner] = true
+					open = append(open, peer.owner)
+				}
+			}
+		}
+	}
+	return reached
+}

@@ -1,0 +1,98 @@
+package flow
+
+import (
+	"fmt"
+	"sync/atomic"
+
+	"github.com/sighost/sighost/sdk/value"
+)
+
+// A queue grows past these only in a cycle, or when one call emits that much.
+const (
+	maxQueuedSignals = 1 << 20
+	maxQueuedBytes   = 64 << 20
+)
+
+// keptEntries is the most queue memory that is kept for reuse after a burst.
+const keptEntries = 1 << 14
+
+var errOverflow = fmt.Errorf("the queue grew past its limit of %d signals or %d MiB; look for a cycle that multiplies signals",
+	maxQueuedSignals, maxQueuedBytes>>20)
+
+// entry stands for one delivery to each receiver of an output, so fan-out takes no room.
+type entry struct {
+	from  *port
+	value value.Value
+}
+
+// queue belongs to the graph's goroutine; others read only its gauge.
+type queue struct {
+	waiting []entry
+	spare   []entry
+	bytes   int
+	depth   uint64 // deliveries not yet made
+	steps   uint64
+	emitted uint64
+	current *instance // whose code is running
+
+	// gauge holds steps in its upper half and depth in its lower, so that one store publishes both.
+	gauge atomic.Uint64
+}
+
+func (q *queue) publish() {
+	q.steps++
+	q.gauge.Store(q.steps<<32 | min(q.depth, 1<<32-1))
+}
+
+func (q *queue) publishedDepth() uint64 { return q.gauge.Load() & (1<<32 - 1) }
+
+func (g *Graph) publish() {
+	g.queue.publish()
+	g.emitted.Store(g.queue.emitted)
+}
+
+func (g *Graph) enqueue(from *port, v value.Value) {
+	q := &g.queue
+	q.depth += uint64(len(from.peers))
+	if len(q.waiting) >= maxQueuedSignals || q.bytes > maxQueuedBytes {
+		if !g.aborted.Load() {
+			from.owner.Fail(errOverflow)
+		}
+		return
+	}
+	q.bytes += v.Size()
+	q.waiting = append(q.waiting, entry{from, v})
+}
+
+// deliver works through the queue a generation at a time: what was waiting, then what that caused.
+// Without a cycle the queue is empty after one generation for each instance. With one, deliver
+// returns all the same, so that timers fire and a stop is heard.
+func (g *Graph) deliver() {
+	q := &g.queue
+	defer g.publish()
+	for range g.instances {
+		generation := q.waiting
+		if len(generation) == 0 {
+			return
+		}
+		q.waiting, q.spare = q.spare, nil
+		for i := range generation {
+			e := &generation[i]
+			q.bytes -= e.value.Size()
+			for _, input := range e.from.peers {
+				if g.aborted.Load() {
+					return
+				}
+				q.depth--
+				q.current = input.owner
+				q.publish()
+				input.observe(e.value)
+				input.owner.capsule.Handle(input.name, e.value)
+			}
+		}
+		if cap(generation) <= keptEntries {
+			clear(generation)
+			q.spare = generation[:0]
+		}
+	}
+}

@@ -1,0 +1,46 @@
+package terminal
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Patterns is a set of terminals, each written SERVICE/INSTANCE/TERMINAL with * for a whole part.
+type Patterns []Ref
+
+// ParsePatterns reads one pattern from each text.
+func ParsePatterns(texts []string) (Patterns, error) {
+	var patterns Patterns
+	for _, text := range texts {
+		parts := strings.Split(text, "/")
+		if len(parts) != 3 || slices.ContainsFunc(parts, func(part string) bool { return part != "*" && !ValidName(part) }) {
+			return nil, fmt.Errorf("the pattern %.200q is not SERVICE/INSTANCE/TERMINAL, each a name or *", text)
+		}
+		patterns = append(patterns, Ref{Service: parts[0], Instance: parts[1], Terminal: parts[2]})
+	}
+	return patterns, nil
+}
+
+// Strings is the reverse of [ParsePatterns].
+func (p Patterns) Strings() []string {
+	texts := make([]string, len(p))
+	for i, pattern := range p {
+		texts[i] = pattern.String()
+	}
+	return texts
+}
+
+// Match reports whether some pattern covers ref, in either direction.
+func (p Patterns) Match(ref Ref) bool {
+	return slices.ContainsFunc(p, func(pattern Ref) bool {
+		return covers(pattern.Service, ref.Service) && covers(pattern.Instance, ref.Instance) && covers(pattern.Terminal, ref.Terminal)
+	})
+}
+
+// MatchService reports whether some pattern covers a terminal that the service could have.
+func (p Patterns) MatchService(service string) bool {
+	return slices.ContainsFunc(p, func(pattern Ref) bool { return covers(pattern.Service, service) })
+}
+
+func covers(part, name string) bool { return part == "*" || part == name }

@@ -1,0 +1,130 @@
+package value
+
+import (
+	"errors"
+	"iter"
+	"maps"
+	"slices"
+	"strconv"
+)
+
+// ErrTooDeep reports nesting beyond [MaxDepth].
+var ErrTooDeep = errors.New("nested more than " + strconv.Itoa(MaxDepth) + " levels deep")
+
+// List returns a list of the items. It panics with [ErrTooDeep] if an item is already [MaxDepth] deep.
+func List(items ...Value) Value {
+	size := 0
+	for _, item := range items {
+		size += item.Size() + 1
+	}
+	packed := make([]byte, 0, size)
+	for _, item := range items {
+		packed = appendChild(packed, item)
+	}
+	return Value{kind: KindList, data: borrow(packed)}
+}
+
+// Map returns a map of the fields. It panics with [ErrTooDeep] if a field is already [MaxDepth] deep.
+func Map(fields map[string]Value) Value {
+	keys, size := slices.AppendSeq(make([]string, 0, 16), maps.Keys(fields)), 0
+	slices.Sort(keys)
+	for key, field := range fields {
+		size += len(key) + field.Size() + 2
+	}
+	packed := make([]byte, 0, size)
+	for _, key := range keys {
+		packed = appendChild(appendText(packed, key), fields[key])
+	}
+	return Value{kind: KindMap, data: borrow(packed)}
+}
+
+func appendChild(dst []byte, child Value) []byte {
+	if child.isContainer() && child.Depth() >= MaxDepth {
+		panic(ErrTooDeep)
+	}
+	return appendPacked(dst, child)
+}
+
+func (v Value) isContainer() bool { return v.kind == KindMap || v.kind == KindList }
+
+// Items yields the items of a list in order, and nothing for any other kind.
+func (v Value) Items() iter.Seq[Value] {
+	return func(yield func(Value) bool) {
+		if v.kind != KindList {
+			return
+		}
+		for rest := v.data; rest != ""; {
+			var item Value
+			if item, rest = cutPacked(rest); !yield(item) {
+				return
+			}
+		}
+	}
+}
+
+// Fields yields the fields of a map by ascending key, and nothing for any other kind.
+func (v Value) Fields() iter.Seq2[string, Value] {
+	return func(yield func(string, Value) bool) {
+		if v.kind != KindMap {
+			return
+		}
+		for rest := v.data; rest != ""; {
+			var key string
+			var field Value
+			key, rest = cutText(rest)
+			if field, rest = cutPacked(rest); !yield(key, field) {
+				return
+			}
+		}
+	}
+}
+
+// Field returns the field of a map with that key.
+func (v Value) Field(key string) (Value, bool) {
+	for name, field := range v.Fields() {
+		if name == key {
+			return field, true
+		}
+	}
+	return Value{}, false
+}
+
+// Item returns the item of a list at that index.
+func (v Value) Item(index int) (Value, bool) {
+	for item := range v.Items() {
+		if index == 0 {
+			return item, true
+		}
+		index--
+	}
+	return Value{}, false
+}
+
+// Len counts the entries of a map or list, or the bytes of a string or bytes.
+func (v Value) Len() int {
+	if !v.isContainer() {
+		return len(v.data)
+	}
+	n := 0
+	v.eachChild(func(Value) { n++ })
+	return n
+}
+
+// Depth is 0 for a scalar, and for a map or list one more than its deepest entry.
+func (v Value) Depth() int {
+	if !v.isContainer() {
+		return 0
+	}
+	deepest := 0
+	v.eachChild(func(child Value) { deepest = max(deepest, child.Depth()) })
+	return deepest + 1
+}
+
+func (v Value) eachChild(visit func(Value)) {
+	for item := range v.Items() {
+		visit(item)
+	}
+	for _, field := range v.Fields() {
+		visit(field)
+	}
+}
