@@ -1,0 +1,64 @@
+// Package rig builds the product for the integration tests, and holds what they share beyond moduletest.
+package rig
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"testing"
+
+	"go.uber.org/goleak"
+)
+
+// Path returns the absolute path of something in the checkout.
+func Path(parts ...string) string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(append([]string{filepath.Dir(file), "..", "..", ".."}, parts...)...)
+}
+
+// Binary returns the path of one of the product's binaries, as built for the tests.
+func Binary(name string) string { return Path("bin", "test", name) }
+
+// Main is the TestMain of every integration package. It brings the binaries, built with the race
+// detector, up to date, and checks for leaked goroutines at the end.
+func Main(m *testing.M) {
+	// `make test` has built them already, once for all packages.
+	if os.Getenv("SIGHOST_BIN") != Binary("sighost") {
+		if output, err := exec.Command("make", "-s", "-C", Path(), "test-binaries").CombinedOutput(); err != nil {
+			fmt.Fprintf(os.Stderr, "cannot build the binaries: %v\n%s", err, output)
+			os.Exit(1)
+		}
+		os.Setenv("SIGHOST_BIN", Binary("sighost"))
+	}
+	goleak.VerifyTestMain(m,
+		goleak.IgnoreAnyFunction("net/http.(*persistConn).readLoop"),
+		goleak.IgnoreAnyFunction("net/http.(*persistConn).writeLoop"))
+}
+
+// Tool returns the path of a program that the test needs. Without it the test is skipped, or fails
+// if SIGHOST_TEST_STRICT is set.
+func Tool(t testing.TB, name string) string {
+	t.Helper()
+	for _, candidate := range []string{name, Path("bin", "tools", name), "/usr/sbin/" + name} {
+		if path, err := exec.LookPath(candidate); err == nil {
+			return path
+		}
+	}
+	Missing(t, name)
+	return ""
+}
+
+// Missing skips the test for want of something that .ci/run installs, or fails it if
+// SIGHOST_TEST_STRICT is set.
+func Missing(t testing.TB, what string) {
+	t.Helper()
+	if os.Getenv("SIGHOST_TEST_STRICT") != "" {
+		t.Fatalf("%s is not installed", what)
+	}
+	t.Skipf("%s is not installed; .ci/run installs it", what)
+}
+
+// Long reports whether the long form of a test is wanted, as by `make soak`.
+func Long() bool { return os.Getenv("SIGHOST_TEST_LONG") != "" }

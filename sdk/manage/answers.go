@@ -1,0 +1,169 @@
+package manage
+
+import (
+	"encoding/json"
+
+	"github.com/sighost/sighost/sdk/capsule"
+	"github.com/sighost/sighost/sdk/flow"
+)
+
+// State is that of a service or a module.
+type State string
+
+// A service is running, stopped or failed. A module is running while it is healthy, restarting
+// while the host brings it back, and stopped while the runtime is.
+const (
+	Running    State = "running"
+	Stopped    State = "stopped"
+	Failed     State = "failed"
+	Restarting State = "restarting"
+)
+
+// System describes the host.
+type System struct {
+	Version       string `json:"version"`
+	UptimeSeconds int64  `json:"uptime_seconds"`
+	// Modules are in the order of registration.
+	Modules []string `json:"modules"`
+}
+
+// Accepted answers a request that the host carries out afterwards.
+type Accepted struct {
+	Status string `json:"status"`
+}
+
+// Capsules lists the capsule types.
+type Capsules struct {
+	Capsules []capsule.Type `json:"capsules"`
+}
+
+// Services lists the services.
+type Services struct {
+	Services []ServiceSummary `json:"services"`
+}
+
+// ServiceSummary is a service in a list.
+type ServiceSummary struct {
+	Name      string `json:"name"`
+	State     State  `json:"state"`
+	Dirty     bool   `json:"dirty"`
+	Instances int    `json:"instances"`
+}
+
+// Service is a service with its graph: the one that runs, or else the stored one.
+type Service struct {
+	Name  string `json:"name"`
+	State State  `json:"state"`
+	// Dirty says that the service runs a graph that has been edited since.
+	Dirty bool   `json:"dirty"`
+	Error string `json:"error,omitempty"`
+	// Discarded counts the signals of the current or last run that were not delivered.
+	Discarded uint64      `json:"discarded,omitempty"`
+	Instances []Node      `json:"instances"`
+	Links     []flow.Link `json:"links"`
+}
+
+// Node is an instance in a graph.
+type Node struct {
+	Name          string   `json:"name"`
+	Configuration string   `json:"configuration"`
+	Type          string   `json:"type"`
+	Inputs        []string `json:"inputs"`
+	Outputs       []string `json:"outputs"`
+}
+
+// Instance is an instance with its properties, defaults included.
+type Instance struct {
+	Name          string             `json:"name"`
+	Service       string             `json:"service"`
+	Configuration string             `json:"configuration"`
+	Type          string             `json:"type"`
+	Properties    capsule.Properties `json:"properties"`
+}
+
+// StateChange answers a start, stop or restart.
+type StateChange struct {
+	Name  string `json:"name"`
+	State State  `json:"state"`
+	Error string `json:"error,omitempty"`
+}
+
+// Document is a stored file.
+type Document struct {
+	Name   string          `json:"name"`
+	Config json.RawMessage `json:"config"`
+	// ETag is filled in by the [Client].
+	ETag string `json:"-"`
+}
+
+func (d *Document) setETag(tag string) { d.ETag = tag }
+
+// ServiceDocument is a service's stored file.
+type ServiceDocument struct {
+	Document
+	Dirty bool `json:"dirty"`
+}
+
+// Configurations lists the configurations.
+type Configurations struct {
+	Configurations []ConfigurationSummary `json:"configurations"`
+}
+
+// ConfigurationSummary is a configuration in a list.
+type ConfigurationSummary struct {
+	Name string `json:"name"`
+	Type string `json:"type"`
+}
+
+// Configuration is a configuration's stored file, with the services that use it.
+type Configuration struct {
+	Document
+	Type   string   `json:"type"`
+	UsedBy []string `json:"used_by"`
+}
+
+// Deleted answers a deletion.
+type Deleted struct {
+	Name    string `json:"name"`
+	Deleted bool   `json:"deleted"`
+}
+
+// Injected answers an injection.
+type Injected struct {
+	Accepted int `json:"accepted"`
+}
+
+// Modules lists the modules.
+type Modules struct {
+	Modules []Module `json:"modules"`
+}
+
+// Module is a module's health.
+type Module struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	State   State  `json:"state"`
+	// PID is 0 while the module is down.
+	PID int `json:"pid"`
+	// Restarts counts the times that it came back from a crash or was restarted on request.
+	Restarts int `json:"restarts"`
+	// LastError is why it last went down, with the last lines that it wrote.
+	LastError string `json:"last_error,omitempty"`
+	// Status is the module's own word on its state, such as that of a broker.
+	Status string `json:"status,omitempty"`
+}
+
+// Metrics are the figures of the host and its modules.
+type Metrics struct {
+	Metrics []Metric `json:"metrics"`
+}
+
+// Metric is one figure.
+type Metric struct {
+	Name string `json:"name"`
+	Help string `json:"help"`
+	// Counter says that it only rises; anything else is a gauge.
+	Counter bool              `json:"counter"`
+	Labels  map[string]string `json:"labels,omitempty"`
+	Value   float64           `json:"value"`
+}

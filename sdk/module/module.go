@@ -1,0 +1,116 @@
+// Package module turns a Go program into a sighost module.
+//
+// A module's life:
+//
+//  1. main calls [New], declares settings, routes, capsules, metrics and hooks, and calls [Module.Serve].
+//  2. The host reads the declaration and sets the settings. It may end the process here, when it
+//     only wanted to check the binary, so do no work before the next step.
+//  3. The [Module.OnStart] hooks run. From now on taps and [Module.Manage] work; once the hooks have
+//     returned, routes and capsules are served.
+//  4. At a stop, capsule instances end and taps deliver what is left. Then [Module.Context] is
+//     cancelled, the [Module.OnStop] hooks run, and requests get a moment to finish.
+//
+// A process lives once. After a crash, an upgrade or a runtime restart the host starts a new one.
+// Declare from one goroutine, before Serve; every other method may be called from any.
+package module
+
+import (
+	"context"
+	"os"
+	"sync"
+	"sync/atomic"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/sighost/sighost/sdk/capsule"
+	"github.com/sighost/sighost/sdk/wire"
+)
+
+// HTTPServer is the module that serves the routes of all others.
+const HTTPServer = "http_server"
+
+// Info is a module's identity and its place among the others.
+type Info struct {
+	// Name has lower-case letters, digits and _. Call the binary "sig-" + Name, with _ as -.
+	Name    string
+	Version string
+	// Needs are modules that must be registered before this one. A route adds [HTTPServer].
+	Needs []string
+	// After are modules that must come first if they are registered at all.
+	After []string
+}
+
+// Module is a module's declaration, and then its link to the host.
+type Module struct {
+	info     Info
+	log      hclog.Logger
+	mistakes []error // in the declaration; reported to the host, which refuses the module
+
+	settings []setting
+	routes   []route
+	capsules []capsule.Type
+	metrics  []metric
+	gateway  Gateway
+
+	onConfigure []func() error
+	onStart     []func(context.Context) error
+	onStop      []func(context.Context)
+	onHealth    []func(context.Context) error
+	status      func() string
+
+	ctx       context.Context
+	cancel    context.CancelFunc
+	workers   sync.WaitGroup
+	host      atomic.Pointer[hostLink]
+	instances instances
+	upgrades  upgrades
+}
+
+// New begins a module's declaration.
+func New(info Info) *Module {
+	m := &Module{info: info, status: func() string { return "" }}
+	m.log = hclog.New(&hclog.LoggerOptions{
+		Level:       hclog.LevelFromString(os.Getenv(wire.LogLevelVariable)),
+		Output:      os.Stderr,
+		JSONFormat:  true,
+		DisableTime: true,
+	})
+	m.ctx, m.cancel = context.WithCancel(context.Background())
+	return m
+}
+
+// Log returns a logger whose lines appear in the host's log, under the module's name.
+func (m *Module) Log() hclog.Logger { return m.log }
+
+// Capsule provides a capsule type, which projects use like a built-in one. Each instance has a
+// goroutine of its own.
+func (m *Module) Capsule(t capsule.Type) {
+	m.mistakes = append(m.mistakes, t.Validate())
+	m.capsules = append(m.capsules, t)
+}
+
+// OnConfigure adds a check of the settings as a whole. It must not act on them.
+func (m *Module) OnConfigure(check func() error) { m.onConfigure = append(m.onConfigure, check) }
+
+// OnStart adds work to do at the start, within 10 s. An error refuses the start. Its ctx ends with
+// the start: use [Module.Go] for work that goes on.
+func (m *Module) OnStart(hook func(ctx context.Context) error) { m.onStart = append(m.onStart, hook) }
+
+// OnStop adds work to do at a clean stop, before ctx ends. The last added runs first.
+func (m *Module) OnStop(hook func(ctx context.Context)) { m.onStop = append(m.onStop, hook) }
+
+// OnHealth adds a check that runs each second. Pass it through the loop that does the module's work:
+// if it fails, or blocks for 5 s, the host restarts the module. Tap handlers and capsules are
+// checked without it.
+func (m *Module) OnHealth(check func(ctx context.Context) error) {
+	m.onHealth = append(m.onHealth, check)
+}
+
+// Status names a function whose short answer /modules shows, such as the state of a broker.
+func (m *Module) Status(status func() string) { m.status = status }
+
+// Context is cancelled when the module stops.
+func (m *Module) Context() context.Context { return m.ctx }
+
+// Go runs work in the background. A stop cancels ctx, and waits for work after the OnStop hooks.
+func (m *Module) Go(work func(ctx context.Context)) { m.workers.Go(func() { work(m.ctx) }) }

@@ -1,0 +1,129 @@
+package module
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"runtime/debug"
+	"slices"
+	"strconv"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/sighost/sighost/sdk/access"
+	"github.com/sighost/sighost/sdk/fault"
+	"github.com/sighost/sighost/sdk/gateway"
+)
+
+type route struct {
+	gateway.Route
+	handler http.Handler
+}
+
+// RouteOption qualifies a route.
+type RouteOption func(*gateway.Route)
+
+// Upgrade makes a route take WebSocket upgrades, and nothing else. Its handler gets the client's own
+// socket, which outlives a crash of the HTTP server. It is closed under the handler if the
+// caller's token is revoked.
+func Upgrade(r *gateway.Route) { r.Upgrade = true }
+
+// Streaming lifts the limit of 1 MiB on a route's request bodies.
+func Streaming(r *gateway.Route) { r.Streaming = true }
+
+// Handle serves "[METHOD ]/PREFIX" and every path below it, to callers that have the role. A * stands
+// for any one segment, and an ending of /{$} leaves out the paths below.
+//
+// The handler sees the whole path. Its request's context holds the caller: pass it to taps and
+// management operations. Answer errors with [fault.Write].
+func (m *Module) Handle(pattern string, role access.Role, handler http.Handler, options ...RouteOption) {
+	parsed, err := gateway.ParseRoute(pattern, role)
+	for _, option := range options {
+		option(&parsed)
+	}
+	m.mistakes = append(m.mistakes, err)
+	m.routes = append(m.routes, route{parsed, handler})
+	if !slices.Contains(m.info.Needs, HTTPServer) {
+		m.info.Needs = append(slices.Clip(m.info.Needs), HTTPServer)
+	}
+}
+
+// HandleFunc is [Module.Handle] for a function.
+func (m *Module) HandleFunc(pattern string, role access.Role, handler http.HandlerFunc, options ...RouteOption) {
+	m.Handle(pattern, role, handler, options...)
+}
+
+// dispatch follows the gateway's choice of route, so the role that it checked and the handler that
+// runs cannot disagree.
+func (m *Module) dispatch(w http.ResponseWriter, r *http.Request) {
+	index, indexErr := strconv.Atoi(r.Header.Get(gateway.RouteHeader))
+	caller, callerErr := access.ParseCaller(r.Header.Get(gateway.CallerHeader))
+	if indexErr != nil || callerErr != nil || index < 0 || index >= len(m.routes) {
+		fault.Write(w, fault.New(fault.Forbidden, "the request did not come through the HTTP server"))
+		return
+	}
+	if client, upgraded := r.Context().Value(clientKey{}).(*handedOver); upgraded && !m.upgrades.admit(client, caller.Credential) {
+		fault.Write(w, fault.New(fault.Unauthorized, "the token has been revoked"))
+		return
+	}
+	defer m.survivePanic(w, r)
+	m.routes[index].handler.ServeHTTP(w, r.WithContext(access.WithCaller(r.Context(), caller)))
+}
+
+func (m *Module) survivePanic(w http.ResponseWriter, r *http.Request) {
+	switch cause := recover(); cause {
+	case nil:
+	case http.ErrAbortHandler:
+		panic(cause)
+	default:
+		m.log.Error("handler panicked", "path", r.URL.Path, "panic", hclog.Fmt("%v", cause), "stack", string(debug.Stack()))
+		fault.Write(w, fault.New(fault.Internal, "the module %s failed on this request; see the host's log", m.info.Name))
+	}
+}
+
+// Every request of every client shares the gateway's one connection. So that an upload which waits
+// holds up no other, the connection's window is many times a stream's.
+const (
+	maxStreams       = 1 << 20
+	streamWindow     = 256 << 10
+	connectionWindow = 1 << 30
+)
+
+// serveRoutes listens where the module has routes, and returns what stops that.
+func (m *Module) serveRoutes(httpSocket, upgradeSocket string) (servers []*http.Server, err error) {
+	for _, upgrade := range []bool{false, true} {
+		if !slices.ContainsFunc(m.routes, func(r route) bool { return r.Upgrade == upgrade }) {
+			continue
+		}
+		server := &http.Server{
+			Handler:   http.HandlerFunc(m.dispatch),
+			ErrorLog:  m.log.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
+			Protocols: new(http.Protocols),
+		}
+		var listener net.Listener
+		if upgrade {
+			listener, err = m.listenForUpgrades(server, upgradeSocket)
+		} else {
+			server.Protocols.SetUnencryptedHTTP2(true)
+			server.HTTP2 = &http.HTTP2Config{
+				MaxConcurrentStreams:          maxStreams,
+				MaxReceiveBufferPerStream:     streamWindow,
+				MaxReceiveBufferPerConnection: connectionWindow,
+			}
+			listener, err = new(net.ListenConfig).Listen(context.Background(), "unix", httpSocket)
+		}
+		if err != nil {
+			return servers, err
+		}
+		servers = append(servers, server)
+		go func() { m.servingEnded(server.Serve(listener)) }()
+	}
+	return servers, nil
+}
+
+// servingEnded makes the next health check fail, unless the module is stopping.
+func (m *Module) servingEnded(err error) {
+	if m.ctx.Err() == nil {
+		m.host.Load().broken.Store(&err)
+	}
+}

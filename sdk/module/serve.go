@@ -1,0 +1,68 @@
+package module
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/go-plugin"
+	"google.golang.org/grpc"
+
+	"github.com/sighost/sighost/sdk/gateway"
+	"github.com/sighost/sighost/sdk/wire"
+)
+
+// Serve hands the process to the host, and returns when the host is done with it.
+// Run by hand, the program says what it is and exits.
+func (m *Module) Serve() {
+	if os.Getenv(wire.Handshake.MagicCookieKey) != wire.Handshake.MagicCookieValue {
+		m.introduce()
+		os.Exit(1)
+	}
+	lifeline, err := gateway.AdoptSocket(wire.LifelineDescriptor)
+	if err != nil {
+		m.log.Error("there is no lifeline to the host", "error", err)
+		os.Exit(1)
+	}
+	// A log line to a dead host must not end the process before the lifeline has ended its children.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, syscall.SIGHUP)
+	s := &server{module: m, stdout: os.Stdout, stderr: os.Stderr, listener: make(chan *os.File, 1)}
+	go holdLifeline(lifeline, s.listener)
+
+	plugin.Serve(&plugin.ServeConfig{
+		HandshakeConfig: wire.Handshake,
+		Plugins:         wire.Plugins(s),
+		Logger:          hclog.New(&hclog.LoggerOptions{Level: hclog.Error, JSONFormat: true}),
+		GRPCServer: func(options []grpc.ServerOption) *grpc.Server {
+			return grpc.NewServer(append(options, wire.ServerOptions()...)...)
+		},
+	})
+}
+
+func (m *Module) introduce() {
+	fmt.Fprintf(os.Stderr, "This is the sighost module %s %s. The host runs it:\n\n  sighost --module %s\n",
+		m.info.Name, m.info.Version, os.Args[0])
+	if len(m.settings) > 0 {
+		fmt.Fprintln(os.Stderr, "\nSettings:")
+	}
+	for _, s := range m.settings {
+		fmt.Fprintf(os.Stderr, "  --set %s.%s=…\n      %s\n", m.info.Name, s.name, s.description)
+	}
+}
+
+// holdLifeline passes on the listening socket, if the host sends one. When the host is gone it
+// ends this process and all that it has started.
+func holdLifeline(lifeline *net.UnixConn, listener chan<- *os.File) {
+	for {
+		socket, err := gateway.ReceiveSocket(lifeline, make([]byte, 1))
+		if err != nil {
+			break
+		}
+		listener <- socket
+	}
+	_ = os.RemoveAll(os.Getenv(plugin.EnvUnixSocketDir))
+	_ = syscall.Kill(0, syscall.SIGKILL)
+}

@@ -1,0 +1,133 @@
+package module
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"os"
+	"slices"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	pb "github.com/sighost/sighost/proto"
+	"github.com/sighost/sighost/sdk/wire"
+)
+
+// A stop has 5 s in all. These are the shares of its steps; the hooks get what is left.
+const (
+	instancesStopLimit = time.Second
+	tapsStopLimit      = time.Second
+	requestsStopLimit  = 500 * time.Millisecond
+)
+
+// server answers the host's calls.
+type server struct {
+	pb.UnimplementedModuleServer
+	module         *Module
+	stdout, stderr *os.File
+	listener       chan *os.File
+	httpServers    []*http.Server
+}
+
+func reply(err error) (*pb.Empty, error) {
+	if err != nil {
+		return nil, refusal(err)
+	}
+	return &pb.Empty{}, nil
+}
+
+func refusal(err error) error { return status.Error(codes.FailedPrecondition, wire.Text(err.Error())) }
+
+func endingSooner(ctx context.Context, margin time.Duration) (context.Context, context.CancelFunc) {
+	if deadline, ok := ctx.Deadline(); ok {
+		return context.WithDeadline(ctx, deadline.Add(-margin))
+	}
+	return context.WithCancel(ctx)
+}
+
+func (s *server) Describe(context.Context, *pb.Empty) (*pb.Description, error) {
+	// go-plugin has put its own pipes here, which would lose the last words of a crash.
+	os.Stdout, os.Stderr = s.stdout, s.stderr
+
+	m := s.module
+	if err := errors.Join(m.mistakes...); err != nil {
+		return nil, refusal(err)
+	}
+	d := &pb.Description{Name: m.info.Name, Version: m.info.Version, Needs: m.info.Needs, After: m.info.After, Gateway: m.gateway != nil}
+	for _, setting := range m.settings {
+		d.Settings = append(d.Settings, setting.describe())
+	}
+	for _, r := range m.routes {
+		d.Routes = append(d.Routes, wire.EncodeRoute(r.Route))
+	}
+	for _, t := range m.capsules {
+		d.Capsules = append(d.Capsules, wire.EncodeType(t))
+	}
+	return d, nil
+}
+
+func (s *server) Configure(_ context.Context, r *pb.ConfigureRequest) (*pb.Empty, error) {
+	return reply(s.module.configure(r.GetSettings()))
+}
+
+func (s *server) Start(ctx context.Context, r *pb.StartRequest) (*pb.Empty, error) {
+	m := s.module
+	link, err := dialHost(r.GetHostSocket())
+	if err != nil {
+		return reply(err)
+	}
+	m.host.Store(link)
+	for _, hook := range m.onStart {
+		if err := hook(ctx); err != nil {
+			return reply(err)
+		}
+	}
+	if m.gateway != nil {
+		return reply(s.startGateway(ctx))
+	}
+	s.httpServers, err = m.serveRoutes(r.GetHttpSocket(), r.GetUpgradeSocket())
+	return reply(err)
+}
+
+func (s *server) Health(ctx context.Context, _ *pb.Empty) (*pb.HealthReply, error) {
+	m := s.module
+	ctx, cancel := endingSooner(ctx, 100*time.Millisecond) // So that the reason reaches the host.
+	defer cancel()
+	for _, check := range append([]func(context.Context) error{m.host.Load().check, m.instances.check}, m.onHealth...) {
+		if err := check(ctx); err != nil {
+			return nil, refusal(err)
+		}
+	}
+	return &pb.HealthReply{Status: wire.Text(m.status())}, nil
+}
+
+func (s *server) Stop(ctx context.Context, _ *pb.Empty) (*pb.Empty, error) {
+	m := s.module
+	m.instances.stop()
+	m.host.Load().taps.flush()
+	m.cancel()
+
+	hookCtx, cancelHooks := endingSooner(ctx, requestsStopLimit*3/2)
+	defer cancelHooks()
+	for _, hook := range slices.Backward(m.onStop) {
+		hook(hookCtx)
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestsStopLimit)
+	defer cancel()
+	for _, httpServer := range s.httpServers {
+		_ = httpServer.Shutdown(ctx) // What is still open ends with the process.
+	}
+	m.workers.Wait()
+	return reply(nil)
+}
+
+func (s *server) Metrics(context.Context, *pb.Empty) (*pb.MetricsReply, error) {
+	return &pb.MetricsReply{Metrics: s.module.readMetrics()}, nil
+}
+
+func (s *server) KeepCredentials(_ context.Context, r *pb.Credentials) (*pb.Empty, error) {
+	s.module.upgrades.keep(r.GetValid())
+	return reply(nil)
+}

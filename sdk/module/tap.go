@@ -1,0 +1,63 @@
+package module
+
+import (
+	"context"
+
+	"github.com/sighost/sighost/sdk/terminal"
+	"github.com/sighost/sighost/sdk/value"
+)
+
+// Tap is a watch on one terminal. It survives restarts of the terminal's service.
+type Tap struct {
+	taps   *taps
+	id     uint64
+	ref    terminal.Ref
+	attach func(terminal.Ref) Sink
+	answer chan error
+
+	// Guarded by taps.mu.
+	stream uint64 // the host's name for the terminal; 0 until granted
+	sink   Sink
+}
+
+// Sink takes the signals of a terminal. It must be comparable, as a pointer is.
+type Sink interface {
+	// Signals gets values with their times, and gaps where the module was too slow or a value too
+	// large. The batch never changes, so it may be kept.
+	Signals(b value.Batch)
+}
+
+type sinkFunc struct{ handle func(value.Batch) }
+
+func (s *sinkFunc) Signals(b value.Batch) { s.handle(b) }
+
+// Tap passes every signal of a terminal, from now until Close, to handle. The host refuses a terminal
+// that does not exist or that ctx's caller may not see; ctx has no other effect once Tap has returned.
+//
+// One goroutine calls the handlers of all of a module's taps, the first perhaps before Tap returns.
+// A handler that is slow causes gaps, never a delay in the service. It must not call Tap.
+func (m *Module) Tap(ctx context.Context, ref terminal.Ref, handle func(value.Batch)) (*Tap, error) {
+	return m.TapShared(ctx, ref, func(terminal.Ref) Sink { return &sinkFunc{handle} })
+}
+
+// TapShared is [Module.Tap] for a module that serves many clients from the same work. attach is
+// called with the terminal, its direction settled, at the point in the stream where the tap begins,
+// on the goroutine that calls sinks. A sink that several taps of a terminal return gets each batch
+// once, until the last of them is closed. If TapShared fails, attach has not been called.
+func (m *Module) TapShared(ctx context.Context, ref terminal.Ref, attach func(terminal.Ref) Sink) (*Tap, error) {
+	link, err := m.link()
+	if err != nil {
+		return nil, err
+	}
+	t := &Tap{taps: link.taps, ref: ref, attach: attach, answer: make(chan error, 1)}
+	if err := link.taps.open(ctx, t); err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+// Terminal returns what is tapped, with its direction settled.
+func (t *Tap) Terminal() terminal.Ref { return t.ref }
+
+// Close ends the tap. It does not wait, so the handler may get one more batch.
+func (t *Tap) Close() { t.taps.close(t) }

@@ -1,0 +1,175 @@
+package wire
+
+import (
+	pb "github.com/sighost/sighost/proto"
+	"github.com/sighost/sighost/sdk/value"
+)
+
+// runSize is where a run ends: small enough for terminals to take turns, large enough to carry its overhead.
+const runSize = 64 << 10
+
+// runOverhead is what a run costs beyond its bytes.
+const runOverhead = 96
+
+// MessageSize is where a sender stops adding runs to a message. With one more run that ends in the
+// largest value, the message is still within gRPC's limit.
+const MessageSize = 256 << 10
+
+// Run is consecutive signals of one terminal.
+type Run struct {
+	Terminal string
+	Signals  value.Batch
+}
+
+// Spool keeps signals, packed and in order, until they can be sent. It reuses its memory, so that
+// a steady flow allocates nothing. Its owner bounds it and locks it.
+type Spool struct {
+	runs   []Run
+	first  int
+	closed int   // the size of all runs but the last
+	time   int64 // the time in force at the end of the last run; -1 if unknown
+	free   []value.Batch
+}
+
+// Empty reports whether there is nothing to send.
+func (s *Spool) Empty() bool { return s.first == len(s.runs) }
+
+// Size returns the bytes that wait.
+func (s *Spool) Size() int {
+	if s.Empty() {
+		return 0
+	}
+	return s.closed + s.runs[len(s.runs)-1].size()
+}
+
+func (r *Run) size() int { return len(r.Signals.Packed()) + runOverhead }
+
+func (s *Spool) tail(terminal string) *value.Batch {
+	if !s.Empty() {
+		last := &s.runs[len(s.runs)-1]
+		if last.Terminal == terminal && len(last.Signals.Packed()) < runSize {
+			return &last.Signals
+		}
+		s.closed += last.size()
+	}
+	run := Run{Terminal: terminal}
+	if n := len(s.free) - 1; n >= 0 {
+		run.Signals, s.free[n], s.free = s.free[n], value.Batch{}, s.free[:n]
+	}
+	s.runs, s.time = append(s.runs, run), 0
+	return &s.runs[len(s.runs)-1].Signals
+}
+
+// Add appends a value with its time, or with none if that is 0. The caller has checked its size.
+func (s *Spool) Add(terminal string, time int64, v value.Value) {
+	tail := s.tail(terminal)
+	if time != s.time {
+		tail.SetTime(time)
+		s.time = time
+	}
+	tail.Add(v)
+}
+
+// AddLost appends a gap.
+func (s *Spool) AddLost(terminal string, count uint64) {
+	if count > 0 {
+		s.tail(terminal).AddLost(count)
+	}
+}
+
+// AddBatch appends a batch. Values without a time get this one. It returns how many were too large
+// to cross, and have become gaps.
+func (s *Spool) AddBatch(terminal string, time int64, b value.Batch) (oversized uint64) {
+	if len(b.Packed()) <= 2*runSize {
+		tail := s.tail(terminal)
+		tail.SetTime(time)
+		tail.Append(b)
+		s.time = -1
+		return 0
+	}
+	for signal := range b.Borrowed() {
+		switch {
+		case signal.Lost > 0:
+			s.AddLost(terminal, signal.Lost)
+		case signal.Value.Size() > value.MaxWireSize:
+			s.AddLost(terminal, 1)
+			oversized++
+		case signal.Time != 0:
+			s.Add(terminal, signal.Time, signal.Value)
+		default:
+			s.Add(terminal, time, signal.Value)
+		}
+	}
+	return oversized
+}
+
+// Take removes the oldest run. The spool must not be empty.
+func (s *Spool) Take() Run {
+	run := s.runs[s.first]
+	s.runs[s.first] = Run{}
+	if s.first++; !s.Empty() {
+		s.closed -= run.size()
+	}
+	if s.first*2 >= len(s.runs) {
+		n := copy(s.runs, s.runs[s.first:])
+		clear(s.runs[n:])
+		s.runs, s.first = s.runs[:n], 0
+	}
+	return run
+}
+
+// TakeMessage removes the runs of one message, and says how many values and bytes they hold.
+func (s *Spool) TakeMessage() (runs []Run, values, size int) {
+	for !s.Empty() && size < MessageSize {
+		run := s.Take()
+		runs, values, size = append(runs, run), values+run.Signals.Len(), size+run.size()
+	}
+	return runs, values, size
+}
+
+// Recycle takes back the memory of runs that have been sent.
+func (s *Spool) Recycle(runs ...Run) {
+	const keptRuns = 8
+	for _, run := range runs {
+		if len(s.free) < keptRuns && cap(run.Signals.Packed()) <= 4*runSize {
+			run.Signals.Reset()
+			s.free = append(s.free, run.Signals)
+		}
+	}
+}
+
+// EncodeRuns points into the runs' memory.
+func EncodeRuns(runs []Run) []*pb.Run {
+	encoded := make([]*pb.Run, len(runs))
+	for i, run := range runs {
+		encoded[i] = &pb.Run{Terminal: run.Terminal, Signals: run.Signals.Packed()}
+	}
+	return encoded
+}
+
+// DecodeRuns checks runs from another process.
+func DecodeRuns(encoded []*pb.Run) ([]Run, error) {
+	runs := make([]Run, len(encoded))
+	for i, run := range encoded {
+		signals, err := value.ParseBatch(run.GetSignals())
+		if err != nil {
+			return nil, err
+		}
+		runs[i] = Run{Terminal: run.GetTerminal(), Signals: signals}
+	}
+	return runs, nil
+}
+
+// Wake is a wake-up call that never blocks the caller and is never missed.
+type Wake chan struct{}
+
+// NewWake returns one that has not been rung.
+func NewWake() Wake { return make(Wake, 1) }
+
+// Ring makes the next receive, or one that waits, succeed.
+func (w Wake) Ring() {
+	select {
+	case w <- struct{}{}:
+	default:
+	}
+}

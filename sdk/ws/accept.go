@@ -1,0 +1,59 @@
+package ws
+
+import (
+	"bufio"
+	"net"
+	"net/http"
+
+	"nhooyr.io/websocket"
+)
+
+// Subprotocol is offered by browsers beside their token, and must then be chosen.
+const Subprotocol = "sig.v1"
+
+// Conn is the library's connection.
+type Conn = websocket.Conn
+
+// CloseCode is the status in a close frame.
+type CloseCode = websocket.StatusCode
+
+// The close codes in use.
+const (
+	CloseNormal        = websocket.StatusNormalClosure
+	CloseGoingAway     = websocket.StatusGoingAway
+	CloseProtocolError = websocket.StatusProtocolError
+	CloseInvalidText   = websocket.StatusInvalidFramePayloadData
+	CloseTooBig        = websocket.StatusMessageTooBig
+	CloseTryAgainLater = websocket.StatusTryAgainLater
+)
+
+// Text is the type of a text message, for [Conn]'s Write.
+const Text = websocket.MessageText
+
+// Accept completes an upgrade that the HTTP server has checked, its origin included.
+func Accept(w http.ResponseWriter, r *http.Request) (*Conn, error) {
+	return websocket.Accept(w, r, &websocket.AcceptOptions{Subprotocols: []string{Subprotocol}, InsecureSkipVerify: true})
+}
+
+// AcceptOver is [Accept] with a layer between the library and the socket. wrap gets the socket and
+// the bytes that were read past the request; all that the library reads and writes passes through
+// what it returns.
+func AcceptOver(w http.ResponseWriter, r *http.Request, wrap func(socket net.Conn, early []byte) net.Conn) (*Conn, error) {
+	return Accept(wrappingHijacker{w, wrap}, r)
+}
+
+type wrappingHijacker struct {
+	http.ResponseWriter
+	wrap func(net.Conn, []byte) net.Conn
+}
+
+func (h wrappingHijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	socket, buffered, err := http.NewResponseController(h.ResponseWriter).Hijack()
+	if err != nil {
+		return nil, nil, err
+	}
+	early, _ := buffered.Peek(buffered.Reader.Buffered())
+	layer := h.wrap(socket, early)
+	const bufferSize = 256 // Holds any control frame, so that each is one write.
+	return layer, bufio.NewReadWriter(bufio.NewReaderSize(layer, bufferSize), bufio.NewWriterSize(layer, bufferSize)), nil
+}
