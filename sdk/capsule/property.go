@@ -71,9 +71,9 @@ func (p Property) accept(v value.Value) (value.Value, error) {
 	switch {
 	case v.Kind().String() != p.Type:
 		return v, fmt.Errorf("must be of type %s, not the %s %.64s", p.Type, v.Kind(), v)
-	case p.Min != nil && less(v, *p.Min):
+	case p.Min != nil && !ordered(*p.Min, v):
 		return v, fmt.Errorf("must be at least %s, not %s", p.Min, v)
-	case p.Max != nil && less(*p.Max, v):
+	case p.Max != nil && !ordered(v, *p.Max):
 		return v, fmt.Errorf("must be at most %s, not %s", p.Max, v)
 	case len(p.Choices) == 0:
 		return v, nil
@@ -87,15 +87,10 @@ func (p Property) accept(v value.Value) (value.Value, error) {
 	return v, fmt.Errorf("%.64s is not one of: %s", v, strings.Join(p.Choices, ", "))
 }
 
-func less(a, b value.Value) bool {
-	i, aIsInt := a.AsInt()
-	j, bIsInt := b.AsInt()
-	if aIsInt && bIsInt {
-		return i < j
-	}
-	x, _ := a.AsNumber()
-	y, _ := b.AsNumber()
-	return x < y
+// ordered reports whether a is at most b, which NaN never is.
+func ordered(a, b value.Value) bool {
+	order, ok := value.CompareNumbers(a, b)
+	return ok && order <= 0
 }
 
 // PropertyError says what is wrong with one property.
