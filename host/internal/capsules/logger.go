@@ -1,0 +1,32 @@
+package capsules
+
+import (
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/sighost/sighost/sdk/capsule"
+	"github.com/sighost/sighost/sdk/value"
+)
+
+func loggerType() capsule.Type {
+	return capsule.Type{
+		Name:        "logger",
+		Category:    "sink",
+		Description: "Writes each signal to the host's log, as JSON.",
+		Inputs:      []string{capsule.Default},
+		Properties: []capsule.Property{
+			capsule.String("level", "The level of the log lines; fatal logs as error.").
+				OneOf("trace", "debug", "info", "warn", "error", "fatal").Or(value.String("info")),
+		},
+		New: func(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, error) {
+			log, level := ctx.Log(), hclog.Error
+			if name := p.String("level"); name != "fatal" {
+				level = hclog.LevelFromString(name)
+			}
+			return capsule.HandlerFunc(func(_ string, v value.Value) {
+				if level >= log.GetLevel() {
+					log.Log(level, v.String()) // As a field, the JSON would be quoted a second time.
+				}
+			}), nil
+		},
+	}
+}
