@@ -1,0 +1,82 @@
+package client
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"sync"
+)
+
+// feedPool shares connections among subscriptions. It opens another when the server says that one
+// is full, and closes one when its last subscription leaves.
+type feedPool struct {
+	client  *Client
+	backoff backoff
+
+	mu          sync.Mutex
+	connections []*feedConnection
+	lastID      uint64
+	running     sync.WaitGroup
+}
+
+// seat is a subscription's place on one connection.
+type seat struct {
+	id           string
+	connection   *feedConnection
+	subscription *feedSubscription
+	replies      chan message
+}
+
+// spawn runs task on a goroutine that wait waits for, unless the client is closed. The caller holds mu.
+func (p *feedPool) spawn(task func()) error {
+	if err := context.Cause(p.client.life); err != nil {
+		return err
+	}
+	p.running.Go(task)
+	return nil
+}
+
+// wait is called once the client's life has ended.
+func (p *feedPool) wait() {
+	p.mu.Lock()
+	p.connections = nil
+	p.mu.Unlock()
+	p.running.Wait()
+}
+
+// seat finds a place for s, on a connection that may still be opening.
+func (p *feedPool) seat(s *feedSubscription) (*seat, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.connections = slices.DeleteFunc(p.connections, func(c *feedConnection) bool { return c.life.Err() != nil })
+	at := slices.IndexFunc(p.connections, func(c *feedConnection) bool { return !c.full })
+	if at < 0 {
+		c := newFeedConnection(p)
+		if err := p.spawn(c.run); err != nil {
+			return nil, err
+		}
+		at, p.connections = len(p.connections), append(p.connections, c)
+	}
+	p.lastID++
+	place := &seat{id: strconv.FormatUint(p.lastID, 10), connection: p.connections[at], subscription: s, replies: make(chan message, 1)}
+	place.connection.seats[place.id] = place
+	return place, nil
+}
+
+// leave gives a seat up, and says whether the server had found the connection full.
+func (p *feedPool) leave(place *seat, full bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	c := place.connection
+	delete(c.seats, place.id)
+	if c.full = full; len(c.seats) == 0 {
+		c.end(ErrClosed)
+	}
+}
+
+// find returns nil for a subscription that has left.
+func (p *feedPool) find(c *feedConnection, id []byte) *seat {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return c.seats[string(id)]
+}

@@ -1,0 +1,150 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sighost/sighost/sdk/fault"
+	"github.com/sighost/sighost/sdk/ws"
+)
+
+func TestResumingTellsOfEachSignalOnce(t *testing.T) {
+	for name, c := range map[string]struct {
+		resumed []string
+		want    string
+	}{
+		"the drops are retained": {[]string{signal(102, 2), signal(103, 3), signal(104, 4)}, "4"},
+		"more has expired":       {[]string{dropped(5), signal(107, 7)}, "dropped:3 7"},
+		"some has expired":       {[]string{dropped(1), signal(103, 3), signal(104, 4)}, "4"},
+		"a new history":          {[]string{`{"op":"reset","id":"ID"}`, signal(900, 1)}, "restarted:0 1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := newScriptedFeed(t, Options{})
+			s, p := f.open(SubscribeOptions{})
+			p.say(signal(101, 1), dropped(2))
+			wantEvents(f.ctx, t, s, "1 dropped:2")
+			p.socket.Close()
+			f.accept().expect(`"after":101`).say(confirmation).say(c.resumed...)
+			wantEvents(f.ctx, t, s, c.want)
+		})
+	}
+}
+
+func TestASilentServerIsNoticed(t *testing.T) {
+	t.Parallel()
+	causes := make(chan error, 100)
+	f := newScriptedFeed(t, Options{Timeout: time.Second, OnRetry: func(cause error, _ time.Duration) { causes <- cause }})
+	s, _ := f.open(SubscribeOptions{}) // This peer reads no more, so it answers no ping.
+	f.accept().expect(`"replay":0`).say(refused("not_retained")).expect(`"dir":"out"}`).say(confirmation, signal(0, 5))
+	wantEvents(f.ctx, t, s, "reconnected:0 5")
+	if cause := <-causes; !errors.Is(cause, ErrUnreachable) || !strings.Contains(cause.Error(), "ping") {
+		t.Errorf("the cause is %v", cause)
+	}
+}
+
+func TestPingsAreAnswered(t *testing.T) {
+	f := newScriptedFeed(t, Options{})
+	_, p := f.open(SubscribeOptions{})
+	p.conn.CloseRead(f.ctx)
+	if err := p.conn.Ping(f.ctx); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestASlowConsumerLosesOnlyItsOwnAndIsTold(t *testing.T) {
+	for name, options := range map[string]SubscribeOptions{"count": {QueueSignals: 2}, "bytes": {QueueBytes: 16}} {
+		t.Run(name, func(t *testing.T) {
+			f := newScriptedFeed(t, Options{})
+			slow, p := f.open(options)
+			p.say(signal(0, 1), signal(0, 2), signal(0, 3), dropped(4), signal(0, 8), dropped(1))
+			other, err := f.subscribe(SubscribeOptions{}, func() { p.expect("subscribe").say(confirmation, signal(0, 77)) })
+			if err != nil {
+				t.Fatal(err)
+			}
+			wantEvents(f.ctx, t, other, "77")
+			wantEvents(f.ctx, t, slow, "1 2 overflow:2 dropped:5")
+		})
+	}
+}
+
+func TestMessagesOfAnySizeOrderAndSplit(t *testing.T) {
+	f := newScriptedFeed(t, Options{})
+	s, p := f.open(SubscribeOptions{})
+	long := `"` + strings.Repeat("x", 1<<20) + `"`
+	p.say(`{"op":"news","id":"ID"}`, `{"value":`+long+`,"type":"string","id":"ID","op":"signal"}`)
+	for _, b := range ws.AppendFrame(nil, ws.OpText, []byte(strings.Replace(signal(0, 9), "ID", p.id, 1))) {
+		if _, err := p.socket.Write([]byte{b}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	wantEvents(f.ctx, t, s, long+" 9")
+}
+
+func TestAFinalRefusalEndsTheSubscription(t *testing.T) {
+	t.Parallel()
+	f := newScriptedFeed(t, Options{})
+	s, p := f.open(SubscribeOptions{})
+	p.say(signal(0, 1)).socket.Close()
+	f.accept().expect("subscribe").say(refused("bad_request")) // as while the runtime restarts
+	f.accept().expect("subscribe").say(refused("not_found"))
+	wantEvents(f.ctx, t, s, "1")
+	if _, err := s.Next(f.ctx); !errors.Is(err, fault.NotFound) || !strings.Contains(err.Error(), counter.String()) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestClosingUnsubscribesAndHangsUp(t *testing.T) {
+	f := newScriptedFeed(t, Options{})
+	s, p := f.open(SubscribeOptions{})
+	s.Close()
+	_, _, err := p.expect(`"op":"unsubscribe"`).conn.Read(f.ctx)
+	if closed, _ := errors.AsType[ws.CloseError](err); closed.Code != ws.CloseNormal {
+		t.Errorf("the connection ended with %v", err)
+	}
+	if _, err := s.Next(f.ctx); !errors.Is(err, ErrClosed) {
+		t.Errorf("Next gave %v", err)
+	}
+}
+
+func TestSubscribeEndsWithItsContext(t *testing.T) {
+	f := newScriptedFeed(t, Options{})
+	ctx, cancel := context.WithCancel(f.ctx)
+	go func() {
+		<-f.accepted
+		cancel()
+	}()
+	if _, err := f.client.Subscribe(ctx, counter, SubscribeOptions{}); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}
+
+// BenchmarkFeed reads small ints from a server that costs next to nothing.
+func BenchmarkFeed(b *testing.B) {
+	f := newScriptedFeed(b, Options{})
+	s, p := f.open(SubscribeOptions{})
+	const run = 1000
+	frames := bytes.Repeat(ws.AppendFrame(nil, ws.OpText, []byte(`{"op":"signal","id":"`+p.id+`","seq":1234567,"t":1761212345678,"type":"int","value":1234567}`)), run)
+	go func() {
+		for sent := 0; sent < b.N; sent += run {
+			_, _ = p.socket.Write(frames)
+		}
+	}()
+	b.ReportAllocs()
+	b.ResetTimer()
+	var read, lost uint64
+	for event, err := range s.All(f.ctx) {
+		if err != nil {
+			b.Fatal(err)
+		}
+		if read, lost = read+max(event.Lost, 1), lost+event.Lost; read >= uint64(b.N) {
+			break
+		}
+	}
+	b.ReportMetric(float64(read-lost)/b.Elapsed().Seconds(), "signals/s")
+	b.ReportMetric(float64(lost), "lost")
+}

@@ -1,0 +1,114 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/sighost/sighost/sdk/fault"
+	"github.com/sighost/sighost/sdk/manage"
+	"github.com/sighost/sighost/sdk/terminal"
+	"github.com/sighost/sighost/sdk/value"
+)
+
+// operationTimeout is above the time that the host gives a service or module to stop and start.
+const operationTimeout = time.Minute
+
+// Manage returns the management API. Its Inject is [Client.Send]: it may fail part of the way, and
+// refuses what JSON cannot carry, which is bytes, non-finite doubles and invalid UTF-8.
+func (c *Client) Manage() manage.Client { return manage.Client{Call: c.call} }
+
+func (c *Client) call(ctx context.Context, r manage.Request) (manage.Reply, error) {
+	path, err := routeOf(r.Operation, r.Arguments...)
+	if err != nil {
+		return manage.Reply{}, err
+	}
+	switch r.Operation {
+	case manage.GetMetrics:
+		return manage.Reply{}, fault.New(fault.BadRequest, "over HTTP the metrics are Prometheus text: read %s%s", c.base, path)
+	case manage.Inject:
+		lines, err := jsonLines(r.Body)
+		if err != nil {
+			return manage.Reply{}, err
+		}
+		return replyOf(c.request(ctx, r.Operation.Method, path, bytes.NewReader(lines), sendHeaders...))
+	}
+	ctx, cancel := context.WithTimeout(ctx, operationTimeout)
+	defer cancel()
+	contentType := ""
+	if len(r.Body) > 0 {
+		contentType = "application/json"
+	}
+	return replyOf(c.request(ctx, r.Operation.Method, path, bytes.NewReader(r.Body), "Content-Type", contentType, "If-Match", r.IfMatch))
+}
+
+func replyOf(a answer, err error) (manage.Reply, error) {
+	if err != nil {
+		return manage.Reply{}, err
+	}
+	if a.status >= http.StatusMultipleChoices {
+		return manage.Reply{}, a.refusal()
+	}
+	return manage.Reply{JSON: a.body, ETag: a.header.Get("ETag"), Created: a.status == http.StatusCreated}, nil
+}
+
+// routeOf fills an operation's path with names. Anything else could lead to another route.
+func routeOf(operation manage.Operation, names ...string) (string, error) {
+	if wanted := strings.Count(operation.Path, "{"); wanted != len(names) {
+		return "", fault.New(fault.BadRequest, "%s takes %d arguments, not %d", operation.Name, wanted, len(names))
+	}
+	segments := strings.Split(operation.Path, "/")
+	for i, segment := range segments {
+		if !strings.HasPrefix(segment, "{") {
+			continue
+		}
+		if !terminal.ValidName(names[0]) {
+			return "", fault.New(fault.BadRequest, "the %s %.200q is not a name of %s", strings.Trim(segment, "{}"), names[0], terminal.NameRule)
+		}
+		segments[i], names = names[0], names[1:]
+	}
+	return strings.Join(segments, "/"), nil
+}
+
+func jsonLines(packed []byte) ([]byte, error) {
+	values, err := value.ParseBatch(packed)
+	if err != nil {
+		return nil, err
+	}
+	var lines []byte
+	for signal := range values.Borrowed() {
+		if signal.Lost > 0 {
+			continue
+		}
+		start := len(lines)
+		lines = signal.Value.AppendJSON(lines)
+		if arrives, err := value.ParseJSON(lines[start:]); err != nil || arrives != signal.Value {
+			return nil, fault.New(fault.BadRequest, "the %s %.100s cannot be sent as JSON: it holds bytes, a non-finite double or invalid UTF-8", signal.Value.Kind(), lines[start:])
+		}
+		lines = append(lines, '\n')
+	}
+	return lines, nil
+}
+
+// With Expect, a refusal arrives before any of a long body is sent.
+var sendHeaders = []string{"Content-Type", "application/x-ndjson", "Expect", "100-continue"}
+
+// Send streams JSON Lines of any length to an input, one signal a line, as fast as the service takes
+// them; only ctx limits the time. It returns how many the host says it accepted, also with a refusal.
+func (c *Client) Send(ctx context.Context, input terminal.Ref, lines io.Reader) (accepted int, err error) {
+	path, err := routeOf(manage.Inject, input.Service, input.Instance, input.Terminal)
+	if err != nil {
+		return 0, err
+	}
+	a, err := c.request(ctx, manage.Inject.Method, path, io.NopCloser(lines), sendHeaders...)
+	var injected manage.Injected
+	malformed := json.Unmarshal(a.body, &injected)
+	if _, err = replyOf(a, err); err == nil && malformed != nil {
+		err = a.refusal()
+	}
+	return injected.Accepted, err
+}

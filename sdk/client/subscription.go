@@ -1,0 +1,115 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"math"
+
+	"github.com/sighost/sighost/sdk/fault"
+	"github.com/sighost/sighost/sdk/terminal"
+)
+
+// NotRetained refuses Replay or After on a terminal that the feed does not retain.
+const NotRetained fault.Code = "not_retained"
+
+// SubscribeOptions choose what a subscription gets. The zero value is every signal from now on, over the feed.
+type SubscribeOptions struct {
+	// Where is a condition on `input`, such as "input > 20"; only signals that meet it are sent.
+	Where string
+	// MaxHz limits the signals a second, always ending on the newest.
+	MaxHz float64
+	// Replay starts with the last so many retained signals.
+	Replay int
+	// After starts behind the signal with this [Event.Index].
+	After int64
+
+	// QueueSignals and QueueBytes bound what waits for the consumer on the feed; the rest becomes an
+	// [Overflow] gap. The defaults are 262,144 signals and 16 MiB of values.
+	QueueSignals, QueueBytes int
+}
+
+func (o SubscribeOptions) check() error {
+	switch {
+	case o.MaxHz < 0 || math.IsNaN(o.MaxHz) || math.IsInf(o.MaxHz, 0):
+		return fault.New(fault.BadRequest, "the highest rate must be a number above 0, not %v", o.MaxHz)
+	case o.Replay < 0 || o.After < 0 || o.QueueSignals < 0 || o.QueueBytes < 0:
+		return fault.New(fault.BadRequest, "replay, after and the queue's limits must not be negative")
+	case o.Replay > 0 && o.After > 0:
+		return fault.New(fault.BadRequest, "replay and after both say where to start: give one")
+	}
+	return nil
+}
+
+// Subscription is the stream of one terminal. It outlasts failures of the connection and restarts
+// of the server, and says where they cost signals.
+type Subscription struct {
+	source source
+	end    context.CancelCauseFunc
+	unread []Event // what a loop over All left when it stopped
+}
+
+// source is a transport's side of a subscription.
+type source interface {
+	// next waits for at least one event. They are good until the next call.
+	next(ctx context.Context) ([]Event, error)
+}
+
+// Subscribe watches a terminal, the output unless ref.Dir says otherwise. It returns once the server
+// has confirmed or refused, and does not wait for a server that is down. ctx bounds only this call.
+func (c *Client) Subscribe(ctx context.Context, ref terminal.Ref, options SubscribeOptions) (*Subscription, error) {
+	ref.Terminal, ref.Dir = cmp.Or(ref.Terminal, terminal.Default), cmp.Or(ref.Dir, terminal.Out)
+	if _, err := terminal.Parse(ref.String()); err != nil {
+		return nil, fault.New(fault.BadRequest, "%v", err)
+	}
+	if !ref.Dir.Valid() {
+		return nil, fault.New(fault.BadRequest, `the direction %.64q is neither "in" nor "out"`, ref.Dir)
+	}
+	if err := options.check(); err != nil {
+		return nil, err
+	}
+	life, end := context.WithCancelCause(c.life)
+	stopWatching := context.AfterFunc(ctx, func() { end(context.Cause(ctx)) })
+	source, err := c.feed.subscribe(life, ref, options)
+	if !stopWatching() {
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		end(err)
+		return nil, err
+	}
+	return &Subscription{source: source, end: end}, nil
+}
+
+// Next waits for events, and returns all that have arrived, in order. The slice is good until the
+// next call; its values may be kept. An error is ctx's, after which Next may be called again, or
+// else the end: [ErrClosed], or the server's refusal to go on, as for a revoked token.
+func (s *Subscription) Next(ctx context.Context) ([]Event, error) {
+	if events := s.unread; len(events) > 0 {
+		s.unread = nil
+		return events, nil
+	}
+	return s.source.next(ctx)
+}
+
+// All yields each event, and at last the error of [Subscription.Next]. A loop that stops early loses nothing.
+func (s *Subscription) All(ctx context.Context) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		for {
+			events, err := s.Next(ctx)
+			if err != nil {
+				yield(Event{}, err)
+				return
+			}
+			for i := range events {
+				if !yield(events[i], nil) {
+					s.unread = events[i+1:]
+					return
+				}
+			}
+		}
+	}
+}
+
+// Close ends the subscription without waiting. Events that have arrived can still be read.
+func (s *Subscription) Close() { s.end(ErrClosed) }
