@@ -1,0 +1,110 @@
+package main
+
+import (
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sighost/sighost/sdk/access"
+	"github.com/sighost/sighost/sdk/fault"
+	"github.com/sighost/sighost/sdk/gateway"
+)
+
+var errNotRunning = fault.New(fault.Unavailable, "the runtime is starting, restarting or stopping; try again")
+
+// ServeHTTP takes every request through the checks, and then to its module.
+func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	s.requests.Add(1)
+	if r.ContentLength != 0 {
+		// Also for a refusal, after which net/http reads the body to its end.
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(s.bodyTimeout))
+	}
+	if wantsWebSocket(r) {
+		w.Header().Set("Connection", "close")
+	}
+	if err := s.handle(w, r); err != nil {
+		s.refuse(w, r, err)
+	}
+}
+
+// handle has written nothing if it returns an error.
+func (s *server) handle(w http.ResponseWriter, r *http.Request) error {
+	if err := s.sites.check(r, s.tokenFile == ""); err != nil {
+		return err
+	}
+	if isPreflight(r) {
+		s.sites.answerPreflight(w, r)
+		return nil
+	}
+	if err := checkPath(r.URL); err != nil {
+		return err
+	}
+	table := s.routes.Load()
+	if !table.running {
+		return errNotRunning
+	}
+	to, allowed := table.match(r.Method, r.URL.Path, wantsWebSocket(r))
+	who, err := s.identify(r)
+	if err != nil && (to == nil || to.Role != access.Public) {
+		w.Header().Set("WWW-Authenticate", `Bearer realm="sighost"`)
+		return err
+	}
+	if to == nil {
+		return unrouted(w, r, allowed)
+	}
+	if err := who.require(to.Role); err != nil {
+		return err
+	}
+	switch {
+	case to == healthRoute:
+		s.sites.decorate(w.Header(), r)
+		fault.WriteJSON(w, http.StatusOK, map[string]string{"status": "ok"})
+		return nil
+	case to.Upgrade:
+		return s.upgrade(w, r, to, who)
+	default:
+		return s.forward(w, r, to, who)
+	}
+}
+
+func unrouted(w http.ResponseWriter, r *http.Request, allowed []string) error {
+	if len(allowed) == 0 {
+		return fault.New(fault.NotFound, "no module serves %.200q", r.URL.Path)
+	}
+	methods := strings.Join(allowed, ", ")
+	w.Header().Set("Allow", methods)
+	return fault.New(fault.MethodNotAllowed, "%.200q takes %s, not %.20s", r.URL.Path, methods, r.Method)
+}
+
+func (s *server) refuse(w http.ResponseWriter, r *http.Request, err error) {
+	switch refusal := fault.From(err); refusal.Code.Status() {
+	case http.StatusUnauthorized, http.StatusForbidden:
+		s.refusals.Add(1)
+		// Nothing that the client sent is logged: a token may be anywhere in it.
+		s.log.Debug("refused a request", "client", r.RemoteAddr, "error", string(refusal.Code))
+	}
+	s.sites.decorate(w.Header(), r)
+	fault.Write(w, err)
+}
+
+func errModuleDown(to *route) error {
+	return fault.New(fault.Unavailable, "the module %s is not answering; try again", to.Module)
+}
+
+// vouch turns a client's headers into those that a module gets: no credentials, nothing in our
+// own name, and then the route and the caller.
+func vouch(header http.Header, to *route, who *identity) {
+	for name := range header {
+		if strings.HasPrefix(name, "Sig-") || name == "Authorization" || name == "Proxy-Authorization" {
+			delete(header, name)
+		}
+	}
+	if _, protocols := splitProtocols(header); len(protocols) > 0 {
+		header[protocolHeader] = []string{strings.Join(protocols, ", ")}
+	} else {
+		delete(header, protocolHeader)
+	}
+	header[gateway.RouteHeader] = []string{strconv.Itoa(to.Index)}
+	header[gateway.CallerHeader] = []string{who.header}
+}

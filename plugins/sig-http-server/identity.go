@@ -1,0 +1,88 @@
+package main
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"github.com/sighost/sighost/sdk/access"
+	"github.com/sighost/sighost/sdk/fault"
+)
+
+const (
+	protocolHeader = "Sec-Websocket-Protocol"
+	bearerProtocol = "sig.bearer."
+)
+
+// identity is a caller, as the server knows it.
+type identity struct {
+	access.Caller
+	header string // Caller.String()
+
+	// These are nil without a token. valid ends when the token is revoked.
+	valid  context.Context
+	revoke context.CancelFunc
+}
+
+func newIdentity(caller access.Caller) *identity {
+	return &identity{Caller: caller, header: caller.String()}
+}
+
+// The callers that have no token.
+var (
+	stranger = newIdentity(access.Caller{Role: access.Public})
+	visitor  = newIdentity(access.Caller{Role: access.Read})
+	operator = newIdentity(access.Caller{Role: access.Admin})
+)
+
+var (
+	errNoToken    = fault.New(fault.Unauthorized, "this needs a token; send it as Authorization: Bearer TOKEN")
+	errWrongToken = fault.New(fault.Unauthorized, "the token is not valid")
+	errRevoked    = fault.New(fault.Unauthorized, "the token has been revoked")
+	errVisitor    = fault.New(fault.Forbidden, "this needs the role admin; without --token-file, a request through a proxy, "+
+		"from another machine's page or to another name than localhost has only read")
+)
+
+// identify returns who is calling: with an error, a stranger, whom only public routes serve.
+func (s *server) identify(r *http.Request) (*identity, error) {
+	if s.tokenFile == "" {
+		if s.insecureNoAuth || seemsLocal(r) {
+			return operator, nil
+		}
+		return visitor, nil
+	}
+	token, _ := splitProtocols(r.Header)
+	if scheme, rest, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		token = strings.TrimSpace(rest)
+	}
+	if token == "" {
+		return stranger, errNoToken
+	}
+	if who := s.tokens.find(token); who != nil {
+		return who, nil
+	}
+	return stranger, errWrongToken
+}
+
+func (who *identity) require(role access.Role) error {
+	err := who.Require(role)
+	if err != nil && who == visitor {
+		return errVisitor
+	}
+	return err
+}
+
+// splitProtocols parts the token, if there is one, from the other subprotocols on offer.
+func splitProtocols(header http.Header) (token string, others []string) {
+	for _, line := range header[protocolHeader] {
+		for protocol := range strings.SplitSeq(line, ",") {
+			protocol = strings.TrimSpace(protocol)
+			if offered, isToken := strings.CutPrefix(protocol, bearerProtocol); isToken {
+				token = offered
+			} else if protocol != "" {
+				others = append(others, protocol)
+			}
+		}
+	}
+	return token, others
+}

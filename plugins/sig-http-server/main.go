@@ -1,0 +1,45 @@
+// Command sig-http-server is the module http_server. It serves the host's port for all other modules,
+// and checks the origin, host, token and role of every request before any of them sees it.
+package main
+
+import (
+	"time"
+
+	"github.com/sighost/sighost/sdk/module"
+	"github.com/sighost/sighost/sdk/version"
+)
+
+type settings struct {
+	origins, allowHosts        []string
+	tokenFile, tlsCert, tlsKey string
+	insecureNoAuth             bool
+	headerTimeout, bodyTimeout time.Duration
+}
+
+func defaults() settings {
+	return settings{headerTimeout: 10 * time.Second, bodyTimeout: 30 * time.Second}
+}
+
+func main() {
+	m := module.New(module.Info{Name: module.HTTPServer, Version: version.Version})
+	s := newServer(defaults(), m.Log(), m.PublishCredentials)
+
+	module.Setting(m, &s.origins, "origins", "browser origins to allow, as -o gives them")
+	module.Setting(m, &s.allowHosts, "allow_hosts", "host names to answer to, as --allow-host gives them")
+	module.Setting(m, &s.tokenFile, "token_file", "the file of tokens, as --token-file gives it", module.Path)
+	module.Setting(m, &s.tlsCert, "tls_cert", "the PEM certificate chain, as --tls-cert gives it", module.Path)
+	module.Setting(m, &s.tlsKey, "tls_key", "the PEM private key, as --tls-key gives it", module.Path)
+	module.Setting(m, &s.insecureNoAuth, "insecure_no_auth", "make every caller an admin, as --insecure-no-auth does")
+	module.Setting(m, &s.headerTimeout, "header_timeout", "how long a request's headers may take to arrive", module.Positive)
+	module.Setting(m, &s.bodyTimeout, "body_timeout", "how long a request's body may take, unless its route streams", module.Positive)
+
+	s.requests = m.Counter("requests_total", "Requests received.")
+	s.refusals = m.Counter("refused_total", "Requests refused for their origin, host, token or role.")
+	m.Gauge("connections", "Open client connections, less those handed to a module.", func() float64 { return float64(s.connections.Load()) })
+
+	m.OnConfigure(s.configure)
+	m.OnStop(s.stop)
+	m.OnHealth(s.health)
+	m.ServeGateway(s)
+	m.Serve()
+}

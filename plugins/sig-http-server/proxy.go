@@ -1,0 +1,127 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/sighost/sighost/sdk/fault"
+)
+
+const (
+	dialTimeout = 3 * time.Second
+	// answerWindow is how much of a module's answer may wait here for a slow client.
+	answerWindow = 256 << 10
+)
+
+// newTransport returns the way to one module process: HTTP/2 by prior knowledge, on one connection.
+func newTransport(socket string) *http.Transport {
+	transport := &http.Transport{
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "unix", socket)
+		},
+		MaxConnsPerHost:    1,
+		DisableCompression: true,
+		HTTP2:              &http.HTTP2Config{MaxReceiveBufferPerStream: answerWindow},
+		Protocols:          new(http.Protocols),
+	}
+	transport.Protocols.SetUnencryptedHTTP2(true)
+	return transport
+}
+
+// forward passes a request to its module, and the answer back. It has no time limit of its own: the
+// host kills a module that is silent, and that ends the request.
+func (s *server) forward(w http.ResponseWriter, r *http.Request, to *route, who *identity) (failure error) {
+	if to.transport == nil {
+		return errModuleDown(to)
+	}
+	if who.valid != nil {
+		ctx, release := untilRevoked(w, r, who)
+		defer release()
+		r = r.WithContext(ctx)
+	}
+	proxy := httputil.ReverseProxy{
+		Transport:  to.transport,
+		BufferPool: buffers,
+		ErrorLog:   s.http.ErrorLog,
+		Rewrite: func(p *httputil.ProxyRequest) {
+			url := p.Out.URL
+			url.Scheme, url.Host, url.User, url.RawPath, url.RawQuery = "http", "module", nil, "", r.URL.RawQuery
+			p.Out.Close = false
+			for _, name := range [...]string{"Connection", "Upgrade", "Expect"} {
+				delete(p.Out.Header, name)
+			}
+			vouch(p.Out.Header, to, who)
+		},
+		ModifyResponse: func(answer *http.Response) error {
+			s.sites.decorate(answer.Header, r)
+			return nil
+		},
+		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) { failure = s.explain(r, to, err) },
+	}
+	switch {
+	case r.ContentLength == 0:
+	case to.Streaming:
+		_ = http.NewResponseController(w).SetReadDeadline(time.Time{})
+		if r.ProtoMajor == 1 && (r.ContentLength < 0 || r.ContentLength > maxBodyBytes) {
+			// The module may answer before the upload ends. To keep the connection, net/http would wait for that.
+			w.Header().Set("Connection", "close")
+			proxy.FlushInterval = -1
+		}
+	case r.ContentLength > maxBodyBytes:
+		return &http.MaxBytesError{Limit: maxBodyBytes}
+	default:
+		r.Body = http.MaxBytesReader(w, r.Body, maxBodyBytes)
+	}
+	proxy.ServeHTTP(w, r)
+	return failure
+}
+
+// untilRevoked returns r's context, made to end with the caller's token. Call release before the handler returns.
+func untilRevoked(w http.ResponseWriter, r *http.Request, who *identity) (ctx context.Context, release func()) {
+	ctx, cancel := context.WithCancelCause(r.Context())
+	ended := make(chan struct{})
+	stop := context.AfterFunc(who.valid, func() {
+		defer close(ended)
+		cancel(errRevoked)
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now()) // Wakes the reader of an upload.
+	})
+	return ctx, func() {
+		if !stop() {
+			<-ended
+		}
+		cancel(nil)
+	}
+}
+
+// explain says why a request got no answer from its module.
+func (s *server) explain(r *http.Request, to *route, err error) error {
+	if cause, ours := errors.AsType[*fault.Error](context.Cause(r.Context())); ours {
+		return cause
+	}
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return err
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return fault.New(fault.BadRequest, "the body did not arrive within %v", s.bodyTimeout)
+	}
+	if r.Context().Err() == nil {
+		s.log.Debug("a module did not answer", "module", to.Module, "error", err)
+	}
+	return errModuleDown(to)
+}
+
+const bufferSize = 32 << 10
+
+// bufferPool lends the buffers through which answers are copied.
+type bufferPool struct{ pool sync.Pool }
+
+var buffers = &bufferPool{sync.Pool{New: func() any { return new([bufferSize]byte) }}}
+
+func (p *bufferPool) Get() []byte  { return p.pool.Get().(*[bufferSize]byte)[:] }
+func (p *bufferPool) Put(b []byte) { p.pool.Put((*[bufferSize]byte)(b)) }

@@ -1,0 +1,94 @@
+package main
+
+import (
+	"crypto/tls"
+	"errors"
+	"math"
+	"net"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// linger is how long a client may take to read the last bytes and hang up, once the module has.
+const linger = 2 * time.Second
+
+// tunnel copies between a TLS client and the module that serves it. The module decides when the
+// client is too slow or too quiet; the tunnel ends when either side has gone.
+type tunnel struct {
+	client *tls.Conn
+	module *net.UnixConn
+}
+
+// run blocks until both directions have ended. The caller closes the client.
+func (t *tunnel) run() {
+	var inbound sync.WaitGroup
+	inbound.Go(t.copyToModule)
+	if err := t.copyToClient(); err == nil {
+		// Closing with bytes unread would reset the connection, and lose the close frame.
+		_ = t.client.CloseWrite()
+		_ = t.client.SetReadDeadline(time.Now().Add(linger))
+	} else {
+		t.client.NetConn().Close()
+		t.module.Close()
+	}
+	inbound.Wait()
+	t.module.Close()
+}
+
+func (t *tunnel) copyToModule() {
+	buffer := make([]byte, 1<<10) // Clients send little.
+	for {
+		n, err := t.client.Read(buffer)
+		_, _ = t.module.Write(buffer[:n]) // After the module has closed, this drains the client.
+		if err != nil {
+			_ = t.module.CloseWrite()
+			return
+		}
+	}
+}
+
+// copyToClient returns nil when the module has no more to say.
+func (t *tunnel) copyToClient() error {
+	module, err := t.module.SyscallConn()
+	if err != nil {
+		return err
+	}
+	// While a client does not read, the module's end of file stays behind unread bytes.
+	// An empty write shows whether the module has given the client up.
+	var stalled *time.Timer
+	stalled = time.AfterFunc(math.MaxInt64, func() {
+		if _, err := t.module.Write(nil); err != nil {
+			t.client.NetConn().Close()
+		} else {
+			stalled.Reset(linger)
+		}
+	})
+	for {
+		stalled.Stop()
+		buffer, n := readWhenReady(module)
+		if n <= 0 {
+			return nil
+		}
+		stalled.Reset(linger)
+		_, err := t.client.Write(buffer[:n])
+		if buffers.Put(buffer); err != nil {
+			stalled.Stop()
+			return err
+		}
+	}
+}
+
+// readWhenReady borrows a buffer only once there is something to read, so an idle tunnel holds none.
+// At the end of the stream n is not above 0, and there is no buffer to return.
+func readWhenReady(socket syscall.RawConn) (buffer []byte, n int) {
+	_ = socket.Read(func(fd uintptr) bool {
+		var err error
+		buffer = buffers.Get()
+		if n, err = syscall.Read(int(fd), buffer); n <= 0 {
+			buffers.Put(buffer)
+		}
+		return !errors.Is(err, syscall.EAGAIN)
+	})
+	return buffer, n
+}
