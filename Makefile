@@ -19,8 +19,19 @@ test-binaries:
 test: test-binaries
 	SIGHOST_BIN=$(CURDIR)/bin/test/sighost go test -race -count=1 -timeout 12m ./...
 
-lint:
+lint: lint-js
 	golangci-lint run
 
 generate:
 	cd proto && $(BUF) generate
+
+.PHONY: node-packages lint-js
+
+node-packages: integration/node_modules/.package-lock.json
+
+integration/node_modules/.package-lock.json: integration/package-lock.json
+	cd integration && npm ci --no-audit --no-fund
+
+lint-js: node-packages
+	integration/node_modules/.bin/eslint -c integration/eslint.config.js .
+	integration/node_modules/.bin/tsc -p integration
