@@ -1,5 +1,5 @@
 /**
- * @typedef {number | bigint | boolean | string | Uint8Array | null | Value[] | { [key: string]: Value }} Value
+ * @typedef {number | bigint | boolean | string | Uint8Array | null | unknown[] | { [key: string]: unknown }} Value
  * An int is a number where that is exact, and a bigint beyond. Inside a map or list, bytes stay
  * base64 and a non-finite double is null, since JSON does not say what they were.
  */

@@ -1,0 +1,87 @@
+import { Feed } from './feed.js';
+import { Endpoint } from './http.js';
+import { Manage } from './manage.js';
+import { Pacer } from './pacer.js';
+import { Poller } from './poll.js';
+import { Subscription } from './subscription.js';
+
+/** @import { WebSocketClass } from './socket.js' */
+/** @import { SubscribeOptions } from './subscription.js' */
+
+/**
+ * @typedef {object} ClientOptions
+ * @property {string} [token]
+ * @property {'feed' | 'poll'} [transport] The default is `feed`.
+ * @property {boolean} [state] Whether long poll asks for `State`. The default is true.
+ * @property {WebSocketClass} [WebSocket] For a runtime without a global one, such as Node 20.
+ * @property {typeof fetch} [fetch]
+ */
+
+/** A client of one host. It connects when there is something to do. */
+export class Client {
+  #endpoint;
+  #options;
+  /** @type {Feed | undefined} */
+  #feed;
+  /** @type {Set<Subscription>} */
+  #subscriptions = new Set();
+  #pacer = new Pacer();
+
+  /**
+   * @param {string | URL} url Such as `http://127.0.0.1:8080`.
+   * @param {ClientOptions} [options]
+   */
+  constructor(url, options = {}) {
+    const { transport = 'feed' } = options;
+    if (transport !== 'feed' && transport !== 'poll') throw new TypeError(`transport must be "feed" or "poll", not "${transport}"`);
+    this.#endpoint = new Endpoint(url, options);
+    this.#options = options;
+    this.manage = new Manage(this.#endpoint);
+  }
+
+  /**
+   * Watches a terminal until the subscription is closed or refused. Passing failures are retried for ever.
+   * @param {string} path SERVICE/INSTANCE[/TERMINAL]
+   * @param {SubscribeOptions} options
+   */
+  subscribe(path, options) {
+    const subscription = new Subscription(path, options);
+    const { transport, state = true, WebSocket = globalThis.WebSocket } = this.#options;
+    if (transport === 'poll') void new Poller(this.#endpoint, subscription, state).run();
+    else (this.#feed ??= new Feed(this.#endpoint, WebSocket)).add(subscription);
+    this.#subscriptions.add(subscription);
+    subscription.ended.addEventListener('abort', () => this.#subscriptions.delete(subscription));
+    return subscription;
+  }
+
+  /** How much to render now, so that fetching keeps up. Read it regularly: it comes down only after a calm. */
+  pace() {
+    const worst = { fill: 0, slow: false };
+    for (const subscription of this.#subscriptions) {
+      const reading = subscription.reading();
+      worst.fill = Math.max(worst.fill, reading?.fill ?? 0);
+      worst.slow ||= reading?.slow ?? false;
+    }
+    return this.#pacer.update(performance.now(), worst);
+  }
+
+  /**
+   * Calls render if the pace allows a frame now, and takes note of how long that took.
+   * @param {() => void} render
+   * @returns {boolean} Whether it was called.
+   */
+  draw(render) {
+    this.pace();
+    const start = performance.now();
+    if (!this.#pacer.mayDraw(start)) return false;
+    render();
+    const end = performance.now();
+    this.#pacer.frame(end, end - start);
+    return true;
+  }
+
+  /** Closes every subscription, and with them every connection. */
+  close() {
+    for (const subscription of this.#subscriptions) subscription.close();
+  }
+}

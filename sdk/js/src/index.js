@@ -1,0 +1,15 @@
+export { Client } from './client.js';
+export { SighostError } from './error.js';
+export { parse, stringify } from './json.js';
+export { Pacer } from './pacer.js';
+export { DEFAULT_TERMINAL, parseTerminal } from './terminal.js';
+
+/**
+ * @typedef {import('./client.js').ClientOptions} ClientOptions
+ * @typedef {import('./json.js').Value} Value
+ * @typedef {import('./pacer.js').Pace} Pace
+ * @typedef {import('./position.js').Gap} Gap
+ * @typedef {import('./subscription.js').Signal} Signal
+ * @typedef {import('./subscription.js').SubscribeOptions} SubscribeOptions
+ * @typedef {import('./subscription.js').Subscription} Subscription
+ */

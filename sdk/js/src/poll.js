@@ -1,0 +1,137 @@
+import { Backoff, sleep } from './backoff.js';
+import { SighostError } from './error.js';
+import { Gauge } from './gauge.js';
+import { PollPosition } from './position.js';
+
+/** @import { Answer, Endpoint } from './http.js' */
+/** @import { Subscription } from './subscription.js' */
+
+/** Well above the server's hold, after which it answers 504. */
+const POLL_TIMEOUT = 120_000;
+const INDEX_HEADER = 'x-opencmw-long-polling-idx';
+
+/** Carries one subscription by long polling, one request at a time. */
+export class Poller {
+  #endpoint;
+  #subscription;
+  #useState;
+  #position;
+  #gauge = new Gauge();
+  #path;
+  #askingState = false;
+
+  /**
+   * @param {Endpoint} endpoint
+   * @param {Subscription} subscription
+   * @param {boolean} useState
+   */
+  constructor(endpoint, subscription, useState) {
+    const { where, maxHz, after } = subscription.options;
+    if (where !== undefined || maxHz !== undefined) throw new TypeError('where and maxHz need the feed: long poll carries every signal');
+    const { service, instance, terminal, dir } = subscription.terminal;
+    this.#endpoint = endpoint;
+    this.#subscription = subscription;
+    this.#useState = useState;
+    this.#position = new PollPosition(after);
+    this.#path = `/signals/${service}/${instance}/${terminal}?dir=${dir}&LongPollingIdx=`;
+    subscription.reading = () => (subscription.status === 'live' ? this.#gauge.read(performance.now()) : undefined);
+  }
+
+  /** Polls until the subscription ends. It never rejects. */
+  async run() {
+    const subscription = this.#subscription;
+    const backoff = new Backoff();
+    while (!subscription.ended.aborted) {
+      try {
+        if (subscription.status === 'connecting') await this.#connect();
+        if (subscription.ended.aborted) return;
+        const consumed = await this.#poll();
+        backoff.reset();
+        await consumed?.done.catch((error) => subscription.fail(error));
+      } catch (error) {
+        if (!(error instanceof SighostError && error.passing)) return subscription.fail(error);
+        subscription.reportStatus('connecting', error);
+        await sleep(backoff.next(), subscription.ended);
+      }
+    }
+  }
+
+  /**
+   * A poll of a silent terminal is held, and a browser hides the redirect from `Next`. `State` is
+   * answered at once, so it shows that the host is there, and where to begin.
+   */
+  async #connect() {
+    const { replay = 0 } = this.#subscription.options;
+    if (!this.#useState && !replay) return;
+    // Where to begin must not come from a cache, or earlier signals would count as this subscription's.
+    const fresh = this.#position.next === undefined ? `&fresh=${Math.random().toString(36).slice(2)}` : '';
+    const { first, next } = (await this.#get(`State${fresh}`)).json();
+    this.#position.next ??= Math.max(first ?? next, next - replay);
+    this.#subscription.reportStatus('live');
+  }
+
+  /** Makes one request. If that brings a message, it returns the consumer's work on it. */
+  async #poll() {
+    const asked = performance.now();
+    const skipping = Boolean(this.#subscription.options.skip) && this.#gauge.read(asked).hopeless;
+    const answer = await this.#get(skipping ? 'Last' : (this.#position.next ?? 'Next'), POLL_TIMEOUT);
+    if (answer.status === 504 && answer.headers.has(INDEX_HEADER)) {
+      this.#position.next ??= Number(answer.headers.get(INDEX_HEADER));
+      this.#subscription.reportStatus('live');
+      return undefined;
+    }
+    const message = answer.json();
+    if (!Number.isSafeInteger(message.idx)) throw new SighostError('bad_answer', `${this.#endpoint.base} does not answer polls as sighost does`);
+    this.#subscription.reportStatus('live');
+    if (skipping && message.idx < (this.#position.next ?? 0)) {
+      this.#gauge = new Gauge(); // There was nothing to skip, so the estimate was wrong.
+      return undefined;
+    }
+    return { done: this.#accept(answer, message, skipping, asked) };
+  }
+
+  /**
+   * @param {Answer} answer
+   * @param {any} message
+   * @param {boolean} skipping
+   * @param {number} asked
+   */
+  async #accept({ headers }, message, skipping, asked) {
+    const now = performance.now();
+    const { idx, t, dropped = 0 } = message;
+    const epoch = Number(headers.get('x-sig-long-polling-epoch'));
+    const capacity = Number(headers.get('x-sig-long-polling-capacity'));
+    const last = Number(headers.get('x-opencmw-long-polling-last-idx'));
+    for (const gap of this.#position.advance({ idx, epoch, dropped }, skipping)) {
+      if (gap.kind === 'restarted') this.#gauge = new Gauge();
+      this.#subscription.reportGap(gap);
+    }
+    this.#gauge.observe(now, { idx, t, last, capacity, waited: now - asked });
+    if (this.#useState && !this.#askingState && this.#gauge.askState(now)) void this.#learnState(epoch);
+    await this.#subscription.deliver(message, this.#gauge.read(now).backlog, capacity);
+  }
+
+  /**
+   * Runs beside the polls, so that it delays none.
+   * @param {number} epoch
+   */
+  async #learnState(epoch) {
+    const gauge = this.#gauge;
+    this.#askingState = true;
+    try {
+      const state = (await this.#get('State')).json();
+      if (state.epoch === epoch && state.last !== null) gauge.learn(state.last);
+    } catch {
+      // It is only advice, and the polls report any trouble.
+    }
+    this.#askingState = false;
+  }
+
+  /**
+   * @param {string | number} index
+   * @param {number} [timeout]
+   */
+  #get(index, timeout) {
+    return this.#endpoint.request(this.#path + index, { signal: this.#subscription.ended, timeout });
+  }
+}

@@ -1,0 +1,143 @@
+import { Backoff } from './backoff.js';
+import { SighostError } from './error.js';
+import { parse } from './json.js';
+
+/** @import { Endpoint } from './http.js' */
+
+/** @typedef {new (url: string, protocols: string[]) => any} WebSocketClass The standard one, or that of `ws`. */
+
+/**
+ * @typedef {object} SocketEvents
+ * @property {() => void} opened
+ * @property {(message: any) => void} received
+ * @property {(cause: SighostError) => void} broke It will try again.
+ * @property {(error: SighostError) => void} refused It has given up.
+ */
+
+/** A connection that is silent for one such span is probed, and after another it is given up. */
+const SILENCE = 15_000;
+/** Scripts cannot see WebSocket pings. The feed answers this with an error, which is a sign of life. */
+const PROBE = { op: 'unsubscribe', id: 'probe' };
+const REFUSALS = [401, 403, 404];
+
+/** One connection to the feed, which comes back by itself until it is closed or refused. */
+export class FeedSocket {
+  backoff = new Backoff();
+  #endpoint;
+  #WebSocket;
+  #events;
+  /** @type {WebSocket | undefined} */
+  #socket;
+  #open = false;
+  #silentSpans = 0;
+  /** @type {ReturnType<typeof setTimeout> | undefined} The next try, or the watch for silence. */
+  #timer;
+  #closing = new AbortController();
+
+  /**
+   * @param {Endpoint} endpoint
+   * @param {WebSocketClass} WebSocket
+   * @param {SocketEvents} events
+   */
+  constructor(endpoint, WebSocket, events) {
+    this.#endpoint = endpoint;
+    this.#WebSocket = WebSocket;
+    this.#events = events;
+    this.#timer = setTimeout(() => this.#connect());
+  }
+
+  /**
+   * Sends a command, if the connection is open.
+   * @param {object} command
+   */
+  send(command) {
+    if (this.#open) this.#socket?.send(JSON.stringify(command));
+  }
+
+  close() {
+    this.#closing.abort();
+    this.#release();
+  }
+
+  /**
+   * Gives up the connection, and makes a new one after a while.
+   * @param {SighostError} cause
+   */
+  retry(cause) {
+    this.#release();
+    if (this.#closing.signal.aborted) return;
+    this.#timer = setTimeout(() => this.#connect(), this.backoff.next());
+    this.#events.broke(cause);
+  }
+
+  #connect() {
+    const { base, token } = this.#endpoint;
+    /** @type {WebSocket} */
+    let socket;
+    try {
+      socket = new this.#WebSocket(`ws${base.slice('http'.length)}/feed`, token ? ['sig.v1', `sig.bearer.${token}`] : []);
+    } catch (error) {
+      // The error's own text may quote the token.
+      const { name } = /** @type {Error} */ (error);
+      const reason = name === 'SyntaxError' ? 'the token holds a character that a subprotocol cannot carry' : name;
+      this.#events.refused(new SighostError('bad_request', `cannot open the feed at ${base}: ${reason}`));
+      return;
+    }
+    this.#socket = socket;
+    this.#silentSpans = 0;
+    this.#timer = setInterval(() => this.#watchSilence(), SILENCE);
+    socket.onopen = () => {
+      this.#open = true;
+      this.#events.opened();
+    };
+    socket.onmessage = ({ data }) => this.#receive(data);
+    socket.onerror = () => {}; // A close follows; `ws` throws if nobody listens.
+    socket.onclose = ({ code, reason }) => {
+      if (this.#open) this.retry(new SighostError('unreachable', `the feed closed the connection (${code}${reason && `: ${reason}`})`));
+      else void this.#explainFailure();
+    };
+  }
+
+  /** @param {string} text */
+  #receive(text) {
+    this.#silentSpans = 0;
+    let message;
+    try {
+      message = parse(text);
+    } catch {
+      // Reported below.
+    }
+    if (message?.op) this.#events.received(message);
+    else this.#events.refused(new SighostError('bad_answer', `${this.#endpoint.base}/feed is not sighost's feed`));
+  }
+
+  #watchSilence() {
+    this.#silentSpans++;
+    if (this.#silentSpans === 2) this.send(PROBE);
+    if (this.#silentSpans > 2) this.retry(new SighostError('unreachable', 'the feed has stopped answering'));
+  }
+
+  /** A browser hides why an upgrade failed, so ask the same route over plain HTTP. */
+  async #explainFailure() {
+    this.#release();
+    let cause = new SighostError('unreachable', `cannot open the feed at ${this.#endpoint.base}`);
+    try {
+      (await this.#endpoint.request('/feed', { signal: this.#closing.signal })).json();
+    } catch (error) {
+      const answer = /** @type {SighostError} */ (error);
+      if (REFUSALS.includes(answer.status)) return this.#events.refused(answer);
+      if (answer.passing) cause = answer;
+    }
+    this.retry(cause);
+  }
+
+  #release() {
+    clearTimeout(this.#timer);
+    const socket = this.#socket;
+    this.#socket = undefined;
+    this.#open = false;
+    if (!socket) return;
+    socket.onopen = socket.onmessage = socket.onclose = null;
+    socket.close();
+  }
+}
