@@ -16,6 +16,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 )
@@ -48,9 +49,12 @@ type Client struct {
 	onRetry   func(error, time.Duration)
 	transport *http.Transport
 	feed      feedPool
+	pacer     Pacer
 
-	life context.Context
-	end  context.CancelCauseFunc
+	mu      sync.Mutex // orders spawn and Close
+	running sync.WaitGroup
+	life    context.Context
+	end     context.CancelCauseFunc
 }
 
 // New returns a client for an address: PORT, HOST:PORT, or an http or https URL, whose path is the
@@ -78,7 +82,7 @@ func New(address string, options Options) (*Client, error) {
 		MaxIdleConnsPerHost:   1024, // Over HTTP/1.1 each polling subscription needs its own.
 		IdleConnTimeout:       time.Minute,
 	}
-	c.feed.client = c
+	c.feed.client, c.pacer.sources = c, map[source]struct{}{}
 	c.life, c.end = context.WithCancelCause(context.Background())
 	return c, nil
 }
@@ -108,7 +112,20 @@ func (c *Client) URL() string { return c.base }
 
 // Close ends every subscription, and waits for the client's connections and goroutines to go.
 func (c *Client) Close() {
+	c.mu.Lock()
 	c.end(ErrClosed)
-	c.feed.wait()
+	c.mu.Unlock()
+	c.running.Wait()
 	c.transport.CloseIdleConnections()
+}
+
+// spawn runs task on a goroutine that Close waits for, unless the client is closed.
+func (c *Client) spawn(task func()) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.life.Err() != nil {
+		return ErrClosed
+	}
+	c.running.Go(task)
+	return nil
 }

@@ -15,11 +15,14 @@ type Event struct {
 	UnixMilli int64
 	// Index is the signal's place in a retained or polled terminal's history, and otherwise 0.
 	Index int64
+	// Backlog is how many more signals the server is known to hold, of the Capacity that it keeps.
+	// Both are 0 on the feed.
+	Backlog, Capacity int
 
 	// Gap, unless it is NoGap, makes this a gap, with no value.
 	Gap Gap
-	// Lost is how many signals the gap stands for, or 0 if nobody can know.
-	Lost uint64
+	// Count is how many signals the gap stands for, or 0 if nobody can know.
+	Count uint64
 }
 
 // Time returns when the host saw the signal.
@@ -32,19 +35,19 @@ type Gap uint8
 const (
 	// NoGap marks a signal.
 	NoGap Gap = iota
-	// Dropped signals were lost on the server, or had expired there.
-	Dropped
+	// Lost signals were dropped by the server, or had expired there.
+	Lost
 	// Overflow signals arrived while the subscription's queue was full.
 	Overflow
 	// Skipped signals were left out on purpose, to catch up.
 	Skipped
-	// Reconnected says that the connection was down; the count is unknown.
-	Reconnected
+	// Interrupted says that the connection broke and the stream could not be resumed; the count is unknown.
+	Interrupted
 	// Restarted says that the server began a new history; the count is unknown.
 	Restarted
 )
 
 // String returns the gap's name in lower case.
 func (g Gap) String() string {
-	return [...]string{"none", "dropped", "overflow", "skipped", "reconnected", "restarted"}[g]
+	return [...]string{"none", "lost", "overflow", "skipped", "interrupted", "restarted"}[g]
 }

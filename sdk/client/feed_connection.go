@@ -121,14 +121,9 @@ func (c *feedConnection) handle(text []byte) error {
 	if err != nil || !c.turnTo([]byte(m.ID)) {
 		return err
 	}
-	switch m.Op {
-	case "signal":
-		c.gathered = append(c.gathered, m.signal())
-	case "dropped":
-		c.gathered = append(c.gathered, Event{Gap: Dropped, Lost: m.Count})
-	case "reset":
-		c.gathered = append(c.gathered, Event{Gap: Restarted})
-	case "subscribed", "error":
+	if event, ok := m.event(); ok {
+		c.gathered = append(c.gathered, event)
+	} else if m.Op == "subscribed" || m.Op == "error" {
 		if m.Op == "subscribed" {
 			c.current.subscription.confirmed()
 		}

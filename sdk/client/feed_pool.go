@@ -1,7 +1,6 @@
 package client
 
 import (
-	"context"
 	"slices"
 	"strconv"
 	"sync"
@@ -16,7 +15,6 @@ type feedPool struct {
 	mu          sync.Mutex
 	connections []*feedConnection
 	lastID      uint64
-	running     sync.WaitGroup
 }
 
 // seat is a subscription's place on one connection.
@@ -27,23 +25,6 @@ type seat struct {
 	replies      chan message
 }
 
-// spawn runs task on a goroutine that wait waits for, unless the client is closed. The caller holds mu.
-func (p *feedPool) spawn(task func()) error {
-	if err := context.Cause(p.client.life); err != nil {
-		return err
-	}
-	p.running.Go(task)
-	return nil
-}
-
-// wait is called once the client's life has ended.
-func (p *feedPool) wait() {
-	p.mu.Lock()
-	p.connections = nil
-	p.mu.Unlock()
-	p.running.Wait()
-}
-
 // seat finds a place for s, on a connection that may still be opening.
 func (p *feedPool) seat(s *feedSubscription) (*seat, error) {
 	p.mu.Lock()
@@ -52,7 +33,7 @@ func (p *feedPool) seat(s *feedSubscription) (*seat, error) {
 	at := slices.IndexFunc(p.connections, func(c *feedConnection) bool { return !c.full })
 	if at < 0 {
 		c := newFeedConnection(p)
-		if err := p.spawn(c.run); err != nil {
+		if err := p.client.spawn(c.run); err != nil {
 			return nil, err
 		}
 		at, p.connections = len(p.connections), append(p.connections, c)

@@ -47,33 +47,26 @@ type feedSubscription struct {
 	options SubscribeOptions
 
 	// The queue's lock guards the position, which the readers of successive connections move.
-	position position
+	position feedPosition
 }
 
-// position is how far a subscription has come in a retained terminal's history.
-type position struct {
-	started bool  // the server has confirmed once
-	last    int64 // the index of the last signal, or 0
-	// reported counts the drops since that signal. Resuming brings them a second time, as drops or as
-	// signals, and repeats counts down what is left of that.
-	reported, repeats uint64
-}
-
-func (p *feedPool) subscribe(life context.Context, ref terminal.Ref, options SubscribeOptions) (source, error) {
+func (p *feedPool) subscribe(life context.Context, end context.CancelCauseFunc, ref terminal.Ref, options SubscribeOptions) (source, error) {
 	if size := len(feedCommand{Where: options.Where}.encode()); size > maxWhereSize {
 		return nil, fault.New(fault.BadRequest, "the condition takes about %d bytes; the limit is %d", size, maxWhereSize)
 	}
 	s := &feedSubscription{
 		queue: newQueue(cmp.Or(options.QueueSignals, 1<<18), cmp.Or(options.QueueBytes, 16<<20)),
-		pool:  p, life: life, ref: ref, options: options, position: position{last: options.After},
+		pool:  p, life: life, ref: ref, options: options, position: feedPosition{after: options.After},
 	}
 	place, err := s.attach(options.Replay > 0 || options.After > 0)
 	if err != nil {
 		return nil, err
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return s, p.spawn(func() { s.fail(s.maintain(place)) })
+	return s, p.client.spawn(func() {
+		err := s.maintain(place)
+		end(err)
+		s.fail(err)
+	})
 }
 
 // maintain subscribes again whenever the connection is lost, and returns why it stopped for good.
@@ -141,9 +134,9 @@ func (s *feedSubscription) command(id string, retained bool) feedCommand {
 	defer s.mu.Unlock()
 	switch {
 	case !retained:
-		s.position.last = 0
-	case s.position.last > 0:
-		command.After = s.position.last
+		s.position.notRetained()
+	case s.position.after > 0:
+		command.After = s.position.after
 	default:
 		command.Replay = &s.options.Replay
 	}
@@ -163,47 +156,19 @@ func (s *feedSubscription) refusal(reply message) error {
 // confirmed is called by a connection's reader before the first signal from it.
 func (s *feedSubscription) confirmed() {
 	s.mu.Lock()
-	p := &s.position
-	unknownGap := p.started && p.last == 0
-	if p.last == 0 {
-		p.reported = 0
-	}
-	p.started, p.repeats = true, p.reported
+	interrupted := s.position.subscribed()
 	s.mu.Unlock()
-	if unknownGap {
-		s.push([]Event{{Gap: Reconnected}})
+	if interrupted {
+		s.push([]Event{{Gap: Interrupted}})
 	}
 }
 
-// deliver is called by a connection's reader, and may overwrite events.
+// deliver is called by a connection's reader.
 func (s *feedSubscription) deliver(events []Event) {
 	s.mu.Lock()
-	events = s.position.advance(events, s.options.MaxHz > 0)
+	for i := range events {
+		s.position.advance(&events[i])
+	}
 	s.mu.Unlock()
 	s.push(events)
-}
-
-// advance moves past events, and returns those that the consumer has not been told of. Of a
-// thinned stream it keeps every signal, since that may be the newest.
-func (p *position) advance(events []Event, thinned bool) []Event {
-	for len(events) > 0 && p.repeats > 0 && events[0].Gap != Restarted {
-		first := &events[0]
-		if first.Gap == NoGap && thinned {
-			p.repeats = 0
-			break
-		}
-		if first.Lost > p.repeats {
-			first.Lost, p.repeats = first.Lost-p.repeats, 0
-			break
-		}
-		p.repeats, events = p.repeats-max(first.Lost, 1), events[1:]
-	}
-	for i := range events {
-		if event := &events[i]; event.Gap == Dropped {
-			p.reported += event.Lost
-		} else {
-			p.last, p.reported, p.repeats = event.Index, 0, 0
-		}
-	}
-	return events
 }

@@ -12,27 +12,14 @@ import (
 	"github.com/sighost/sighost/sdk/ws"
 )
 
-func TestResumingTellsOfEachSignalOnce(t *testing.T) {
-	for name, c := range map[string]struct {
-		resumed []string
-		want    string
-	}{
-		"the drops are retained": {[]string{signal(102, 2), signal(103, 3), signal(104, 4)}, "4"},
-		"more has expired":       {[]string{dropped(5), signal(107, 7)}, "dropped:3 7"},
-		"some has expired":       {[]string{dropped(1), signal(103, 3), signal(104, 4)}, "4"},
-		"a new history":          {[]string{`{"op":"reset","id":"ID"}`, signal(900, 1)}, "restarted:0 1"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			f := newScriptedFeed(t, Options{})
-			s, p := f.open(SubscribeOptions{})
-			p.say(signal(101, 1), dropped(2))
-			wantEvents(f.ctx, t, s, "1 dropped:2")
-			p.socket.Close()
-			f.accept().expect(`"after":101`).say(confirmation).say(c.resumed...)
-			wantEvents(f.ctx, t, s, c.want)
-		})
-	}
+func TestResumingAsksForNothingTwice(t *testing.T) {
+	t.Parallel()
+	f := newScriptedFeed(t, Options{})
+	s, p := f.open(SubscribeOptions{})
+	p.say(signal(101, 1), dropped(2)).socket.Close()
+	f.accept().expect(`"after":103`).say(confirmation, signal(104, 4)).socket.Close()
+	f.accept().expect(`"after":104`).say(confirmation, `{"op":"reset","id":"ID"}`, signal(900, 1))
+	wantEvents(f.ctx, t, s, "1 lost:2 4 restarted:0 1")
 }
 
 func TestASilentServerIsNoticed(t *testing.T) {
@@ -41,7 +28,7 @@ func TestASilentServerIsNoticed(t *testing.T) {
 	f := newScriptedFeed(t, Options{Timeout: time.Second, OnRetry: func(cause error, _ time.Duration) { causes <- cause }})
 	s, _ := f.open(SubscribeOptions{}) // This peer reads no more, so it answers no ping.
 	f.accept().expect(`"replay":0`).say(refused("not_retained")).expect(`"dir":"out"}`).say(confirmation, signal(0, 5))
-	wantEvents(f.ctx, t, s, "reconnected:0 5")
+	wantEvents(f.ctx, t, s, "interrupted:0 5")
 	if cause := <-causes; !errors.Is(cause, ErrUnreachable) || !strings.Contains(cause.Error(), "ping") {
 		t.Errorf("the cause is %v", cause)
 	}
@@ -67,7 +54,7 @@ func TestASlowConsumerLosesOnlyItsOwnAndIsTold(t *testing.T) {
 				t.Fatal(err)
 			}
 			wantEvents(f.ctx, t, other, "77")
-			wantEvents(f.ctx, t, slow, "1 2 overflow:2 dropped:5")
+			wantEvents(f.ctx, t, slow, "1 2 overflow:2 lost:5")
 		})
 	}
 }
@@ -141,7 +128,7 @@ func BenchmarkFeed(b *testing.B) {
 		if err != nil {
 			b.Fatal(err)
 		}
-		if read, lost = read+max(event.Lost, 1), lost+event.Lost; read >= uint64(b.N) {
+		if read, lost = read+max(event.Count, 1), lost+event.Count; read >= uint64(b.N) {
 			break
 		}
 	}

@@ -19,6 +19,7 @@ type message struct {
 	Type    string          `json:"type"`
 	Value   json.RawMessage `json:"value"`
 	Count   uint64          `json:"count"`
+	Dropped uint64          `json:"dropped"`
 	Error   fault.Code      `json:"error"`
 	Message string          `json:"message"`
 }
@@ -30,12 +31,26 @@ func parseMessage(text []byte) (m message, err error) {
 	return m, err
 }
 
+// event returns the signal or gap that a message of the feed stands for, if any.
+func (m message) event() (event Event, ok bool) {
+	switch m.Op {
+	case "signal":
+		return m.signal(), true
+	case "dropped":
+		return Event{Gap: Lost, Count: m.Count}, true
+	case "reset":
+		return Event{Gap: Restarted}, true
+	default:
+		return Event{}, false
+	}
+}
+
 // signal returns the signal in m. A value that cannot be read, such as a map whose keys became
 // equal when their invalid UTF-8 was replaced, costs that signal and not the stream.
 func (m message) signal() Event {
 	v, err := parseValue([]byte(m.Type), m.Value)
 	if err != nil {
-		return Event{Gap: Dropped, Lost: 1}
+		return Event{Gap: Lost, Count: 1}
 	}
 	return Event{Value: v, UnixMilli: m.Time, Index: m.Index}
 }

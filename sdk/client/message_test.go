@@ -50,7 +50,7 @@ func TestBothParsersReadEveryType(t *testing.T) {
 func TestAnUnreadableValueIsOneDrop(t *testing.T) {
 	for kind, text := range map[string]string{"map": `{"�":1,"�":2}`, "bytes": `"*"`, "int": `1.5`, "complex": `1`} {
 		m, err := parseMessage(wireSignal(kind, text))
-		if err != nil || m.signal() != (Event{Gap: Dropped, Lost: 1}) {
+		if err != nil || m.signal() != (Event{Gap: Lost, Count: 1}) {
 			t.Errorf("the %s %s gave %v, %v", kind, text, m.signal(), err)
 		}
 	}

@@ -28,7 +28,7 @@ func (q *queue) push(events []Event) {
 	for i := range events {
 		switch event := &events[i]; {
 		case event.Gap != NoGap:
-			q.addGap(event.Gap, event.Lost)
+			q.addGap(event.Gap, event.Count)
 		case len(q.waiting) >= q.maxSignals || q.bytes >= q.maxBytes:
 			q.addGap(Overflow, 1)
 		default:
@@ -41,14 +41,14 @@ func (q *queue) push(events []Event) {
 }
 
 // addGap keeps one gap of each kind between two signals, so gaps cannot outgrow the bound.
-func (q *queue) addGap(gap Gap, lost uint64) {
+func (q *queue) addGap(gap Gap, count uint64) {
 	for i := len(q.waiting) - 1; i >= 0 && q.waiting[i].Gap != NoGap; i-- {
 		if q.waiting[i].Gap == gap {
-			q.waiting[i].Lost += lost
+			q.waiting[i].Count += count
 			return
 		}
 	}
-	q.waiting = append(q.waiting, Event{Gap: gap, Lost: lost})
+	q.waiting = append(q.waiting, Event{Gap: gap, Count: count})
 }
 
 // fail makes err follow the events that are waiting.
@@ -64,6 +64,13 @@ func (q *queue) notify() {
 	case q.arrived <- struct{}{}:
 	default:
 	}
+}
+
+func (q *queue) read() Reading {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	fill := max(float64(len(q.waiting))/float64(q.maxSignals), float64(q.bytes)/float64(q.maxBytes))
+	return Reading{Backlog: len(q.waiting), Fill: fill}
 }
 
 func (q *queue) next(ctx context.Context) ([]Event, error) {

@@ -2,9 +2,11 @@ package client
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -34,6 +36,13 @@ type peer struct {
 	id     string // of the last command
 }
 
+type withEarlyBytes struct {
+	net.Conn
+	reader io.Reader
+}
+
+func (c withEarlyBytes) Read(p []byte) (int, error) { return c.reader.Read(p) }
+
 func newScriptedFeed(t testing.TB, options Options) *scriptedFeed {
 	ctx, cancel := context.WithTimeout(t.Context(), moduletest.Patience)
 	t.Cleanup(cancel)
@@ -41,9 +50,9 @@ func newScriptedFeed(t testing.TB, options Options) *scriptedFeed {
 	f.client = serve(t, options, func(w http.ResponseWriter, r *http.Request) {
 		p := &peer{scriptedFeed: f}
 		var err error
-		p.conn, err = ws.AcceptOver(w, r, func(socket net.Conn, _ []byte) net.Conn {
+		p.conn, err = ws.AcceptOver(w, r, func(socket net.Conn, early []byte) net.Conn {
 			p.socket = socket
-			return socket
+			return withEarlyBytes{socket, io.MultiReader(bytes.NewReader(early), socket)}
 		})
 		if err == nil {
 			context.AfterFunc(t.Context(), func() { _ = p.conn.CloseNow() })
@@ -137,7 +146,7 @@ func dropped(count int) string { return fmt.Sprintf(`{"op":"dropped","id":"ID","
 
 func refused(code string) string { return `{"op":"error","id":"ID","error":"` + code + `"}` }
 
-// wantEvents reads as many events as want has words, each a value or GAP:LOST.
+// wantEvents reads as many events as want has words, each a value or GAP:COUNT.
 func wantEvents(ctx context.Context, t testing.TB, s *Subscription, want string) {
 	t.Helper()
 	var got []string
@@ -148,7 +157,7 @@ func wantEvents(ctx context.Context, t testing.TB, s *Subscription, want string)
 		if event.Gap == NoGap {
 			got = append(got, event.Value.String())
 		} else {
-			got = append(got, fmt.Sprintf("%v:%d", event.Gap, event.Lost))
+			got = append(got, fmt.Sprintf("%v:%d", event.Gap, event.Count))
 		}
 		if len(got) == len(strings.Fields(want)) {
 			break

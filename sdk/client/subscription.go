@@ -15,9 +15,13 @@ const NotRetained fault.Code = "not_retained"
 
 // SubscribeOptions choose what a subscription gets. The zero value is every signal from now on, over the feed.
 type SubscribeOptions struct {
-	// Where is a condition on `input`, such as "input > 20"; only signals that meet it are sent.
+	// LongPoll uses the module long_poll, which works behind caching proxies, in place of the feed.
+	// Each call of Next then fetches one signal, and the backlog waits on the server.
+	LongPoll bool
+
+	// Where is a condition on `input`, such as "input > 20"; only signals that meet it are sent. Feed only.
 	Where string
-	// MaxHz limits the signals a second, always ending on the newest.
+	// MaxHz limits the signals a second, always ending on the newest. Feed only.
 	MaxHz float64
 	// Replay starts with the last so many retained signals.
 	Replay int
@@ -27,6 +31,13 @@ type SubscribeOptions struct {
 	// QueueSignals and QueueBytes bound what waits for the consumer on the feed; the rest becomes an
 	// [Overflow] gap. The defaults are 262,144 signals and 16 MiB of values.
 	QueueSignals, QueueBytes int
+
+	// SkipWhenHopeless lets a long poll jump to the newest signal, with a [Skipped] gap, when its
+	// reading is [Reading.Hopeless].
+	SkipWhenHopeless bool
+	// NoState keeps a long poll from asking the server for its state. Behind a cache, only the
+	// signals' age and rate then show that it is behind.
+	NoState bool
 }
 
 func (o SubscribeOptions) check() error {
@@ -53,6 +64,8 @@ type Subscription struct {
 type source interface {
 	// next waits for at least one event. They are good until the next call.
 	next(ctx context.Context) ([]Event, error)
+	// read may be called from any goroutine.
+	read() Reading
 }
 
 // Subscribe watches a terminal, the output unless ref.Dir says otherwise. It returns once the server
@@ -70,7 +83,11 @@ func (c *Client) Subscribe(ctx context.Context, ref terminal.Ref, options Subscr
 	}
 	life, end := context.WithCancelCause(c.life)
 	stopWatching := context.AfterFunc(ctx, func() { end(context.Cause(ctx)) })
-	source, err := c.feed.subscribe(life, ref, options)
+	open := c.feed.subscribe
+	if options.LongPoll {
+		open = c.poll
+	}
+	source, err := open(life, end, ref, options)
 	if !stopWatching() {
 		err = context.Cause(ctx)
 	}
@@ -78,6 +95,7 @@ func (c *Client) Subscribe(ctx context.Context, ref terminal.Ref, options Subscr
 		end(err)
 		return nil, err
 	}
+	context.AfterFunc(life, c.pacer.watch(source))
 	return &Subscription{source: source, end: end}, nil
 }
 
@@ -110,6 +128,9 @@ func (s *Subscription) All(ctx context.Context) iter.Seq2[Event, error] {
 		}
 	}
 }
+
+// Reading says how far the subscription is behind. Any goroutine may ask.
+func (s *Subscription) Reading() Reading { return s.source.read() }
 
 // Close ends the subscription without waiting. Events that have arrived can still be read.
 func (s *Subscription) Close() { s.end(ErrClosed) }

@@ -1,0 +1,127 @@
+package client
+
+import (
+	"sync"
+	"time"
+)
+
+// Pace is how much time whoever renders should leave for reading.
+type Pace uint8
+
+// The paces.
+const (
+	Normal Pace = iota
+	Reduce
+	Pause
+)
+
+// String returns the pace's name in lower case.
+func (p Pace) String() string { return [...]string{"normal", "reduce", "pause"}[p] }
+
+const (
+	// A pace begins at the first share of the capacity, and lasts while the fill is above the second.
+	reduceFrom, reduceUntil = 0.25, 0.15
+	pauseFrom, pauseUntil   = 0.5, 0.3
+
+	calm        = 500 // coming down takes this long without a relapse
+	longFrame   = 50
+	longFrames  = 3
+	frameMemory = 2000 // long frames are forgotten when none has ended for this long
+	restFactor  = 3    // at Reduce, a frame is followed by a rest of this many times its length
+	leastRest   = 100
+)
+
+// Pacer turns the readings of all of a client's subscriptions into advice for a consumer whose
+// rendering keeps it from reading. It judges when it is asked, so ask before every frame.
+// Any goroutine may use it.
+type Pacer struct {
+	mu      sync.Mutex
+	sources map[source]struct{}
+	pacing  pacing
+}
+
+// Pacer returns the client's pacer.
+func (c *Client) Pacer() *Pacer { return &c.pacer }
+
+// Pace goes up at once, and comes down after half a second of calm.
+func (p *Pacer) Pace() Pace {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.update()
+}
+
+// MayDraw reports whether the pace allows a frame now. At [Reduce], the frames that [Pacer.Frame]
+// is told of get at most a quarter of the time.
+func (p *Pacer) MayDraw() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.update()
+	return p.pacing.mayDraw(now())
+}
+
+// Frame takes note of a frame that has just been drawn, and took this long.
+func (p *Pacer) Frame(length time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.pacing.frame(now(), milliseconds(length))
+}
+
+func (p *Pacer) update() Pace {
+	fill, slow := 0.0, false
+	for s := range p.sources {
+		reading := s.read()
+		fill, slow = max(fill, reading.Fill), slow || reading.Slow
+	}
+	return p.pacing.update(now(), fill, slow)
+}
+
+// watch counts s in, until the function that it returns is called.
+func (p *Pacer) watch(s source) (forget func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.sources[s] = struct{}{}
+	return func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.sources, s)
+	}
+}
+
+// pacing is the pacer's judgement, apart from the clock and the subscriptions.
+type pacing struct {
+	pace                  Pace
+	calming               bool
+	calmSince             float64
+	longRun               int
+	drawn                 bool
+	frameEnd, frameLength float64
+}
+
+func (p *pacing) frame(now, length float64) {
+	p.longRun = extend(p.longRun, length > longFrame)
+	p.drawn, p.frameEnd, p.frameLength = true, now, length
+}
+
+func (p *pacing) update(now, fill float64, slow bool) Pace {
+	wanted := Normal
+	switch {
+	case fill >= pauseFrom, p.pace == Pause && fill > pauseUntil:
+		wanted = Pause
+	case fill >= reduceFrom, p.pace >= Reduce && fill > reduceUntil, slow, p.longRun >= longFrames && now-p.frameEnd <= frameMemory:
+		wanted = Reduce
+	}
+	if wanted < p.pace && !p.calming {
+		p.calming, p.calmSince = true, now
+	}
+	if wanted >= p.pace || now-p.calmSince >= calm {
+		p.pace, p.calming = wanted, false
+	}
+	return p.pace
+}
+
+func (p *pacing) mayDraw(now float64) bool {
+	if p.pace != Reduce {
+		return p.pace == Normal
+	}
+	return !p.drawn || now-p.frameEnd >= max(restFactor*p.frameLength, leastRest)
+}
