@@ -156,8 +156,9 @@ func (c Client) RestartModule(ctx context.Context, name string) (StateChange, er
 	return ask[StateChange](ctx, c, RestartModule, name)
 }
 
-// Inject delivers values at an input, all or none, and waits for room. Inside a module, one call
-// takes at most [value.MaxWireSize] bytes.
+// Inject delivers values at an input, and waits for room. Up to [InjectSliceSignals] go all or none;
+// if more are cut short, the error says how many were accepted. Inside a module, one call takes at
+// most [value.MaxWireSize] bytes.
 func (c Client) Inject(ctx context.Context, input terminal.Ref, values value.Batch) error {
 	arguments := []string{input.Service, input.Instance, input.Terminal}
 	_, err := c.Call(ctx, Request{Operation: Inject, Arguments: arguments, Body: values.Packed()})

@@ -7,6 +7,7 @@ package manage
 import (
 	"context"
 	"net/http"
+	"strings"
 
 	"github.com/sighost/sighost/sdk/access"
 )
@@ -19,6 +20,23 @@ type Operation struct {
 	Path   string
 	Role   access.Role
 }
+
+// Parameters names the operation's arguments, in order.
+func (op Operation) Parameters() []string {
+	var names []string
+	for segment := range strings.SplitSeq(op.Path, "/") {
+		if name, ok := strings.CutPrefix(segment, "{"); ok {
+			names = append(names, strings.TrimSuffix(name, "}"))
+		}
+	}
+	return names
+}
+
+// An injection within both limits is delivered all or none. A larger one goes in slices of this size.
+const (
+	InjectSliceSignals = 4096
+	InjectSliceBytes   = 4 << 20
+)
 
 // The operations. The host and the HTTP server both hold callers to their roles.
 var (

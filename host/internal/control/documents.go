@@ -1,0 +1,72 @@
+package control
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/sighost/sighost/host/internal/project"
+	"github.com/sighost/sighost/sdk/manage"
+)
+
+func (c *call) edit() project.Edit {
+	return project.Edit{Name: c.Arguments[0], Body: c.Body, Patch: c.Operation.Method == http.MethodPatch, IfMatch: c.IfMatch}
+}
+
+// document makes d the answer's stored document.
+func (c *call) document(d project.Document) manage.Document {
+	c.reply.ETag = d.ETag
+	return manage.Document{Name: d.Name, Config: d.JSON}
+}
+
+func (c *call) getServiceConfig(context.Context) (any, error) {
+	s, err := c.engine.Status(c.Arguments[0])
+	if err != nil {
+		return nil, err
+	}
+	return manage.ServiceDocument{Document: c.document(s.Stored.Service.Document), Dirty: s.Dirty}, nil
+}
+
+func (c *call) putService(context.Context) (any, error) {
+	saved, created, err := c.engine.Project().PutService(c.edit())
+	if err != nil {
+		return nil, err
+	}
+	c.reply.Created = created
+	s, _ := c.engine.Status(saved.Name) // If it has been deleted since, it is not dirty.
+	return manage.ServiceDocument{Document: c.document(saved), Dirty: s.Dirty}, nil
+}
+
+func (c *call) deleteService(ctx context.Context) (any, error) {
+	return manage.Deleted{Name: c.Arguments[0], Deleted: true}, c.engine.DeleteService(ctx, c.edit())
+}
+
+func (c *call) listConfigurations(context.Context) (any, error) {
+	list := manage.Configurations{Configurations: []manage.ConfigurationSummary{}}
+	for _, configuration := range c.engine.Project().Configurations() {
+		list.Configurations = append(list.Configurations, manage.ConfigurationSummary{Name: configuration.Name, Type: configuration.Type})
+	}
+	return list, nil
+}
+
+func (c *call) getConfiguration(context.Context) (any, error) {
+	configuration, usedBy, err := c.engine.Project().Configuration(c.Arguments[0])
+	if err != nil {
+		return nil, err
+	}
+	return manage.Configuration{Document: c.document(configuration.Document), Type: configuration.Type, UsedBy: orEmpty(usedBy)}, nil
+}
+
+func (c *call) putConfiguration(context.Context) (any, error) {
+	saved, created, err := c.engine.Project().PutConfiguration(c.edit())
+	c.reply.Created = created
+	return c.document(saved), err
+}
+
+func (c *call) deleteConfiguration(context.Context) (any, error) {
+	return manage.Deleted{Name: c.Arguments[0], Deleted: true}, c.engine.Project().DeleteConfiguration(c.edit())
+}
+
+func (c *call) renameConfiguration(context.Context) (any, error) {
+	saved, err := c.engine.Project().RenameConfiguration(c.edit())
+	return c.document(saved), err
+}

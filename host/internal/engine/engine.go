@@ -1,0 +1,115 @@
+// Package engine runs a project's services, and keeps their states and observers.
+//
+// An Engine may be used from any goroutine. Starts and stops of one service take turns; nothing
+// else waits for them. Refusals are [*fault.Error] values.
+package engine
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/sighost/sighost/host/internal/project"
+	"github.com/sighost/sighost/sdk/capsule"
+	"github.com/sighost/sighost/sdk/flow"
+	"github.com/sighost/sighost/sdk/terminal"
+)
+
+// Engine is a loaded project and its services. A host has one for its whole life.
+type Engine struct {
+	project *project.Project
+	log     hclog.Logger
+
+	// mu guards what follows and each service's fields. It is never held over a wait.
+	mu       sync.Mutex
+	services map[string]*service // those that have been started or stopped
+	watched  map[string]map[terminal.Ref][]flow.Observer
+	// accepting ends at StopAll, and with it the starts that are under way.
+	accepting context.Context
+	refuse    context.CancelCauseFunc
+}
+
+// Check reports every problem of the project in dir, one a line. It takes no lock and writes nothing.
+func Check(dir string, types []capsule.Type) error { return project.Check(dir, types) }
+
+// Open loads the project in dir, and takes the right to write to it if it can.
+func Open(dir string, types []capsule.Type, log hclog.Logger) (*Engine, error) {
+	p, err := project.Open(dir, types)
+	if err != nil {
+		return nil, err
+	}
+	e := &Engine{project: p, log: log, watched: map[string]map[terminal.Ref][]flow.Observer{}}
+	e.accept()
+	return e, nil
+}
+
+func (e *Engine) accept() {
+	if err := e.project.Locked(); err != nil {
+		e.log.Warn("edits will be refused", "reason", err)
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.accepting == nil || e.accepting.Err() != nil {
+		e.services = map[string]*service{}
+		e.accepting, e.refuse = context.WithCancelCause(context.Background())
+	}
+}
+
+// Project returns the stored files. Delete a service through [Engine.DeleteService].
+func (e *Engine) Project() *project.Project { return e.project }
+
+// StartAuto starts the auto_start services that are not running. A failure is logged and shown as failed.
+func (e *Engine) StartAuto() {
+	var group sync.WaitGroup
+	var started atomic.Int64
+	for _, s := range e.project.Services() {
+		if s.AutoStart {
+			group.Go(func() {
+				if e.inTurn(context.Background(), s.Name, func(s *service) error { return e.start(s, hclog.Debug) }) == nil && e.running(s.Name) != nil {
+					started.Add(1)
+				}
+			})
+		}
+	}
+	group.Wait()
+	e.log.Info("services started", "count", started.Load())
+}
+
+// StopAll stops all services at once, within 5 s. Starts and edits are then refused until [Engine.Reload].
+func (e *Engine) StopAll() {
+	e.project.Suspend()
+	var group sync.WaitGroup
+	e.mu.Lock()
+	e.refuse(project.ErrSuspended)
+	for _, s := range e.services {
+		if s.run != nil {
+			group.Go(s.run.stop)
+		}
+	}
+	e.mu.Unlock()
+	group.Wait()
+}
+
+// CheckDisk reports whether the project on disk would load, and changes nothing.
+func (e *Engine) CheckDisk() error { return e.project.CheckDisk() }
+
+// Reload reads the disk again after [Engine.StopAll], and keeps the old project if that fails.
+// Either way, starts and edits are accepted again.
+func (e *Engine) Reload() error {
+	defer e.accept()
+	return e.project.Reload()
+}
+
+// Close stops all services, and gives up the right to write.
+func (e *Engine) Close() {
+	e.StopAll()
+	e.project.Close()
+}
+
+// CheckTypes reports whether the loaded project fits other capsule types.
+func (e *Engine) CheckTypes(types []capsule.Type) error { return e.project.CheckTypes(types) }
+
+// SetTypes replaces the capsule types. Running services keep their graphs.
+func (e *Engine) SetTypes(types []capsule.Type) { e.project.SetTypes(types) }

@@ -1,0 +1,107 @@
+package project
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/sighost/sighost/sdk/terminal"
+)
+
+// journalName is the file that lists the changes of an edit of several files. The edit has happened
+// from the moment that it exists, and it is removed once every staged file is in its place.
+const journalName = ".journal"
+
+func (d disk) journalPath() string { return filepath.Join(string(d), journalName) }
+
+func (d disk) applyThroughJournal(changes []change) error {
+	if err := d.writeJournal(changes); err != nil {
+		_ = os.Remove(staged(d.journalPath()))
+		_ = os.Remove(d.journalPath())
+		return err
+	}
+	_ = d.finishJournal() // The edit is safe in the journal. The next one tries again, and reports.
+	return nil
+}
+
+func (d disk) writeJournal(changes []change) error {
+	data, err := json.Marshal(changes)
+	if err != nil {
+		return err
+	}
+	if err := d.syncFolders(changes); err != nil {
+		return err
+	}
+	if err := writeDurably(staged(d.journalPath()), data, ""); err != nil {
+		return err
+	}
+	if err := os.Rename(staged(d.journalPath()), d.journalPath()); err != nil {
+		return err
+	}
+	return syncFolder(string(d))
+}
+
+// readJournal returns the changes that are still to be made. It refuses to make one over a file that
+// someone has changed since.
+func (d disk) readJournal() (pending []change, found bool, err error) {
+	data, err := readFile(d.journalPath())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, false, nil
+	}
+	var changes []change
+	if err == nil {
+		err = json.Unmarshal(data, &changes)
+	}
+	if err != nil {
+		return nil, true, fmt.Errorf("%s: cannot read this record of an interrupted edit: %w", journalName, err)
+	}
+	for _, c := range changes {
+		if !slices.Contains(folders, c.Folder) || !terminal.ValidName(c.Name) {
+			return nil, true, fmt.Errorf("%s: %.200q is no file of a project", journalName, c.place.String())
+		}
+		waiting := staged(d.target(c.place))
+		if c.Delete {
+			waiting = d.path(c.place)
+		}
+		if _, err := os.Lstat(waiting); errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if !d.holds(c.place, c.Before) {
+			return nil, true, fmt.Errorf("%s: was changed after a crash interrupted an edit of it; delete %s to keep the files as they are", c.place, journalName)
+		}
+		pending = append(pending, c)
+	}
+	return pending, true, nil
+}
+
+// finishJournal completes an interrupted edit, if there is one. The caller holds the lock.
+func (d disk) finishJournal() error {
+	pending, found, err := d.readJournal()
+	if err != nil || !found {
+		return err
+	}
+	if err := d.apply(pending); err != nil {
+		return err
+	}
+	if err := os.Remove(d.journalPath()); err != nil {
+		return err
+	}
+	return syncFolder(string(d))
+}
+
+// overlayJournal points paths at what an interrupted edit has staged.
+func (d disk) overlayJournal(paths map[place]string) error {
+	pending, _, err := d.readJournal()
+	for _, c := range pending {
+		if c.Delete {
+			delete(paths, c.place)
+		} else {
+			paths[c.place] = staged(d.target(c.place))
+		}
+	}
+	return err
+}
