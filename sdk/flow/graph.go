@@ -84,6 +84,7 @@ type Graph struct {
 	finished bool
 
 	wake      chan struct{}
+	started   atomic.Bool
 	quiet     atomic.Bool // sources are off
 	stopping  atomic.Bool
 	aborted   atomic.Bool // nothing more is delivered
@@ -111,6 +112,9 @@ func New(spec Spec) (*Graph, error) {
 		done:   make(chan struct{}),
 	}
 	for _, node := range spec.Nodes {
+		if g.byName[node.Name] != nil {
+			return nil, fmt.Errorf("two instances are named %q", node.Name)
+		}
 		in := newInstance(g, node)
 		g.instances, g.byName[node.Name] = append(g.instances, in), in
 	}
@@ -146,6 +150,9 @@ func (g *Graph) Watch(end End, dir terminal.Dir, observers []Observer) {
 // Start builds the instances and sets them running. If one cannot be built, or ctx ends first,
 // the graph has failed.
 func (g *Graph) Start(ctx context.Context) error {
+	if g.started.Swap(true) {
+		return errors.New("a graph starts only once, and not after a stop")
+	}
 	built := make(chan struct{})
 	go g.run(built)
 	select {
@@ -163,22 +170,6 @@ func (g *Graph) Start(ctx context.Context) error {
 	return g.Err()
 }
 
-// Inject queues the values of b at an input, once there is room, and waits while they are handled.
-func (g *Graph) Inject(ctx context.Context, at End, b value.Batch) error {
-	input := g.port(at, terminal.In)
-	if input == nil {
-		return fmt.Errorf("there is no input %v", at)
-	}
-	return g.await(ctx, &task{owner: input.owner, injection: true, run: func() {
-		entry := &port{owner: input.owner, peers: []*port{input}}
-		for s := range b.All() {
-			if s.Lost == 0 {
-				g.enqueue(entry, s.Value)
-			}
-		}
-	}})
-}
-
 // Quiesce turns off the graph's own sources, and waits until its queue and Drainers are empty.
 // Injection goes on.
 func (g *Graph) Quiesce(ctx context.Context) error {
@@ -189,6 +180,10 @@ func (g *Graph) Quiesce(ctx context.Context) error {
 // Stop delivers what is queued and stops the instances, within limit. What is still queued after
 // most of that time is discarded, and a capsule that does not return is left behind.
 func (g *Graph) Stop(limit time.Duration) {
+	if !g.started.Swap(true) {
+		g.end()
+		g.finish()
+	}
 	g.quiet.Store(true)
 	g.stopping.Store(true)
 	g.nudge()

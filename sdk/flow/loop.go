@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"slices"
 	"time"
 
 	"github.com/sighost/sighost/sdk/capsule"
@@ -88,13 +87,15 @@ func (g *Graph) release() {
 	g.queue.publish()
 	g.end()
 	g.workers.Wait()
-	for _, in := range slices.Backward(g.instances) {
+	defer func() {
+		g.publish()
+		g.queue.waiting, g.queue.spare = nil, nil
+	}()
+	for _, in := range g.instances {
 		if stopper, ok := in.capsule.(capsule.Stopper); ok {
-			g.guard(&in, stopper.Stop)
+			defer g.guard(&in, stopper.Stop) // In reverse, and also after one has ended the goroutine.
 		}
 	}
-	g.publish()
-	g.queue.waiting, g.queue.spare = nil, nil
 }
 
 // guard turns a panic in fn into the graph's failure, blamed on the instance that running then points to.

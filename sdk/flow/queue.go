@@ -27,13 +27,14 @@ type entry struct {
 
 // queue belongs to the graph's goroutine; others read only its gauge.
 type queue struct {
-	waiting []entry
-	spare   []entry
-	bytes   int
-	depth   uint64 // deliveries not yet made
-	steps   uint64
-	emitted uint64
-	current *instance // whose code is running
+	waiting  []entry
+	spare    []entry
+	bytes    int
+	depth    uint64 // deliveries not yet made
+	promised uint64 // values of the current injection that are not yet queued
+	steps    uint64
+	emitted  uint64
+	current  *instance // whose code is running
 
 	// gauge holds steps in its upper half and depth in its lower, so that one store publishes both.
 	gauge atomic.Uint64
@@ -41,7 +42,7 @@ type queue struct {
 
 func (q *queue) publish() {
 	q.steps++
-	q.gauge.Store(q.steps<<32 | min(q.depth, 1<<32-1))
+	q.gauge.Store(q.steps<<32 | min(q.depth+q.promised, 1<<32-1))
 }
 
 func (q *queue) publishedDepth() uint64 { return q.gauge.Load() & (1<<32 - 1) }

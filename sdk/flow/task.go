@@ -18,7 +18,7 @@ type task struct {
 	done      chan struct{}
 }
 
-// await returns nil if t ran, and an error only if it never will.
+// await returns nil if t has begun to run, and an error only if it never will.
 func (g *Graph) await(ctx context.Context, t *task) error {
 	t.done = make(chan struct{})
 	g.mu.Lock()
@@ -43,6 +43,7 @@ func (g *Graph) await(ctx context.Context, t *task) error {
 	select {
 	case <-t.done:
 	case <-g.ended:
+	case <-ctx.Done():
 	}
 	return nil
 }

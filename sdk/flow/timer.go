@@ -10,6 +10,9 @@ import (
 // millisecond coarse, and a 1 ms period would lose ticks to that alone.
 const lateness = 2 * time.Millisecond
 
+// never is a wait that outlasts the program, and can still be added to the clock.
+const never = 100 * 365 * 24 * time.Hour
+
 var clockStart = time.Now()
 
 func now() time.Duration { return time.Since(clockStart) }
@@ -19,6 +22,7 @@ type timer struct {
 	fn        func()
 	due       time.Duration
 	period    time.Duration // 0 fires once
+	serial    uint64        // orders timers that are due together
 	index     int           // in the heap; -1 outside it
 	cancelled bool
 }
@@ -27,20 +31,23 @@ type timer struct {
 type timers struct {
 	heap   timerHeap
 	parked []*timer // due, but their owner is held
+	added  uint64
 }
 
 func (in *instance) Every(period time.Duration, fn func()) func() {
 	if period <= 0 {
 		panic("Every needs a period above 0")
 	}
-	return in.graph.timers.add(&timer{owner: in, fn: fn, due: now() + period, period: period})
+	return in.graph.timers.add(&timer{owner: in, fn: fn, period: min(period, never)}, period)
 }
 
 func (in *instance) After(delay time.Duration, fn func()) func() {
-	return in.graph.timers.add(&timer{owner: in, fn: fn, due: now() + delay})
+	return in.graph.timers.add(&timer{owner: in, fn: fn}, delay)
 }
 
-func (ts *timers) add(t *timer) (cancel func()) {
+func (ts *timers) add(t *timer, delay time.Duration) (cancel func()) {
+	ts.added++
+	t.serial, t.due = ts.added, now()+min(max(delay, 0), never)
 	heap.Push(&ts.heap, t)
 	return func() {
 		t.cancelled = true
@@ -60,9 +67,9 @@ func (g *Graph) fireTimers() (wait time.Duration, timed bool) {
 		heap.Push(&ts.heap, t)
 		return true
 	})
-	for start := now(); len(ts.heap) > 0 && !g.quiet.Load() && !g.aborted.Load(); {
+	for start, known := now(), ts.added; len(ts.heap) > 0 && !g.quiet.Load() && !g.aborted.Load(); {
 		t := ts.heap[0]
-		if t.due >= start {
+		if t.due > start || t.serial > known {
 			return t.due - now(), true
 		}
 		if heap.Pop(&ts.heap); t.owner.held() {
@@ -82,8 +89,11 @@ func (g *Graph) fireTimers() (wait time.Duration, timed bool) {
 
 type timerHeap []*timer
 
-func (h timerHeap) Len() int           { return len(h) }
-func (h timerHeap) Less(i, j int) bool { return h[i].due < h[j].due }
+func (h timerHeap) Len() int { return len(h) }
+
+func (h timerHeap) Less(i, j int) bool {
+	return h[i].due < h[j].due || (h[i].due == h[j].due && h[i].serial < h[j].serial)
+}
 
 func (h timerHeap) Swap(i, j int) {
 	h[i], h[j] = h[j], h[i]
