@@ -3,6 +3,7 @@ package capsule
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -180,7 +181,8 @@ func (p Properties) String(name string) string {
 	return s
 }
 
-// Millis returns an int property that counts milliseconds.
+// Millis returns an int property that counts milliseconds, held to what a duration can be.
 func (p Properties) Millis(name string) time.Duration {
-	return time.Duration(p.Int(name)) * time.Millisecond
+	const most = int64(math.MaxInt64 / time.Millisecond)
+	return time.Duration(min(max(p.Int(name), -most), most)) * time.Millisecond
 }
