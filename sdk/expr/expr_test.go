@@ -72,7 +72,7 @@ func TestIntArithmeticIsExactOrUndecided(t *testing.T) {
 		a, b := ints.Draw(t, "a"), ints.Draw(t, "b")
 		for symbol, operate := range operations {
 			want := undecided
-			if b != 0 || !strings.Contains("/%", symbol) {
+			if b != 0 || (symbol != "/" && symbol != "%") {
 				if exact := operate(new(big.Int), big.NewInt(a), big.NewInt(b)); exact.IsInt64() {
 					want = exact.String()
 				}

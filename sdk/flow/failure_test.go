@@ -68,7 +68,9 @@ func TestAFailureCountsWhatWasNotDelivered(t *testing.T) {
 
 func TestAnInstanceThatCannotBeBuiltFailsTheStart(t *testing.T) {
 	refusing := relay("bad")
-	refusing.Type.New = func(capsule.Context, capsule.Properties) (capsule.Capsule, error) { return nil, errors.New("no device") }
+	refusing.Type.New = func(capsule.Context, capsule.Properties) (capsule.Capsule, error) {
+		return nil, errors.New("no device")
+	}
 	for reason, bad := range map[string]flow.Node{
 		"no device":           refusing,
 		"returned no capsule": custom("bad", func(capsule.Context) capsule.Capsule { return nil }),

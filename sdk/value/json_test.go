@@ -35,13 +35,13 @@ func TestJSONIsWrittenExactly(t *testing.T) {
 
 func TestJSONIsReadExactly(t *testing.T) {
 	for text, want := range map[string]value.Value{
-		"9007199254740993":               value.Int(1<<53 + 1),
-		"-9223372036854775808":           value.Int(math.MinInt64),
-		"-0":                             value.Int(0),
-		"1.0":                            value.Double(1),
-		"1E2":                            value.Double(100),
-		`"\ud83d\ude00\/"`:               value.String("😀/"),
-		"\r\n{ \"b\" : [ ] ,\t\"a\":1} ": value.Map(fields{"a": value.Int(1), "b": value.List()}),
+		"9007199254740993":                value.Int(1<<53 + 1),
+		"-9223372036854775808":            value.Int(math.MinInt64),
+		"-0":                              value.Int(0),
+		"1.0":                             value.Double(1),
+		"1E2":                             value.Double(100),
+		`"\ud83d\ude00\/"`:                value.String("😀/"),
+		"\r\n{ \"b\" : [ ] ,\t\"a\":1}\n": value.Map(fields{"a": value.Int(1), "b": value.List()}),
 	} {
 		buffer := []byte(text)
 		got, err := value.ParseJSON(buffer)
