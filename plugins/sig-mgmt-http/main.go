@@ -1,0 +1,31 @@
+// Command sig-mgmt-http is the module mgmt_http: the host's management operations as a REST API.
+// It keeps no state, and leaves every decision to the host.
+package main
+
+import (
+	"net/http"
+
+	"github.com/sighost/sighost/sdk/access"
+	"github.com/sighost/sighost/sdk/manage"
+	"github.com/sighost/sighost/sdk/module"
+	"github.com/sighost/sighost/sdk/version"
+)
+
+var getOpenAPI = manage.Operation{Name: "getOpenAPI", Method: http.MethodGet, Path: "/openapi.json", Role: access.Read}
+
+func main() {
+	m := module.New(module.Info{Name: "mgmt_http", Version: version.Version})
+	a := api{host: m.Manage(), log: m.Log()}
+	for _, op := range manage.Operations {
+		switch op {
+		case manage.Inject:
+			m.HandleFunc(pattern(op), op.Role, a.inject, module.Streaming)
+		case manage.GetMetrics:
+			m.HandleFunc(pattern(op), op.Role, a.metrics)
+		default:
+			m.HandleFunc(pattern(op), op.Role, a.forward(op))
+		}
+	}
+	m.HandleFunc(pattern(getOpenAPI), getOpenAPI.Role, serveOpenAPI)
+	m.Serve()
+}
