@@ -45,7 +45,7 @@ func (s *server) handle(w http.ResponseWriter, r *http.Request) error {
 		return errNotRunning
 	}
 	to, allowed := table.match(r.Method, r.URL.Path, wantsWebSocket(r))
-	who, err := s.identify(r)
+	who, err := s.identify(r, wantsWebSocket(r) && (to == nil || to.Upgrade))
 	if err != nil && (to == nil || to.Role != access.Public) {
 		w.Header().Set("WWW-Authenticate", `Bearer realm="sighost"`)
 		return err

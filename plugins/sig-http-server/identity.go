@@ -44,16 +44,19 @@ var (
 )
 
 // identify returns who is calling: with an error, a stranger, whom only public routes serve.
-func (s *server) identify(r *http.Request) (*identity, error) {
+// A token among the subprotocols counts for an upgrade only, since caches tell callers apart by Authorization.
+func (s *server) identify(r *http.Request, upgrade bool) (*identity, error) {
 	if s.tokenFile == "" {
 		if s.insecureNoAuth || seemsLocal(r) {
 			return operator, nil
 		}
 		return visitor, nil
 	}
-	token, _ := splitProtocols(r.Header)
+	var token string
 	if scheme, rest, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		token = strings.TrimSpace(rest)
+	} else if upgrade {
+		token, _ = splitProtocols(r.Header)
 	}
 	if token == "" {
 		return stranger, errNoToken

@@ -52,7 +52,6 @@ func (s *server) forward(w http.ResponseWriter, r *http.Request, to *route, who 
 		Rewrite: func(p *httputil.ProxyRequest) {
 			url := p.Out.URL
 			url.Scheme, url.Host, url.User, url.RawPath, url.RawQuery = "http", "module", nil, "", r.URL.RawQuery
-			p.Out.Close = false
 			for _, name := range [...]string{"Connection", "Upgrade", "Expect"} {
 				delete(p.Out.Header, name)
 			}
