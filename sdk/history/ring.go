@@ -34,7 +34,9 @@ type Limits struct {
 // leaves a hole. Its owner locks it.
 type Ring struct {
 	limits    Limits
-	entries   []Entry // oldest first
+	entries   []Entry // oldest first; a window that slides along store
+	store     []Entry
+	floor     int64
 	bytes     int
 	epoch     int64
 	next      int64
@@ -45,7 +47,7 @@ type Ring struct {
 // New starts a run. In the first milliseconds of a process it waits for them to pass.
 func New(limits Limits) *Ring {
 	start := firstIndex()
-	return &Ring{limits: limits, epoch: start, next: start, reserved: start}
+	return &Ring{limits: limits, floor: start, epoch: start, next: start, reserved: start}
 }
 
 // Add takes the next value or gap. If it keeps a value, a copy of it, it returns its index.
@@ -60,14 +62,31 @@ func (r *Ring) Add(s value.Signal) (index int64, kept bool) {
 	if granted == 0 || s.Lost > 0 || s.Value.Size() > r.limits.ValueBytes {
 		return 0, false
 	}
+	if len(r.entries) == cap(r.entries) {
+		r.rewind()
+	}
 	r.entries = append(r.entries, Entry{Index: index, Time: s.Time, Value: s.Value.Clone(), Unindexed: r.unindexed})
 	r.bytes, r.unindexed = r.bytes+s.Value.Size(), 0
 	for len(r.entries) > r.limits.Signals || (r.bytes > r.limits.Bytes && len(r.entries) > 1) {
-		r.bytes -= r.entries[0].Value.Size()
+		r.bytes, r.floor = r.bytes-r.entries[0].Value.Size(), r.entries[0].Index+1
 		r.entries[0], r.entries = Entry{}, r.entries[1:]
 	}
 	return index, true
 }
+
+// rewind moves the entries to the start of a store that is at least twice as long as they are.
+func (r *Ring) rewind() {
+	if len(r.store) <= 2*len(r.entries) {
+		r.store = make([]Entry, 2*len(r.entries)+8)
+	}
+	moved := r.store[:copy(r.store, r.entries)]
+	clear(r.entries)
+	r.entries = moved
+}
+
+// Floor returns the lowest index that has not expired. From there up to [Ring.Next], an index
+// without an entry is a hole.
+func (r *Ring) Floor() int64 { return r.floor }
 
 // Epoch returns the first index of this run.
 func (r *Ring) Epoch() int64 { return r.epoch }

@@ -1,0 +1,62 @@
+// Command sig-long-poll is the module long_poll. It serves each signal of a terminal under a URL of
+// its own, whose answer never changes, so that a caching proxy can serve any number of viewers.
+package main
+
+import (
+	"time"
+
+	"github.com/sighost/sighost/sdk/access"
+	"github.com/sighost/sighost/sdk/history"
+	"github.com/sighost/sighost/sdk/module"
+	"github.com/sighost/sighost/sdk/version"
+)
+
+// Where an expired index is sent.
+const (
+	toOldest = "oldest"
+	toNext   = "next"
+)
+
+type settings struct {
+	buffer             history.Limits
+	idleTimeout, hold  time.Duration
+	expired            string
+	sharedCache        bool
+	maxTopics, maxHeld int
+}
+
+func defaults() *settings {
+	return &settings{
+		buffer:      history.Limits{Signals: 100, Bytes: 4 << 20, ValueBytes: 1 << 20},
+		idleTimeout: time.Minute, hold: 25 * time.Second, expired: toOldest, maxTopics: 1000, maxHeld: 10_000,
+	}
+}
+
+func main() {
+	m := module.New(module.Info{Name: "long_poll", Version: version.Version})
+	s := defaults()
+	module.Setting(m, &s.buffer.Signals, "capacity", "messages that a topic keeps", module.Positive)
+	module.Setting(m, &s.buffer.Bytes, "buffer_bytes", "bytes of values that a topic keeps", module.Positive)
+	module.Setting(m, &s.buffer.ValueBytes, "max_value_bytes", "the largest value that is served", module.Positive)
+	module.Setting(m, &s.idleTimeout, "idle_timeout", "how long a topic lasts without a request", module.Positive)
+	module.Setting(m, &s.hold, "hold", "how long a poll waits for its message", module.Positive)
+	module.Setting(m, &s.expired, "expired", "where an expired index is sent: oldest or next", module.OneOf(toOldest, toNext))
+	module.Setting(m, &s.sharedCache, "shared_cache", "with tokens, let proxies keep answers, apart for each token")
+	module.Setting(m, &s.maxTopics, "max_topics", "terminals that may be polled at once", module.Positive)
+	module.Setting(m, &s.maxHeld, "max_held", "polls that may wait at once", module.Positive)
+
+	h := &handler{
+		settings:  s,
+		topics:    newTopics(s, m, m.Counter("lost_total", "Signals that were lost on the way here or too large to serve.")),
+		stopping:  m.Context().Done(),
+		requests:  m.Counter("requests_total", "Requests received."),
+		messages:  m.Counter("messages_total", "Requests answered with a message."),
+		states:    m.Counter("states_total", "Requests for State."),
+		redirects: m.Counter("redirects_total", "Requests sent to another index."),
+		timeouts:  m.Counter("timeouts_total", "Polls that waited in vain."),
+	}
+	m.Gauge("topics", "Terminals being buffered.", func() float64 { return float64(h.topics.count()) })
+	m.Gauge("held", "Polls waiting for their message.", func() float64 { return float64(h.held.Load()) })
+	m.Handle("GET "+routePrefix, access.Read, h)
+	m.Serve()
+}
