@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	shortestWait = 50 * time.Millisecond
-	firstCeiling = time.Second
-	lastCeiling  = 10 * time.Second
+	shortestWait = 20 * time.Millisecond
+	firstCeiling = 500 * time.Millisecond
+	lastCeiling  = 5 * time.Second
 )
 
 // backoff spaces attempts out, at random, so that clients which failed together do not return together.

@@ -49,7 +49,7 @@ type Client struct {
 	onRetry   func(error, time.Duration)
 	transport *http.Transport
 	feed      feedPool
-	pacer     Pacer
+	pacer     pacer
 
 	mu      sync.Mutex // orders spawn and Close
 	running sync.WaitGroup

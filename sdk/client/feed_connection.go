@@ -61,7 +61,7 @@ func (c *feedConnection) dial() error {
 	client := c.pool.client
 	ctx, cancel := context.WithTimeout(c.life, client.timeout)
 	defer cancel()
-	socket, response, err := ws.Dial(ctx, client.transport, client.base+"/feed", client.header) //nolint:bodyclose // readAnswer closes it.
+	socket, response, err := ws.Dial(ctx, client.transport, client.base+"/feed", client.header)
 	if err == nil {
 		c.socket = socket
 		return nil

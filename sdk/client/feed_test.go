@@ -37,9 +37,9 @@ func TestASilentServerIsNoticed(t *testing.T) {
 func TestPingsAreAnswered(t *testing.T) {
 	f := newScriptedFeed(t, Options{})
 	_, p := f.open(SubscribeOptions{})
-	p.conn.CloseRead(f.ctx)
-	if err := p.conn.Ping(f.ctx); err != nil {
-		t.Fatal(err)
+	_, _ = p.socket.Write(ws.AppendFrame(nil, ws.OpPing, []byte("hello")))
+	if pong := p.frame(ws.OpPong); string(pong) != "hello" {
+		t.Errorf("the pong holds %q", pong)
 	}
 }
 
@@ -89,9 +89,8 @@ func TestClosingUnsubscribesAndHangsUp(t *testing.T) {
 	f := newScriptedFeed(t, Options{})
 	s, p := f.open(SubscribeOptions{})
 	s.Close()
-	_, _, err := p.expect(`"op":"unsubscribe"`).conn.Read(f.ctx)
-	if closed, _ := errors.AsType[ws.CloseError](err); closed.Code != ws.CloseNormal {
-		t.Errorf("the connection ended with %v", err)
+	if code := p.expect(`"op":"unsubscribe"`).frame(ws.OpClose); string(code) != "\x03\xe8" {
+		t.Errorf("the close frame holds %q, want the code 1000", code)
 	}
 	if _, err := s.Next(f.ctx); !errors.Is(err, ErrClosed) {
 		t.Errorf("Next gave %v", err)

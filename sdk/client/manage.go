@@ -98,7 +98,8 @@ func jsonLines(packed []byte) ([]byte, error) {
 var sendHeaders = []string{"Content-Type", "application/x-ndjson", "Expect", "100-continue"}
 
 // Send streams JSON Lines of any length to an input, one signal a line, as fast as the service takes
-// them; only ctx limits the time. It returns how many the host says it accepted, also with a refusal.
+// them; only ctx limits the time, though it cannot interrupt a Read of lines. It returns how many
+// the host says it accepted, also with a refusal.
 func (c *Client) Send(ctx context.Context, input terminal.Ref, lines io.Reader) (accepted int, err error) {
 	path, err := routeOf(manage.Inject, input.Service, input.Instance, input.Terminal)
 	if err != nil {

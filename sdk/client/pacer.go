@@ -1,9 +1,6 @@
 package client
 
-import (
-	"sync"
-	"time"
-)
+import "sync"
 
 // Pace is how much time whoever renders should leave for reading.
 type Pace uint8
@@ -31,52 +28,48 @@ const (
 	leastRest   = 100
 )
 
-// Pacer turns the readings of all of a client's subscriptions into advice for a consumer whose
-// rendering keeps it from reading. It judges when it is asked, so ask before every frame.
-// Any goroutine may use it.
-type Pacer struct {
+// Pace says how much to render now, so that reading keeps up with all of the client's
+// subscriptions. It goes up at once, and comes down after half a second of calm: ask regularly.
+func (c *Client) Pace() Pace {
+	pace, _ := c.pacer.judge()
+	return pace
+}
+
+// Draw calls render if the pace allows a frame now, and reports whether it did. At [Reduce], frames
+// get at most a quarter of the time; at [Pause], none.
+func (c *Client) Draw(render func()) bool {
+	if _, mayDraw := c.pacer.judge(); !mayDraw {
+		return false
+	}
+	start := now()
+	render()
+	end := now()
+	c.pacer.mu.Lock()
+	defer c.pacer.mu.Unlock()
+	c.pacer.pacing.frame(end, end-start)
+	return true
+}
+
+// pacer judges by the worst reading of a client's subscriptions.
+type pacer struct {
 	mu      sync.Mutex
 	sources map[source]struct{}
 	pacing  pacing
 }
 
-// Pacer returns the client's pacer.
-func (c *Client) Pacer() *Pacer { return &c.pacer }
-
-// Pace goes up at once, and comes down after half a second of calm.
-func (p *Pacer) Pace() Pace {
+func (p *pacer) judge() (pace Pace, mayDraw bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.update()
-}
-
-// MayDraw reports whether the pace allows a frame now. At [Reduce], the frames that [Pacer.Frame]
-// is told of get at most a quarter of the time.
-func (p *Pacer) MayDraw() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.update()
-	return p.pacing.mayDraw(now())
-}
-
-// Frame takes note of a frame that has just been drawn, and took this long.
-func (p *Pacer) Frame(length time.Duration) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.pacing.frame(now(), milliseconds(length))
-}
-
-func (p *Pacer) update() Pace {
 	fill, slow := 0.0, false
 	for s := range p.sources {
 		reading := s.read()
 		fill, slow = max(fill, reading.Fill), slow || reading.Slow
 	}
-	return p.pacing.update(now(), fill, slow)
+	return p.pacing.update(now(), fill, slow), p.pacing.mayDraw(now())
 }
 
 // watch counts s in, until the function that it returns is called.
-func (p *Pacer) watch(s source) (forget func()) {
+func (p *pacer) watch(s source) (forget func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.sources[s] = struct{}{}

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -22,8 +23,8 @@ const (
 	capacityHeader = "X-Sig-Long-Polling-Capacity"
 	epochHeader    = "X-Sig-Long-Polling-Epoch"
 
-	// longestHold is a little above how long the server holds a poll by default.
-	longestHold  = 30 * time.Second
+	// pollTimeout is well above the server's hold, after which it answers 504.
+	pollTimeout  = 2 * time.Minute
 	maxRedirects = 20
 )
 
@@ -71,7 +72,12 @@ func (c *Client) poll(life context.Context, end context.CancelCauseFunc, ref ter
 		p.position.next = options.After + 1
 		p.aim(p.position.next)
 	case options.Replay > 0:
-		p.aim(max(next-int64(options.Replay), 1)) // What has expired of that is no loss, so the position stays open.
+		// What expires before it is fetched is no loss, so the position stays open.
+		state, err := p.state()
+		if err != nil {
+			return nil, err
+		}
+		p.aim(max(next-int64(options.Replay), cmp.Or(state.First, state.Next)))
 	default:
 		p.position.next = next
 		p.aim(next)
@@ -125,7 +131,7 @@ func (p *poller) next(caller context.Context) ([]Event, error) {
 func (p *poller) fetch(ctx context.Context) error {
 	began := now()
 	for redirects := 0; redirects < maxRedirects; {
-		a, err := p.get(ctx, p.target, longestHold+p.client.timeout)
+		a, err := p.get(ctx, p.target, pollTimeout)
 		if err != nil {
 			return err
 		}
@@ -182,15 +188,23 @@ func (p *poller) receive(a answer, began float64) error {
 	return nil
 }
 
+// pollState is the answer to State, which a cache may have kept. An empty buffer has 0 for First and Last.
+type pollState struct{ First, Last, Next, Epoch int64 }
+
+func (p *poller) state() (state pollState, err error) {
+	a, err := p.get(p.life, "State", p.client.timeout)
+	if err == nil && (a.status != http.StatusOK || json.Unmarshal(a.body, &state) != nil) {
+		err = a.refusal()
+	}
+	return state, err
+}
+
 // learnState runs beside the polls, which must not wait for it. A failure leaves the estimate as it is.
 func (p *poller) learnState() {
-	var state struct{ Last, Epoch int64 }
-	a, err := p.get(p.life, "State", p.client.timeout)
+	state, err := p.state()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.learning = false
-	// A cache may hold the state of another run, whose indices do not compare.
-	if err == nil && a.status == http.StatusOK && json.Unmarshal(a.body, &state) == nil && state.Epoch == p.position.epoch {
+	if p.learning = false; err == nil && state.Epoch == p.position.epoch {
 		p.gauge.learn(state.Last)
 	}
 }

@@ -2,17 +2,16 @@ package client
 
 import (
 	"bufio"
-	"bytes"
 	"context"
+	"crypto/sha1"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/sighost/sighost/sdk/moduletest"
 	"github.com/sighost/sighost/sdk/terminal"
@@ -31,33 +30,24 @@ type scriptedFeed struct {
 
 type peer struct {
 	*scriptedFeed
-	conn   *ws.Conn
+	reader *bufio.Reader
 	socket net.Conn
 	id     string // of the last command
 }
-
-type withEarlyBytes struct {
-	net.Conn
-	reader io.Reader
-}
-
-func (c withEarlyBytes) Read(p []byte) (int, error) { return c.reader.Read(p) }
 
 func newScriptedFeed(t testing.TB, options Options) *scriptedFeed {
 	ctx, cancel := context.WithTimeout(t.Context(), moduletest.Patience)
 	t.Cleanup(cancel)
 	f := &scriptedFeed{t: t, ctx: ctx, accepted: make(chan *peer, 16)}
 	f.client = serve(t, options, func(w http.ResponseWriter, r *http.Request) {
-		p := &peer{scriptedFeed: f}
-		var err error
-		p.conn, err = ws.AcceptOver(w, r, func(socket net.Conn, early []byte) net.Conn {
-			p.socket = socket
-			return withEarlyBytes{socket, io.MultiReader(bytes.NewReader(early), socket)}
-		})
-		if err == nil {
-			context.AfterFunc(t.Context(), func() { _ = p.conn.CloseNow() })
-			f.accepted <- p
+		socket, buffered, err := http.NewResponseController(w).Hijack()
+		if err != nil {
+			return
 		}
+		context.AfterFunc(ctx, func() { socket.Close() })
+		key := sha1.Sum([]byte(r.Header.Get("Sec-WebSocket-Key") + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"))
+		fmt.Fprintf(socket, "HTTP/1.1 101 OK\r\nUpgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Accept: %s\r\n\r\n", base64.StdEncoding.EncodeToString(key[:]))
+		f.accepted <- &peer{scriptedFeed: f, socket: socket, reader: buffered.Reader}
 	})
 	return f
 }
@@ -108,13 +98,34 @@ func (f *scriptedFeed) open(options SubscribeOptions) (s *Subscription, p *peer)
 	return s, p
 }
 
+// frame reads a frame of that type, and returns its payload.
+func (p *peer) frame(op ws.Opcode) []byte {
+	p.t.Helper()
+	var raw []byte
+	for {
+		b, err := p.reader.ReadByte()
+		if err != nil {
+			p.t.Fatalf("no frame of type %d: %v", op, err)
+		}
+		raw = append(raw, b)
+		if h, complete := ws.ParseHeader(raw); complete && len(raw) == h.Size+int(h.Length) {
+			for i := range raw[h.Size:] {
+				raw[h.Size+i] ^= raw[h.Size-4+i%4]
+			}
+			if h.Opcode != op {
+				p.t.Fatalf("got %q in a frame of type %d, want type %d", raw[h.Size:], h.Opcode, op)
+			}
+			return raw[h.Size:]
+		}
+	}
+}
+
 // expect reads a command that holds the text.
 func (p *peer) expect(text string) *peer {
 	p.t.Helper()
-	_, raw, err := p.conn.Read(p.ctx)
 	var command feedCommand
-	if err != nil || !strings.Contains(string(raw), text) || json.Unmarshal(raw, &command) != nil {
-		p.t.Fatalf("got the command %s, %v; want one with %s", raw, err, text)
+	if raw := p.frame(ws.OpText); !strings.Contains(string(raw), text) || json.Unmarshal(raw, &command) != nil {
+		p.t.Fatalf("got the command %s, want one with %s", raw, text)
 	}
 	p.id = command.ID
 	return p
@@ -124,7 +135,6 @@ func (p *peer) expect(text string) *peer {
 func (p *peer) say(messages ...string) *peer {
 	p.t.Helper()
 	w := bufio.NewWriter(p.socket)
-	_ = p.socket.SetWriteDeadline(time.Now().Add(moduletest.Patience))
 	for _, m := range messages {
 		_, _ = w.Write(ws.AppendFrame(nil, ws.OpText, []byte(strings.Replace(m, "ID", p.id, 1))))
 	}
