@@ -1,0 +1,83 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"golang.org/x/term"
+)
+
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
+
+// appendPrintable writes what a terminal would act on as JSON's \u escapes, so JSON stays the same JSON.
+func appendPrintable(dst []byte, text string) []byte {
+	for _, r := range text {
+		if unicode.IsGraphic(r) {
+			dst = utf8.AppendRune(dst, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			dst = fmt.Appendf(dst, `\u%04x`, unit)
+		}
+	}
+	return dst
+}
+
+func printable(text string) string { return string(appendPrintable(nil, text)) }
+
+// printableLines is printable for a text whose line breaks are meant. It indents all lines but the first.
+func printableLines(text string) string {
+	lines := strings.Split(strings.ReplaceAll(strings.TrimSpace(text), "\t", "  "), "\n")
+	for i, line := range lines {
+		lines[i] = printable(line)
+	}
+	return strings.Join(lines, "\n  ")
+}
+
+// table gathers rows, and prints them in columns.
+type table [][]any
+
+func (t table) print() error {
+	var aligned strings.Builder
+	columns := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
+	for _, row := range t {
+		for _, cell := range row {
+			fmt.Fprint(columns, printable(fmt.Sprint(cell)), "\t")
+		}
+		fmt.Fprintln(columns)
+	}
+	_ = columns.Flush() // It writes to memory.
+	for line := range strings.Lines(aligned.String()) {
+		if _, err := fmt.Println(strings.TrimRight(line, " \n")); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// printJSON prints one line for each item.
+func printJSON[Item any](items ...Item) error {
+	for _, item := range items {
+		line, err := json.Marshal(item)
+		if err == nil {
+			_, err = fmt.Println(printable(string(line)))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func plural(count uint64, noun string) string {
+	if count == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", count, noun)
+}
