@@ -106,10 +106,12 @@ func (s *server) explain(r *http.Request, to *route, err error) error {
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return err
 	}
-	if errors.Is(err, os.ErrDeadlineExceeded) {
+	// Over HTTP/1.1 a read that times out cancels the request, and that may be all that err says.
+	cancelled := r.Context().Err() != nil
+	if errors.Is(err, os.ErrDeadlineExceeded) || (cancelled && r.ContentLength != 0 && !to.Streaming) {
 		return fault.New(fault.BadRequest, "the body did not arrive within %v", s.bodyTimeout)
 	}
-	if r.Context().Err() == nil {
+	if !cancelled {
 		s.log.Debug("a module did not answer", "module", to.Module, "error", err)
 	}
 	return errModuleDown(to)

@@ -72,11 +72,8 @@ func trueFirst(a, b bool) int {
 // a route for upgrades and one for requests, webSocket chooses.
 func (t *routeTable) match(method, path string, webSocket bool) (best *route, allowed []string) {
 	for _, r := range t.routes {
-		if best != nil && len(r.segments) < len(best.segments) {
-			break
-		}
 		switch {
-		case !r.covers(path):
+		case !r.covers(path), best != nil && r.Prefix != best.Prefix:
 		case !r.takes(method):
 			if allowed = append(allowed, r.Method); r.Method == http.MethodGet {
 				allowed = append(allowed, http.MethodHead)

@@ -127,4 +127,8 @@ func (a *lateAnswer) send(client net.Conn) {
 	}
 	_ = client.SetWriteDeadline(time.Now().Add(handOverTimeout))
 	_ = answer.Write(client) // The client has gone; there is nobody to tell.
+	// A frozen module may hold a copy of the socket, so closing ours would not end the connection.
+	if socket, ok := client.(interface{ CloseWrite() error }); ok {
+		_ = socket.CloseWrite()
+	}
 }
