@@ -26,7 +26,8 @@ func (m *message) body() []byte {
 		if m.Unindexed > 0 {
 			b = strconv.AppendUint(append(b, `,"dropped":`...), m.Unindexed, 10)
 		}
-		m.json = append(b, '}')
+		b = append(b, '}')
+		m.json = b
 	})
 	return m.json
 }
