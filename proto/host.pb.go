@@ -291,8 +291,12 @@ type WatchTarget struct {
 	Instance string                 `protobuf:"bytes,2,opt,name=instance,proto3" json:"instance,omitempty"`
 	Terminal string                 `protobuf:"bytes,3,opt,name=terminal,proto3" json:"terminal,omitempty"`
 	// "in" or "out". Empty means the input if there is one, else the output.
-	Dir           string `protobuf:"bytes,4,opt,name=dir,proto3" json:"dir,omitempty"`
-	Caller        string `protobuf:"bytes,5,opt,name=caller,proto3" json:"caller,omitempty"`
+	Dir    string `protobuf:"bytes,4,opt,name=dir,proto3" json:"dir,omitempty"`
+	Caller string `protobuf:"bytes,5,opt,name=caller,proto3" json:"caller,omitempty"`
+	// The three names may each be *, and an empty dir means both. The watch is first answered with no
+	// tap. It is then answered again for each matching terminal of a service that has run, and before
+	// the first signal of each that starts later. It lasts as long as the stream.
+	Pattern       bool `protobuf:"varint,6,opt,name=pattern,proto3" json:"pattern,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -362,6 +366,13 @@ func (x *WatchTarget) GetCaller() string {
 	return ""
 }
 
+func (x *WatchTarget) GetPattern() bool {
+	if x != nil {
+		return x.Pattern
+	}
+	return false
+}
+
 type WatchEvents struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Events        []*WatchEvent          `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
@@ -418,7 +429,9 @@ type WatchEvent struct {
 	Watch uint64 `protobuf:"varint,3,opt,name=watch,proto3" json:"watch,omitempty"`
 	Dir   string `protobuf:"bytes,4,opt,name=dir,proto3" json:"dir,omitempty"`
 	// Set if the watch was refused.
-	Error         *Error `protobuf:"bytes,5,opt,name=error,proto3" json:"error,omitempty"`
+	Error *Error `protobuf:"bytes,5,opt,name=error,proto3" json:"error,omitempty"`
+	// SERVICE/INSTANCE/TERMINAL, in the answers to a pattern.
+	Terminal      string `protobuf:"bytes,6,opt,name=terminal,proto3" json:"terminal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -488,6 +501,13 @@ func (x *WatchEvent) GetError() *Error {
 	return nil
 }
 
+func (x *WatchEvent) GetTerminal() string {
+	if x != nil {
+		return x.Terminal
+	}
+	return ""
+}
+
 var File_sighost_v1_host_proto protoreflect.FileDescriptor
 
 const file_sighost_v1_host_proto_rawDesc = "" +
@@ -511,22 +531,24 @@ const file_sighost_v1_host_proto_rawDesc = "" +
 	"\acreated\x18\x04 \x01(\bR\acreated\"Q\n" +
 	"\fWatchRequest\x12\x14\n" +
 	"\x05watch\x18\x01 \x01(\x04R\x05watch\x12+\n" +
-	"\x04open\x18\x02 \x01(\v2\x17.sighost.v1.WatchTargetR\x04open\"\x89\x01\n" +
+	"\x04open\x18\x02 \x01(\v2\x17.sighost.v1.WatchTargetR\x04open\"\xa3\x01\n" +
 	"\vWatchTarget\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\tR\aservice\x12\x1a\n" +
 	"\binstance\x18\x02 \x01(\tR\binstance\x12\x1a\n" +
 	"\bterminal\x18\x03 \x01(\tR\bterminal\x12\x10\n" +
 	"\x03dir\x18\x04 \x01(\tR\x03dir\x12\x16\n" +
-	"\x06caller\x18\x05 \x01(\tR\x06caller\"=\n" +
+	"\x06caller\x18\x05 \x01(\tR\x06caller\x12\x18\n" +
+	"\apattern\x18\x06 \x01(\bR\apattern\"=\n" +
 	"\vWatchEvents\x12.\n" +
-	"\x06events\x18\x01 \x03(\v2\x16.sighost.v1.WatchEventR\x06events\"\x89\x01\n" +
+	"\x06events\x18\x01 \x03(\v2\x16.sighost.v1.WatchEventR\x06events\"\xa5\x01\n" +
 	"\n" +
 	"WatchEvent\x12\x10\n" +
 	"\x03tap\x18\x01 \x01(\x04R\x03tap\x12\x18\n" +
 	"\asignals\x18\x02 \x01(\fR\asignals\x12\x14\n" +
 	"\x05watch\x18\x03 \x01(\x04R\x05watch\x12\x10\n" +
 	"\x03dir\x18\x04 \x01(\tR\x03dir\x12'\n" +
-	"\x05error\x18\x05 \x01(\v2\x11.sighost.v1.ErrorR\x05error2\xc6\x01\n" +
+	"\x05error\x18\x05 \x01(\v2\x11.sighost.v1.ErrorR\x05error\x12\x1a\n" +
+	"\bterminal\x18\x06 \x01(\tR\bterminal2\xc6\x01\n" +
 	"\x04Host\x12<\n" +
 	"\x06Manage\x12\x19.sighost.v1.ManageRequest\x1a\x17.sighost.v1.ManageReply\x12>\n" +
 	"\x05Watch\x12\x18.sighost.v1.WatchRequest\x1a\x17.sighost.v1.WatchEvents(\x010\x01\x12@\n" +

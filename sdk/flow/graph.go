@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -134,6 +135,21 @@ func (g *Graph) port(end End, dir terminal.Dir) *port {
 		return in.port(end.Terminal, dir)
 	}
 	return nil
+}
+
+// Terminals yields the inputs and outputs of every instance.
+func (g *Graph) Terminals() iter.Seq[terminal.Ref] {
+	return func(yield func(terminal.Ref) bool) {
+		for _, in := range g.instances {
+			for _, dir := range []terminal.Dir{terminal.In, terminal.Out} {
+				for i := range in.ports(dir) {
+					if !yield(terminal.Ref{Service: g.spec.Service, Instance: in.node.Name, Terminal: in.ports(dir)[i].name, Dir: dir}) {
+						return
+					}
+				}
+			}
+		}
+	}
 }
 
 // Watch replaces the observers of a terminal, if the graph has it. The graph keeps the slice.

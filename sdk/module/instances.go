@@ -68,21 +68,23 @@ func (set *instances) check(ctx context.Context) error {
 	}
 }
 
-// stop ends the instances, and gives their last signals a moment to leave.
+// stop waits for the host to end the instances, which loses nothing, and then ends those that are left.
 func (set *instances) stop() {
 	set.mu.Lock()
 	set.stopping = true
 	set.mu.Unlock()
-	for _, in := range set.list() {
-		go in.graph.Stop(instancesStopLimit)
-	}
 	ended := make(chan struct{})
 	go func() {
 		set.streams.Wait()
 		close(ended)
 	}()
+	defer time.AfterFunc(instancesStopLimit, func() {
+		for _, in := range set.list() {
+			go in.graph.Stop(instancesStopLimit)
+		}
+	}).Stop()
 	select {
 	case <-ended:
-	case <-time.After(instancesStopLimit):
+	case <-time.After(2 * instancesStopLimit):
 	}
 }

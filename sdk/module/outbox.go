@@ -1,6 +1,7 @@
 package module
 
 import (
+	"cmp"
 	"sync"
 	"time"
 
@@ -23,7 +24,8 @@ type outbox struct {
 	mu        sync.Mutex
 	room      sync.Cond
 	spool     wire.Spool
-	confirmed uint32
+	taken     int   // bytes that have left the spool
+	confirms  []int // for each confirmation, what taken must reach first
 	discarded uint64
 	gathering bool
 	timer     *time.Timer
@@ -45,24 +47,36 @@ type outlet struct {
 	name string
 }
 
-func (o outlet) Observe(v value.Value) {
+func (o outlet) Observe(v value.Value) { o.add(value.Signal{Value: v, Time: time.Now().UnixNano()}) }
+
+func (o outlet) ObserveBatch(b value.Batch) {
+	now := time.Now().UnixNano()
+	if len(b.Packed()) > wire.RunSize {
+		for s := range b.Borrowed() {
+			s.Time = cmp.Or(s.Time, now)
+			o.add(s)
+		}
+		return
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.makeRoom() {
+		o.spool.AddBatch(o.name, now, b)
+	}
+}
+
+func (o outlet) add(s value.Signal) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	switch {
 	case !o.makeRoom():
-	case v.Size() > value.MaxWireSize:
+	case s.Lost > 0:
+		o.spool.AddLost(o.name, s.Lost)
+	case s.Value.Size() > value.MaxWireSize:
 		o.spool.AddLost(o.name, 1)
 		o.discarded++
 	default:
-		o.spool.Add(o.name, time.Now().UnixNano(), v)
-	}
-}
-
-func (o outlet) ObserveBatch(b value.Batch) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.makeRoom() {
-		o.discarded += o.spool.AddBatch(o.name, time.Now().UnixNano(), b)
+		o.spool.Add(o.name, s.Time, s.Value)
 	}
 }
 
@@ -98,7 +112,7 @@ func (o *outbox) gather() {
 
 func (o *outbox) confirm() {
 	o.timer.Stop()
-	o.change(func() { o.confirmed, o.gathering = o.confirmed+1, false })
+	o.change(func() { o.confirms, o.gathering = append(o.confirms, o.taken+o.spool.Size()), false })
 }
 
 func (o *outbox) discard(count uint64) { o.change(func() { o.discarded += count }) }
@@ -143,17 +157,20 @@ func (o *outbox) take(sent []wire.Run) (message *pb.CapsuleOutput, runs []wire.R
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.spool.Recycle(sent...)
-	if !o.closed && o.confirmed == 0 && (o.gathering || (o.spool.Empty() && o.discarded == 0)) {
+	if !o.closed && len(o.confirms) == 0 && (o.gathering || (o.spool.Empty() && o.discarded == 0)) {
 		return nil, nil, false
 	}
-	runs, _, _ = o.spool.TakeMessage()
+	runs, size := o.spool.TakeMessage()
+	o.taken += size
 	o.room.Broadcast()
 	message = &pb.CapsuleOutput{Runs: wire.EncodeRuns(runs), Discarded: o.discarded}
 	o.discarded = 0
+	for ; len(o.confirms) > 0 && o.confirms[0] <= o.taken; o.confirms = o.confirms[1:] {
+		message.Confirmed++
+	}
 	if !o.spool.Empty() {
 		return message, runs, false
 	}
-	message.Confirmed, o.confirmed = o.confirmed, 0
 	if o.failure != nil {
 		message.Failure = wire.Text(o.failure.Error())
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/sighost/sighost/sdk/wire"
 )
 
-// Serve hands the process to the host, and returns when the host is done with it.
+// Serve hands the process to the host, which ends it: clean up in [Module.OnStop], not after Serve.
 // Run by hand, the program says what it is and exits.
 func (m *Module) Serve() {
 	if os.Getenv(wire.Handshake.MagicCookieKey) != wire.Handshake.MagicCookieValue {

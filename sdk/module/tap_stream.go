@@ -32,6 +32,8 @@ type taps struct {
 	waiting map[uint64]*Tap
 	sinks   map[uint64]*sinkSet
 
+	patterns map[uint64]func(terminal.Ref) Sink // owned by the receiving goroutine
+
 	turn  chan struct{} // held while a sink runs, so that a health check waits behind it
 	ended chan struct{}
 }
@@ -44,7 +46,7 @@ type sinkSet struct {
 
 func newTaps(link *hostLink) *taps {
 	return &taps{
-		link: link, waiting: map[uint64]*Tap{}, sinks: map[uint64]*sinkSet{},
+		link: link, waiting: map[uint64]*Tap{}, sinks: map[uint64]*sinkSet{}, patterns: map[uint64]func(terminal.Ref) Sink{},
 		turn: make(chan struct{}, 1), ended: make(chan struct{}),
 	}
 }
@@ -74,7 +76,7 @@ func (ts *taps) open(ctx context.Context, t *Tap) error {
 
 	err := ts.send(&pb.WatchRequest{Watch: t.id, Open: &pb.WatchTarget{
 		Service: wire.Text(t.ref.Service), Instance: wire.Text(t.ref.Instance), Terminal: wire.Text(t.ref.Terminal),
-		Dir: wire.Text(string(t.ref.Dir)), Caller: access.CallerOf(ctx).String(),
+		Dir: wire.Text(string(t.ref.Dir)), Caller: access.CallerOf(ctx).String(), Pattern: t.pattern,
 	}})
 	if err != nil {
 		err = unreachable(ctx, err)
@@ -165,29 +167,39 @@ func (ts *taps) dispatch(event *pb.WatchEvent) error {
 }
 
 func (ts *taps) answer(event *pb.WatchEvent) {
+	dir := terminal.Dir(event.GetDir())
+	if attach := ts.patterns[event.GetWatch()]; attach != nil {
+		if ref, err := terminal.Parse(event.GetTerminal()); err == nil {
+			ts.addSink(new(Tap), event.GetTap(), attach(ref.With(dir)))
+		}
+		return
+	}
 	t := ts.claim(event.GetWatch())
 	if t == nil {
 		return
 	}
-	if err := wire.DecodeError(event.GetError()); err != nil {
-		t.answer <- err
-		return
+	err := wire.DecodeError(event.GetError())
+	if err == nil && t.pattern {
+		ts.patterns[t.id] = t.attach
+	} else if err == nil {
+		t.ref.Dir = dir
+		ts.addSink(t, event.GetTap(), t.attach(t.ref))
 	}
-	t.ref.Dir = terminal.Dir(event.GetDir())
-	sink := t.attach(t.ref)
+	t.answer <- err
+}
 
+func (ts *taps) addSink(t *Tap, stream uint64, sink Sink) {
 	ts.mu.Lock()
-	t.stream, t.sink = event.GetTap(), sink
-	set := ts.sinks[t.stream]
+	defer ts.mu.Unlock()
+	t.stream, t.sink = stream, sink
+	set := ts.sinks[stream]
 	if set == nil {
 		set = &sinkSet{users: map[Sink]int{}}
-		ts.sinks[t.stream] = set
+		ts.sinks[stream] = set
 	}
 	if set.users[sink]++; set.users[sink] == 1 {
 		set.list = append(slices.Clip(set.list), sink)
 	}
-	ts.mu.Unlock()
-	t.answer <- nil
 }
 
 func (ts *taps) check(ctx context.Context) error {

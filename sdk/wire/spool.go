@@ -5,8 +5,8 @@ import (
 	"github.com/sighost/sighost/sdk/value"
 )
 
-// runSize is where a run ends: small enough for terminals to take turns, large enough to carry its overhead.
-const runSize = 64 << 10
+// RunSize is where a run ends: small enough for terminals to take turns, large enough to carry its overhead.
+const RunSize = 64 << 10
 
 // runOverhead is what a run costs beyond its bytes.
 const runOverhead = 96
@@ -47,7 +47,7 @@ func (r *Run) size() int { return len(r.Signals.Packed()) + runOverhead }
 func (s *Spool) tail(terminal string) *value.Batch {
 	if !s.Empty() {
 		last := &s.runs[len(s.runs)-1]
-		if last.Terminal == terminal && len(last.Signals.Packed()) < runSize {
+		if last.Terminal == terminal && len(last.Signals.Packed()) < RunSize {
 			return &last.Signals
 		}
 		s.closed += last.size()
@@ -77,30 +77,12 @@ func (s *Spool) AddLost(terminal string, count uint64) {
 	}
 }
 
-// AddBatch appends a batch. Values without a time get this one. It returns how many were too large
-// to cross, and have become gaps.
-func (s *Spool) AddBatch(terminal string, time int64, b value.Batch) (oversized uint64) {
-	if len(b.Packed()) <= 2*runSize {
-		tail := s.tail(terminal)
-		tail.SetTime(time)
-		tail.Append(b)
-		s.time = -1
-		return 0
-	}
-	for signal := range b.Borrowed() {
-		switch {
-		case signal.Lost > 0:
-			s.AddLost(terminal, signal.Lost)
-		case signal.Value.Size() > value.MaxWireSize:
-			s.AddLost(terminal, 1)
-			oversized++
-		case signal.Time != 0:
-			s.Add(terminal, signal.Time, signal.Value)
-		default:
-			s.Add(terminal, time, signal.Value)
-		}
-	}
-	return oversized
+// AddBatch appends a batch of at most [RunSize] bytes. Values without a time get this one.
+func (s *Spool) AddBatch(terminal string, time int64, b value.Batch) {
+	tail := s.tail(terminal)
+	tail.SetTime(time)
+	tail.Append(b)
+	s.time = -1
 }
 
 // Take removes the oldest run. The spool must not be empty.
@@ -118,20 +100,20 @@ func (s *Spool) Take() Run {
 	return run
 }
 
-// TakeMessage removes the runs of one message, and says how many values and bytes they hold.
-func (s *Spool) TakeMessage() (runs []Run, values, size int) {
+// TakeMessage removes the runs of one message, and says how much of [Spool.Size] they were.
+func (s *Spool) TakeMessage() (runs []Run, size int) {
 	for !s.Empty() && size < MessageSize {
 		run := s.Take()
-		runs, values, size = append(runs, run), values+run.Signals.Len(), size+run.size()
+		runs, size = append(runs, run), size+run.size()
 	}
-	return runs, values, size
+	return runs, size
 }
 
 // Recycle takes back the memory of runs that have been sent.
 func (s *Spool) Recycle(runs ...Run) {
 	const keptRuns = 8
 	for _, run := range runs {
-		if len(s.free) < keptRuns && cap(run.Signals.Packed()) <= 4*runSize {
+		if len(s.free) < keptRuns && cap(run.Signals.Packed()) <= 4*RunSize {
 			run.Signals.Reset()
 			s.free = append(s.free, run.Signals)
 		}
@@ -158,18 +140,4 @@ func DecodeRuns(encoded []*pb.Run) ([]Run, error) {
 		runs[i] = Run{Terminal: run.GetTerminal(), Signals: signals}
 	}
 	return runs, nil
-}
-
-// Wake is a wake-up call that never blocks the caller and is never missed.
-type Wake chan struct{}
-
-// NewWake returns one that has not been rung.
-func NewWake() Wake { return make(Wake, 1) }
-
-// Ring makes the next receive, or one that waits, succeed.
-func (w Wake) Ring() {
-	select {
-	case w <- struct{}{}:
-	default:
-	}
 }

@@ -2,6 +2,7 @@ package ws
 
 import (
 	"bufio"
+	"errors"
 	"net"
 	"net/http"
 
@@ -29,6 +30,12 @@ const (
 
 // Text is the type of a text message, for [Conn]'s Write.
 const Text = websocket.MessageText
+
+// ReceivedClose reports whether a read ended with err because the peer sent a valid close frame.
+func ReceivedClose(err error) (reason string, closed bool) {
+	frame, closed := errors.AsType[websocket.CloseError](err)
+	return frame.Reason, closed
+}
 
 // Accept completes an upgrade that the HTTP server has checked, its origin included.
 func Accept(w http.ResponseWriter, r *http.Request) (*Conn, error) {

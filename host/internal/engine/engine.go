@@ -6,6 +6,7 @@ package engine
 
 import (
 	"context"
+	"iter"
 	"sync"
 	"sync/atomic"
 
@@ -21,6 +22,8 @@ import (
 type Engine struct {
 	project *project.Project
 	log     hclog.Logger
+	// starting is set before any start, and never changed.
+	starting func(iter.Seq[terminal.Ref])
 
 	// mu guards what follows and each service's fields. It is never held over a wait.
 	mu       sync.Mutex
@@ -40,7 +43,7 @@ func Open(dir string, types []capsule.Type, log hclog.Logger) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{project: p, log: log, watched: map[string]map[terminal.Ref][]flow.Observer{}}
+	e := &Engine{project: p, log: log, starting: func(iter.Seq[terminal.Ref]) {}, watched: map[string]map[terminal.Ref][]flow.Observer{}}
 	e.accept()
 	return e, nil
 }

@@ -136,6 +136,7 @@ func (e *Engine) start(s *service, level hclog.Level) error {
 	if err != nil {
 		return err
 	}
+	e.starting(r.graph.Terminals())
 	if r.start(ctx) {
 		e.log.Log(level, "service started", "service", s.name)
 	}

@@ -47,6 +47,22 @@ func (e *Engine) Watch(ref terminal.Ref, observers []flow.Observer) {
 	}
 }
 
+// OnStart has starting called with each run's terminals, in time to watch its first signal.
+// Call it once, before any start.
+func (e *Engine) OnStart(starting func(iter.Seq[terminal.Ref])) { e.starting = starting }
+
+// Terminals lists the terminals of each service's current or last run.
+func (e *Engine) Terminals() (all []terminal.Ref) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, s := range e.services {
+		if s.run != nil {
+			all = slices.AppendSeq(all, s.run.graph.Terminals())
+		}
+	}
+	return all
+}
+
 // Inject delivers the values of b at an input of a running service, and waits for room.
 func (e *Engine) Inject(ctx context.Context, input terminal.Ref, b value.Batch) error {
 	input.Dir = terminal.In

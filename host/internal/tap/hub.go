@@ -1,0 +1,70 @@
+// Package tap carries the signals of watched terminals to modules. Each terminal crosses once for
+// each module, and a module that is slow gets counted gaps, never a say in a service's pace.
+package tap
+
+import (
+	"iter"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/sighost/sighost/sdk/flow"
+	"github.com/sighost/sighost/sdk/terminal"
+)
+
+// Terminals is the services' side of a tap.
+type Terminals interface {
+	// Resolve settles a terminal's direction, or says why it does not exist.
+	Resolve(terminal.Ref) (terminal.Ref, error)
+	// Watch replaces a terminal's observers, now and in later runs of its service.
+	Watch(terminal.Ref, []flow.Observer)
+	// Terminals lists those of the services that have run, and OnStart tells of those that are about to.
+	Terminals() []terminal.Ref
+	OnStart(func(iter.Seq[terminal.Ref]))
+}
+
+// Hub holds the taps of all modules.
+type Hub struct {
+	terminals Terminals
+	dropped   atomic.Uint64
+
+	mu        sync.Mutex
+	observers map[terminal.Ref][]flow.Observer
+	matchers  []*matcher // replaced, never changed
+}
+
+// NewHub returns a hub without taps.
+func NewHub(terminals Terminals) *Hub {
+	h := &Hub{terminals: terminals, observers: map[terminal.Ref][]flow.Observer{}}
+	terminals.OnStart(h.offer)
+	return h
+}
+
+// Tapped counts the terminals that are tapped now.
+func (h *Hub) Tapped() int {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return len(h.observers)
+}
+
+// Dropped counts the signals that became gaps here.
+func (h *Hub) Dropped() uint64 { return h.dropped.Load() }
+
+func (h *Hub) attach(b *buffer) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.set(b.ref, append(slices.Clip(h.observers[b.ref]), b))
+}
+
+func (h *Hub) detach(b *buffer) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.set(b.ref, slices.DeleteFunc(slices.Clone(h.observers[b.ref]), func(o flow.Observer) bool { return o == b }))
+}
+
+func (h *Hub) set(ref terminal.Ref, observers []flow.Observer) {
+	if h.observers[ref] = observers; len(observers) == 0 {
+		delete(h.observers, ref)
+	}
+	h.terminals.Watch(ref, observers)
+}
