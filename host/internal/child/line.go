@@ -1,0 +1,101 @@
+package child
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/hashicorp/go-hclog"
+)
+
+const maxLineBytes = 16 << 10
+
+// lineWriter splits what is written to it into lines. A line that reaches the limit is passed on at
+// once, and the rest of it is skipped.
+type lineWriter struct {
+	emit     func(line string)
+	partial  []byte
+	skipping bool
+}
+
+func (w *lineWriter) Write(p []byte) (int, error) {
+	for piece := range bytes.Lines(p) {
+		text, complete := bytes.CutSuffix(piece, []byte("\n"))
+		if !w.skipping {
+			w.partial = append(w.partial, text[:min(len(text), maxLineBytes-len(w.partial))]...)
+			if w.skipping = len(w.partial) == maxLineBytes; w.skipping {
+				w.partial = append(w.partial, "… (cut short)"...)
+			}
+			if complete || w.skipping {
+				w.flush()
+			}
+		}
+		w.skipping = w.skipping && !complete
+	}
+	return len(p), nil
+}
+
+func (w *lineWriter) flush() {
+	w.emit(strings.TrimSuffix(string(w.partial), "\r"))
+	w.partial = w.partial[:0]
+}
+
+func (w *lineWriter) consume(pipe io.Reader) {
+	_, _ = io.Copy(w, pipe) // It ends with the process, or at the deadline set then.
+	w.flush()
+}
+
+// entry is a line as it is logged.
+type entry struct {
+	level   hclog.Level
+	message string
+	fields  []any
+}
+
+// parseEntry reads hclog's JSON, and takes anything else as plain text.
+func parseEntry(line string, secrets *strings.Replacer) entry {
+	var object map[string]json.RawMessage
+	if json.Unmarshal([]byte(line), &object) != nil || object["@message"] == nil {
+		return entry{level: hclog.Info, message: oneLine(secrets.Replace(line))}
+	}
+	text := func(key string) string {
+		var s string
+		if json.Unmarshal(object[key], &s) != nil {
+			s = string(object[key])
+		}
+		return secrets.Replace(s)
+	}
+	e := entry{level: hclog.LevelFromString(text("@level")), message: oneLine(text("@message"))}
+	if e.level < hclog.Trace || e.level > hclog.Error {
+		e.level = hclog.Info
+	}
+	for _, key := range slices.Sorted(maps.Keys(object)) {
+		if !strings.HasPrefix(key, "@") {
+			e.fields = append(e.fields, oneLine(secrets.Replace(key)), text(key))
+		}
+	}
+	return e
+}
+
+func (e entry) String() string {
+	text := e.message
+	for field := range slices.Chunk(e.fields, 2) {
+		text += oneLine(fmt.Sprintf(" %s=%s", field...))
+	}
+	return text
+}
+
+// oneLine keeps a module's text from forging a log line or steering a terminal.
+func oneLine(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text)
+}

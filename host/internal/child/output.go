@@ -1,0 +1,166 @@
+package child
+
+import (
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+)
+
+const (
+	linesPerSecond = 1000
+	bytesPerSecond = 1 << 20
+	keptLines      = 12
+	keptLineBytes  = 300
+	// shortestSecret is where hiding a secret would garble more than it hides.
+	shortestSecret = 4
+)
+
+// A module may have printed something without a newline just before it.
+var handshakeLine = regexp.MustCompile(`1\|(\d{1,9})\|(?:unix|tcp)\|.*`)
+
+// Output passes what a process writes on to the log, within bounds, and keeps its last lines.
+type Output struct {
+	handshake       *io.PipeReader
+	handshakeWriter *io.PipeWriter
+
+	mu         sync.Mutex
+	log        hclog.Logger
+	secrets    *strings.Replacer
+	version    int
+	shookHands bool
+	headline   string // the first line of a Go crash, which its stack would push out
+	last       []string
+
+	second       time.Time
+	lines, bytes int // logged in that second
+	skipped      int
+}
+
+func newOutput(log hclog.Logger) *Output {
+	o := &Output{log: log, secrets: strings.NewReplacer()}
+	o.handshake, o.handshakeWriter = io.Pipe()
+	return o
+}
+
+// SetLogger replaces the logger, once the module's name is known.
+func (o *Output) SetLogger(log hclog.Logger) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.log = log
+}
+
+func (o *Output) logger() hclog.Logger {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.log
+}
+
+// SetSecrets names the texts that must never be shown.
+func (o *Output) SetSecrets(secrets []string) {
+	var pairs []string
+	for _, secret := range secrets {
+		if len(secret) >= shortestSecret {
+			pairs = append(pairs, secret, "[secret]")
+		}
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.secrets = strings.NewReplacer(pairs...)
+}
+
+// Clean returns a text of the module's as one line, without its secrets.
+func (o *Output) Clean(text string) string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return oneLine(o.secrets.Replace(text))
+}
+
+// Quote adds the last lines that the process wrote to err.
+func (o *Output) Quote(err error) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	lines := o.last
+	if o.headline != "" && !strings.Contains(strings.Join(lines, "\n"), o.headline) {
+		lines = append([]string{o.headline, "…"}, lines...)
+	}
+	if len(lines) == 0 {
+		return err
+	}
+	return fmt.Errorf("%w\nits last output:\n  %s", err, strings.Join(lines, "\n  "))
+}
+
+func (o *Output) protocolVersion() (version int, shookHands bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.version, o.shookHands
+}
+
+func (o *Output) newPipe() *lineWriter { return &lineWriter{emit: o.relay} }
+
+func (o *Output) readStderr(pipe io.Reader) {
+	o.newPipe().consume(pipe)
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.reportSkipped()
+}
+
+func (o *Output) readStdout(pipe io.Reader) {
+	defer o.handshakeWriter.Close()
+	found := false
+	lines := lineWriter{emit: func(line string) {
+		if !found {
+			if at := handshakeLine.FindStringSubmatchIndex(line); at != nil {
+				o.mu.Lock()
+				o.version, _ = strconv.Atoi(line[at[2]:at[3]])
+				o.shookHands, found = true, true
+				o.mu.Unlock()
+				_, _ = fmt.Fprintln(o.handshakeWriter, line[at[0]:]) // go-plugin reads until it is closed.
+				line = line[:at[0]]
+			}
+		}
+		o.relay(line)
+	}}
+	lines.consume(pipe)
+}
+
+func (o *Output) relay(line string) {
+	if strings.TrimSpace(line) == "" {
+		return
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	entry := parseEntry(line, o.secrets)
+	o.keep(entry.String())
+	if now := time.Now(); now.Sub(o.second) >= time.Second {
+		o.reportSkipped()
+		o.second, o.lines, o.bytes = now, 0, 0
+	}
+	if o.lines, o.bytes = o.lines+1, o.bytes+len(line); o.lines > linesPerSecond || o.bytes > bytesPerSecond {
+		o.skipped++
+		return
+	}
+	o.log.Log(entry.level, entry.message, entry.fields...)
+}
+
+func (o *Output) reportSkipped() {
+	if o.skipped > 0 {
+		o.log.Warn("the module wrote too much; lines were left out of the log", "lines", o.skipped)
+		o.skipped = 0
+	}
+}
+
+func (o *Output) keep(line string) {
+	if len(line) > keptLineBytes {
+		line = strings.ToValidUTF8(line[:keptLineBytes], "") + "…"
+	}
+	if strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ") {
+		o.headline = line
+	}
+	o.last = append(o.last[max(0, len(o.last)-keptLines+1):], line)
+}

@@ -1,0 +1,162 @@
+package child
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/go-plugin/runner"
+
+	"github.com/sighost/sighost/sdk/gateway"
+	"github.com/sighost/sighost/sdk/wire"
+)
+
+// inherited is all that a module gets of the host's environment.
+var inherited = []string{
+	"PATH", "TMPDIR", "TZ", "SSL_CERT_FILE", "SSL_CERT_DIR",
+	"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy",
+}
+
+const (
+	// lastWordsLimit ends the reading of pipes that a process outside the group still holds.
+	lastWordsLimit = 50 * time.Millisecond
+	// maxSocketDir leaves room for a socket's name within the 104 bytes that macOS allows a path.
+	maxSocketDir = 86
+)
+
+// pluginRunner is go-plugin's view of a child. It sees the handshake line and no other output,
+// because a stray line would fail the launch, and odd JSON would panic the host.
+type pluginRunner struct {
+	*Child
+	environment []string
+}
+
+func (c *Child) newRunner(_ hclog.Logger, command *exec.Cmd, dir string) (runner.Runner, error) {
+	if c.dir = dir; len(dir) > maxSocketDir {
+		return nil, fmt.Errorf("the path %s is too long to hold sockets; set TMPDIR to a shorter one", dir)
+	}
+	environment := append(command.Environ(), wire.LogLevelVariable+"="+c.Output.logger().GetLevel().String())
+	for _, name := range inherited {
+		if text, set := os.LookupEnv(name); set {
+			environment = append(environment, name+"="+text)
+		}
+	}
+	return pluginRunner{c, environment}, nil
+}
+
+func (r pluginRunner) Start(context.Context) (err error) {
+	command := &exec.Cmd{Path: r.path, Args: []string{r.path}, Env: r.environment, SysProcAttr: &syscall.SysProcAttr{Setpgid: true}}
+	if r.pin != "" {
+		if command.Path, err = copyPinned(r.path, r.pin, r.dir); err != nil {
+			return err
+		}
+	}
+	lifeline, err := r.newLifeline()
+	if err != nil {
+		return err
+	}
+	defer lifeline.Close()
+	stdout, childStdout, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer childStdout.Close()
+	stderr, childStderr, err := os.Pipe()
+	if err != nil {
+		return errors.Join(err, stdout.Close())
+	}
+	defer childStderr.Close()
+
+	command.Stdout, command.Stderr, command.ExtraFiles = childStdout, childStderr, []*os.File{lifeline}
+	if err := command.Start(); err != nil {
+		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+			err = pathErr.Err
+		}
+		return errors.Join(fmt.Errorf("cannot run %s: %w", r.path, err), stdout.Close(), stderr.Close())
+	}
+	r.mu.Lock()
+	r.process, r.pid = command.Process, command.Process.Pid
+	killed := r.killed
+	r.mu.Unlock()
+	if killed {
+		r.Child.Kill()
+	}
+	go r.reap(command, stdout, stderr)
+	return nil
+}
+
+// newLifeline keeps the host's end, and returns the child's.
+func (c *Child) newLifeline() (*os.File, error) {
+	own, other, err := gateway.SocketPair()
+	if err != nil {
+		return nil, err
+	}
+	defer other.Close()
+	c.lifeline = own
+	return other.File()
+}
+
+// reap waits for the process itself, not for its pipes, which a grandchild may hold.
+func (c *Child) reap(command *exec.Cmd, stdout, stderr *os.File) {
+	var readers sync.WaitGroup
+	readers.Go(func() { c.Output.readStdout(stdout) })
+	readers.Go(func() { c.Output.readStderr(stderr) })
+	_ = command.Wait() // The state says it all.
+	c.Kill()
+	c.mu.Lock()
+	c.process = nil // Its id may now be used again.
+	c.mu.Unlock()
+
+	for _, pipe := range []*os.File{stdout, stderr} {
+		defer pipe.Close()
+		_ = pipe.SetReadDeadline(time.Now().Add(lastWordsLimit))
+	}
+	readers.Wait()
+	c.ending = command.ProcessState.String()
+	close(c.exited)
+}
+
+func (r pluginRunner) Wait(context.Context) error {
+	<-r.exited
+	return nil
+}
+
+func (r pluginRunner) Kill(context.Context) error {
+	r.Child.Kill()
+	return nil
+}
+
+// ID is empty until the process has started, which tells go-plugin that there is nothing to wait for.
+func (r pluginRunner) ID() string {
+	if r.pid == 0 {
+		return ""
+	}
+	return strconv.Itoa(r.pid)
+}
+
+func (r pluginRunner) Stdout() io.ReadCloser         { return r.Output.handshake }
+func (pluginRunner) Stderr() io.ReadCloser           { return io.NopCloser(strings.NewReader("")) }
+func (r pluginRunner) Name() string                  { return r.path }
+func (pluginRunner) Diagnose(context.Context) string { return "" }
+
+// PluginToHost keeps a handshake from sending the host to the network.
+func (pluginRunner) PluginToHost(network, address string) (string, string, error) {
+	if network != "unix" {
+		return "", "", fmt.Errorf("a module must listen on a unix socket, not on %.20q", network)
+	}
+	return network, address, nil
+}
+
+func (pluginRunner) HostToPlugin(network, address string) (string, string, error) {
+	return network, address, nil
+}

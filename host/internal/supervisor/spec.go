@@ -1,0 +1,113 @@
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	pb "github.com/sighost/sighost/proto"
+	"github.com/sighost/sighost/sdk/capsule"
+	"github.com/sighost/sighost/sdk/text"
+	"github.com/sighost/sighost/sdk/wire"
+)
+
+// ErrNotFound marks a module whose binary is missing, or whose need is not registered before it.
+var ErrNotFound = errors.New("NOT_FOUND")
+
+// Spec is a module to register.
+type Spec struct {
+	// Name finds the binary, if there is no Path. Either way the module must describe itself by it, if it is set.
+	Name string
+	Path string
+	// Pin, if set, returns the SHA-256 that the binary must have, or "". It is asked at each launch.
+	Pin func() (string, error)
+	// Settings' relative paths and @FILEs are below Dir.
+	Settings map[string]string
+	Dir      string
+}
+
+const binaryPrefix = "sig-"
+
+// label is what the module is called until it has described itself.
+func (s Spec) label() string {
+	if s.Name != "" {
+		return s.Name
+	}
+	return strings.ReplaceAll(strings.TrimPrefix(filepath.Base(s.Path), binaryPrefix), "-", "_")
+}
+
+func (s Spec) locate(dirs []string) (string, error) {
+	candidates := []string{s.Path}
+	if s.Path == "" {
+		if !wire.ValidName(s.Name) {
+			return "", fmt.Errorf("%w: a module's name is %s, as in long_poll; a path needs a /, as in ./sig-acme", ErrNotFound, wire.NameRule)
+		}
+		candidates = nil
+		for _, dir := range dirs {
+			candidates = append(candidates, filepath.Join(dir, binaryPrefix+strings.ReplaceAll(s.Name, "_", "-")))
+		}
+	}
+	for _, path := range candidates {
+		if info, err := os.Stat(path); err == nil && !info.IsDir() {
+			return filepath.Abs(path)
+		}
+	}
+	return "", fmt.Errorf("%w: there is no binary at %s; install it there, or name its folder with --module-dir",
+		ErrNotFound, strings.Join(candidates, " or "))
+}
+
+// resolveSettings checks the keys of the spec's settings and of the overrides, reads secrets' files
+// and completes paths.
+func (s Spec) resolveSettings(d *pb.Description, overrides map[string]string) (settings map[string]string, secrets []string, err error) {
+	declared := map[string]*pb.Setting{}
+	for _, setting := range d.GetSettings() {
+		declared[setting.GetName()] = setting
+	}
+	settings = map[string]string{}
+	maps.Copy(settings, s.Settings)
+	maps.Copy(settings, overrides)
+	for _, key := range slices.Sorted(maps.Keys(settings)) {
+		dir := s.Dir
+		if _, overridden := overrides[key]; overridden {
+			dir = ""
+		}
+		if declared[key] == nil {
+			return nil, nil, fmt.Errorf("it has no setting %.80q; it has: %s", key, capsule.List(slices.Sorted(maps.Keys(declared))))
+		}
+		if settings[key], err = resolveSetting(declared[key], settings[key], dir); err != nil {
+			return nil, nil, fmt.Errorf("the setting %s: %w", key, err)
+		}
+		if declared[key].GetSecret() {
+			secrets = append(secrets, settings[key])
+		}
+	}
+	return settings, secrets, nil
+}
+
+func resolveSetting(declared *pb.Setting, given, dir string) (string, error) {
+	if file, fromFile := strings.CutPrefix(given, "@"); fromFile && declared.GetSecret() {
+		content, err := text.ReadFile(Below(dir, file))
+		if given = strings.TrimRight(string(content), "\r\n"); err != nil {
+			return "", err
+		}
+	} else if declared.GetPath() && given != "" {
+		return filepath.Abs(Below(dir, given))
+	}
+	if !utf8.ValidString(given) {
+		return "", errors.New("it is not UTF-8 text")
+	}
+	return given, nil
+}
+
+// Below returns a relative path as below dir, and an absolute one as it is.
+func Below(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}
