@@ -1,7 +1,7 @@
 PREFIX  ?= /usr/local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
-BINARIES := ./host/cmd/... ./sdk/cmd/... ./plugins/...
+BINARIES := $(addprefix ./,$(wildcard host/cmd/* sdk/cmd/* plugins/sig-*))
 BUILD    := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/sighost/sighost/sdk/version.Version=$(VERSION)'
 BUF      := go run github.com/bufbuild/buf/cmd/buf@v1.75.0
 

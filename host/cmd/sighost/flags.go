@@ -1,0 +1,101 @@
+package main
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/pflag"
+
+	"github.com/sighost/sighost/host"
+)
+
+// flags is the command line. Its choices hold a --config file's too, where no flag overrides them.
+type flags struct {
+	set *pflag.FlagSet
+	choices
+	modules, extraModules, disabled, settings []string
+	configFile                                string
+	check, version                            bool
+}
+
+// choices are what both flags and a --config file can say.
+type choices struct {
+	Project        string   `json:"project"`
+	Listen         scalar   `json:"listen"`
+	Origins        []string `json:"origins"`
+	AllowHosts     []string `json:"allow_hosts"`
+	TokenFile      string   `json:"token_file"`
+	InsecureNoAuth bool     `json:"insecure_no_auth"`
+	TLSCert        string   `json:"tls_cert"`
+	TLSKey         string   `json:"tls_key"`
+	ModuleDirs     []string `json:"module_dirs"`
+	LogLevel       string   `json:"log_level"`
+	LogJSON        bool     `json:"log_json"`
+	NoAutoStart    bool     `json:"no_auto_start"`
+	HealthTimeout  string   `json:"health_timeout"`
+
+	// Only a file lists modules with their settings.
+	Modules []moduleEntry `json:"modules"`
+}
+
+// parseFlags reads the flags twice if they name a --config file, whose choices are then the defaults.
+func parseFlags(args []string) (*flags, error) {
+	defaults := choices{Project: "./cfg", LogLevel: "info", HealthTimeout: host.DefaultHealthTimeout.String()}
+	f, err := parseOver(defaults, args)
+	if err != nil || f.configFile == "" {
+		return f, err
+	}
+	if defaults, err = readConfigFile(f.configFile, defaults); err != nil {
+		return f, err
+	}
+	return parseOver(defaults, args)
+}
+
+func parseOver(d choices, args []string) (*flags, error) {
+	set := pflag.NewFlagSet("sighost", pflag.ContinueOnError)
+	set.SortFlags = false
+	set.SetOutput(io.Discard)
+	f := &flags{set: set, choices: d}
+
+	set.StringVarP(&f.Project, "project", "p", d.Project, "the project's `DIR`")
+	set.StringVarP((*string)(&f.Listen), "listen", "m", string(d.Listen), "serve HTTP on `[ADDR:]PORT`; ADDR defaults to 127.0.0.1, and port 0 picks one")
+	set.StringVar(&f.configFile, "config", "", "read these choices from a JSON `FILE`; flags win")
+	set.BoolVar(&f.check, "check", false, "report every problem of the project, and exit")
+	set.BoolVar(&f.NoAutoStart, "no-auto-start", d.NoAutoStart, "load the project but start no service")
+
+	set.StringSliceVar(&f.modules, "modules", nil, "register exactly `A,B,C`, in this order, in place of the defaults")
+	set.StringArrayVar(&f.extraModules, "module", nil, "register one more, by `NAME_OR_PATH`; repeatable")
+	set.StringSliceVar(&f.disabled, "disable", nil, "leave out the module `NAME`; repeatable")
+	set.StringArrayVar(&f.ModuleDirs, "module-dir", d.ModuleDirs, "look for modules in `DIR` first, then beside sighost; repeatable")
+	set.StringArrayVar(&f.settings, "set", nil, "a module's setting, `MODULE.KEY=VALUE`; a secret one also takes @FILE; repeatable")
+	set.StringVar(&f.HealthTimeout, "health-timeout", d.HealthTimeout, "restart a module that is silent for this `DURATION`")
+
+	set.StringArrayVarP(&f.Origins, "origin", "o", d.Origins, "allow a browser `ORIGIN`, or * for all; repeatable")
+	set.StringArrayVar(&f.AllowHosts, "allow-host", d.AllowHosts, "accept the host `NAME` without tokens; repeatable")
+	set.StringVar(&f.TokenFile, "token-file", d.TokenFile, "require the tokens listed in `FILE`")
+	set.BoolVar(&f.InsecureNoAuth, "insecure-no-auth", d.InsecureNoAuth, "serve beyond loopback without tokens")
+	set.StringVar(&f.TLSCert, "tls-cert", d.TLSCert, "serve TLS with the certificate in `FILE`")
+	set.StringVar(&f.TLSKey, "tls-key", d.TLSKey, "the certificate's key `FILE`")
+
+	set.StringVarP(&f.LogLevel, "log-level", "l", d.LogLevel, "`LEVEL` is trace, debug, info, warn or error")
+	set.BoolVar(&f.LogJSON, "log-json", d.LogJSON, "log JSON lines")
+	set.BoolVar(&f.version, "version", false, "print the version, and exit")
+
+	err := set.Parse(args)
+	if err == nil && set.NArg() > 0 {
+		err = fmt.Errorf("unexpected argument %.80q (a project is given with -p)", set.Arg(0))
+	}
+	return f, err
+}
+
+func (f *flags) usage() string {
+	return `sighost runs a project's services, and the modules that show their signals.
+
+Usage:
+  sighost -p PROJECT -m 8080
+
+Flags:
+` + f.set.FlagUsages() + `
+SIGINT and SIGTERM stop it. SIGHUP restarts the runtime with the project on disk.
+`
+}

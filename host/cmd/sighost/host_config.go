@@ -1,0 +1,124 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/sighost/sighost/host"
+	"github.com/sighost/sighost/sdk/module"
+)
+
+func (f *flags) hostConfig() (host.Config, error) {
+	config := host.Config{
+		Project: f.Project, Listen: string(f.Listen), NoAutoStart: f.NoAutoStart,
+		Modules: f.registered(), ModuleDirs: f.ModuleDirs, Disabled: f.disabled,
+	}
+	level := hclog.LevelFromString(f.LogLevel)
+	if level < hclog.Trace || level > hclog.Error {
+		return config, fmt.Errorf("--log-level %.40q is not one of: trace, debug, info, warn, error", f.LogLevel)
+	}
+	config.Log = hclog.New(&hclog.LoggerOptions{Name: "sighost", Level: level, JSONFormat: f.LogJSON, Output: os.Stderr})
+
+	var err error
+	if config.HealthTimeout, err = time.ParseDuration(f.HealthTimeout); err != nil || config.HealthTimeout <= 0 {
+		return config, fmt.Errorf("--health-timeout %.40q is not a duration such as 5s", f.HealthTimeout)
+	}
+	config.Settings, err = f.moduleSettings()
+	return config, err
+}
+
+// registered lists the modules in order. One that a flag names keeps its entry in the --config file.
+func (f *flags) registered() []host.Module {
+	var listed []host.Module
+	for _, entry := range f.Modules {
+		listed = append(listed, entry.module(f.configFile))
+	}
+	named := func(nameOrPath string) host.Module {
+		given := host.Module{Name: strings.TrimSpace(nameOrPath)}
+		if strings.ContainsRune(nameOrPath, '/') {
+			given = host.Module{Path: nameOrPath}
+		}
+		if at := slices.IndexFunc(listed, func(m host.Module) bool { return sameModule(m, given) }); at >= 0 {
+			return listed[at]
+		}
+		return given
+	}
+
+	var modules []host.Module
+	switch {
+	case f.set.Changed("modules"):
+	case f.Modules != nil:
+		modules = slices.Clone(listed)
+	case f.Listen != "":
+		modules = host.DefaultModules()
+	}
+	for _, nameOrPath := range slices.Concat(f.modules, f.extraModules) {
+		modules = append(modules, named(nameOrPath))
+	}
+	return modules
+}
+
+func sameModule(listed, given host.Module) bool {
+	if given.Path == "" {
+		return listed.Name == given.Name
+	}
+	a, errA := os.Stat(listed.Path)
+	b, errB := os.Stat(given.Path)
+	return errA == nil && errB == nil && os.SameFile(a, b)
+}
+
+func (f *flags) moduleSettings() (map[string]map[string]string, error) {
+	settings := map[string]map[string]string{}
+	set := func(name, key, text string) {
+		if settings[name] == nil {
+			settings[name] = map[string]string{}
+		}
+		settings[name][key] = text
+	}
+	insecure := ""
+	if f.InsecureNoAuth {
+		insecure = "true"
+	}
+	for _, server := range []struct{ flag, key, text string }{
+		{"-o", "origins", strings.Join(f.Origins, ",")},
+		{"--allow-host", "allow_hosts", strings.Join(f.AllowHosts, ",")},
+		{"--token-file", "token_file", f.TokenFile},
+		{"--insecure-no-auth", "insecure_no_auth", insecure},
+		{"--tls-cert", "tls_cert", f.TLSCert},
+		{"--tls-key", "tls_key", f.TLSKey},
+	} {
+		// An unset shell variable must not quietly turn off tokens or TLS.
+		if server.text == "" && server.key != "insecure_no_auth" && f.set.Changed(strings.TrimPrefix(server.flag, "--")) {
+			return nil, fmt.Errorf("%s is empty", server.flag)
+		}
+		if server.text == "" {
+			continue
+		}
+		if f.Listen == "" {
+			return nil, fmt.Errorf("%s is for the HTTP server, which runs only with -m PORT", server.flag)
+		}
+		set(module.HTTPServer, server.key, server.text)
+	}
+	for _, assignment := range f.settings {
+		target, text, hasValue := strings.Cut(assignment, "=")
+		name, key, hasKey := strings.Cut(target, ".")
+		if !hasValue || !hasKey {
+			return nil, fmt.Errorf("--set %.80q is not MODULE.KEY=VALUE", target) // The value may be a secret.
+		}
+		set(name, key, text)
+	}
+	return settings, nil
+}
+
+func scheme(config host.Config) string {
+	hasCertificate := func(m host.Module) bool { return m.Name == module.HTTPServer && m.Settings["tls_cert"] != "" }
+	if config.Settings[module.HTTPServer]["tls_cert"] != "" || slices.ContainsFunc(config.Modules, hasCertificate) {
+		return "https"
+	}
+	return "http"
+}
