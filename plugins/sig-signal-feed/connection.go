@@ -1,0 +1,169 @@
+package main
+
+import (
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/sighost/sighost/sdk/ws"
+)
+
+// connection is the sending side of a client's socket. Everything that is sent passes through its
+// queue to one writer, so frames never interleave and nothing follows a close frame.
+// Its methods may be called from any goroutine.
+type connection struct {
+	socket   net.Conn
+	settings *settings
+	totals   totals
+	// onClosing frees the connection's place before the client can learn of the close.
+	onClosing func(*connection)
+	flushed   chan struct{} // nothing more will be written
+	gone      chan struct{} // the socket is closed
+	endWrites func()
+
+	mu      sync.Mutex
+	changed sync.Cond
+	queue   queue
+	writing bool // a writer is running
+	blocked bool // and waits for the client
+	closing bool
+	dropped bool
+	timer   *time.Timer // the next ping, or the end of a close's time
+
+	readTurns   int // rises each time that there was room, if only for a moment
+	behindSince time.Time
+	behindFor   time.Duration
+}
+
+func newConnection(socket net.Conn, s *settings, t totals, onClosing func(*connection)) *connection {
+	c := &connection{socket: socket, settings: s, totals: t, onClosing: onClosing, flushed: make(chan struct{}), gone: make(chan struct{})}
+	c.changed.L, c.queue.queueLimits = &c.mu, s.queueLimits
+	c.endWrites = sync.OnceFunc(func() { close(c.flushed) })
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.timer = time.AfterFunc(s.pingInterval, c.ping)
+	return c
+}
+
+func (c *connection) ping() {
+	c.enqueue(func() {
+		if c.timer.Reset(c.settings.pingInterval); !c.queue.behind() { // Behind, it would not read the pong.
+			c.queue.push(item{frame: pingFrame})
+		}
+	})
+}
+
+// send queues a frame. It is bounded by the reading of commands, which stops while the connection is behind.
+func (c *connection) send(frame []byte) { c.enqueue(func() { c.queue.push(item{frame: frame}) }) }
+
+// deliver offers a subscription its next part. It never waits for the client. It does wait for a
+// writer that only lacks processor time, so that a burst costs a client which keeps reading nothing.
+func (c *connection) deliver(s *subscription, p part) {
+	c.enqueue(func() {
+		for c.queue.behind() && !c.blocked && !c.closing {
+			c.changed.Wait()
+		}
+		if !c.closing {
+			c.queue.offer(s, p)
+		}
+	})
+}
+
+func (c *connection) deliverAtOnce(s *subscription, p part) {
+	c.enqueue(func() { c.queue.push(item{subscription: s, part: p}) })
+}
+
+func (c *connection) forget(s *subscription) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.queue.forget(s)
+}
+
+// enqueue runs add under the lock, unless the connection is closing, and sees that a writer runs.
+func (c *connection) enqueue(add func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closing {
+		return
+	}
+	add()
+	c.trackBehind()
+	if !c.writing {
+		c.writing = true
+		go c.writeAll()
+	}
+}
+
+// close sends what is queued and then a close frame, or drops the connection if that takes too long.
+func (c *connection) close(code ws.CloseCode, reason string) {
+	c.onClosing(c)
+	c.enqueue(func() {
+		c.queue.flushBacklogs()
+		c.queue.push(item{frame: closeFrame(code, reason)})
+		c.closing = true
+		c.timer.Stop()
+		c.timer = time.AfterFunc(c.settings.closeTimeout, c.drop)
+		c.changed.Broadcast()
+	})
+}
+
+// drop ends the connection at once.
+func (c *connection) drop() {
+	c.onClosing(c)
+	c.mu.Lock()
+	first, stalled := !c.dropped, c.blocked
+	c.closing, c.dropped, c.queue.outgoing, c.queue.turns = true, true, nil, nil
+	c.timer.Stop()
+	c.changed.Broadcast()
+	c.mu.Unlock()
+	if first {
+		if stalled {
+			discardUnsentOnClose(c.socket)
+		}
+		c.socket.Close()
+		c.endWrites()
+		close(c.gone)
+	}
+}
+
+// linger reads on until the client has closed too. A socket closed with unread bytes is reset, and
+// the reset would overtake the close frame.
+func (c *connection) linger() {
+	_ = c.socket.SetReadDeadline(time.Time{})
+	_, _ = io.Copy(io.Discard, c.socket) // Any end will do, drop's included.
+	<-c.flushed
+	c.drop()
+}
+
+// awaitReadTurn blocks while the connection is behind, and reports whether it is still open.
+func (c *connection) awaitReadTurn() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for turn := c.readTurns; c.queue.behind() && c.readTurns == turn && !c.closing; {
+		c.changed.Wait()
+	}
+	return !c.closing
+}
+
+var clockStart = time.Now()
+
+// readingClock stands still while the connection is behind.
+func (c *connection) readingClock() time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.behindSince.IsZero() {
+		return c.behindSince.Sub(clockStart) - c.behindFor
+	}
+	return time.Since(clockStart) - c.behindFor
+}
+
+func (c *connection) trackBehind() {
+	switch was := !c.behindSince.IsZero(); {
+	case c.queue.behind() == was:
+	case was:
+		c.behindFor, c.behindSince = c.behindFor+time.Since(c.behindSince), time.Time{}
+	default:
+		c.behindSince = time.Now()
+	}
+}

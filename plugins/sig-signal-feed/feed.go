@@ -1,0 +1,121 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sighost/sighost/sdk/module"
+	"github.com/sighost/sighost/sdk/ws"
+)
+
+const (
+	stopReason = "the feed is stopping"
+	// At a stop, clients get this long to take what is unsent, and then a moment to answer the close.
+	stopFlushLimit  = time.Second
+	stopAnswerLimit = 100 * time.Millisecond
+)
+
+// feed admits connections.
+type feed struct {
+	module   *module.Module
+	settings *settings
+	topics   *topics
+	totals   totals
+
+	subscriptions atomic.Int64
+
+	mu          sync.Mutex
+	connections map[*connection]struct{}
+	stopping    bool
+}
+
+// totals count for all connections.
+type totals struct{ delivered, dropped *atomic.Uint64 }
+
+func newFeed(m *module.Module, s *settings) *feed {
+	f := &feed{module: m, settings: s, topics: newTopics(m, s), connections: map[*connection]struct{}{}}
+	f.totals.delivered = m.Counter("delivered_total", "Signals sent to subscriptions.")
+	f.totals.dropped = m.Counter("dropped_total", "Signals that subscriptions were told they had lost.")
+	m.Gauge("subscriptions", "Live subscriptions.", func() float64 { return float64(f.subscriptions.Load()) })
+	m.Gauge("connections", "Open connections.", func() float64 { return float64(len(f.open())) })
+	return f
+}
+
+func (f *feed) serve(w http.ResponseWriter, r *http.Request) {
+	var c *connection
+	library, err := ws.AcceptOver(w, r, func(socket net.Conn, early []byte) net.Conn {
+		c = newConnection(socket, f.settings, f.totals, f.release)
+		return newInbound(c, early)
+	})
+	if err != nil {
+		return // The library has answered.
+	}
+	// On a goroutine of its own, so that the HTTP server's buffers and deep stack are freed.
+	go f.converse(newSession(context.WithoutCancel(r.Context()), f, c), library)
+}
+
+func (f *feed) converse(s *session, library *ws.Conn) {
+	if code, reason := f.admit(s.connection); code != 0 {
+		s.connection.close(code, reason)
+	} else {
+		s.run(library)
+	}
+	_ = library.CloseNow() // It ends the library's goroutine, and leaves the socket to linger.
+	s.connection.linger()
+}
+
+// admit returns how to close a connection that it has no room for.
+func (f *feed) admit(c *connection) (ws.CloseCode, string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	switch {
+	case f.stopping:
+		return ws.CloseGoingAway, stopReason
+	case len(f.connections) >= f.settings.maxConnections:
+		return ws.CloseTryAgainLater, fmt.Sprintf("the limit of %d connections is reached; %s", f.settings.maxConnections, raise("max_connections"))
+	}
+	f.connections[c] = struct{}{}
+	return 0, ""
+}
+
+func (f *feed) release(c *connection) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	delete(f.connections, c)
+}
+
+func (f *feed) open() []*connection {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.Collect(maps.Keys(f.connections))
+}
+
+func (f *feed) stop(ctx context.Context) {
+	f.mu.Lock()
+	f.stopping = true
+	f.mu.Unlock()
+	f.topics.flush()
+	connections := f.open()
+	for _, c := range connections {
+		c.close(ws.CloseGoingAway, stopReason)
+	}
+	waitForAll := func(limit time.Duration, event func(*connection) <-chan struct{}) {
+		ctx, cancel := context.WithTimeout(ctx, limit)
+		defer cancel()
+		for _, c := range connections {
+			select {
+			case <-event(c):
+			case <-ctx.Done():
+			}
+		}
+	}
+	waitForAll(stopFlushLimit, func(c *connection) <-chan struct{} { return c.flushed })
+	waitForAll(stopAnswerLimit, func(c *connection) <-chan struct{} { return c.gone })
+}

@@ -1,0 +1,56 @@
+package main
+
+import (
+	"slices"
+
+	"github.com/sighost/sighost/sdk/ws"
+)
+
+// subscription is one id on one connection.
+type subscription struct {
+	id         string
+	connection *connection
+	// frameOverhead estimates what each signal adds to its chunk's text.
+	frameOverhead int
+
+	// head is the next signal's message up to the end of its seq. The connection's writer owns it.
+	head []byte
+
+	// What waits while the connection is behind. The connection's lock guards it.
+	backlog        []part
+	signals, bytes int
+}
+
+func newSubscription(id string, c *connection) *subscription {
+	const headerAndDigits = 8
+	head := append(opening("signal", id), `,"seq":0`...)
+	return &subscription{id: id, connection: c, head: head, frameOverhead: len(head) + headerAndDigits}
+}
+
+// render appends the frames of a part, and numbers its signals.
+func (s *subscription) render(dst []byte, p part) []byte {
+	if p.lost > 0 {
+		return append(dst, droppedFrame(s.id, p.lost)...)
+	}
+	text, start := p.chunk.text, uint32(0)
+	for _, end := range p.chunk.bounds[1 : p.count+1] {
+		dst = ws.AppendHeader(dst, ws.OpText, len(s.head)+int(end-start))
+		dst = append(append(dst, s.head...), text[start:end]...)
+		s.advance()
+		start = end
+	}
+	return dst
+}
+
+// advance adds one to the decimal number that ends head.
+func (s *subscription) advance() {
+	at := len(s.head) - 1
+	for ; s.head[at] == '9'; at-- {
+		s.head[at] = '0'
+	}
+	if s.head[at] == ':' {
+		s.head = slices.Insert(s.head, at+1, '1')
+	} else {
+		s.head[at]++
+	}
+}
