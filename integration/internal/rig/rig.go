@@ -32,6 +32,7 @@ func Main(m *testing.M) {
 		}
 		os.Setenv("SIGHOST_BIN", Binary("sighost"))
 	}
+	os.Setenv("GORACE", "atexit_sleep_ms=0") // Or each binary takes a second to exit.
 	goleak.VerifyTestMain(m,
 		goleak.IgnoreAnyFunction("net/http.(*persistConn).readLoop"),
 		goleak.IgnoreAnyFunction("net/http.(*persistConn).writeLoop"))
