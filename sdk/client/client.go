@@ -88,18 +88,22 @@ func New(address string, options Options) (*Client, error) {
 }
 
 func parseAddress(address string, secure bool) (string, error) {
-	text := address
-	if _, err := strconv.ParseUint(strings.TrimPrefix(text, ":"), 10, 16); err == nil {
-		text = "127.0.0.1:" + strings.TrimPrefix(text, ":")
+	if strings.ContainsAny(address, "@?") {
+		return "", errors.New("the address must hold no user, password or query; a token is given apart from it")
+	}
+	text, scheme := address, "http://"
+	if secure {
+		scheme = "https://"
+	}
+	if port := strings.TrimPrefix(text, ":"); port != "" && strings.Trim(port, "0123456789") == "" {
+		text = "127.0.0.1:" + port
 	}
 	if !strings.Contains(text, "://") {
-		if text = "http://" + text; secure {
-			text = "https" + strings.TrimPrefix(text, "http")
-		}
+		text = scheme + text
 	}
 	u, err := url.Parse(text)
-	if err == nil && (u.User != nil || u.RawQuery != "") {
-		return "", errors.New("the address must hold no user, password or query; a token is given apart from it")
+	if err == nil && u.Port() != "" {
+		_, err = strconv.ParseUint(u.Port(), 10, 16)
 	}
 	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" {
 		return "", fmt.Errorf("the address %.200q is not PORT, HOST:PORT, or an http:// or https:// URL", address)
