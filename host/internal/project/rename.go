@@ -44,18 +44,12 @@ func readNewName(body []byte) (string, error) {
 }
 
 func (p *Project) rename(old *Configuration, name string) error {
-	next := *old
-	next.Name = name
-	changes := []change{{place: next.place, data: next.JSON, model: old.place}}
-	var services []*Service
-	for _, user := range p.contents.usersOf(old.Name) {
-		was := p.contents.services[user]
-		s := was.withInstanceRenamed(old.Name, name)
-		services, changes = append(services, s), append(changes, replace(was.Document, s.Document))
-	}
-	if err := p.disk.save(append(changes, remove(old.Document))...); err != nil {
+	changes, services := p.contents.renaming(old, name)
+	if err := p.disk.save(changes...); err != nil {
 		return err
 	}
+	next := *old
+	next.Name = name
 	p.publish(func() {
 		delete(p.contents.configurations, old.Name)
 		p.contents.configurations[name] = &next
@@ -64,6 +58,16 @@ func (p *Project) rename(old *Configuration, name string) error {
 		}
 	})
 	return nil
+}
+
+// renaming returns a rename's changes, and the services as it leaves them.
+func (c contents) renaming(old *Configuration, name string) (changes []change, services []*Service) {
+	changes = []change{{place: place{configurationsFolder, name}, data: old.JSON, model: old.place}}
+	for _, user := range c.usersOf(old.Name) {
+		s := c.services[user].withInstanceRenamed(old.Name, name)
+		services, changes = append(services, s), append(changes, replace(c.services[user].Document, s.Document))
+	}
+	return append(changes, remove(old.Document)), services
 }
 
 func (s *Service) withInstanceRenamed(from, to string) *Service {

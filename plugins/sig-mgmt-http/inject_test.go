@@ -1,0 +1,108 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"go.uber.org/goleak"
+
+	"github.com/sighost/sighost/sdk/fault"
+	"github.com/sighost/sighost/sdk/manage"
+	"github.com/sighost/sighost/sdk/value"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// stream injects JSON Lines into a host that gives each batch to take.
+func stream(t testing.TB, body io.Reader, take func(value.Batch) error) (answer streamError) {
+	host := manage.Client{Call: func(_ context.Context, r manage.Request) (manage.Reply, error) {
+		batch, err := value.ParseBatch(r.Body)
+		if err != nil || batch.Len() > manage.InjectSliceSignals {
+			t.Fatalf("a batch of %d: %v", batch.Len(), err)
+		}
+		return manage.Reply{}, take(batch)
+	}}
+	request, recorder := httptest.NewRequest(http.MethodPost, "/services/s/instances/i/inputs/t", body), httptest.NewRecorder()
+	request.Header.Set("Content-Type", linesType)
+	api{host: host}.inject(recorder, request)
+	if err := json.Unmarshal(recorder.Body.Bytes(), &answer); err != nil {
+		t.Fatal(err)
+	}
+	return answer
+}
+
+func collect(into *[]string) func(value.Batch) error {
+	return func(b value.Batch) error {
+		for s := range b.All() {
+			*into = append(*into, s.Value.String())
+		}
+		return nil
+	}
+}
+
+func TestALineThatIsCutOffIsNotDelivered(t *testing.T) {
+	var got []string
+	answer := stream(t, io.MultiReader(strings.NewReader("12345\n123"), iotest.ErrReader(io.ErrUnexpectedEOF)), collect(&got))
+	if strings.Join(got, " ") != "12345" || answer.Line != 2 || answer.Accepted != 1 {
+		t.Errorf("delivered %v, and answered %+v", got, answer)
+	}
+}
+
+func TestARefusalNamesTheFirstLineNotDelivered(t *testing.T) {
+	body := strings.Repeat("\n7\n", 50_000)
+	for limit := 1; limit < 50_000; limit += 7001 {
+		delivered := 0
+		answer := stream(t, strings.NewReader(body), func(b value.Batch) error {
+			if delivered+b.Len() > limit {
+				return fault.New(fault.NotRunning, "stopped")
+			}
+			delivered += b.Len()
+			return nil
+		})
+		if answer.Code != fault.NotRunning || answer.Accepted != delivered || answer.Line != 2*delivered+2 {
+			t.Errorf("delivered %d, and answered %+v", delivered, answer)
+		}
+	}
+}
+
+// FuzzLines compares a stream, whole and in single bytes, with its lines read one by one.
+func FuzzLines(f *testing.F) {
+	for _, seed := range []string{"1\n2", "1\r\n\r\n{\"a\":[1.5]}\r\n", "1\nnull\n3\n", " \n", `"` + strings.Repeat("x", 5000) + "\"\n2"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, body string) {
+		body = " " + body // No byte-order mark.
+		var want []string
+		badLine := 0
+		for i, line := range strings.Split(body, "\n") {
+			if v, err := value.ParseJSON([]byte(line)); err == nil {
+				want = append(want, v.String())
+			} else if strings.TrimSpace(line) != "" {
+				badLine = i + 1
+				break
+			}
+		}
+		for _, reader := range []io.Reader{strings.NewReader(body), iotest.OneByteReader(strings.NewReader(body))} {
+			var got []string
+			answer := stream(t, reader, collect(&got))
+			if strings.Join(got, "\n") != strings.Join(want, "\n") || answer.Accepted != len(want) || answer.Line != badLine {
+				t.Fatalf("delivered %q and answered %+v; want %q and the line %d", got, answer, want, badLine)
+			}
+		}
+	})
+}
+
+func BenchmarkLines(b *testing.B) {
+	body := strings.NewReader(strings.Repeat("1234567\n", b.N))
+	b.ReportAllocs()
+	b.ResetTimer()
+	if answer := stream(b, body, func(value.Batch) error { return nil }); answer.Accepted != b.N {
+		b.Fatalf("%+v", answer)
+	}
+}
