@@ -3,6 +3,7 @@
 package main
 
 import (
+	"runtime"
 	"time"
 
 	"github.com/sighost/sighost/sdk/module"
@@ -36,6 +37,7 @@ func main() {
 	s.requests = m.Counter("requests_total", "Requests received.")
 	s.refusals = m.Counter("refused_total", "Requests refused for their origin, host, token or role.")
 	m.Gauge("connections", "Open client connections, less those handed to a module.", func() float64 { return float64(s.connections.Load()) })
+	m.Gauge("goroutines", "Goroutines in the module's process.", func() float64 { return float64(runtime.NumGoroutine()) })
 
 	m.OnConfigure(s.configure)
 	m.OnStop(s.stop)

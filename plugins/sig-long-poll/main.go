@@ -3,6 +3,7 @@
 package main
 
 import (
+	"runtime"
 	"time"
 
 	"github.com/sighost/sighost/sdk/access"
@@ -57,6 +58,7 @@ func main() {
 	}
 	m.Gauge("topics", "Terminals being buffered.", func() float64 { return float64(h.topics.count()) })
 	m.Gauge("held", "Polls waiting for their message.", func() float64 { return float64(h.held.Load()) })
+	m.Gauge("goroutines", "Goroutines in the module's process.", func() float64 { return float64(runtime.NumGoroutine()) })
 	m.Handle("GET "+routePrefix, access.Read, h)
 	m.Serve()
 }
