@@ -85,15 +85,15 @@ export class Manage {
   }
 
   /**
-   * Creates or replaces a configuration.
+   * Changes a configuration by a merge patch, in which null removes a property.
    * @param {string} name
-   * @param {ConfigurationFile} config
+   * @param {Partial<ConfigurationFile>} patch
    * @param {string} [etag] If given, the edit is refused when the stored one has changed since.
    * @returns {Promise<{ name: string, config: ConfigurationFile, etag: string }>}
    */
-  putConfiguration(name, config, etag) {
+  patchConfiguration(name, patch, etag) {
     const headers = etag ? { 'If-Match': etag } : undefined;
-    return this.call(`/configurations/${encodeURIComponent(name)}`, { method: 'PUT', body: stringify(config), headers });
+    return this.call(`/configurations/${encodeURIComponent(name)}`, { method: 'PATCH', body: stringify(patch), headers });
   }
 
   /**

@@ -19,6 +19,7 @@ export class Poller {
   #gauge = new Gauge();
   #path;
   #askingState = false;
+  #begun = false;
 
   /**
    * @param {Endpoint} endpoint
@@ -80,6 +81,10 @@ export class Poller {
       this.#subscription.reportStatus('live');
       return undefined;
     }
+    if (answer.status === 400 && this.#begun && this.#position.next !== undefined) {
+      this.#position.next = undefined; // It is far ahead of a host that came back with its clock set back.
+      return undefined;
+    }
     const message = answer.json();
     if (!Number.isSafeInteger(message.idx)) throw new SighostError('bad_answer', `${this.#endpoint.base} does not answer polls as sighost does`);
     this.#subscription.reportStatus('live');
@@ -99,6 +104,7 @@ export class Poller {
   async #accept({ headers }, message, skipping, asked) {
     const now = performance.now();
     const { idx, t, dropped = 0 } = message;
+    this.#begun = true;
     const epoch = Number(headers.get('x-sig-long-polling-epoch'));
     const capacity = Number(headers.get('x-sig-long-polling-capacity'));
     const last = Number(headers.get('x-opencmw-long-polling-last-idx'));

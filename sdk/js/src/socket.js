@@ -4,7 +4,7 @@ import { parse } from './json.js';
 
 /** @import { Endpoint } from './http.js' */
 
-/** @typedef {new (url: string, protocols: string[]) => any} WebSocketClass The standard one, or that of `ws`. */
+/** @typedef {new (url: string, protocols: string[], options?: any) => any} WebSocketClass The standard one, or that of `ws`. */
 
 /**
  * @typedef {object} SocketEvents
@@ -19,6 +19,7 @@ const SILENCE = 15_000;
 /** Scripts cannot see WebSocket pings. The feed answers this with an error, which is a sign of life. */
 const PROBE = { op: 'unsubscribe', id: 'probe' };
 const REFUSALS = [401, 403, 404];
+const FITS_SUBPROTOCOL = /^[\w!#$%&'*+.^`|~-]+$/;
 
 /** One connection to the feed, which comes back by itself until it is closed or refused. */
 export class FeedSocket {
@@ -71,16 +72,12 @@ export class FeedSocket {
   }
 
   #connect() {
-    const { base, token } = this.#endpoint;
     /** @type {WebSocket} */
     let socket;
     try {
-      socket = new this.#WebSocket(`ws${base.slice('http'.length)}/feed`, token ? ['sig.v1', `sig.bearer.${token}`] : []);
+      socket = this.#dial();
     } catch (error) {
-      // The error's own text may quote the token.
-      const { name } = /** @type {Error} */ (error);
-      const reason = name === 'SyntaxError' ? 'the token holds a character that a subprotocol cannot carry' : name;
-      this.#events.refused(new SighostError('bad_request', `cannot open the feed at ${base}: ${reason}`));
+      this.#events.refused(new SighostError('bad_request', `cannot open the feed: ${/** @type {Error} */ (error).message}`));
       return;
     }
     this.#socket = socket;
@@ -96,6 +93,16 @@ export class FeedSocket {
       if (this.#open) this.retry(new SighostError('unreachable', `the feed closed the connection (${code}${reason && `: ${reason}`})`));
       else void this.#explainFailure();
     };
+  }
+
+  /** The standard WebSocket cannot send headers, so a token goes as a subprotocol if it can be one. */
+  #dial() {
+    const { base, token } = this.#endpoint;
+    const url = `ws${base.slice('http'.length)}/feed`;
+    if (!token) return new this.#WebSocket(url, []);
+    if (FITS_SUBPROTOCOL.test(token)) return new this.#WebSocket(url, ['sig.v1', `sig.bearer.${token}`]);
+    if (this.#WebSocket === globalThis.WebSocket) throw new Error('the token holds a character, such as = or /, that this WebSocket cannot send');
+    return new this.#WebSocket(url, [], { headers: { Authorization: `Bearer ${token}` } });
   }
 
   /** @param {string} text */
