@@ -63,7 +63,7 @@ type Module struct {
 
 // DefaultModules returns what sighost registers when it serves HTTP.
 func DefaultModules() []Module {
-	return []Module{{Name: "http_server"}, {Name: "mgmt_http"}, {Name: "signal_feed"}}
+	return []Module{{Name: "http_server"}, {Name: "mgmt_http"}, {Name: "signal_feed"}, {Name: "console"}}
 }
 
 func (c Config) supervisorOptions() (supervisor.Options, error) {

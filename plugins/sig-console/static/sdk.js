@@ -1,0 +1,2 @@
+// The module serves the JavaScript client, sdk/js, beside these files.
+export * from './js/src/index.js';
