@@ -8,6 +8,7 @@ package moduletest
 
 import (
 	"cmp"
+	"crypto/tls"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,6 +17,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/sighost/sighost/sdk/client"
 )
 
 // Patience is how long anything is waited for before the test fails.
@@ -34,6 +37,8 @@ type Options struct {
 	Args []string
 	// Token is an admin's, for a host that is given --token-file.
 	Token string
+	// TLS trusts the certificate of a host that is given --tls-cert.
+	TLS *tls.Config
 }
 
 // Host is a running sighost. It is stopped when the test ends.
@@ -44,7 +49,9 @@ type Host struct {
 	Project string
 
 	t       testing.TB
-	token   string
+	options Options
+	client  *client.Client
+	last    map[string]lastProcess
 	process *os.Process
 	log     *logBuffer
 	exited  chan struct{}
@@ -56,7 +63,10 @@ var readyLine = regexp.MustCompile(`ready.*url\W+(https?://[^\s"]+)`)
 // Start runs a host, and waits until its modules and services have started.
 func Start(t testing.TB, options Options) *Host {
 	t.Helper()
-	h := &Host{t: t, token: options.Token, Project: WriteProject(t, options.Project, options.Files), log: new(logBuffer), exited: make(chan struct{})}
+	h := &Host{
+		Project: WriteProject(t, options.Project, options.Files),
+		t:       t, options: options, last: map[string]lastProcess{}, log: new(logBuffer), exited: make(chan struct{}),
+	}
 	args := []string{"-p", h.Project, "-m", "0"}
 	for _, module := range options.Modules {
 		args = append(args, "--module", module)
@@ -154,6 +164,9 @@ func (h *Host) cleanUp() {
 			h.t.Logf("sighost's log:\n%s", h.log.excerpt())
 		}
 	}()
+	if h.client != nil {
+		h.client.Close()
+	}
 	if !h.hasExited() {
 		h.Stop()
 	}
@@ -162,11 +175,18 @@ func (h *Host) cleanUp() {
 // Eventually waits until the condition holds, and fails the test if that takes longer than [Patience].
 func Eventually(t testing.TB, what string, condition func() bool) {
 	t.Helper()
+	if !poll(condition) {
+		t.Fatalf("gave up after %v waiting for %s", Patience, what)
+	}
+}
+
+func poll(condition func() bool) (held bool) {
 	deadline := time.Now().Add(Patience)
 	for pause := time.Millisecond; !condition(); pause = min(pause*3/2, 25*time.Millisecond) {
 		if time.Now().After(deadline) {
-			t.Fatalf("gave up after %v waiting for %s", Patience, what)
+			return false
 		}
 		time.Sleep(pause)
 	}
+	return true
 }
