@@ -6,6 +6,7 @@ package access
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -60,6 +61,15 @@ func (c Caller) RequireService(service string) error {
 		return fault.New(fault.Forbidden, "the token does not cover the service %q", service)
 	}
 	return c.Require(Read)
+}
+
+// Conceal takes the choices, which follow a semicolon, out of a not_found error, unless c may see everything.
+func (c Caller) Conceal(err error) error {
+	if len(c.Patterns) == 0 || !errors.Is(err, fault.NotFound) {
+		return err
+	}
+	missing, _, _ := strings.Cut(err.Error(), "; ")
+	return fault.New(fault.NotFound, "%s", missing)
 }
 
 // String returns "ROLE;CREDENTIAL;PATTERN,PATTERN", the form in which a caller crosses between processes.

@@ -6,8 +6,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
-	"strings"
 
 	"github.com/sighost/sighost/host/internal/engine"
 	"github.com/sighost/sighost/sdk/access"
@@ -85,7 +83,7 @@ func New(e *engine.Engine, r Runtime) manage.Transport {
 		}
 		answer, err := handlers[op](c, ctx)
 		if err != nil {
-			return manage.Reply{}, c.withoutChoices(err)
+			return manage.Reply{}, c.caller.Conceal(err)
 		}
 		var encoded bytes.Buffer
 		encoder := json.NewEncoder(&encoded)
@@ -108,15 +106,6 @@ func (c *call) admit() error {
 		return c.caller.RequireService(c.Arguments[0])
 	}
 	return nil
-}
-
-// withoutChoices keeps the names that a "not found" offers from a caller who may not see them all.
-func (c *call) withoutChoices(err error) error {
-	if len(c.caller.Patterns) == 0 || !errors.Is(err, fault.NotFound) {
-		return err
-	}
-	missing, _, _ := strings.Cut(err.Error(), "; ")
-	return fault.New(fault.NotFound, "%s", missing)
 }
 
 // orEmpty makes a list that JSON shows as [], not null.

@@ -50,7 +50,7 @@ func (s *stream) watch(id uint64, ref terminal.Ref, caller access.Caller) error 
 		ref, err = s.hub.terminals.Resolve(ref)
 	}
 	if err != nil {
-		return err
+		return caller.Conceal(err)
 	}
 	s.registry.Lock()
 	b := s.acquire(ref)
