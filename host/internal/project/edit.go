@@ -130,23 +130,13 @@ func (p *Project) PutConfiguration(e Edit) (saved Document, created bool, err er
 		}
 		r := report{file: old.String()}
 		c := readConfiguration(e.Name, data, *p.types.Load(), &r)
-		if err := checkFailure(r); err != nil {
+		if err := refusal(r); err != nil {
 			return Document{}, false, err
 		}
 		if err := p.exclusively(func() error { return p.replaceConfiguration(old, c) }); !errors.Is(err, errOvertaken) {
 			return c.Document, old.ETag == "", err
 		}
 	}
-}
-
-// checkFailure does not blame the document when the module that should check it is down.
-func checkFailure(r report) error {
-	for _, p := range r.problems {
-		if errors.Is(p.err, fault.Unavailable) || errors.Is(p.err, fault.Timeout) {
-			return p.err
-		}
-	}
-	return refusal(r)
 }
 
 func (p *Project) replaceConfiguration(old Document, c *Configuration) error {

@@ -87,18 +87,14 @@ func TestASlowCheckHoldsUpNothingAndLosesNoEdit(t *testing.T) {
 		Name:       "slow",
 		Properties: []capsule.Property{capsule.Int("a", "").Or(value.Int(0)), capsule.Int("b", "").Or(value.Int(0))},
 		Check: func(given capsule.Properties) error {
-			switch given.Int("a") {
-			case 1:
+			if given.Int("a") == 1 {
 				enter()
 				<-release
-			case 2:
-				return fault.New(fault.Unavailable, "the module is down")
 			}
 			return nil
 		},
 	}})
 	must(t, putConfiguration(p, "X", `{"type":"slow"}`))
-	wantRefusal(t, patchConfiguration(p, "X", `{"attr_value":{"a":2}}`), fault.Unavailable)
 	done := make(chan error)
 	go func() { done <- patchConfiguration(p, "X", `{"attr_value":{"a":1}}`) }()
 	<-entered

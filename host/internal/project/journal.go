@@ -45,23 +45,22 @@ func (d disk) writeJournal(changes []change) error {
 	return syncFolder(string(d))
 }
 
-// readJournal returns the changes that are still to be made. It refuses to make one over a file that
-// someone has changed since.
-func (d disk) readJournal() (pending []change, found bool, err error) {
+// readJournal returns the journal's changes, if there is one, and those still to be made. It refuses
+// to make one over a file that someone has changed since.
+func (d disk) readJournal() (changes, pending []change, err error) {
 	data, err := readFile(d.journalPath())
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, false, nil
+		return nil, nil, nil
 	}
-	var changes []change
 	if err == nil {
 		err = json.Unmarshal(data, &changes)
 	}
 	if err != nil {
-		return nil, true, fmt.Errorf("%s: cannot read this record of an interrupted edit: %w", journalName, err)
+		return nil, nil, fmt.Errorf("%s: cannot read this record of an interrupted edit: %w", journalName, err)
 	}
 	for _, c := range changes {
 		if !slices.Contains(folders, c.Folder) || !terminal.ValidName(c.Name) {
-			return nil, true, fmt.Errorf("%s: %.200q is no file of a project", journalName, c.place.String())
+			return nil, nil, fmt.Errorf("%s: %.200q is no file of a project", journalName, c.place)
 		}
 		waiting := staged(d.target(c.place))
 		if c.Delete {
@@ -71,20 +70,23 @@ func (d disk) readJournal() (pending []change, found bool, err error) {
 			continue
 		}
 		if !d.holds(c.place, c.Before) {
-			return nil, true, fmt.Errorf("%s: was changed after a crash interrupted an edit of it; delete %s to keep the files as they are", c.place, journalName)
+			return nil, nil, fmt.Errorf("%s: was changed after a crash interrupted an edit of it; delete %s to keep the files as they are", c.place, journalName)
 		}
 		pending = append(pending, c)
 	}
-	return pending, true, nil
+	return changes, pending, nil
 }
 
 // finishJournal completes an interrupted edit, if there is one. The caller holds the lock.
 func (d disk) finishJournal() error {
-	pending, found, err := d.readJournal()
-	if err != nil || !found {
+	changes, pending, err := d.readJournal()
+	if err != nil || changes == nil {
 		return err
 	}
 	if err := d.apply(pending); err != nil {
+		return err
+	}
+	if err := d.syncFolders(changes); err != nil {
 		return err
 	}
 	if err := os.Remove(d.journalPath()); err != nil {
@@ -95,7 +97,7 @@ func (d disk) finishJournal() error {
 
 // overlayJournal points paths at what an interrupted edit has staged.
 func (d disk) overlayJournal(paths map[place]string) error {
-	pending, _, err := d.readJournal()
+	_, pending, err := d.readJournal()
 	for _, c := range pending {
 		if c.Delete {
 			delete(paths, c.place)

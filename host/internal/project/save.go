@@ -62,7 +62,7 @@ func (d disk) save(changes ...change) error {
 			return saveFailure(c.place, err)
 		}
 	}
-	commit := d.apply
+	commit := d.applyDirectly
 	if len(changes) > 1 {
 		commit = d.applyThroughJournal
 	}
@@ -141,7 +141,14 @@ func writeDurably(path string, data []byte, model string) error {
 	return file.Sync()
 }
 
-// apply puts staged files in their places. It may be repeated after a crash.
+func (d disk) applyDirectly(changes []change) error {
+	if err := d.apply(changes); err != nil {
+		return err
+	}
+	return d.syncFolders(changes)
+}
+
+// apply puts staged files in their places.
 func (d disk) apply(changes []change) error {
 	for _, c := range changes {
 		var err error
@@ -150,11 +157,11 @@ func (d disk) apply(changes []change) error {
 		} else {
 			err = os.Rename(staged(target), target)
 		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err != nil {
 			return err
 		}
 	}
-	return d.syncFolders(changes)
+	return nil
 }
 
 func (d disk) syncFolders(changes []change) error {
