@@ -1,0 +1,151 @@
+package manage_test
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/sighost/sighost/integration/internal/rawws"
+	"github.com/sighost/sighost/integration/internal/rig"
+	"github.com/sighost/sighost/sdk/fault"
+	"github.com/sighost/sighost/sdk/manage"
+)
+
+// tour visits every route. In an answer, D stands for the default terminal, and … for any text.
+var tour = []struct {
+	request, body string
+	status        int
+	answer        string
+}{
+	{"GET /openapi.json", "", 200, `…"openapi":"3.1.0"…`},
+	{"GET /system", "", 200, `{"version":"…","uptime_seconds":…,"modules":["http_server","mgmt_http","signal_feed"]}`},
+	{"GET /capsules", "", 200, `{"capsules":[{"name":"counter",…{"name":"ticker","category":…"inputs":[],"outputs":["count"],` +
+		`"properties":[{"name":"interval_ms","type":"int","required":false,"default":1000,"min":1,…`},
+	{"GET /modules", "", 200, `{"modules":[{"name":"http_server","version":"…","state":"running","pid":…,"restarts":0}…`},
+	{"POST /modules/signal_feed/restart", "", 200, `{"name":"signal_feed","state":"running"}`},
+	{"POST /modules/nope/restart", "", 404, `{"error":"not_found",…`},
+
+	{"GET /services", "", 200, `{"services":[{"name":"main","state":"running","dirty":false,"instances":2},{"name":"spare","state":"stopped","dirty":false,"instances":1}]}`},
+	{"GET /services/main", "", 200, `{"name":"main","state":"running","dirty":false,"instances":[` +
+		`{"name":"Big","configuration":"Big","type":"filter","inputs":["D"],"outputs":["true","false"]},` +
+		`{"name":"In","configuration":"In","type":"relay","inputs":["D"],"outputs":["D"]}],` +
+		`"links":[{"from":{"instance":"In","terminal":"D"},"to":{"instance":"Big","terminal":"D"}}]}`},
+	{"GET /services/mian", "", 404, `{"error":"not_found","message":"no service \"mian\"; the services are: main, spare"}`},
+	{"GET /services/main/instances/Big", "", 200, `{"name":"Big","service":"main","configuration":"Big","type":"filter","properties":{"condition":"input > 10"}}`},
+	{"GET /services/main/instances/In", "", 200, `…"properties":{}}`},
+	{"GET /services/main/instances/big", "", 404, `…it has: In, Big"}`},
+	{"GET /services/main/config", "", 200, `{"name":"main","config":` + mainService + `,"dirty":false}`},
+
+	{"POST " + input, "11", 202, `{"accepted":1}`},
+	{"POST /services/main/instances/In/inputs/x", "11", 404, `…no input \"x\" at main/In; its inputs are: __default…`},
+	{"POST /services/main/start", "", 409, `{"error":"already_running",…`},
+	{"POST /services/main/stop", "", 200, `{"name":"main","state":"stopped"}`},
+	{"POST /services/main/stop", "", 200, `{"name":"main","state":"stopped"}`},
+	{"POST " + input, "11", 409, `{"error":"not_running",…`},
+	{"POST /services/main/start", "", 200, `{"name":"main","state":"running"}`},
+	{"POST /services/main/restart", "", 200, `{"name":"main","state":"running"}`},
+	{"GET /metrics", "", 200, "…sighost_http_server_requests_total …sighost_module_restarts_total{module=\"signal_feed\"} 1\n" +
+		"…sighost_service_queue_depth{service=\"main\"} 0\n…sighost_service_signals_total{service=\"main\"} 2\n…sighost_taps 0"},
+
+	{"PUT /configurations/Tick", `{"type":"ticker"}`, 201, `{"name":"Tick","config":{"type":"ticker"}}`},
+	{"PUT /configurations/Tick", `{"type":"ticker","attr_value":{}}`, 200, `{"name":"Tick","config":{"type":"ticker","attr_value":{}}}`},
+	{"PATCH /configurations/Tick", `{"attr_value":{"interval_ms":0}}`, 422, `{"error":"invalid_config","message":"…at least 1…","field":"attr_value.interval_ms"}`},
+	{"PATCH /configurations/Tick", `{"attr_value":{"interval_ms":500}}`, 200, `{"name":"Tick","config":{"type":"ticker","attr_value":{"interval_ms":500}}}`},
+	{"PUT /services/clock", `{"execution":[{"name":"Tock"}]}`, 422, `…"field":"execution[0].name"}`},
+	{"PUT /services/clock", `{"execution":`, 400, `{"error":"bad_request",…line 1…`},
+	{"PUT /services/clock", `{"auto_start":true,"execution":[{"name":"Tick"}]}`, 201, `{"name":"clock","config":{"auto_start":true,"execution":[{"name":"Tick"}]},"dirty":false}`},
+	{"GET /services/clock", "", 200, `{"name":"clock","state":"stopped",…"links":[]}`},
+	{"PATCH /services/clock", `{"auto_start":null}`, 200, `{"name":"clock","config":{"execution":[{"name":"Tick"}]},"dirty":false}`},
+	{"POST /configurations/Tick/rename", `{"name":"In"}`, 409, `{"error":"name_taken",…`},
+	{"POST /configurations/Tick/rename", `{"name":"Tock"}`, 200, `{"name":"Tock","config":{"type":"ticker","attr_value":{"interval_ms":500}}}`},
+	{"GET /configurations/Tock", "", 200, `{"name":"Tock","config":{…},"type":"ticker","used_by":["clock"]}`},
+	{"GET /configurations", "", 200, `{"configurations":[{"name":"Big","type":"filter"},{"name":"In","type":"relay"},{"name":"Tock","type":"ticker"}]}`},
+	{"DELETE /configurations/Tock", "", 409, `{"error":"configuration_in_use",…clock"}`},
+	{"POST /services/clock/start", "", 200, `{"name":"clock","state":"running"}`},
+	{"DELETE /services/clock", "", 200, `{"name":"clock","deleted":true}`},
+	{"DELETE /services/clock", "", 404, `{"error":"not_found",…`},
+	{"DELETE /configurations/Tock", "", 200, `{"name":"Tock","deleted":true}`},
+
+	{"POST /system/restart", "", 202, `{"status":"restarting"}`},
+	{"POST /system/shutdown", "", 202, `{"status":"shutting_down"}`},
+}
+
+func TestEveryRouteAnswersAsOpenAPISays(t *testing.T) {
+	t.Parallel()
+	a := start(t, nil)
+	described := readOpenAPI(a)
+	for _, stop := range tour {
+		response := a.do(stop.request, stop.body)
+		if response.Status != stop.status || !resembles(strings.TrimSpace(response.Body), stop.answer) {
+			t.Fatalf("%s gave %d %s\nwant %d %s", stop.request, response.Status, response.Body, stop.status, stop.answer)
+		}
+		described.check(t, stop.request, stop.body, response)
+		if stop.request == "POST /system/restart" {
+			a.WaitForLog("runtime restarted")
+		}
+	}
+	wantEqual(t, a.Wait(), 0)
+	wantEqual(t, a.onDisk(), smallProject)
+	wantEqual(t, len(described.succeeded), len(manage.Operations)+1)
+	described.wantAllVisited(t)
+}
+
+func TestWhatIsNoRoute(t *testing.T) {
+	t.Parallel()
+	a := start(t, nil)
+	a.do("GET /services/main/nope", "").WantError(t, fault.NotFound)
+	a.do("GET /services/%ff%0a", "").WantError(t, fault.NotFound, `"\xff\n"`)
+	a.do("PUT /services/a.b", "{}").WantError(t, fault.BadRequest, "1 to 63 letters")
+	wrong := a.do("GET /services/main/stop", "")
+	wrong.WantError(t, fault.MethodNotAllowed)
+	wantEqual(t, wrong.Header.Get("Allow"), "POST")
+	wantEqual(t, a.ok("HEAD /services/main/", "").Body, "")
+	a.do("PUT /services/x", "{}"+strings.Repeat(" ", 1<<20)).WantError(t, fault.PayloadTooLarge)
+	a.do("PUT /services/x", strings.Repeat("[", 1<<20)).WantError(t, fault.BadRequest, "depth")
+	a.do("PUT /services/x", "").WantError(t, fault.BadRequest, "empty")
+}
+
+func TestBodyTypes(t *testing.T) {
+	t.Parallel()
+	a := start(t, nil)
+	const form = "application/x-www-form-urlencoded"
+	for _, given := range []string{"", form, "Application/JSON; charset=utf-8"} {
+		a.do("POST "+input, "1", "Content-Type", given).Want(t, http.StatusAccepted)
+	}
+	a.ok("PATCH /services/main", "{}", "Content-Type", "application/merge-patch+json")
+	a.do("POST "+input, "1", "Origin", a.URL).Want(t, http.StatusAccepted)
+	for _, headers := range [][]string{{"Content-Type", "text/plain"}, {"Content-Type", form, "Origin", a.URL}, {"Content-Type", "", "Origin", a.URL}} {
+		a.do("POST "+input, "1", headers...).WantError(t, fault.UnsupportedMediaType, "Content-Type: application/json or application/x-ndjson")
+	}
+	a.do("PATCH /services/main", "[]", "Content-Type", "application/json-patch+json").WantError(t, fault.UnsupportedMediaType, "merge-patch")
+}
+
+func TestATokenWithPatternsLearnsNoOtherNames(t *testing.T) {
+	t.Parallel()
+	const token = "0123456789abcdef"
+	tokens := filepath.Join(t.TempDir(), "tokens")
+	must(t, os.WriteFile(tokens, fmt.Appendf(nil, "%s read main/In/* gone/*/*\n", token), 0o600))
+	a, header := start(t, nil, "--token-file", tokens), []string{"Authorization", "Bearer " + token}
+	feed := rawws.Dial(t, a.URL, header...)
+	feed.SendText(rawws.SubscribeCommand("a", "gone/x"))
+	answers := feed.Next().Text
+	for _, path := range []string{"/services", "/services/main", "/services/gone", "/metrics"} {
+		answers += a.do("GET "+path, "", header...).Body
+	}
+	rig.WantText(t, answers, "not_found", `"name":"In"`, `service="main"`)
+	if strings.Contains(answers, "spare") || strings.Contains(answers, "Big") {
+		t.Error(answers)
+	}
+}
+
+func resembles(got, pattern string) bool {
+	parts := strings.Split(strings.ReplaceAll(pattern, `"D"`, `"__default_terminal_value"`), "…")
+	for i := range parts {
+		parts[i] = regexp.QuoteMeta(parts[i])
+	}
+	return regexp.MustCompile(`(?s)^` + strings.Join(parts, ".*") + `$`).MatchString(got)
+}
