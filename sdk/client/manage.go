@@ -2,6 +2,7 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -99,9 +100,9 @@ var sendHeaders = []string{"Content-Type", "application/x-ndjson", "Expect", "10
 
 // Send streams JSON Lines of any length to an input, one signal a line, as fast as the service takes
 // them; only ctx limits the time, though it cannot interrupt a Read of lines. It returns how many
-// the host says it accepted, also with a refusal.
+// the host says it accepted, also with a refusal. An empty input.Terminal is the default one.
 func (c *Client) Send(ctx context.Context, input terminal.Ref, lines io.Reader) (accepted int, err error) {
-	path, err := routeOf(manage.Inject, input.Service, input.Instance, input.Terminal)
+	path, err := routeOf(manage.Inject, input.Service, input.Instance, cmp.Or(input.Terminal, terminal.Default))
 	if err != nil {
 		return 0, err
 	}

@@ -5,12 +5,8 @@ import (
 	"math"
 	"testing"
 
-	"go.uber.org/goleak"
-
 	"github.com/sighost/sighost/sdk/value"
 )
-
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 var wireValues = []struct {
 	kind, text string

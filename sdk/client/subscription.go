@@ -68,8 +68,9 @@ type source interface {
 	read() Reading
 }
 
-// Subscribe watches a terminal, the output unless ref.Dir says otherwise. It returns once the server
-// has confirmed or refused, and does not wait for a server that is down. ctx bounds only this call.
+// Subscribe watches a terminal, the output unless ref.Dir says otherwise; an empty ref.Terminal is
+// the default one. It returns once the server has confirmed or refused, and does not wait for a
+// server that is down. ctx bounds only this call.
 func (c *Client) Subscribe(ctx context.Context, ref terminal.Ref, options SubscribeOptions) (*Subscription, error) {
 	ref.Terminal, ref.Dir = cmp.Or(ref.Terminal, terminal.Default), cmp.Or(ref.Dir, terminal.Out)
 	if _, err := terminal.Parse(ref.String()); err != nil {

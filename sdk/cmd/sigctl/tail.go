@@ -100,7 +100,7 @@ func (t *tail) watchPath(ctx context.Context, c *client.Client, path string) err
 	names, err := terminalsOf(ctx, c.Manage(), ref)
 	if err != nil {
 		// Without the management API, as behind a proxy, the default terminal is all that can be meant.
-		if ref.Terminal = terminal.Default; !errors.Is(err, client.ErrUnreachable) && t.watch(ctx, c, ref) == nil {
+		if ref.Terminal = terminal.Default; errors.Is(err, fault.NotFound) && t.watch(ctx, c, ref) == nil {
 			return nil
 		}
 		return err
