@@ -1,0 +1,241 @@
+package tap
+
+import (
+	"context"
+	"io"
+	"iter"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"go.uber.org/goleak"
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+	"pgregory.net/rapid"
+
+	pb "github.com/sighost/sighost/proto"
+	"github.com/sighost/sighost/sdk/flow"
+	"github.com/sighost/sighost/sdk/terminal"
+	"github.com/sighost/sighost/sdk/value"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// services has every terminal, as an output.
+type services struct {
+	mu        sync.Mutex
+	observers map[string][]flow.Observer
+	starting  func(iter.Seq[terminal.Ref])
+}
+
+func (*services) Resolve(ref terminal.Ref) (terminal.Ref, error) { return ref.With(terminal.Out), nil }
+func (*services) Terminals() []terminal.Ref                      { return nil }
+func (s *services) OnStart(fn func(iter.Seq[terminal.Ref]))      { s.starting = fn }
+
+func (s *services) Watch(ref terminal.Ref, observers []flow.Observer) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.observers[ref.Terminal] = observers
+}
+
+func (s *services) observer(name string) flow.Observer {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.observers[name][0]
+}
+
+type failer interface{ Fatalf(string, ...any) }
+
+// module is the far end of a stream. The hub's sends block until it reads.
+type module struct {
+	grpc.ServerStream
+	*services
+	hub      *Hub
+	requests chan *pb.WatchRequest
+	messages chan *pb.WatchEvents
+	events   []*pb.WatchEvent
+}
+
+func connect() *module {
+	m := &module{services: &services{observers: map[string][]flow.Observer{}}, requests: make(chan *pb.WatchRequest), messages: make(chan *pb.WatchEvents)}
+	m.hub = NewHub(m.services)
+	go func() {
+		defer close(m.messages)
+		_ = m.hub.Serve(m)
+	}()
+	return m
+}
+
+func (*module) Context() context.Context { return context.Background() }
+
+func (m *module) Send(message *pb.WatchEvents) error {
+	m.messages <- proto.CloneOf(message)
+	return nil
+}
+
+func (m *module) Recv() (*pb.WatchRequest, error) {
+	if request, open := <-m.requests; open {
+		return request, nil
+	}
+	return nil, io.EOF
+}
+
+func (m *module) ask(id uint64, name string) {
+	m.requests <- &pb.WatchRequest{Watch: id, Open: &pb.WatchTarget{Service: "s", Instance: "i", Terminal: name, Pattern: name == "*"}}
+}
+
+// next returns nil at the end of the stream.
+func (m *module) next(t failer) (*pb.WatchEvent, []value.Signal) {
+	if len(m.events) == 0 {
+		message := <-m.messages
+		if proto.Size(message) > 4<<20 {
+			t.Fatalf("a message of %d bytes is over gRPC's limit", proto.Size(message))
+		}
+		if m.events = message.GetEvents(); len(m.events) == 0 {
+			return nil, nil
+		}
+	}
+	event := m.events[0]
+	m.events = m.events[1:]
+	batch, err := value.ParseBatch(event.GetSignals())
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+	return event, slices.Collect(batch.All())
+}
+
+// finish returns what was left, by tap.
+func (m *module) finish(t failer) map[uint64][]value.Signal {
+	close(m.requests)
+	left := map[uint64][]value.Signal{}
+	for event, signals := m.next(t); event != nil; event, signals = m.next(t) {
+		left[event.GetTap()] = append(left[event.GetTap()], signals...)
+	}
+	if tapped := m.hub.Tapped(); tapped != 0 {
+		t.Fatalf("%d terminals are still tapped", tapped)
+	}
+	return left
+}
+
+var filler = strings.Repeat("x", value.MaxWireSize+1)
+
+func TestEverySignalCrossesOrIsCountedInItsPlace(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		m := connect()
+		m.ask(1, "a")
+		m.next(t)
+		var emitted, accounted int64
+		account := func(signals []value.Signal) {
+			for _, s := range signals {
+				if number, isNumber := s.Value.AsInt(); s.Lost == 0 && (s.Time == 0 || (isNumber && number != accounted)) {
+					t.Fatalf("got %d at the time %d, want %d with a time", number, s.Time, accounted)
+				}
+				accounted += int64(max(s.Lost, 1))
+			}
+		}
+		signal := func(t *rapid.T) value.Value {
+			emitted++
+			if size := rapid.SampledFrom([]int{0, 0, 0, 0, 0, 30_000, 1 << 20, len(filler)}).Draw(t, "size"); size > 0 {
+				return value.String(filler[:size])
+			}
+			return value.Int(emitted - 1)
+		}
+		defer func() {
+			if account(m.finish(t)[1]); accounted != emitted {
+				t.Fatalf("%d signals were emitted, and %d crossed or were counted", emitted, accounted)
+			}
+		}()
+		for _, step := range rapid.SliceOfN(rapid.IntRange(0, 4), 1, 12).Draw(t, "steps") {
+			switch {
+			case step < 2:
+				m.observer("a").Observe(signal(t))
+			case step < 4:
+				m.observer("a").ObserveBatch(value.BatchOf(signal(t), signal(t), signal(t)))
+			case accounted < emitted:
+				_, signals := m.next(t)
+				account(signals)
+			}
+		}
+	})
+}
+
+func TestARareSignalSurvivesBesideFloodsThatFillAllRoom(t *testing.T) {
+	m := connect()
+	names := strings.Split("rare a b c d e f g h i j", " ")
+	for i, name := range names {
+		m.ask(uint64(i+1), name)
+		m.next(t)
+	}
+	for _, name := range names[1:] {
+		for range 300 {
+			m.observer(name).Observe(value.String(filler[:32<<10]))
+		}
+	}
+	m.observer("rare").Observe(value.Int(7))
+
+	left, kept := m.finish(t), 0
+	if rare := left[1]; len(rare) != 1 || rare[0].Value != value.Int(7) {
+		t.Errorf("the rare terminal gave %v", rare)
+	}
+	for _, signals := range left {
+		for _, s := range signals {
+			kept += s.Value.Len()
+		}
+	}
+	if kept > sharedBytes+1<<20 || uint64(kept/(32<<10))+m.hub.Dropped() != 3000 {
+		t.Errorf("%d bytes were kept, and %d signals dropped", kept, m.hub.Dropped())
+	}
+}
+
+func TestASecondWatchBeginsAfterWhatWasEmittedBeforeIt(t *testing.T) {
+	m := connect()
+	defer m.finish(t)
+	m.ask(1, "a")
+	m.next(t)
+	const earlier = 50_000
+	for i := range earlier {
+		m.observer("a").Observe(value.Int(int64(i)))
+	}
+	m.ask(2, "a")
+	before := 0
+	for event, signals := m.next(t); event.GetWatch() != 2; event, signals = m.next(t) {
+		before += len(signals)
+	}
+	if before != earlier || m.hub.Tapped() != 1 {
+		t.Errorf("%d of %d signals came before the answer, on %d taps", before, earlier, m.hub.Tapped())
+	}
+}
+
+func TestAPatternNamesALaterTerminalBeforeItsFirstSignal(t *testing.T) {
+	m := connect()
+	defer m.finish(t)
+	m.ask(1, "*")
+	m.next(t)
+	m.ask(2, "barrier")
+	m.next(t)
+	m.starting(slices.Values([]terminal.Ref{
+		{Service: "other", Instance: "i", Terminal: "b", Dir: terminal.Out},
+		{Service: "s", Instance: "i", Terminal: "a", Dir: terminal.Out},
+	}))
+	m.observer("a").Observe(value.Int(1))
+
+	named, _ := m.next(t)
+	event, signals := m.next(t)
+	if named.GetTerminal() != "s/i/a" || event.GetTap() != named.GetTap() || len(signals) != 1 {
+		t.Errorf("got %v and then %v", named, event)
+	}
+}
+
+func TestATapAllocatesNothingInASteadyFlow(t *testing.T) {
+	b := &buffer{stream: &stream{hub: new(Hub)}, listed: true}
+	allocations := testing.AllocsPerRun(20, func() {
+		for i := range 1000 {
+			b.Observe(value.Int(int64(i)))
+		}
+		b.spool.Recycle(b.spool.Take())
+	})
+	if allocations != 0 {
+		t.Errorf("1,000 signals took %v allocations", allocations)
+	}
+}
