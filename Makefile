@@ -1,17 +1,27 @@
-PREFIX  ?= /usr/local
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PREFIX    ?= /usr/local
+VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+FUZZTIME  ?= 1m
 
 BINARIES := $(addprefix ./,$(wildcard host/cmd/* sdk/cmd/* plugins/sig-*))
 BUILD    := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/sighost/sighost/sdk/version.Version=$(VERSION)'
 BUF      := go run github.com/bufbuild/buf/cmd/buf@v1.75.0
+GOLANGCI := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: build run test test-binaries lint generate
+.PHONY: build run test test-binaries fuzz lint generate install dist clean
 
 build:
 	$(BUILD) -o bin/ $(BINARIES)
 
 run: build
-	bin/sighost -p examples/counter -m 8080
+	@echo
+	@echo 'Things to try once it is ready (Ctrl-C stops it):'
+	@echo '  http://127.0.0.1:8080/                  the console'
+	@echo '  bin/sigctl tail main/counter            the counter, live'
+	@echo '  bin/sigctl tail main/echo               and then:  bin/sigctl send main/echo 42'
+	@echo '  curl http://127.0.0.1:8080/services     the management API'
+	@echo
+	bin/sighost -p examples/counter -m 8080 --module long_poll
 
 test-binaries:
 	go build -race -o bin/test/ $(BINARIES)
@@ -19,11 +29,36 @@ test-binaries:
 test: test-binaries
 	SIGHOST_BIN=$(CURDIR)/bin/test/sighost go test -race -count=1 -timeout 12m ./...
 
+fuzz:
+	git grep -E '^func Fuzz' -- '*_test.go' | sed -E 's|/[^/]*:func ([A-Za-z0-9_]+).*| \1|' | while read -r dir target; do \
+		(cd $$dir && go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME)) || exit; \
+	done
+
 lint: lint-js
-	golangci-lint run
+	$(GOLANGCI) run
 
 generate:
 	cd proto && $(BUF) generate
+
+install: build
+	install -d '$(DESTDIR)$(PREFIX)/bin'
+	install $(addprefix bin/,$(notdir $(BINARIES))) '$(DESTDIR)$(PREFIX)/bin'
+
+dist:
+	rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+		name=sighost-$(VERSION)-$$platform; \
+		GOOS=$${platform%-*} GOARCH=$${platform#*-} $(BUILD) -o dist/$$name/bin/ $(BINARIES); \
+		mkdir dist/$$name/examples; \
+		cp -R README.md CHANGELOG.md docs dist/$$name; \
+		cp -R $(addprefix examples/,counter plant sensors deploy) dist/$$name/examples; \
+		tar -C dist -czf dist/$$name.tar.gz $$name; \
+		rm -r dist/$$name; \
+	done
+	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) *.tar.gz > SHA256SUMS
+
+clean:
+	rm -rf bin dist
 
 .PHONY: node-packages lint-js
 
