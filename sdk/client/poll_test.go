@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/sighost/sighost/sdk/fault"
-	"github.com/sighost/sighost/sdk/moduletest"
 )
 
 // exchange is a poll that must come, and its answer. index is that of a redirect or a 504 that
@@ -41,7 +40,7 @@ func scriptedPolls(t *testing.T, options Options, script ...exchange) (context.C
 		w.WriteHeader(e.status)
 		fmt.Fprintf(w, `{"idx":%s,"t":1,"type":"int","value":%[1]s}`, e.asked)
 	})
-	ctx, cancel := context.WithTimeout(t.Context(), moduletest.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	s, err := c.Subscribe(ctx, counter, SubscribeOptions{LongPoll: true, NoState: true})
 	if err != nil {

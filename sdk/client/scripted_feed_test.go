@@ -12,11 +12,13 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
-	"github.com/sighost/sighost/sdk/moduletest"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/ws"
 )
+
+const patience = 30 * time.Second
 
 var counter = terminal.Ref{Service: "main", Instance: "counter", Terminal: "count"}
 
@@ -36,7 +38,7 @@ type peer struct {
 }
 
 func newScriptedFeed(t testing.TB, options Options) *scriptedFeed {
-	ctx, cancel := context.WithTimeout(t.Context(), moduletest.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	f := &scriptedFeed{t: t, ctx: ctx, accepted: make(chan *peer, 16)}
 	f.client = serve(t, options, func(w http.ResponseWriter, r *http.Request) {
