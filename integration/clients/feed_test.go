@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"net"
-	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -13,7 +12,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sighost/sighost/integration/internal/rig"
 	"github.com/sighost/sighost/sdk/client"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/moduletest"
@@ -54,7 +52,7 @@ func TestSubscriptionsSpreadOverConnectionsUpToTheLimit(t *testing.T) {
 		t.Errorf("one too many gave %v", err)
 	}
 
-	f.kill("signal_feed")
+	f.Kill("signal_feed")
 	for _, s := range subscriptions {
 		f.want(s, "interrupted:0")
 	}
@@ -93,13 +91,8 @@ func TestTheFeedRestartsUnder200Clients(t *testing.T) {
 		c := f.connect(f.URL, client.Options{OnRetry: func(_ error, wait time.Duration) { first.Do(func() { firstWaits <- wait }) }})
 		subscriptions = append(subscriptions, f.subscribe(c, echo, overFeed))
 	}
-	taps := func(count string) func() bool {
-		return func() bool {
-			return strings.Contains(rig.Do(t, http.MethodGet, f.URL+"/metrics", "").Body, "\nsighost_taps "+count+"\n")
-		}
-	}
 
-	f.kill("signal_feed")
+	f.Kill("signal_feed")
 	var waits []time.Duration
 	for _, s := range subscriptions {
 		f.want(s, "interrupted:0")
@@ -109,12 +102,12 @@ func TestTheFeedRestartsUnder200Clients(t *testing.T) {
 		t.Errorf("the clients return together: %v", waits)
 	}
 	f.emit(1)
-	moduletest.Eventually(t, "one tap", taps("1"))
+	moduletest.Eventually(t, "one tap", func() bool { return f.Metric("sighost_taps") == 1 })
 	for _, s := range subscriptions {
 		f.want(s, "1")
 		s.Close()
 	}
-	moduletest.Eventually(t, "no tap", taps("0"))
+	moduletest.Eventually(t, "no tap", func() bool { return f.Metric("sighost_taps") == 0 })
 }
 
 // unreliable relays connections to the host, and cuts each after so many bytes from it.

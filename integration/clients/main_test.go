@@ -5,7 +5,6 @@ import (
 	"flag"
 	"fmt"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/sighost/sighost/integration/internal/rig"
@@ -60,7 +59,7 @@ func start(t *testing.T, instances map[string]string, args ...string) *fixture {
 	f := &fixture{Host: moduletest.Start(t, moduletest.Options{Files: files, Args: args}), t: t}
 	ctx, cancel := context.WithTimeout(t.Context(), 2*moduletest.Patience)
 	t.Cleanup(cancel)
-	f.ctx, f.admin = ctx, f.connect(f.URL, client.Options{})
+	f.ctx, f.admin = ctx, f.Client()
 	return f
 }
 
@@ -129,19 +128,6 @@ func (f *fixture) nextGap(s *client.Subscription) client.Event {
 			return event
 		}
 	}
-}
-
-func (f *fixture) kill(module string) {
-	f.t.Helper()
-	modules, err := f.admin.Manage().Modules(f.ctx)
-	f.must(err)
-	for _, m := range modules {
-		if m.Name == module && m.PID > 0 {
-			f.must(syscall.Kill(m.PID, syscall.SIGKILL))
-			return
-		}
-	}
-	f.t.Fatalf("%s is not running", module)
 }
 
 // ledger holds a stream of successive ints to its gaps: each is the last + 1 + those counted between.
