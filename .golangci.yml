@@ -37,7 +37,7 @@ linters:
         plugins:
           files: ["${base-path}/plugins/**"]
           list-mode: lax
-          allow: [github.com/sighost/sighost/sdk]
+          allow: [github.com/sighost/sighost/sdk, github.com/sighost/sighost/plugins/internal]
           deny:
             - { pkg: github.com/sighost/sighost/, desc: our modules use the SDK alone }
             - { pkg: github.com/sighost/sighost/sdk/wire, desc: our modules use what outsiders use }

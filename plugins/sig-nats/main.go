@@ -1,0 +1,32 @@
+// Command sig-nats is the module nats: the capsules nats_in and nats_out, the export of terminals,
+// and the capsule remote, which emits a terminal that another host exports.
+package main
+
+import (
+	"github.com/sighost/sighost/plugins/internal/broker"
+	"github.com/sighost/sighost/sdk/module"
+	"github.com/sighost/sighost/sdk/version"
+)
+
+var protocol = broker.Protocol{
+	Module: "nats",
+	Plain:  broker.Scheme{Name: "nats", Port: "4222"},
+	Secure: broker.Scheme{Name: "tls", Port: "4222"},
+}
+
+func main() {
+	m := module.New(module.Info{Name: protocol.Module, Version: version.Version})
+	c, share := declareClient(m), declareSharing(m)
+	imports := &remotes{client: c, sharing: share}
+
+	filter := broker.Topic{Word: "subject", Description: "A subject: * stands for one token, a last > for any.", Check: checkFilter}
+	subject := broker.Topic{Word: "subject", Description: "The subject to publish to.", Check: checkSubject}
+	m.Capsule(c.link.SourceType("nats_in", filter, c.subscriber))
+	m.Capsule(c.link.SinkType("nats_out", subject, c.publisher))
+	m.Capsule(imports.capsuleType())
+
+	m.OnStart(c.connect)
+	m.OnStop(c.close)
+	declareExport(m, c, share)
+	m.Serve()
+}
