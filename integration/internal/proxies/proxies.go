@@ -3,7 +3,6 @@ package proxies
 
 import (
 	"context"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -31,7 +30,7 @@ const (
 // the proxy's URL.
 func Start(t testing.TB, name, hostURL string) string {
 	t.Helper()
-	dir, address := t.TempDir(), freeAddress(t)
+	dir, address := t.TempDir(), rig.FreeAddress(t)
 	addresses := strings.NewReplacer(exampleHost, strings.TrimPrefix(hostURL, "http://"), exampleProxy, address)
 	switch name {
 	case "nginx":
@@ -48,16 +47,6 @@ func Start(t testing.TB, name, hostURL string) string {
 		t.Fatalf("no proxy %q; there are %v", name, Names)
 	}
 	return "http://" + address
-}
-
-func freeAddress(t testing.TB) string {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	return listener.Addr().String()
 }
 
 // adapt copies an example into dir, and returns the copy's path.
