@@ -29,6 +29,9 @@ var routes = []struct {
 	status               int
 }{
 	{"GET /healthz", "", "", 200},
+	{"GET /", "", "", 302},
+	{"GET /ui/", "", "", 200},
+	{"GET /ui/session", "", limitedToken, 200},
 	{"GET /system", "", limitedToken, 200},
 	{"GET /capsules", "", limitedToken, 200},
 	{"GET /modules", "", limitedToken, 200},
