@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/sighost/sighost/sdk/headroom"
 	"github.com/sighost/sighost/sdk/module"
 	"github.com/sighost/sighost/sdk/version"
 )
@@ -22,6 +23,7 @@ func defaults() settings {
 }
 
 func main() {
+	headroom.Keep()
 	m := module.New(module.Info{Name: module.HTTPServer, Version: version.Version})
 	s := newServer(defaults(), m.Log(), m.PublishCredentials)
 

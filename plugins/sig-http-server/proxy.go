@@ -23,7 +23,11 @@ const (
 func newTransport(socket string) *http.Transport {
 	transport := &http.Transport{
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "unix", socket)
+			conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "unix", socket)
+			if err != nil {
+				return nil, err
+			}
+			return newBatchingConn(conn), nil
 		},
 		MaxConnsPerHost:    1,
 		DisableCompression: true,

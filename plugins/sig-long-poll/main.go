@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sighost/sighost/sdk/access"
+	"github.com/sighost/sighost/sdk/headroom"
 	"github.com/sighost/sighost/sdk/history"
 	"github.com/sighost/sighost/sdk/module"
 	"github.com/sighost/sighost/sdk/version"
@@ -34,6 +35,7 @@ func defaults() *settings {
 }
 
 func main() {
+	headroom.Keep()
 	m := module.New(module.Info{Name: "long_poll", Version: version.Version})
 	s := defaults()
 	module.Setting(m, &s.buffer.Signals, "capacity", "messages that a topic keeps", module.Positive)
