@@ -70,3 +70,25 @@ integration/node_modules/.package-lock.json: integration/package-lock.json
 lint-js: node-packages
 	integration/node_modules/.bin/eslint -c integration/eslint.config.js .
 	integration/node_modules/.bin/tsc -p integration
+
+.PHONY: bench bench-binaries lint-bench test-bench
+
+NODE_RED := integration/bench/nodered/node_modules/.package-lock.json
+
+# BENCH holds the benchmark's flags: make bench BENCH='-only latency'
+bench: build bench-binaries $(if $(shell command -v npm),$(NODE_RED))
+	@bin/bench/bench $(BENCH)
+
+bench-binaries:
+	cd integration/bench && CGO_ENABLED=0 go build -o $(CURDIR)/bin/bench/ . tool
+
+$(NODE_RED): integration/bench/nodered/package-lock.json
+	cd $(<D) && npm ci --no-audit --no-fund --omit=optional --ignore-scripts
+
+lint: lint-bench
+
+lint-bench:
+	cd integration/bench && golangci-lint run
+
+test-bench:
+	cd integration/bench && go test -race -count=1 ./...

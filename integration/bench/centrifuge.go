@@ -1,0 +1,90 @@
+package main
+
+import (
+	"context"
+	"encoding/binary"
+	"time"
+
+	"github.com/centrifugal/centrifuge"
+	"github.com/centrifugal/protocol"
+
+	"github.com/sighost/sighost/sdk/ws"
+)
+
+// centrifugeNode is the Centrifuge library with its memory broker, in one process with its publisher.
+// Clients use its Protobuf protocol, the faster of the two.
+type centrifugeNode struct{}
+
+func (centrifugeNode) start(s *stage, w workload) (source, string, error) {
+	return s.playServer("centrifuge", w)
+}
+
+func playCentrifuge(p part) error {
+	node, err := centrifuge.New(centrifuge.Config{})
+	if err != nil {
+		return err
+	}
+	// Its docs advise a write delay, and no limit to a frame, for high rates. A delay would only
+	// harm it where latency is measured.
+	reply := centrifuge.ConnectReply{MaxMessagesInFrame: -1, WriteDelay: time.Millisecond}
+	if p.Workload.Shape == stamps {
+		reply.WriteDelay = 0
+	}
+	node.OnConnecting(func(context.Context, centrifuge.ConnectEvent) (centrifuge.ConnectReply, error) {
+		anonymous := reply
+		anonymous.Credentials = &centrifuge.Credentials{}
+		return anonymous, nil
+	})
+	node.OnConnect(func(client *centrifuge.Client) {
+		client.OnSubscribe(func(_ centrifuge.SubscribeEvent, answer centrifuge.SubscribeCallback) {
+			answer(centrifuge.SubscribeReply{}, nil)
+		})
+	})
+	if err := node.Run(); err != nil {
+		return err
+	}
+	if err := p.serve(centrifuge.NewWebsocketHandler(node, centrifuge.WebsocketConfig{UseWriteBufferPool: true})); err != nil {
+		return err
+	}
+	return obeyEach(p.Workload, func(channel string, payload []byte) error {
+		_, err := node.Publish(channel, payload)
+		return err
+	})
+}
+
+func (centrifugeNode) greet(w workload, client int) greeting {
+	commands := []*protocol.Command{{Connect: &protocol.ConnectRequest{}}}
+	for _, terminal := range w.watched(client) {
+		commands = append(commands, &protocol.Command{Subscribe: &protocol.SubscribeRequest{Channel: topicName(terminal)}})
+	}
+	g := greeting{path: "/", subprotocol: "centrifuge-protobuf", opcode: ws.OpBinary, confirmations: len(commands)}
+	for i, command := range commands {
+		command.Id = uint32(i + 1)
+		message, _ := protocol.NewProtobufCommandEncoder().Encode(command) // These always fit.
+		g.messages = append(g.messages, string(message))
+	}
+	return g
+}
+
+// parse reads replies, each behind its size. An empty one is a ping.
+func (centrifugeNode) parse(v *viewer, data []byte, _ bool) (used int) {
+	const pushField, errorField = 4<<3 | 2, 2<<3 | 2
+	for {
+		size, prefix := binary.Uvarint(data[used:])
+		end := used + prefix + int(size)
+		if prefix <= 0 || end > len(data) {
+			return used
+		}
+		switch reply := data[used+prefix : end]; {
+		case size == 0:
+			v.send(ws.OpBinary, "\x00")
+		case reply[0] == pushField:
+			v.deliver(reply)
+		case size > 2 && reply[2] != errorField: // The first two bytes are the command's id.
+			v.confirmed++
+		default:
+			v.refused(reply)
+		}
+		used = end
+	}
+}

@@ -1,0 +1,116 @@
+// Command bench measures sighost beside its peers, and prints the figures as Markdown.
+//
+// It also plays the parts that need a program of their own, such as a publisher: each is this binary,
+// run again with the name of a role. It reads /proc, so it works on Linux only.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"regexp"
+	"syscall"
+	"time"
+
+	"github.com/sighost/sighost/sdk/wire"
+)
+
+// options are the command line.
+type options struct {
+	root    string
+	step    time.Duration
+	rate    float64
+	verbose bool
+}
+
+func (o options) binary(name string) string { return filepath.Join(o.root, "bin", name) }
+
+// source returns the path of one of the benchmark's own files.
+func (o options) source(name string) string {
+	return filepath.Join(o.root, "integration", "bench", name)
+}
+
+func main() {
+	var err error
+	switch {
+	case os.Getenv(wire.Handshake.MagicCookieKey) != "":
+		playModule()
+	case len(os.Args) == 3 && roles[os.Args[1]] != nil:
+		var p part
+		if err = json.Unmarshal([]byte(os.Args[2]), &p); err == nil {
+			err = roles[os.Args[1]](p)
+		}
+	default:
+		err = run()
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run() (err error) {
+	var o options
+	only := regexp.MustCompile("")
+	flag.TextVar(only, "only", only, "run what matches `REGEX`, of the names SECTION/CASE/SYSTEM")
+	list := flag.Bool("list", false, "print those names, and run nothing")
+	flag.DurationVar(&o.step, "step", 600*time.Millisecond, "how long each rate is offered")
+	flag.Float64Var(&o.rate, "rate", 0, "do not search: hold `N` signals a second for one step, and name the processes to profile")
+	flag.BoolVar(&o.verbose, "v", false, "tell of each step")
+	chart := flag.String("chart", "", "write the headline comparison to this SVG `FILE`")
+	flag.StringVar(&o.root, "root", ".", "the checkout's `DIR`, with its binaries built")
+	flag.Parse()
+	if flag.NArg() > 0 {
+		return fmt.Errorf("unexpected argument %q; select cases with -only", flag.Arg(0))
+	}
+	if o.step <= 0 || o.rate < 0 {
+		return errors.New("-step and -rate must be above 0")
+	}
+	if o.root, err = filepath.Abs(o.root); err != nil {
+		return err
+	}
+	chosen := selectCases(only)
+	if len(chosen) == 0 {
+		return fmt.Errorf("no case matches %q; -list shows them", only)
+	}
+	if *list {
+		for _, c := range chosen {
+			fmt.Println(c.key)
+		}
+		return nil
+	}
+
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	defer stop()
+	began := time.Now()
+	all := runCases(ctx, o, chosen)
+	writeReport(os.Stdout, describeRun(o, time.Since(began)), all)
+	if *chart != "" {
+		err = writeChart(*chart, all)
+	}
+	return errors.Join(err, context.Cause(ctx), all.failures())
+}
+
+// runCases goes on after a failure, and returns what it has if it is interrupted.
+func runCases(ctx context.Context, o options, cases []benchCase) results {
+	var all results
+	for _, c := range cases {
+		began, r := time.Now(), result{key: c.key}
+		s := &stage{options: o, ctx: ctx}
+		if r.err = s.open(); r.err == nil {
+			r.figures, r.err = c.measure(s)
+		}
+		s.close()
+		if ctx.Err() != nil {
+			break
+		}
+		fmt.Fprintf(os.Stderr, "%v: %s (%.0f s)\n", r.key, r.summary(), time.Since(began).Seconds())
+		all = append(all, r)
+	}
+	return all
+}

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/sighost/sighost/sdk/ws"
+)
+
+// natsServer is nats-server with its WebSocket listener and default limits, fed by a nats.go publisher.
+type natsServer struct{}
+
+// startNATS returns the addresses of a server's own protocol and of its WebSocket listener.
+func startNATS(s *stage) (plain, webSocket string, err error) {
+	security := "no_tls: true"
+	if s.trust != nil {
+		security = fmt.Sprintf("tls { cert_file: %[1]q, key_file: %[1]q }", s.path(certificateFile))
+	}
+	config := "listen: \"127.0.0.1:-1\"\nwebsocket {\nlisten: \"127.0.0.1:-1\"\n" + security + "\n}\n"
+	if err = s.write(map[string]string{"nats.conf": config}); err != nil {
+		return "", "", err
+	}
+	server := s.spawn(s.binary("bench/nats-server"), "-c", s.path("nats.conf"))
+	if webSocket, err = server.await(`Listening for websocket clients on \w+://(\S+)`, patience); err == nil {
+		plain, err = server.await(`Listening for client connections on (\S+)`, patience)
+	}
+	return plain, webSocket, err
+}
+
+func (natsServer) start(s *stage, w workload) (source, string, error) {
+	plain, webSocket, err := startNATS(s)
+	if err != nil {
+		return nil, "", err
+	}
+	publisher := s.play("publisher", w, plain)
+	_, err = publisher.address()
+	return publisher, webSocket, err
+}
+
+func playNATSPublisher(p part) error {
+	conn, err := nats.Connect(p.Server, nats.NoReconnect())
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	announce(p.Server)
+	return obeyEach(p.Workload, conn.Publish)
+}
+
+func (natsServer) greet(w workload, client int) greeting {
+	commands := "CONNECT {\"verbose\":false}\r\n"
+	for i, terminal := range w.watched(client) {
+		commands += fmt.Sprintf("SUB %s %x\r\n", topicName(terminal), i)
+	}
+	return greeting{path: "/", opcode: ws.OpBinary, messages: []string{commands + "PING\r\n"}, confirmations: 1}
+}
+
+// parse reads a stream of lines. "MSG SUBJECT ID SIZE" is followed by a payload and another line end.
+func (natsServer) parse(v *viewer, data []byte, _ bool) (used int) {
+	for {
+		rest := data[used:]
+		end := bytes.IndexByte(rest, '\n') + 1
+		if end == 0 {
+			return used
+		}
+		switch line := rest[:end]; {
+		case line[0] == 'M':
+			if end += int(lastNumber(line)) + len("\r\n"); end > len(rest) {
+				return used
+			}
+			v.deliver(rest[:end])
+		case string(line) == "PING\r\n":
+			v.send(ws.OpBinary, "PONG\r\n")
+		case string(line) == "PONG\r\n":
+			v.confirmed++
+		case !bytes.HasPrefix(line, []byte("INFO ")):
+			v.refused(line)
+		}
+		used += end
+	}
+}

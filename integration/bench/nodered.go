@@ -1,0 +1,81 @@
+package main
+
+import (
+	"fmt"
+	"os"
+)
+
+// nodeRED is Node-RED without its editor: a function node is the source, and websocket nodes serve.
+// It has no subscriptions, so where clients watch different terminals each gets a path of its own.
+type nodeRED struct{}
+
+func (nodeRED) start(s *stage, w workload) (source, string, error) {
+	node, err := findTool("node")
+	if err != nil {
+		return nil, "", err
+	}
+	program := s.source("nodered/node_modules/node-red/red.js")
+	if _, err := os.Stat(program); err != nil {
+		return nil, "", skipped("Node-RED")
+	}
+	// Delivery within the sender's turn is a documented setting, and the faster one.
+	settings := fmt.Sprintf(`module.exports = {uiHost: "127.0.0.1", uiPort: 0, httpAdminRoot: false, flowFile: "flows.json",
+		credentialSecret: false, runtimeSyncDelivery: true, telemetry: {enabled: false},
+		functionGlobalContext: {source: require(%q)}};`, s.source("nodered/source.js"))
+	if w.TLS {
+		settings += fmt.Sprintf(`const pem = require("fs").readFileSync(%q); module.exports.https = {key: pem, cert: pem};`, s.path(certificateFile))
+	}
+	if err := s.write(map[string]string{"settings.js": settings, "flows.json": asJSON(nodeREDFlow(w))}); err != nil {
+		return nil, "", err
+	}
+	p := s.spawn(node, program, "--userDir", s.dir, "--settings", s.path("settings.js"))
+	address, err := p.await(`Server now running at \w+://([\d.:]+)`, patience)
+	if err == nil {
+		_, err = p.await(`Started flows`, patience)
+	}
+	return p, address, err
+}
+
+func nodeREDPaths(w workload) int { return min(w.Terminals, w.Clients) }
+
+func nodeREDFlow(w workload) []properties {
+	flow := []properties{{"id": "tab", "type": "tab"}}
+	add := func(id, kind string, node properties, wires ...[]string) []string {
+		node["id"], node["type"], node["z"], node["wires"] = id, kind, "tab", append([][]string{}, wires...)
+		node["x"], node["y"] = 0, 0 // A node without a place is taken for a configuration.
+		flow = append(flow, node)
+		return []string{id}
+	}
+	var outputs [][]string
+	for i := range nodeREDPaths(w) {
+		flow = append(flow, properties{"id": topicName(i), "type": "websocket-listener", "path": "/" + topicName(i), "wholemsg": "false"})
+		outputs = append(outputs, add(fmt.Sprint("out", i), "websocket out", properties{"server": topicName(i)}))
+	}
+	if w.Flow == chainFlow {
+		// A switch node cannot take a remainder without JSONata, which is slower than a function.
+		next := add("sieve", "function", properties{"outputs": 1, "func": fmt.Sprintf("return msg.payload %% %d === %d ? msg : null;", sieve, sieve-1)}, outputs[0])
+		for i := range chainPairs {
+			if i > 0 {
+				rules := []properties{{"t": "gte", "v": "0", "vt": "num"}}
+				next = add(fmt.Sprint("check", i), "switch", properties{"outputs": 1, "property": "payload", "propertyType": "msg", "rules": rules}, next)
+			}
+			next = add(fmt.Sprint("sum", i), "function", properties{"outputs": 1, "func": fmt.Sprintf("msg.payload += %d; return msg;", sieve)}, next)
+		}
+		outputs[0] = next
+	}
+	start := fmt.Sprintf(`global.get("source").obey(node, %q, %d, %d);`, w.Shape, len(outputs), w.slice())
+	add(sourceName, "function", properties{"outputs": len(outputs), "func": "", "initialize": start}, outputs...)
+	return flow
+}
+
+func (nodeRED) greet(w workload, client int) greeting {
+	return greeting{path: "/" + topicName(client%nodeREDPaths(w))}
+}
+
+func (nodeRED) parse(v *viewer, data []byte, whole bool) int {
+	if !whole {
+		return 0
+	}
+	v.deliver(data)
+	return len(data)
+}

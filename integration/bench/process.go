@@ -1,0 +1,96 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"syscall"
+	"time"
+)
+
+// process is a child of the benchmark. If it could not be started, await says so.
+type process struct {
+	ctx   context.Context
+	name  string
+	pid   int
+	err   error
+	input io.Writer
+	lines chan string // its latest output; closed at the end
+}
+
+// launch starts a process that the stage ends, with all its descendants.
+func (s *stage) launch(command *exec.Cmd) *process {
+	p := &process{ctx: s.ctx, name: filepath.Base(command.Path), input: io.Discard, lines: make(chan string, 256)}
+	output, sink, err := os.Pipe()
+	if p.err = err; err != nil {
+		return p
+	}
+	defer sink.Close()
+	go p.collect(output)
+	if command.Stderr = sink; command.Stdout == nil {
+		command.Stdout = sink
+	}
+	command.Env = append(os.Environ(), "TMPDIR="+s.dir)
+	input, err := command.StdinPipe()
+	if err == nil {
+		err = command.Start()
+	}
+	if p.err = err; err != nil {
+		return p
+	}
+	p.pid, p.input = command.Process.Pid, input
+	s.onClose(func() {
+		for _, pid := range family(p.pid) {
+			_ = syscall.Kill(pid, syscall.SIGKILL)
+		}
+		_ = command.Wait() // It was killed.
+	})
+	return p
+}
+
+// collect never makes the process wait: it forgets the oldest line instead.
+func (p *process) collect(output io.ReadCloser) {
+	defer close(p.lines)
+	defer output.Close()
+	for lines := bufio.NewScanner(output); lines.Scan(); {
+		if len(p.lines) == cap(p.lines) {
+			select {
+			case <-p.lines:
+			default:
+			}
+		}
+		p.lines <- lines.Text()
+	}
+}
+
+// await reads on to a line that matches, and returns the pattern's last group.
+func (p *process) await(pattern string, limit time.Duration) (string, error) {
+	if p.err != nil {
+		return "", p.err
+	}
+	wanted, timeout, last := regexp.MustCompile(pattern), time.After(limit), ""
+	for {
+		select {
+		case line, open := <-p.lines:
+			if !open {
+				return "", fmt.Errorf("%s exited: %s", p.name, last)
+			}
+			if match := wanted.FindStringSubmatch(line); match != nil {
+				return match[len(match)-1], nil
+			}
+			last = line
+		case <-timeout:
+			return "", fmt.Errorf("%s did not say %q within %v; its last line: %s", p.name, pattern, limit, last)
+		case <-p.ctx.Done():
+			return "", p.ctx.Err()
+		}
+	}
+}
+
+// address waits until the process is ready, and returns its HOST:PORT. Roles word it as sighost does.
+func (p *process) address() (string, error) { return p.await(`ready.*url=\w+://([\d.:]+)`, patience) }

@@ -1,0 +1,103 @@
+package main
+
+import (
+	"bytes"
+	"encoding/base64"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/sighost/sighost/sdk/value"
+)
+
+// shape is a kind of payload. sighost's source builds the nth value; a peer's writes the same JSON
+// directly, which is as cheap as a publisher can be. nodered/source.js has them too.
+type shape struct {
+	value func(n int64) value.Value
+	json  func(dst []byte, n int64) []byte
+}
+
+// The shapes' names. A stamp is the time of its own making.
+const (
+	ints    = "ints"
+	doubles = "doubles"
+	records = "10-field maps"
+	texts   = "1 KiB strings"
+	blobs   = "32 KiB bytes"
+	lists   = "1,000-number lists"
+	stamps  = "stamps"
+)
+
+const listLength = 1000
+
+var (
+	text = strings.Repeat("0123456789abcdef", 64)
+	blob = bytes.Repeat([]byte{0, 1, 127, 255}, 8<<10)
+)
+
+var shapes = map[string]shape{
+	ints: {value.Int, appendInt},
+	stamps: {
+		func(int64) value.Value { return value.Int(monotonicMicros()) },
+		func(dst []byte, _ int64) []byte { return appendInt(dst, monotonicMicros()) },
+	},
+	doubles: {
+		func(n int64) value.Value { return value.Double(float64(n) + math.Pi) },
+		func(dst []byte, n int64) []byte { return appendDouble(dst, float64(n)+math.Pi) },
+	},
+	records: {recordValue, appendRecord},
+	texts: {
+		func(int64) value.Value { return value.String(text) },
+		func(dst []byte, _ int64) []byte { return append(append(append(dst, '"'), text...), '"') },
+	},
+	blobs: {
+		func(int64) value.Value { return value.Bytes(blob) },
+		func(dst []byte, _ int64) []byte {
+			return append(base64.StdEncoding.AppendEncode(append(dst, '"'), blob), '"')
+		},
+	},
+	lists: {listValue, appendList},
+}
+
+func appendInt(dst []byte, n int64) []byte { return strconv.AppendInt(dst, n, 10) }
+
+func appendDouble(dst []byte, f float64) []byte { return strconv.AppendFloat(dst, f, 'f', -1, 64) }
+
+// reading is a short number, as a sensor gives.
+func reading(n int64) float64 { return float64(n%1000) + 0.25 }
+
+func recordValue(n int64) value.Value {
+	return value.Map(map[string]value.Value{
+		"alarm": value.Bool(n%2 == 0), "batch": value.Int(n / 100), "count": value.Int(n),
+		"flow": value.Double(reading(n)), "level": value.Double(reading(n + 1)), "line": value.String("bottling"),
+		"pressure": value.Double(reading(n + 2)), "rpm": value.Int(n % 3000), "state": value.String("running"),
+		"temperature": value.Double(reading(n + 3)),
+	})
+}
+
+func appendRecord(dst []byte, n int64) []byte {
+	dst = strconv.AppendBool(append(dst, `{"alarm":`...), n%2 == 0)
+	dst = appendInt(append(dst, `,"batch":`...), n/100)
+	dst = appendInt(append(dst, `,"count":`...), n)
+	dst = appendDouble(append(dst, `,"flow":`...), reading(n))
+	dst = appendDouble(append(dst, `,"level":`...), reading(n+1))
+	dst = appendDouble(append(dst, `,"line":"bottling","pressure":`...), reading(n+2))
+	dst = appendInt(append(dst, `,"rpm":`...), n%3000)
+	return append(appendDouble(append(dst, `,"state":"running","temperature":`...), reading(n+3)), '}')
+}
+
+func listValue(n int64) value.Value {
+	var items [listLength]value.Value
+	for i := range items {
+		items[i] = value.Double(reading(n + int64(i)))
+	}
+	return value.List(items[:]...)
+}
+
+func appendList(dst []byte, n int64) []byte {
+	separator := byte('[')
+	for i := range int64(listLength) {
+		dst, separator = appendDouble(append(dst, separator), reading(n+i)), ','
+	}
+	return append(dst, ']')
+}

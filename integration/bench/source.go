@@ -1,0 +1,94 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"strconv"
+	"time"
+)
+
+// source makes a system's signals.
+type source interface {
+	// emit carries out the order, and returns how many signals the source has made since its start.
+	// It calls begin when its preparations, which are not measured, are over.
+	emit(o order, begin func()) (total int64, err error)
+}
+
+// order asks for count signals each interval. An interval of 0 is a flood.
+type order struct {
+	count            int64
+	interval, length time.Duration
+}
+
+// orderFor finds the shortest whole-millisecond interval that comes within 2% of a rate, since those
+// are the simulator's terms. Rate 0 is a flood.
+func orderFor(rate float64, length time.Duration) order {
+	if rate == 0 {
+		return order{count: math.MaxInt32, length: length}
+	}
+	for interval := time.Millisecond; ; interval += time.Millisecond {
+		exact := rate * interval.Seconds()
+		if count := math.Round(exact); math.Abs(count-exact) <= exact/50 {
+			return order{int64(count), interval, length}
+		}
+	}
+}
+
+// emit gives the order to a process that obeys.
+func (p *process) emit(o order, begin func()) (int64, error) {
+	begin()
+	fmt.Fprintln(p.input, o.count, o.interval.Microseconds(), o.length.Microseconds()) // If it has gone, await says so.
+	total, err := p.await(`^emitted (\d+)`, o.length+patience)
+	if err != nil {
+		return 0, err
+	}
+	return strconv.ParseInt(total, 10, 64)
+}
+
+// obey is a source's side of [process.emit]: until its input ends, it has send make signals first to
+// first+count-1, at most slice at a time. It keeps the simulator's pace, and so skips a tick that is
+// over 2 ms late.
+func obey(slice int64, send func(first, count int64) error) error {
+	for total := int64(0); ; fmt.Println("emitted", total) {
+		var count, interval, length int64
+		if _, err := fmt.Scanln(&count, &interval, &length); err != nil {
+			if err == io.EOF {
+				return nil
+			}
+			return err
+		}
+		period, due := time.Duration(interval)*time.Microsecond, time.Now()
+		for end := due.Add(time.Duration(length) * time.Microsecond); time.Now().Before(end); {
+			for owed := count; owed > 0 && time.Now().Before(end); {
+				size := min(owed, slice)
+				if err := send(total, size); err != nil {
+					return err
+				}
+				total, owed = total+size, owed-size
+			}
+			if due = due.Add(period); time.Since(due) > 2*time.Millisecond {
+				due = time.Now()
+			}
+			time.Sleep(time.Until(due))
+		}
+	}
+}
+
+// obeyEach is obey for a peer that publishes one message at a time. The payload is only lent.
+func obeyEach(w workload, publish func(topic string, payload []byte) error) error {
+	topics, appendJSON := make([]string, w.Terminals), shapes[w.Shape].json
+	for i := range topics {
+		topics[i] = topicName(i)
+	}
+	var payload []byte
+	return obey(w.slice(), func(first, count int64) (err error) {
+		for n := first; n < first+count && err == nil; n++ {
+			payload = appendJSON(payload[:0], n)
+			err = publish(topics[n%int64(len(topics))], payload)
+		}
+		return err
+	})
+}
+
+func topicName(terminal int) string { return "t" + strconv.Itoa(terminal) }

@@ -1,0 +1,143 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+)
+
+// errOverload marks a rate that a system did not carry.
+var errOverload = errors.New("overloaded")
+
+// trials offers a workload to a system, one rate at a time.
+type trials struct {
+	*stage
+	system   system
+	workload workload
+
+	source source // nil while the system is not running
+	tally  *tally
+	total  int64 // signals since the start
+}
+
+// start begins with fresh processes and connections.
+func (t *trials) start() (err error) {
+	if err = t.open(); err == nil && t.workload.TLS {
+		err = t.writeCertificate()
+	}
+	if err != nil {
+		return err
+	}
+	var address string
+	if t.source, address, err = t.system.start(t.stage, t.workload); err != nil {
+		return err
+	}
+	if t.tally, t.total = newTally(t.workload), 0; t.workload.watch != nil {
+		return t.workload.watch(t.stage, address, t.tally)
+	}
+	return connectViewers(t.stage, t.system, t.workload, address, t.tally)
+}
+
+// try offers a rate, or with 0 a flood, for so many steps. After an overload the system is started
+// afresh and warmed up, so that no backlog, lost client or swollen heap is carried over.
+func (t *trials) try(rate float64, steps int) (f figures, err error) {
+	length := t.step * time.Duration(steps)
+	if t.source == nil {
+		if err = t.start(); err == nil {
+			_, err = t.offer(orderFor(cmp.Or(rate/2, t.gentleRate()), min(length/4, time.Second)), drainLimit)
+		}
+	}
+	if err == nil {
+		if t.rate > 0 {
+			t.nameProcesses()
+		}
+		// One round of writes to thousands of clients takes time even without a backlog.
+		lag := min(length/10, time.Second/4) + time.Duration(t.workload.Clients)*15*time.Microsecond
+		if rate == 0 {
+			lag = drainLimit
+		}
+		f, err = t.offer(orderFor(rate, length), lag)
+	}
+	if err != nil {
+		t.source = nil
+	}
+	if t.verbose {
+		fmt.Fprintf(os.Stderr, "  at %s/s: %s\n", formatCount(rate), result{figures: f, err: err}.summary())
+	}
+	return f, err
+}
+
+// drainLimit is how long the backlog of a flood or a warm-up may take to arrive.
+const drainLimit = 2 * time.Second
+
+// gentleRate is where a search begins: a load that takes a small part of a core.
+func (t *trials) gentleRate() float64 {
+	fanOut := float64(max(t.workload.deliveries(sieve)/sieve, 1))
+	return 400_000 / (fanOut * (1 + float64(t.workload.valueBytes())/200))
+}
+
+// offer fails unless every client has every signal within lag of the source's end. Rates are taken
+// over the time until then, so a buffer gains nothing.
+func (t *trials) offer(o order, lag time.Duration) (figures, error) {
+	pids, before := t.pids(), t.total
+	t.tally.takeDelays()
+	var began time.Time
+	var cpuBefore time.Duration
+	total, err := t.source.emit(o, func() {
+		cpuBefore, _ = cpuTime(pids) // A process that has gone is reported at the end.
+		began = time.Now()
+	})
+	if t.total = total; err != nil {
+		return nil, err
+	}
+	due := t.workload.deliveries(t.total)
+	t.eventually(lag, func() bool {
+		return t.tally.delivered.Load() >= due || t.tally.dropped.Load() > 0 || t.tally.broken.Load() != nil
+	})
+	elapsed := time.Since(began).Seconds()
+	signals, delivered := float64(t.total-before), float64(due-t.workload.deliveries(before))
+	if err := cmp.Or(t.ctx.Err(), t.tally.verify(due)); err != nil {
+		return nil, err
+	}
+	if delivered == 0 {
+		return nil, errors.New("nothing was emitted; -step is too short")
+	}
+	cpuAfter, cpuErr := cpuTime(pids)
+	pss, pssErr := pssBytes(pids)
+	f := figures{
+		signalRate: signals / elapsed, deliveryRate: delivered / elapsed,
+		cpuPerDelivery: (cpuAfter - cpuBefore).Seconds() / delivered, memory: pss,
+	}
+	if delays := t.tally.takeDelays(); len(delays) > 0 {
+		f[p50], f[p99] = percentile(delays, 50), percentile(delays, 99)
+	}
+	return f, cmp.Or(cpuErr, pssErr)
+}
+
+// verify says why the clients do not have exactly what is due.
+func (t *tally) verify(due int64) error {
+	switch delivered, dropped, broken := t.delivered.Load(), t.dropped.Load(), t.broken.Load(); {
+	case broken != nil:
+		return fmt.Errorf("%w: a client was cut off: %w", errOverload, *broken)
+	case dropped > 0:
+		return fmt.Errorf("%w: %d dropped", errOverload, dropped)
+	case delivered < due:
+		return fmt.Errorf("%w: %d of %d did not arrive in time", errOverload, due-delivered, due)
+	case delivered > due:
+		return fmt.Errorf("%d arrived where %d were due", delivered, due)
+	default:
+		return nil
+	}
+}
+
+func (t *trials) nameProcesses() {
+	var pids []string
+	for _, pid := range t.pids() {
+		pids = append(pids, fmt.Sprint(pid))
+		fmt.Fprintf(os.Stderr, "  %d is %s\n", pid, procField(fmt.Sprint(pid, "/status"), "Name"))
+	}
+	fmt.Fprintln(os.Stderr, "  perf record -g -p", strings.Join(pids, ","))
+}
