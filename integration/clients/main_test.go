@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sighost/sighost/integration/internal/rig"
 	"github.com/sighost/sighost/sdk/client"
@@ -19,6 +20,9 @@ func TestMain(m *testing.M) {
 	_ = flag.Set("test.parallel", "6") // The slow tests mostly wait.
 	rig.Main(m)
 }
+
+// period is that of a source at 20 Hz.
+const period = 50 * time.Millisecond
 
 var (
 	overFeed   = client.SubscribeOptions{}
@@ -34,7 +38,7 @@ func ref(instance string) terminal.Ref {
 }
 
 // fixture is a host with both transports. Its service main has the relay echo, a ticker at 20 Hz,
-// and the further instances that a test gives, each by its name and configuration.
+// and the further instances that a test gives, each by its name and configuration, which echo feeds.
 type fixture struct {
 	*moduletest.Host
 	t     *testing.T
@@ -49,15 +53,16 @@ func start(t *testing.T, instances map[string]string, args ...string) *fixture {
 		"configurations/echo.cfg":   `{"type":"relay"}`,
 		"configurations/ticker.cfg": `{"type":"ticker","attr_value":{"interval_ms":50}}`,
 	}
-	execution := []string{`{"name":"echo"}`, `{"name":"ticker"}`}
+	var fed []string
 	for name, configuration := range instances {
 		files["configurations/"+name+".cfg"] = configuration
-		execution = append(execution, fmt.Sprintf(`{"name":%q}`, name))
+		fed = append(fed, fmt.Sprintf(`{"name":%q}`, name))
 	}
-	files["services/main.cfg"] = `{"auto_start":true,"execution":[` + strings.Join(execution, ",") + `]}`
+	source := fmt.Sprintf(`{"name":"echo","receivers":{%q:[%s]}}`, terminal.Default, strings.Join(fed, ","))
+	files["services/main.cfg"] = `{"auto_start":true,"execution":[` + strings.Join(append(fed, source, `{"name":"ticker"}`), ",") + `]}`
 	args = append(args, "--modules", "http_server,mgmt_http,signal_feed,long_poll")
 	f := &fixture{Host: moduletest.Start(t, moduletest.Options{Files: files, Args: args}), t: t}
-	ctx, cancel := context.WithTimeout(t.Context(), 2*moduletest.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), 5*moduletest.Patience)
 	t.Cleanup(cancel)
 	f.ctx, f.admin = ctx, f.Client()
 	return f

@@ -75,7 +75,7 @@ func TestBehindACacheASlowClientLearnsThatItIsBehind(t *testing.T) {
 	for _, proxy := range proxies.Names {
 		t.Run(proxy, func(t *testing.T) {
 			t.Parallel()
-			const period, threeSeconds, nearlyFull = 50 * time.Millisecond, 60, 90
+			const threeSeconds, nearlyFull = 60, 90
 			f := start(t, nil)
 			cached := proxies.Start(t, proxy, f.URL)
 			informed, blind := f.connect(cached, client.Options{}), f.connect(cached, client.Options{})
@@ -102,7 +102,7 @@ func TestBehindACacheASlowClientLearnsThatItIsBehind(t *testing.T) {
 				}
 				reading, raised := withoutState.Reading(), blind.Pace() != client.Normal
 				warnedByState = warnedByState || informed.Pace() != client.Normal
-				warnedByAge = warnedByAge || (raised && reading.Behind >= capacity/4)
+				warnedByAge = warnedByAge || (raised && reading.Lag >= time.Second)
 				warnedByRate = warnedByRate || (raised && reading.Slow)
 			}
 			t.Logf("with State the estimate was at most %d short", worstError)
@@ -122,7 +122,7 @@ func TestAConsumerThatCannotKeepUpSkipsAndSaysHowMany(t *testing.T) {
 	stream := ledger{last: 1}
 	for skips := 0; skips < 2; {
 		f.emit(3)
-		time.Sleep(50 * time.Millisecond) // The consumer's work on one signal.
+		time.Sleep(period) // The consumer's work on one signal.
 		event := f.next(s)
 		if f.must(stream.add(event)); event.Gap != client.NoGap {
 			skips++

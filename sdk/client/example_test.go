@@ -22,14 +22,14 @@ func Example() {
 	ctx, echo := context.Background(), terminal.Ref{Service: "main", Instance: "echo"}
 	warm, err := c.Subscribe(ctx, echo, client.SubscribeOptions{Where: "input.celsius > 20"})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	if _, err := c.Send(ctx, echo, strings.NewReader("{\"celsius\":19}\n{\"celsius\":21.5}")); err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	for event, err := range warm.All(ctx) {
 		if err != nil {
-			log.Fatal(err)
+			log.Panic(err)
 		}
 		if event.Gap != client.NoGap {
 			fmt.Println(event.Count, "signals", event.Gap)
@@ -51,12 +51,12 @@ func ExampleClient_Draw() {
 	ctx, counter := context.Background(), terminal.Ref{Service: "main", Instance: "counter", Terminal: "count"}
 	s, err := c.Subscribe(ctx, counter, client.SubscribeOptions{LongPoll: true, SkipWhenHopeless: true})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	var points []client.Event
 	for event, err := range s.All(ctx) {
 		if err != nil {
-			log.Fatal(err)
+			log.Panic(err)
 		}
 		// Every signal is kept, but drawing gives way when the backlog grows.
 		points = append(points, event)
@@ -76,7 +76,7 @@ func ExampleClient_Manage() {
 
 	services, err := c.Manage().Services(context.Background())
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	for _, service := range services {
 		fmt.Println(service.Name, service.State)
