@@ -46,11 +46,20 @@ func TestManagingOverHTTP(t *testing.T) {
 		t.Errorf("%d were accepted: %v", accepted, err)
 	}
 
+	s.Close()
+
+	// A refusal must arrive although the server hangs up on a body that is still being sent.
+	long := strings.Repeat("1\n", 20_000) + "nonsense\n" + strings.Repeat("1\n", 16<<20)
+	for range 10 {
+		if accepted, err := f.admin.Send(f.ctx, echo, strings.NewReader(long)); accepted != 20_000 || !errors.Is(err, fault.BadRequest) {
+			t.Fatalf("%d were accepted: %v", accepted, err)
+		}
+	}
+
 	if stopped, err := api.StopService(f.ctx, "main"); err != nil || stopped.State != manage.Stopped {
 		t.Errorf("stopping gave %v, %v", stopped, err)
 	}
-	// The refusal must arrive although the body is far larger than any socket's buffer.
-	if _, err := f.admin.Send(f.ctx, echo, strings.NewReader(strings.Repeat("1\n", 16<<20))); !errors.Is(err, fault.NotRunning) {
+	if _, err := f.admin.Send(f.ctx, echo, strings.NewReader(long)); !errors.Is(err, fault.NotRunning) {
 		t.Errorf("sending to a stopped service gave %v", err)
 	}
 }

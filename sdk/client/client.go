@@ -11,7 +11,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -73,7 +72,7 @@ func New(address string, options Options) (*Client, error) {
 	}
 	c.transport = &http.Transport{
 		Proxy:                 http.ProxyFromEnvironment,
-		DialContext:           (&net.Dialer{Timeout: c.timeout}).DialContext,
+		DialContext:           c.dial,
 		TLSClientConfig:       options.TLS.Clone(),
 		TLSHandshakeTimeout:   c.timeout,
 		ExpectContinueTimeout: time.Second,
