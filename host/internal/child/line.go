@@ -6,14 +6,19 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"unicode"
 
 	"github.com/hashicorp/go-hclog"
 )
 
-const maxLineBytes = 16 << 10
+const (
+	maxLineBytes = 16 << 10
+	pipeCapacity = 64 << 10
+)
 
 // lineWriter splits what is written to it into lines. A line that reaches the limit is passed on at
 // once, and the rest of it is skipped.
@@ -45,9 +50,18 @@ func (w *lineWriter) flush() {
 	w.partial = w.partial[:0]
 }
 
-func (w *lineWriter) consume(pipe io.Reader) {
-	_, _ = io.Copy(w, pipe) // It ends with the process, or at the deadline set then.
-	w.flush()
+// consume reads a pipe to its end, or to the deadline that is set once the process has exited. It then
+// takes what the pipe still holds, without waiting for a process outside the group that has it open.
+func (w *lineWriter) consume(pipe *os.File) {
+	defer w.flush()
+	_, _ = io.Copy(w, pipe)
+	if raw, err := pipe.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			rest := make([]byte, pipeCapacity)
+			n, _ := syscall.Read(int(fd), rest) // The descriptor does not block.
+			_, _ = w.Write(rest[:max(n, 0)])
+		})
+	}
 }
 
 // entry is a line as it is logged.
@@ -88,6 +102,13 @@ func (e entry) String() string {
 		text += oneLine(fmt.Sprintf(" %s=%s", field...))
 	}
 	return text
+}
+
+func shorten(text string, most int) string {
+	if len(text) <= most {
+		return text
+	}
+	return strings.ToValidUTF8(text[:most], "") + "…"
 }
 
 // oneLine keeps a module's text from forging a log line or steering a terminal.

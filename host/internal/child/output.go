@@ -1,9 +1,13 @@
 package child
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
+	"net/url"
+	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -21,8 +25,9 @@ const (
 	shortestSecret = 4
 )
 
-// A module may have printed something without a newline just before it.
-var handshakeLine = regexp.MustCompile(`1\|(\d{1,9})\|(?:unix|tcp)\|.*`)
+// A module may have printed something without a newline just before the handshake. A sixth field is
+// left out: a certificate there would panic go-plugin, which has not been set up for TLS.
+var handshakeLine = regexp.MustCompile(`1\|(\d{1,9})\|(?:unix|tcp)\|[^|]*\|?[^|]*`)
 
 // Output passes what a process writes on to the log, within bounds, and keeps its last lines.
 type Output struct {
@@ -63,10 +68,21 @@ func (o *Output) logger() hclog.Logger {
 
 // SetSecrets names the texts that must never be shown.
 func (o *Output) SetSecrets(secrets []string) {
-	var pairs []string
+	var forms []string
 	for _, secret := range secrets {
-		if len(secret) >= shortestSecret {
-			pairs = append(pairs, secret, "[secret]")
+		// Output is read a line at a time, and a module may have quoted what it prints.
+		inJSON, _ := json.Marshal(secret)
+		inGo := strconv.Quote(secret)
+		forms = append(forms, string(inJSON[1:len(inJSON)-1]), inGo[1:len(inGo)-1], url.QueryEscape(secret))
+		for line := range strings.Lines(secret) {
+			forms = append(forms, strings.TrimSpace(line))
+		}
+	}
+	slices.SortFunc(forms, func(a, b string) int { return len(b) - len(a) }) // One may begin with another.
+	var pairs []string
+	for _, form := range forms {
+		if len(form) >= shortestSecret {
+			pairs = append(pairs, form, "[secret]")
 		}
 	}
 	o.mu.Lock()
@@ -74,11 +90,11 @@ func (o *Output) SetSecrets(secrets []string) {
 	o.secrets = strings.NewReplacer(pairs...)
 }
 
-// Clean returns a text of the module's as one line, without its secrets.
+// Clean returns a text of the module's as one line of bounded length, without its secrets.
 func (o *Output) Clean(text string) string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return oneLine(o.secrets.Replace(text))
+	return oneLine(shorten(o.secrets.Replace(text), maxLineBytes))
 }
 
 // Quote adds the last lines that the process wrote to err.
@@ -103,14 +119,14 @@ func (o *Output) protocolVersion() (version int, shookHands bool) {
 
 func (o *Output) newPipe() *lineWriter { return &lineWriter{emit: o.relay} }
 
-func (o *Output) readStderr(pipe io.Reader) {
+func (o *Output) readStderr(pipe *os.File) {
 	o.newPipe().consume(pipe)
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.reportSkipped()
 }
 
-func (o *Output) readStdout(pipe io.Reader) {
+func (o *Output) readStdout(pipe *os.File) {
 	defer o.handshakeWriter.Close()
 	found := false
 	lines := lineWriter{emit: func(line string) {
@@ -120,7 +136,7 @@ func (o *Output) readStdout(pipe io.Reader) {
 				o.version, _ = strconv.Atoi(line[at[2]:at[3]])
 				o.shookHands, found = true, true
 				o.mu.Unlock()
-				_, _ = fmt.Fprintln(o.handshakeWriter, line[at[0]:]) // go-plugin reads until it is closed.
+				_, _ = fmt.Fprintln(o.handshakeWriter, line[at[0]:at[1]]) // go-plugin reads until it is closed.
 				line = line[:at[0]]
 			}
 		}
@@ -156,9 +172,7 @@ func (o *Output) reportSkipped() {
 }
 
 func (o *Output) keep(line string) {
-	if len(line) > keptLineBytes {
-		line = strings.ToValidUTF8(line[:keptLineBytes], "") + "…"
-	}
+	line = shorten(line, keptLineBytes)
 	if strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ") {
 		o.headline = line
 	}

@@ -27,12 +27,8 @@ var inherited = []string{
 	"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy",
 }
 
-const (
-	// lastWordsLimit ends the reading of pipes that a process outside the group still holds.
-	lastWordsLimit = 50 * time.Millisecond
-	// maxSocketDir leaves room for a socket's name within the 104 bytes that macOS allows a path.
-	maxSocketDir = 86
-)
+// maxSocketDir leaves room for a socket's name within the 104 bytes that macOS allows a path.
+const maxSocketDir = 86
 
 // pluginRunner is go-plugin's view of a child. It sees the handshake line and no other output,
 // because a stray line would fail the launch, and odd JSON would panic the host.
@@ -119,7 +115,7 @@ func (c *Child) reap(command *exec.Cmd, stdout, stderr *os.File) {
 
 	for _, pipe := range []*os.File{stdout, stderr} {
 		defer pipe.Close()
-		_ = pipe.SetReadDeadline(time.Now().Add(lastWordsLimit))
+		_ = pipe.SetReadDeadline(time.Now())
 	}
 	readers.Wait()
 	c.ending = command.ProcessState.String()
