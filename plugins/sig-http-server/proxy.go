@@ -44,6 +44,11 @@ func (s *server) forward(w http.ResponseWriter, r *http.Request, to *route, who 
 	if to.transport == nil {
 		return errModuleDown(to)
 	}
+	defer func() {
+		if s.routes.Load().transports[to.Socket] == nil { // The module is stopping, and waits for its connection to close.
+			to.transport.CloseIdleConnections()
+		}
+	}()
 	if who.valid != nil {
 		ctx, release := untilRevoked(w, r, who)
 		defer release()

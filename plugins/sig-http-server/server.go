@@ -88,7 +88,7 @@ func (s *server) SetRoutes(table gateway.Table) {
 	s.routes.Store(next)
 	for socket, transport := range old.transports {
 		if next.transports[socket] == nil {
-			transport.CloseIdleConnections() // A busy one ends with the module's process.
+			transport.CloseIdleConnections() // A busy one is closed after its last request.
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime/debug"
 	"slices"
 
 	pb "github.com/sighost/sighost/proto"
@@ -21,7 +22,13 @@ type instance struct {
 	outbox *outbox
 }
 
-func (m *Module) node(spec *pb.CapsuleSpec) (flow.Node, error) {
+func (m *Module) node(spec *pb.CapsuleSpec) (_ flow.Node, err error) {
+	defer func() { // The type's Check runs outside any graph.
+		if cause := recover(); cause != nil {
+			m.log.Error("a capsule's Check panicked", "panic", fmt.Sprint(cause), "stack", string(debug.Stack()))
+			err = fmt.Errorf("panic: %v", cause)
+		}
+	}()
 	i := slices.IndexFunc(m.capsules, func(t capsule.Type) bool { return t.Name == spec.GetType() })
 	if i < 0 {
 		return flow.Node{}, fmt.Errorf("the module %s has no capsule %q", m.info.Name, spec.GetType())
@@ -30,7 +37,6 @@ func (m *Module) node(spec *pb.CapsuleSpec) (flow.Node, error) {
 	if err != nil {
 		return flow.Node{}, err
 	}
-	// Resolved again here, because this binary may be newer than the one that the service started with.
 	properties, problems := m.capsules[i].Resolve(given)
 	return flow.Node{Name: spec.GetInstance(), Type: m.capsules[i], Properties: properties}, errors.Join(problems...)
 }

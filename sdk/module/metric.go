@@ -2,6 +2,7 @@ package module
 
 import (
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	pb "github.com/sighost/sighost/proto"
@@ -30,6 +31,9 @@ func (m *Module) Gauge(name, help string, read func() float64) {
 func (m *Module) addMetric(added metric) {
 	if !wire.ValidName(added.name) {
 		m.mistakes = append(m.mistakes, fmt.Errorf("the metric name %q is not %s", added.name, wire.NameRule))
+	}
+	if slices.ContainsFunc(m.metrics, func(other metric) bool { return other.name == added.name }) {
+		m.mistakes = append(m.mistakes, fmt.Errorf("the metric %q is declared twice", added.name))
 	}
 	m.metrics = append(m.metrics, added)
 }

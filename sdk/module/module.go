@@ -63,12 +63,12 @@ type Module struct {
 	workers   sync.WaitGroup
 	host      atomic.Pointer[hostLink]
 	instances instances
-	upgrades  upgrades
+	upgrades  *upgrades
 }
 
 // New begins a module's declaration.
 func New(info Info) *Module {
-	m := &Module{info: info, status: func() string { return "" }}
+	m := &Module{info: info, upgrades: newUpgrades(), status: func() string { return "" }}
 	m.log = hclog.New(&hclog.LoggerOptions{
 		Level:       hclog.LevelFromString(os.Getenv(wire.LogLevelVariable)),
 		Output:      os.Stderr,

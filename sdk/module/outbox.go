@@ -2,6 +2,7 @@ package module
 
 import (
 	"cmp"
+	"math"
 	"sync"
 	"time"
 
@@ -160,7 +161,7 @@ func (o *outbox) take(sent []wire.Run) (message *pb.CapsuleOutput, runs []wire.R
 	if !o.closed && len(o.confirms) == 0 && (o.gathering || (o.spool.Empty() && o.discarded == 0)) {
 		return nil, nil, false
 	}
-	runs, size := o.spool.TakeMessage()
+	runs, size := o.spool.TakeMessage(math.MaxInt)
 	o.taken += size
 	o.room.Broadcast()
 	message = &pb.CapsuleOutput{Runs: wire.EncodeRuns(runs), Discarded: o.discarded}

@@ -4,14 +4,11 @@ import (
 	"context"
 	"net"
 	"net/http"
-	"runtime/debug"
 	"slices"
-	"strconv"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/sighost/sighost/sdk/access"
-	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/gateway"
 )
 
@@ -25,7 +22,7 @@ type RouteOption func(*gateway.Route)
 
 // Upgrade makes a route take WebSocket upgrades, and nothing else. Its handler gets the client's own
 // socket, which outlives a crash of the HTTP server. It is closed under the handler if the
-// caller's token is revoked.
+// caller's token is revoked. At a stop, the request's context ends after the OnStop hooks.
 func Upgrade(r *gateway.Route) { r.Upgrade = true }
 
 // Streaming lifts the limit of 1 MiB on a route's request bodies.
@@ -51,34 +48,6 @@ func (m *Module) Handle(pattern string, role access.Role, handler http.Handler, 
 // HandleFunc is [Module.Handle] for a function.
 func (m *Module) HandleFunc(pattern string, role access.Role, handler http.HandlerFunc, options ...RouteOption) {
 	m.Handle(pattern, role, handler, options...)
-}
-
-// dispatch follows the gateway's choice of route, so the role that it checked and the handler that
-// runs cannot disagree.
-func (m *Module) dispatch(w http.ResponseWriter, r *http.Request) {
-	index, indexErr := strconv.Atoi(r.Header.Get(gateway.RouteHeader))
-	caller, callerErr := access.ParseCaller(r.Header.Get(gateway.CallerHeader))
-	if indexErr != nil || callerErr != nil || index < 0 || index >= len(m.routes) {
-		fault.Write(w, fault.New(fault.Forbidden, "the request did not come through the HTTP server"))
-		return
-	}
-	if client, upgraded := r.Context().Value(clientKey{}).(*handedOver); upgraded && !m.upgrades.admit(client, caller.Credential) {
-		fault.Write(w, fault.New(fault.Unauthorized, "the token has been revoked"))
-		return
-	}
-	defer m.survivePanic(w, r)
-	m.routes[index].handler.ServeHTTP(w, r.WithContext(access.WithCaller(r.Context(), caller)))
-}
-
-func (m *Module) survivePanic(w http.ResponseWriter, r *http.Request) {
-	switch cause := recover(); cause {
-	case nil:
-	case http.ErrAbortHandler:
-		panic(cause)
-	default:
-		m.log.Error("handler panicked", "path", r.URL.Path, "panic", hclog.Fmt("%v", cause), "stack", string(debug.Stack()))
-		fault.Write(w, fault.New(fault.Internal, "the module %s failed on this request; see the host's log", m.info.Name))
-	}
 }
 
 // Every request of every client shares the gateway's one connection. So that an upload which waits

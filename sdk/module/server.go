@@ -40,9 +40,10 @@ func reply(err error) (*pb.Empty, error) {
 
 func refusal(err error) error { return status.Error(codes.FailedPrecondition, wire.Text(err.Error())) }
 
+// endingSooner takes the margin off ctx's deadline, but at most a quarter of the time that is left.
 func endingSooner(ctx context.Context, margin time.Duration) (context.Context, context.CancelFunc) {
 	if deadline, ok := ctx.Deadline(); ok {
-		return context.WithDeadline(ctx, deadline.Add(-margin))
+		return context.WithDeadline(ctx, deadline.Add(-min(margin, time.Until(deadline)/4)))
 	}
 	return context.WithCancel(ctx)
 }
@@ -119,6 +120,7 @@ func (s *server) Stop(ctx context.Context, _ *pb.Empty) (*pb.Empty, error) {
 	for _, httpServer := range s.httpServers {
 		_ = httpServer.Shutdown(ctx) // What is still open ends with the process.
 	}
+	m.upgrades.end(ctx)
 	m.workers.Wait()
 	return reply(nil)
 }

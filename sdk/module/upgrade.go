@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sighost/sighost/sdk/gateway"
+	"github.com/sighost/sighost/sdk/wire"
 )
 
 const handOverTimeout = 10 * time.Second
@@ -22,6 +23,7 @@ func (m *Module) listenForUpgrades(server *http.Server, path string) (net.Listen
 	server.Protocols.SetHTTP1(true)
 	// Kept alive after a refusal, the socket's next request would arrive without any security check.
 	server.SetKeepAlivesEnabled(false)
+	server.BaseContext = func(net.Listener) context.Context { return m.upgrades.ctx }
 	server.ConnContext = func(ctx context.Context, client net.Conn) context.Context {
 		return context.WithValue(ctx, clientKey{}, client)
 	}
@@ -45,7 +47,7 @@ func (l handOverListener) Accept() (net.Conn, error) {
 		client, replay, err := gateway.TakeOver(from)
 		from.Close()
 		if err == nil {
-			return &handedOver{Conn: client, replay: replay, upgrades: &l.module.upgrades}, nil
+			return &handedOver{Conn: client, replay: replay, upgrades: l.module.upgrades}, nil
 		}
 		l.module.log.Warn("a connection was not handed over", "error", err)
 	}
@@ -89,12 +91,24 @@ func (c *handedOver) CloseWrite() error {
 	return errors.ErrUnsupported
 }
 
-// upgrades knows the token behind each upgraded socket, which the gateway no longer holds.
+// upgrades knows what neither the gateway nor net/http knows of upgraded sockets: the token behind
+// each, and how many handlers run.
 type upgrades struct {
+	ctx      context.Context // of their requests
+	cancel   context.CancelFunc
+	returned wire.Wake
+
 	mu          sync.Mutex
+	handlers    int
 	credentials map[*handedOver]string
 	told        bool
 	valid       []string // sorted
+}
+
+func newUpgrades() *upgrades {
+	u := &upgrades{credentials: map[*handedOver]string{}, returned: wire.NewWake()}
+	u.ctx, u.cancel = context.WithCancel(context.Background())
+	return u
 }
 
 func (u *upgrades) allows(credential string) bool {
@@ -108,11 +122,32 @@ func (u *upgrades) admit(client *handedOver, credential string) bool {
 	if !u.allows(credential) {
 		return false
 	}
-	if u.credentials == nil {
-		u.credentials = map[*handedOver]string{}
-	}
+	u.handlers++
 	u.credentials[client] = credential
 	return true
+}
+
+func (u *upgrades) handlerReturned() {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.handlers--
+	u.returned.Ring()
+}
+
+// end cancels the requests, and waits until their handlers have returned or ctx ends.
+func (u *upgrades) end(ctx context.Context) {
+	for u.cancel(); ctx.Err() == nil; {
+		u.mu.Lock()
+		running := u.handlers
+		u.mu.Unlock()
+		if running == 0 {
+			return
+		}
+		select {
+		case <-u.returned:
+		case <-ctx.Done():
+		}
+	}
 }
 
 func (u *upgrades) forget(client *handedOver) {

@@ -29,6 +29,7 @@ type Spool struct {
 	closed int   // the size of all runs but the last
 	time   int64 // the time in force at the end of the last run; -1 if unknown
 	free   []value.Batch
+	cut    bool // the last run takes no more
 }
 
 // Empty reports whether there is nothing to send.
@@ -47,7 +48,7 @@ func (r *Run) size() int { return len(r.Signals.Packed()) + runOverhead }
 func (s *Spool) tail(terminal string) *value.Batch {
 	if !s.Empty() {
 		last := &s.runs[len(s.runs)-1]
-		if last.Terminal == terminal && len(last.Signals.Packed()) < RunSize {
+		if !s.cut && last.Terminal == terminal && len(last.Signals.Packed()) < RunSize {
 			return &last.Signals
 		}
 		s.closed += last.size()
@@ -56,7 +57,7 @@ func (s *Spool) tail(terminal string) *value.Batch {
 	if n := len(s.free) - 1; n >= 0 {
 		run.Signals, s.free[n], s.free = s.free[n], value.Batch{}, s.free[:n]
 	}
-	s.runs, s.time = append(s.runs, run), 0
+	s.runs, s.time, s.cut = append(s.runs, run), 0, false
 	return &s.runs[len(s.runs)-1].Signals
 }
 
@@ -85,6 +86,9 @@ func (s *Spool) AddBatch(terminal string, time int64, b value.Batch) {
 	s.time = -1
 }
 
+// CutAt ends the last run if it has that many values.
+func (s *Spool) CutAt(values int) { s.cut = s.cut || s.runs[len(s.runs)-1].Signals.Len() >= values }
+
 // Take removes the oldest run. The spool must not be empty.
 func (s *Spool) Take() Run {
 	run := s.runs[s.first]
@@ -100,11 +104,12 @@ func (s *Spool) Take() Run {
 	return run
 }
 
-// TakeMessage removes the runs of one message, and says how much of [Spool.Size] they were.
-func (s *Spool) TakeMessage() (runs []Run, size int) {
-	for !s.Empty() && size < MessageSize {
+// TakeMessage removes the runs of one message, adding none once it has enough values, and says how
+// much of [Spool.Size] they were.
+func (s *Spool) TakeMessage(enough int) (runs []Run, size int) {
+	for !s.Empty() && size < MessageSize && enough > 0 {
 		run := s.Take()
-		runs, size = append(runs, run), size+run.size()
+		runs, size, enough = append(runs, run), size+run.size(), enough-run.Signals.Len()
 	}
 	return runs, size
 }

@@ -6,18 +6,16 @@ import (
 	"sync"
 	"time"
 
-	pb "github.com/sighost/sighost/proto"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/value"
 	"github.com/sighost/sighost/sdk/wire"
 )
 
-// From the first pair of limits on, sources wait. Only a cycle reaches the second.
+// Sources wait while a window of signals, or busyBytes, is unconfirmed. Only a cycle reaches the other limits.
 const (
-	busySignals = 16 << 10
-	busyBytes   = 2 << 20
-	maxSignals  = 2 << 20
-	maxBytes    = 128 << 20
+	busyBytes  = 2 << 20
+	maxSignals = 2 << 20
+	maxBytes   = 128 << 20
 )
 
 const (
@@ -32,30 +30,42 @@ var errOverflow = errors.New("too many signals wait for the module; look for a c
 // load is an amount of signals.
 type load struct{ signals, bytes int }
 
+// message is an input that has been sent and not yet confirmed.
+type message struct {
+	load
+	sent  time.Time
+	ahead int // the signals that were unconfirmed then, its own included
+}
+
 // proxy stands in the service for an instance in a module.
 type proxy struct {
-	service  capsule.Context
-	provider Provider
-	spec     *pb.CapsuleSpec
-	outputs  map[string]capsule.Output
-	wake     wire.Wake
-	built    func() // ends the wait of the service's start
+	service    capsule.Context
+	provider   Provider
+	typeName   string
+	properties capsule.Properties
+	outputs    map[string]capsule.Output
+	wake       wire.Wake
+	built      func() // ends the wait of the service's start
 
 	mu          sync.Mutex
 	spool       wire.Spool
 	unsent      int
-	unconfirmed []load // one for each message
-	inFlight    load   // their sum
+	window      window
+	unconfirmed []message
+	inFlight    load // their sum
 	connected   bool
 	draining    bool
 	drainAsked  bool // of this stream
 }
 
-func newProxy(service capsule.Context, provider Provider, spec *pb.CapsuleSpec, outputs []string) *proxy {
+func newProxy(service capsule.Context, provider Provider, t capsule.Type, properties capsule.Properties) *proxy {
 	building, built := context.WithTimeout(context.Background(), buildWait)
 	defer built()
-	p := &proxy{service: service, provider: provider, spec: spec, outputs: map[string]capsule.Output{}, wake: wire.NewWake(), built: built}
-	for _, name := range outputs {
+	p := &proxy{
+		service: service, provider: provider, typeName: t.Name, properties: properties,
+		outputs: map[string]capsule.Output{}, wake: wire.NewWake(), built: built, window: firstWindow,
+	}
+	for _, name := range t.Outputs {
 		p.outputs[name] = service.Output(name)
 	}
 	service.Go(p.run)
@@ -71,10 +81,11 @@ func (p *proxy) Handle(input string, v value.Value) {
 		return
 	}
 	p.spool.Add(input, 0, v)
+	p.spool.CutAt(p.window.runLength())
 	if p.unsent++; p.unsent == 1 {
 		p.wake.Ring()
 	}
-	if waiting := p.waiting(); waiting.signals >= busySignals || waiting.bytes >= busyBytes {
+	if waiting := p.waiting(); p.full(waiting) {
 		p.service.SetBusy(true)
 		if waiting.signals > maxSignals || waiting.bytes > maxBytes {
 			p.service.Fail(errOverflow)
@@ -84,12 +95,14 @@ func (p *proxy) Handle(input string, v value.Value) {
 
 func (p *proxy) reachable() bool {
 	now := p.provider.Availability()
-	return now.Client != nil || now.Soon
+	return now.Process != nil || now.Soon
 }
 
 func (p *proxy) waiting() load {
 	return load{p.unsent + p.inFlight.signals, p.spool.Size() + p.inFlight.bytes}
 }
+
+func (p *proxy) full(l load) bool { return l.signals >= int(p.window) || l.bytes >= busyBytes }
 
 func (p *proxy) Drain() bool {
 	p.mu.Lock()
@@ -109,7 +122,7 @@ func (p *proxy) run(ctx context.Context) {
 	for ctx.Err() == nil {
 		now := p.provider.Availability()
 		var retry <-chan time.Time
-		if now.Client != nil {
+		if now.Process != nil {
 			p.converse(ctx, now)
 			retry = time.After(retryPause)
 		} else if !now.Soon {
@@ -130,9 +143,12 @@ func (p *proxy) run(ctx context.Context) {
 func (p *proxy) update(change func()) {
 	p.mu.Lock()
 	change()
-	waiting, draining := p.waiting(), p.draining
-	if waiting.signals < busySignals && waiting.bytes < busyBytes {
+	draining := p.draining
+	if !p.full(p.waiting()) {
 		p.service.SetBusy(false)
+	}
+	if p.unsent > 0 || p.draining != p.drainAsked {
+		p.wake.Ring()
 	}
 	p.mu.Unlock()
 	if draining {

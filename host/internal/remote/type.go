@@ -7,6 +7,8 @@ package remote
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"time"
 
 	pb "github.com/sighost/sighost/proto"
@@ -16,10 +18,19 @@ import (
 
 const checkTimeout = 5 * time.Second
 
+// Process is one launch of a module.
+type Process struct {
+	Client pb.ModuleClient
+	// Types are what it declares, without their functions.
+	Types []capsule.Type
+	// Clean makes a text of the module's fit to be shown.
+	Clean func(string) string
+}
+
 // Availability is a module's state, until Changed is closed.
 type Availability struct {
-	// Client is nil unless the module serves.
-	Client pb.ModuleClient
+	// Process is nil unless the module serves.
+	Process *Process
 	// Soon says that a planned restart is under way, so that signals are better kept than discarded.
 	Soon    bool
 	Changed chan struct{}
@@ -30,7 +41,7 @@ type Provider interface {
 	// Availability must be cheap: it may be asked for each signal.
 	Availability() *Availability
 	// Checker returns a process that can check properties, or nil if there is none now.
-	Checker() pb.ModuleClient
+	Checker() *Process
 }
 
 // Bind gives a type that a module has declared its functions.
@@ -39,26 +50,42 @@ func Bind(t capsule.Type, provider Provider) capsule.Type {
 		return check(provider.Checker(), &pb.CapsuleSpec{Type: t.Name, PropertiesJson: wire.EncodeProperties(properties)})
 	}
 	t.New = func(ctx capsule.Context, properties capsule.Properties) (capsule.Capsule, error) {
-		spec := &pb.CapsuleSpec{Type: t.Name, PropertiesJson: wire.EncodeProperties(properties), Service: ctx.Service(), Instance: ctx.Instance()}
-		return newProxy(ctx, provider, spec, t.Outputs), nil
+		return newProxy(ctx, provider, t, properties), nil
 	}
 	return t
 }
 
+// refit returns an instance's type and properties as a process declares them. After an upgrade they
+// may differ from those that the service started with.
+func (p *Process) refit(name string, started capsule.Properties) (capsule.Type, capsule.Properties, error) {
+	at := slices.IndexFunc(p.Types, func(t capsule.Type) bool { return t.Name == name })
+	if at < 0 {
+		return capsule.Type{}, nil, fmt.Errorf("its module no longer has the capsule %s", name)
+	}
+	t, kept := p.Types[at], capsule.Properties{}
+	for _, property := range t.Properties {
+		if v, set := started[property.Name]; set {
+			kept[property.Name] = v
+		}
+	}
+	properties, problems := t.Resolve(kept)
+	return t, properties, errors.Join(problems...)
+}
+
 // check passes what a module cannot judge now. The module judges it again when the instance is built.
-func check(client pb.ModuleClient, spec *pb.CapsuleSpec) error {
-	if client == nil {
+func check(process *Process, spec *pb.CapsuleSpec) error {
+	if process == nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), checkTimeout)
 	defer cancel()
-	reply, _ := client.CheckCapsule(ctx, spec)
+	reply, _ := process.Client.CheckCapsule(ctx, spec)
 	switch {
 	case reply.GetProblem() == "":
 		return nil
 	case reply.GetProperty() == "":
-		return errors.New(reply.GetProblem())
+		return errors.New(process.Clean(reply.GetProblem()))
 	default:
-		return &capsule.PropertyError{Property: reply.GetProperty(), Err: errors.New(reply.GetProblem())}
+		return &capsule.PropertyError{Property: process.Clean(reply.GetProperty()), Err: errors.New(process.Clean(reply.GetProblem()))}
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 
 	"github.com/sighost/sighost/host/internal/remote"
-	pb "github.com/sighost/sighost/proto"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/manage"
 )
@@ -39,18 +38,18 @@ func newModule(set *Set, spec Spec, p *process) *module {
 
 func (m *module) Availability() *remote.Availability { return m.availability.Load() }
 
-func (m *module) Checker() pb.ModuleClient {
+func (m *module) Checker() *remote.Process {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.process == nil {
 		return nil
 	}
-	return m.process.Client
+	return m.process.remote()
 }
 
 // announce tells the module's capsule instances where it stands.
-func (m *module) announce(client pb.ModuleClient, soon bool) {
-	close(m.availability.Swap(&remote.Availability{Client: client, Soon: soon, Changed: make(chan struct{})}).Changed)
+func (m *module) announce(serving *remote.Process, soon bool) {
+	close(m.availability.Swap(&remote.Availability{Process: serving, Soon: soon, Changed: make(chan struct{})}).Changed)
 }
 
 // view returns what the module last said of itself, and its process if that has started.
@@ -87,7 +86,7 @@ func (m *module) bringUp(ctx context.Context, p *process, restarted bool) error 
 		return err
 	}
 	m.set.adopt(m, p.description)
-	m.announce(p.Client, false)
+	m.announce(p.remote(), false)
 	if len(p.routes) > 0 {
 		m.set.port.publish()
 	}
@@ -101,7 +100,7 @@ func (m *module) bringUp(ctx context.Context, p *process, restarted bool) error 
 }
 
 // takeDown withdraws a process, and then ends it: cleanly if it can still be asked to.
-// soon says that another is ready to take its place.
+// soon says that another is about to take its place.
 func (m *module) takeDown(p *process, state manage.State, cleanly, soon bool) {
 	m.change(func() {
 		m.process, m.routable = nil, false
@@ -112,12 +111,17 @@ func (m *module) takeDown(p *process, state manage.State, cleanly, soon bool) {
 		p.Kill() // First, to end the calls that wait for it.
 	}
 	m.set.port.forget(p)
-	if len(p.routes) > 0 {
-		m.set.background.Go(m.set.port.publish)
-	}
 	if !cleanly {
+		if len(p.routes) > 0 {
+			m.set.background.Go(m.set.port.publish)
+		}
 		p.close()
-	} else if err := p.stop(); err != nil {
+		return
+	}
+	if len(p.routes) > 0 {
+		m.set.port.publish() // First, so that the gateway hangs up, and the stop need not wait for that.
+	}
+	if err := p.stop(); err != nil {
 		m.set.options.Log.Warn("module did not stop cleanly, and was killed", "module", m.spec.Name, "error", err)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/sighost/sighost/host/internal/child"
+	"github.com/sighost/sighost/host/internal/remote"
 	pb "github.com/sighost/sighost/proto"
 	"github.com/sighost/sighost/sdk/wire"
 )
@@ -98,6 +99,10 @@ func call[Request, Reply any](ctx context.Context, p *process, limit time.Durati
 		}
 	}
 	return reply, errors.New(p.Output.Clean(status.Convert(err).Message()))
+}
+
+func (p *process) remote() *remote.Process {
+	return &remote.Process{Client: p.Client, Types: p.types, Clean: p.Output.Clean}
 }
 
 func (p *process) exitError() error { return p.Output.Quote(fmt.Errorf("it ended (%s)", p.Ending())) }

@@ -88,7 +88,7 @@ func (p *process) metrics(ctx context.Context) (metrics []manage.Metric) {
 		if wire.ValidName(m.GetName()) && !seen[m.GetName()] && !math.IsNaN(m.GetValue()) && !math.IsInf(m.GetValue(), 0) {
 			seen[m.GetName()] = true
 			metrics = append(metrics, manage.Metric{
-				Name: "sighost_" + p.GetName() + "_" + m.GetName(), Help: m.GetHelp(), Counter: m.GetCounter(), Value: m.GetValue(),
+				Name: "sighost_" + p.GetName() + "_" + m.GetName(), Help: p.Output.Clean(m.GetHelp()), Counter: m.GetCounter(), Value: m.GetValue(),
 			})
 		}
 	}

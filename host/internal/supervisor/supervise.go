@@ -3,6 +3,7 @@ package supervisor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"time"
 
@@ -53,6 +54,7 @@ func (m *module) supervise(p *process) {
 		if p != nil {
 			m.takeDown(p, manage.Stopped, true, false)
 		}
+		m.announce(nil, false)
 		m.change(func() { m.report.State = manage.Stopped })
 	}()
 }
@@ -101,7 +103,8 @@ func (m *module) keep(ctx context.Context, p *process) *upgrade {
 			}
 		}
 		m.fail("module went down; starting it again", err)
-		m.takeDown(p, manage.Restarting, errors.Is(err, errSocketGone), false)
+		unharmed := errors.Is(err, errSocketGone)
+		m.takeDown(p, manage.Restarting, unharmed, unharmed)
 		return nil
 	}
 }
@@ -109,7 +112,7 @@ func (m *module) keep(ctx context.Context, p *process) *upgrade {
 func (m *module) checkHealth(ctx context.Context, p *process, limit time.Duration) error {
 	reply, err := call(ctx, p, limit, p.Client.Health, &pb.Empty{})
 	if err != nil {
-		return err
+		return fmt.Errorf("health check: %w", err)
 	}
 	const longestStatus = 500
 	status := []rune(p.Output.Clean(reply.GetStatus()))
@@ -129,6 +132,7 @@ func (m *module) relaunch(ctx context.Context, afterFailure bool) *process {
 		err = m.bringUp(ctx, p, afterFailure)
 	}
 	if err != nil {
+		m.announce(nil, false)
 		if ctx.Err() == nil {
 			m.fail("module did not start; trying again", err)
 		}

@@ -9,7 +9,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sighost/sighost/host/internal/remote"
-	pb "github.com/sighost/sighost/proto"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/manage"
@@ -92,7 +91,7 @@ type onTrial struct {
 	candidate *process
 }
 
-func (t onTrial) Checker() pb.ModuleClient { return t.candidate.Client }
+func (t onTrial) Checker() *remote.Process { return t.candidate.remote() }
 
 // adopt makes a new description the module's.
 func (s *Set) adopt(m *module, d *description) {
