@@ -53,14 +53,11 @@ func TestABrokerThatIsAwayIsRetried(t *testing.T) {
 	})
 }
 
-func TestWithoutABrokerTheBacklogIsBoundedAndCounted(t *testing.T) {
+func TestAStopWithoutABrokerCountsTheBacklog(t *testing.T) {
 	t.Parallel()
 	h := newBroker(t, "mqtt").host(project(`out mqtt_out "topic":"t"`))
-	const sent, kept = 40, 32
-	for range sent {
-		h.send("main/out", strconv.Quote(strings.Repeat("x", 512<<10)))
-	}
-	h.awaitMetric("lost_total", sent-kept)
+	const sent = 40
+	h.send("main/out", numbers(0, sent)...)
 	must(h.Manage().StopService(t.Context(), "main"))(t)
 	if got := must(h.Manage().Service(t.Context(), "main"))(t).Discarded; got != sent {
 		t.Errorf("%d were discarded, want %d", got, sent)

@@ -42,7 +42,7 @@ func newBroker(t *testing.T, module string, lines ...string) *broker {
 			t.Fatal(err)
 		}
 		program = "mosquitto"
-		head = fmt.Sprintf("user %s\nlistener %s 127.0.0.1\nallow_anonymous true\nmax_queued_messages 0", account.Username, b.port())
+		head = fmt.Sprintf("user %s\nlistener %s 127.0.0.1\nallow_anonymous true\nmax_queued_messages 100000", account.Username, b.port())
 	}
 	b.command = []string{rig.Tool(t, program), "-c", writeFile(t, "broker.conf", head+"\n"+strings.Join(lines, "\n")+"\n")}
 	t.Cleanup(b.kill)

@@ -93,6 +93,23 @@ func TestUnconfirmedMessagesSurviveTheBrokersDeath(t *testing.T) {
 	in.Expect(parse(t, numbers(0, 100)...)...)
 }
 
+func TestWhatIsPublishedWhileTheConnectionIsBrokenArrivesLater(t *testing.T) {
+	t.Parallel()
+	b := newBroker(t, "mqtt", "persistence true", "persistence_location "+t.TempDir()+"/").start()
+	h := b.hostWith(moduletest.Options{
+		Files: project(`in mqtt_in "topic":"t"`), Modules: []string{"mqtt"}, Args: append(b.flags(), "--health-timeout", "1m"),
+	}).connected()
+	in, pid := h.Watch("main/in"), h.Module("mqtt").PID
+
+	must(0, syscall.Kill(pid, syscall.SIGSTOP))(t)
+	b.signal(syscall.SIGTERM)
+	must(0, b.process.Wait())(t)
+	b.start().publish("t", "1")
+	must(0, syscall.Kill(pid, syscall.SIGCONT))(t)
+	in.Expect(value.Int(1))
+	h.awaitMetric("connects_total", 2)
+}
+
 func TestTheSensorsExample(t *testing.T) {
 	t.Parallel()
 	b := newBroker(t, "mqtt").start()

@@ -1,14 +1,13 @@
 package main
 
 import (
-	"bufio"
 	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"net/url"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -48,21 +47,17 @@ type connection struct {
 	ended     chan error
 }
 
-// socket buffers reads, which Paho makes a byte at a time. Paho holds its lock while it writes a packet.
-type socket struct {
-	net.Conn
-	sync.Mutex
-	reader *bufio.Reader
-}
-
-func (s *socket) Read(p []byte) (int, error) { return s.reader.Read(p) }
-
 func newClient(settings *broker.Settings, link *broker.Link) *client {
 	return &client{settings: settings, link: link, session: state.NewInMemory(), subscriptions: newSubscriptions()}
 }
 
 // run connects again and again until ctx ends.
 func (c *client) run(ctx context.Context) {
+	if c.id == "" {
+		// Every broker must accept 23 letters and digits. A new id needs no clean start, after which
+		// Mosquitto 2.0.11 would not keep the session across its own restart.
+		c.id, c.resume = "sighost"+rand.Text()[:16], true
+	}
 	for attempt, failures := 0, 0; ; attempt, failures = attempt+1, failures+1 {
 		address := c.settings.URLs[attempt%len(c.settings.URLs)]
 		conn, err := c.connect(ctx, address)
@@ -97,7 +92,7 @@ func (c *client) connect(ctx context.Context, address *url.URL) (*connection, er
 	if err != nil {
 		return nil, err
 	}
-	conn := &connection{socket: &socket{Conn: raw, reader: bufio.NewReaderSize(raw, 64<<10)}, ended: make(chan error, 1)}
+	conn := &connection{socket: newSocket(raw), ended: make(chan error, 1)}
 	conn.Client = paho.NewClient(paho.ClientConfig{
 		Conn:              conn.socket,
 		Session:           c.session,

@@ -3,7 +3,6 @@ package main
 
 import (
 	"context"
-	"crypto/rand"
 
 	"github.com/sighost/sighost/plugins/internal/broker"
 	"github.com/sighost/sighost/sdk/capsule"
@@ -21,7 +20,6 @@ var protocol = broker.Protocol{
 func main() {
 	m := module.New(module.Info{Name: protocol.Module, Version: version.Version})
 	c := newClient(broker.DeclareSettings(m, protocol), broker.DeclareLink(m))
-	c.id = "sighost" + rand.Text()[:16] // Every broker must accept 23 letters and digits.
 	module.Setting(m, &c.id, "client_id", "The client's name at the broker. The default is random.")
 
 	qos := capsule.Int("qos", "0 is at most once, 1 at least once, 2 exactly once.").Between(value.Int(0), value.Int(2)).Or(value.Int(1))

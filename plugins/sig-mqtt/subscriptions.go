@@ -15,16 +15,17 @@ import (
 
 // subscriptions shares the session among the instances of mqtt_in.
 //
-// A session has one subscription for each filter, and a broker sends a message once for each
-// subscription that matches. So messages are routed by subscription identifier, not by topic. Each
-// instance subscribes with an identifier of its own, which gets it, and it alone, the retained messages.
+// A session has one subscription for each filter, and a broker may send a message once for each
+// subscription that matches. So a message is routed by its subscription identifier, and by topic only
+// if it has none or several. Each instance subscribes with an identifier of its own, which gets it,
+// and it alone, the retained messages.
 type subscriptions struct {
 	changed chan struct{}
 
 	mu     sync.Mutex
 	groups map[string]*group
 	byID   map[int]*seat
-	lastID int
+	seated int
 }
 
 // group is the instances that have the same filter.
@@ -47,9 +48,6 @@ type listener struct {
 	answered   func()
 	subscribed bool // Only the goroutine that serves the connection uses it.
 }
-
-// mostID is the highest subscription identifier that MQTT allows.
-const mostID = 1<<28 - 1
 
 func newSubscriptions() *subscriptions {
 	return &subscriptions{changed: make(chan struct{}, 1), groups: map[string]*group{}, byID: map[int]*seat{}}
@@ -78,8 +76,8 @@ func (s *subscriptions) add(filter string, l *listener) (remove func()) {
 		if free := slices.IndexFunc(g.seats, func(st *seat) bool { return st.listener == nil }); free >= 0 {
 			taken = g.seats[free]
 		} else {
-			s.lastID = s.lastID%mostID + 1
-			taken = &seat{id: s.lastID, group: g}
+			s.seated++
+			taken = &seat{id: firstID + s.seated%(severalIDs-firstID), group: g}
 			g.seats, s.byID[taken.id] = append(g.seats, taken), taken
 		}
 		taken.listener = l
@@ -112,7 +110,7 @@ func (s *subscriptions) route(received paho.PublishReceived) (bool, error) {
 	message := broker.Message{Topic: packet.Topic, Payload: packet.Payload}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if id := packet.Properties.SubscriptionIdentifier; id == nil { // The broker has none.
+	if id := packet.Properties.SubscriptionIdentifier; id == nil || *id == severalIDs {
 		for _, g := range s.groups {
 			if matches(g.filter, packet.Topic) {
 				g.put(message)
