@@ -5,6 +5,9 @@ import { DEFAULT_TERMINAL } from './sdk.js';
 
 /** @import { Instance, Manage } from './js/src/manage.js' */
 
+const dialog = /** @type {HTMLDialogElement} */ (byID('inspector'));
+dialog.addEventListener('keydown', ({ key }) => key === 'Escape' && dialog.close());
+
 /**
  * Opens the panel of one instance: its configuration, and a way to send to each input.
  * @param {Manage} manage
@@ -13,7 +16,6 @@ import { DEFAULT_TERMINAL } from './sdk.js';
  * @param {boolean} admin
  */
 export async function inspect(manage, service, instance, admin) {
-  const dialog = /** @type {HTMLDialogElement} */ (byID('inspector'));
   const settings = h('section', {}, h('p', { class: 'hint' }, admin ? 'Loading' : 'Seeing properties and sending values needs the role admin.'));
   fill(dialog, [
     h('header', {},
@@ -27,7 +29,6 @@ export async function inspect(manage, service, instance, admin) {
   // Where there is room it stands beside the charts, so that the effect of a value can be seen.
   if (matchMedia('(max-width: 1100px)').matches) dialog.showModal();
   else dialog.show();
-  dialog.onkeydown = ({ key }) => key === 'Escape' && dialog.close();
   if (!admin) return;
   try {
     const [configuration, capsules] = await Promise.all([manage.configuration(instance.configuration), manage.capsules()]);
