@@ -28,6 +28,7 @@ test-binaries:
 
 test: test-binaries
 	SIGHOST_BIN=$(CURDIR)/bin/test/sighost go test -race -count=1 -timeout 12m ./...
+	$(MAKE) test-alone
 
 fuzz:
 	git grep -E '^func Fuzz' -- '*_test.go' | sed -E 's|/[^/]*:func ([A-Za-z0-9_]+).*| \1|' | while read -r dir target; do \
@@ -60,7 +61,11 @@ dist:
 clean:
 	rm -rf bin dist
 
-.PHONY: node-packages lint-js
+.PHONY: node-packages lint-js test-alone
+
+# These keep up a fixed rate of requests, which they cannot beside other packages' tests.
+test-alone: test-binaries
+	SIGHOST_TEST_ALONE=1 SIGHOST_BIN=$(CURDIR)/bin/test/sighost go test -race -count=1 -p 1 -run '^TestAlone' ./integration/js ./integration/console
 
 node-packages: integration/node_modules/.package-lock.json
 

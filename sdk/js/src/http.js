@@ -66,6 +66,7 @@ export class Endpoint {
     const abort = () => controller.abort();
     const timer = setTimeout(() => controller.abort(new Error(`no answer in ${timeout / 1000} s`)), timeout);
     signal?.addEventListener('abort', abort);
+    if (signal?.aborted) abort();
     headers = { ...(body !== undefined && { 'Content-Type': 'application/json' }), ...headers };
     if (this.token) headers.Authorization = `Bearer ${this.token}`;
     try {

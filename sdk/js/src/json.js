@@ -16,7 +16,8 @@ const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"(\s*:)?|-?\d+([.eE][-+.eE\d]*)
  * @returns {any}
  */
 export function parse(text) {
-  if (!MAY_HOLD_BIG_INT.test(text)) return JSON.parse(text);
+  const plain = JSON.parse(text);
+  if (!MAY_HOLD_BIG_INT.test(text)) return plain;
   // Big ints cross JSON.parse as strings. Every string value gets a tag, so that none can pose as one.
   const tagged = text.replace(STRING_OR_NUMBER, (token, colon, fraction) => {
     if (token[0] === '"') return colon ? token : `"s${token.slice(1)}`;

@@ -1,0 +1,40 @@
+package rig
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+)
+
+// Dashboard returns the files of a project whose service "dash" has the tickers t0 to t17, each at
+// 20 Hz: 360 signals a second in all.
+func Dashboard() map[string]string {
+	files := map[string]string{}
+	var execution []string
+	for i := range 18 {
+		files[fmt.Sprintf("configurations/t%d.cfg", i)] = `{"type":"ticker","attr_value":{"interval_ms":50}}`
+		execution = append(execution, fmt.Sprintf(`{"name":"t%d"}`, i))
+	}
+	files["services/dash.cfg"] = `{"auto_start":true,"execution":[` + strings.Join(execution, ",") + `]}`
+	return files
+}
+
+// Together runs subtests that mostly wait all at once, which t.Parallel does not do on few cores.
+func Together(t *testing.T, tests map[string]func(*testing.T)) {
+	var running sync.WaitGroup
+	for name, test := range tests {
+		running.Go(func() { t.Run(name, test) })
+	}
+	running.Wait()
+}
+
+// Alone skips a test whose workload needs most of two cores, unless it is run with no other package
+// beside it, as `make test` does at its end. Such a test's name starts with TestAlone.
+func Alone(t *testing.T) {
+	t.Helper()
+	if os.Getenv("SIGHOST_TEST_ALONE") == "" {
+		t.Skip("it needs the machine to itself; make test-alone runs it")
+	}
+}

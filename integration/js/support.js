@@ -1,0 +1,77 @@
+import { connect, createServer } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import WebSocket from 'ws';
+import { Client } from '../../sdk/js/src/index.js';
+
+export const url = process.env.SIG_URL;
+const PATIENCE = 30_000;
+
+export const range = (from, to) => Array.from({ length: to - from + 1 }, (_, i) => from + i);
+
+/** Waits until a condition holds, and returns its result. */
+export async function until(condition, what = String(condition)) {
+  for (const deadline = Date.now() + PATIENCE; Date.now() < deadline; await sleep(20)) {
+    const result = await condition();
+    if (result) return result;
+  }
+  throw new Error(`gave up waiting for ${what}`);
+}
+
+/** Returns a client that is closed when the test ends. */
+export function open(t, options, address = url) {
+  const client = new Client(address, { WebSocket, ...options });
+  t.after(() => client.close());
+  return client;
+}
+
+/** Subscribes, and records all that happens. */
+export function record(client, path, { onSignal, ...options } = {}) {
+  const seen = { signals: [], values: [], gaps: [], causes: [], error: undefined };
+  seen.subscription = client.subscribe(path, {
+    onSignal(signal) {
+      seen.signals.push(signal);
+      seen.values.push(signal.value);
+      return onSignal?.(signal);
+    },
+    onGap: (gap) => seen.gaps.push(gap),
+    onStatus: (_, cause) => cause && seen.causes.push(cause),
+    onError: (error) => (seen.error = error),
+    ...options,
+  });
+  seen.live = () =>
+    until(() => {
+      if (seen.error) throw seen.error;
+      return seen.subscription.status === 'live' && seen;
+    });
+  return seen;
+}
+
+/** Sends values to a relay of the service main, in one request. */
+export function inject(relay, values) {
+  const request = { method: 'POST', body: values.join('\n'), headers: { 'Content-Type': 'application/x-ndjson' } };
+  return new Client(url).manage.call(`/services/main/instances/${relay}/inputs/__default_terminal_value`, request);
+}
+
+/** Puts a line in front of the host that the test can cut and mend. */
+export async function cuttableLine(t) {
+  const sockets = new Set();
+  let whole = true;
+  const server = createServer((near) => {
+    if (!whole) return near.destroy();
+    const far = connect(new URL(url).port, '127.0.0.1');
+    for (const [from, to] of [[near, far], [far, near]]) {
+      sockets.add(from);
+      from.on('error', () => {}).on('close', () => to.destroy()).pipe(to);
+    }
+  });
+  await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
+  const cut = () => {
+    whole = false;
+    for (const socket of sockets) socket.destroy();
+  };
+  t.after(() => {
+    cut();
+    server.close();
+  });
+  return { url: `http://127.0.0.1:${server.address().port}`, cut, mend: () => (whole = true) };
+}
