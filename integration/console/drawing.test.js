@@ -6,16 +6,19 @@ import { range } from '../js/support.js';
 
 register('./resolve.js', import.meta.url);
 const load = (name) => import(`../../plugins/sig-console/static/${name}.js`);
-const [{ Queue, QUEUE_CAPACITY }, { Trace }, { valueAxis }, { layOut }] = await Promise.all(['queue', 'trace', 'scale', 'layout'].map(load));
+const [{ Queue }, { Trace }, { valueAxis }, { layOut }] = await Promise.all(['queue', 'trace', 'scale', 'layout'].map(load));
 
 test("the worker's queue is bounded in count and bytes, and counts what does not fit", () => {
-  for (const [value, sent] of [[1, QUEUE_CAPACITY + 500], ['x'.repeat(60_000), 1000]]) {
+  for (const [value, sent] of [[1, 100_500], ['x'.repeat(60_000), 1000]]) {
     const queue = new Queue();
     for (let i = 0; i < sent; i++) queue.addSignal({ t: i, type: 'int', value });
-    assert.ok(queue.length < sent - 400);
-    const first = queue.take(100_000);
-    assert.ok(first.reduce((sum, { size }) => sum + size, 0) < 200_000);
-    const entries = [...first, ...queue.take(Infinity)];
+    assert.ok(queue.length < sent - 400 && queue.fill >= 1);
+    const rare = range(1, 17).map(() => new Queue());
+    rare[0].addSignal({ t: 0, type: 'int', value: 1 });
+    const batch = Queue.takeBatch([queue, ...rare], 100_000);
+    const bytes = batch.get(queue).reduce((sum, { size }) => sum + size, 0);
+    assert.ok(bytes > 99_000 && bytes < 200_000 && batch.get(rare[0]).length === 1);
+    const entries = [...batch.get(queue), ...Queue.takeBatch([queue], Infinity).get(queue)];
     assert.deepEqual(entries.pop().gap, { kind: 'lost', count: sent - entries.length });
   }
 });

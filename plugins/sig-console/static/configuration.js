@@ -44,7 +44,9 @@ export function configurationForm(manage, service, { name, config, used_by: user
     } catch (error) {
       const culprit = fields.find((field) => error instanceof SighostError && error.field === `attr_value.${field.name}`);
       culprit?.setError(messageOf(error).replace(/^.*?attr_value\.[\w-]+: /, ''));
-      report('error', culprit ? 'Nothing was saved.' : messageOf(error));
+      const stale = error instanceof SighostError && error.code === 'precondition_failed';
+      const advice = stale ? ' It was changed elsewhere; open this panel again.' : '';
+      report('error', `Nothing was saved.${advice}${culprit ? '' : ` (${messageOf(error)})`}`);
     }
   }
 

@@ -6,7 +6,7 @@
  * @typedef {SignalEntry | GapEntry} Entry
  */
 
-export const QUEUE_CAPACITY = 100_000;
+const QUEUE_CAPACITY = 100_000;
 const QUEUE_BYTES = 16 << 20;
 const ENTRY_BYTES = 48;
 
@@ -32,9 +32,19 @@ export class Queue {
     return this.#entries.length;
   }
 
+  /** The share that is used of the nearer bound, in count or in bytes. */
+  get fill() {
+    return Math.max(this.#entries.length / QUEUE_CAPACITY, this.#bytes / QUEUE_BYTES);
+  }
+
+  /** How many entries like the present ones it can hold. */
+  get capacity() {
+    return this.length ? Math.round(this.length / this.fill) : QUEUE_CAPACITY;
+  }
+
   /** @param {Signal} signal */
   addSignal({ t, type, value }) {
-    if (this.#full) return this.addGap({ kind: 'lost', count: 1 });
+    if (this.fill >= 1) return this.addGap({ kind: 'lost', count: 1 });
     this.#add({ t, type, value, size: ENTRY_BYTES + sizeOf(value) });
   }
 
@@ -52,19 +62,27 @@ export class Queue {
   }
 
   /**
-   * Removes the oldest entries: at least one, if there is any, and no more once they pass the bytes.
+   * Removes one batch from several queues. Each gets an equal share of the bytes and at least one
+   * entry; what the emptier ones leave goes to the fuller.
+   * @param {Queue[]} queues
    * @param {number} bytes
    */
-  take(bytes) {
+  static takeBatch(queues, bytes) {
+    return new Map(queues.toSorted((a, b) => a.#bytes - b.#bytes).map((queue, i) => {
+      const before = queue.#bytes;
+      const entries = queue.#take(Math.max(1, bytes / (queues.length - i)));
+      bytes -= before - queue.#bytes;
+      return [queue, entries];
+    }));
+  }
+
+  /** @param {number} bytes */
+  #take(bytes) {
     let count = 0;
     let taken = 0;
     while (count < this.#entries.length && taken < bytes) taken += this.#entries[count++].size;
     this.#bytes -= taken;
     return this.#entries.splice(0, count);
-  }
-
-  get #full() {
-    return this.#entries.length >= QUEUE_CAPACITY || this.#bytes >= QUEUE_BYTES;
   }
 
   /** @param {Entry} entry */

@@ -2,7 +2,7 @@
 // bounded batch at a time, and the next only when it has said that it took the last.
 
 import { messageOf } from './format.js';
-import { Queue, QUEUE_CAPACITY } from './queue.js';
+import { Queue } from './queue.js';
 import { Client } from './sdk.js';
 import { splitKey } from './view.js';
 
@@ -71,11 +71,11 @@ function subscribe(watch, replay = watch.begun || polling ? 0 : HISTORY) {
 /**
  * @param {number} id
  * @param {Watch} watch
+ * @param {Entry[]} entries
  * @returns {Report}
  */
-function reportOn(id, { queue, health, capacity, subscription }) {
-  const entries = queue.take(BATCH_BYTES / watches.size);
-  const queued = { backlog: queue.length, capacity: QUEUE_CAPACITY, fill: queue.length / QUEUE_CAPACITY, slow: false };
+function reportOn(id, { queue, health, capacity, subscription }, entries = []) {
+  const queued = { backlog: queue.length, capacity: queue.capacity, fill: queue.fill, slow: false };
   const polled = subscription?.reading();
   if (!polled || queued.fill > polled.fill) return { id, entries, ...health, ...queued };
   return { id, entries, ...health, backlog: Math.max(polled.backlog, polled.behind), capacity, fill: polled.fill, slow: polled.slow };
@@ -86,7 +86,8 @@ function report() {
   gathering = undefined;
   if (pageIsBusy || watches.size === 0) return;
   pageIsBusy = true;
-  postMessage(Array.from(watches, ([id, watch]) => reportOn(id, watch)));
+  const batch = Queue.takeBatch(Array.from(watches.values(), ({ queue }) => queue), BATCH_BYTES);
+  postMessage(Array.from(watches, ([id, watch]) => reportOn(id, watch, batch.get(watch.queue))));
 }
 
 /** @param {Route | undefined} route */
