@@ -71,7 +71,8 @@ test('18 charts and a main thread that is blocked for 8 s', { concurrency: true 
 
 test('one chart at 100,000 signals a second stays responsive, and its memory levels off', async (t) => {
   const page = await (await launchBare(t))(`${url}/ui/#service=flood&watch=flood/fast`);
-  await until(() => page.evaluate(() => document.querySelector('#service-actions .primary')?.click() ?? document.querySelector('[data-key=restart]') !== null));
+  await until(() => page.evaluate(() => document.querySelector('#service-actions .primary') !== null));
+  await page.evaluate(() => document.querySelector('#service-actions .primary').click());
   const heapAfter = async (count) => {
     await until(async () => (await page.evaluate(received))[0] >= count);
     await page.send('HeapProfiler.collectGarbage');

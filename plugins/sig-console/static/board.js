@@ -5,8 +5,9 @@ import { Vitals } from './vitals.js';
 
 /** @import { Command, Report, Route } from './worker.js' */
 
-/** The least milliseconds between frames, and between changes of text, which must stay readable. */
-const FRAME_INTERVAL = 30;
+/** A frame is due when the charts have moved by about a pixel, within these milliseconds. */
+const FRAME_INTERVAL = { perSecondShown: 2, least: 30, most: 80 };
+/** Text changes less often, to stay readable. */
 const TEXT_INTERVAL = 200;
 /** A source that is always too fast would pause drawing for ever, so a frame is still drawn this often. */
 const LONGEST_PAUSE = 2000;
@@ -120,7 +121,8 @@ export class Board {
   #frame() {
     requestAnimationFrame(() => this.#frame());
     const now = performance.now();
-    if (now - this.#drawnAt < FRAME_INTERVAL) return;
+    const { perSecondShown, least, most } = FRAME_INTERVAL;
+    if (now - this.#drawnAt < Math.max(least, Math.min(most, this.span * perSecondShown))) return;
     const cards = [...this.cards.values()];
     const reports = cards.flatMap(({ report }) => report ?? []);
     const pace = this.#pacer.update(now, { fill: Math.max(0, ...reports.map(({ fill }) => fill)), slow: reports.some(({ slow }) => slow) });
