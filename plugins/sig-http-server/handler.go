@@ -1,6 +1,7 @@
 package main
 
 import (
+	"io"
 	"net/http"
 	"strconv"
 	"strings"
@@ -26,6 +27,16 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err := s.handle(w, r); err != nil {
 		s.refuse(w, r, err)
 	}
+	if r.Close && r.ContentLength > maxBodyBytes {
+		closeGently(w)
+	}
+}
+
+// closeGently gives a client that is still uploading time to read its answer. If that client asked
+// for "Connection: close", net/http would close at once, and the reset would lose the answer. It
+// waits first only once a MaxBytesReader has hit its limit.
+func closeGently(w http.ResponseWriter) {
+	_, _ = http.MaxBytesReader(w, io.NopCloser(strings.NewReader("x")), 0).Read(make([]byte, 1))
 }
 
 // handle has written nothing if it returns an error.

@@ -176,3 +176,14 @@ func TestStopLetsRequestsFinishAndAnswersTheRest(t *testing.T) {
 	(<-finished).want(t, "")
 	(<-cut).want(t, fault.Unavailable)
 }
+
+func TestAnEarlyAnswerIsNotLostToAReset(t *testing.T) {
+	socket, _ := fakeModule(t, echo)
+	s := start(t, defaults(), target("/", "", socket))
+	conn := s.dial("PUT / HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\nContent-Length: 1048577\r\n\r\n" + strings.Repeat("x", 16<<10))
+	answerOn(conn).want(t, fault.PayloadTooLarge)
+	if rest, err := io.ReadAll(conn); err != nil {
+		t.Errorf("after the answer came %q, %v; want a clean end", rest, err)
+	}
+	moduletest.Eventually(t, "the server to close the connection", func() bool { return s.connections.Load() == 0 })
+}
