@@ -28,8 +28,8 @@ func TestAbandonedPollsLeaveNothing(t *testing.T) {
 	p, epoch := h.open(t, "a")
 	usage := func() (figures []int) {
 		for _, module := range []string{"http_server", "long_poll"} {
-			descriptors, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", h.pid(t, module))) // Linux only.
-			figures = append(figures, len(descriptors), h.metric(t, module+"_goroutines"))
+			descriptors, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", h.Module(module).PID)) // Linux only.
+			figures = append(figures, len(descriptors), h.metric(module+"_goroutines"))
 		}
 		return figures
 	}

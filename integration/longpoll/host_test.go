@@ -4,12 +4,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/sighost/sighost/integration/internal/rig"
-	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/moduletest"
 )
 
@@ -47,31 +45,11 @@ func start(t *testing.T, settings ...string) host {
 }
 
 // metric returns a module's figure, such as long_poll_held.
-func (h host) metric(t *testing.T, name string) int {
-	t.Helper()
-	_, rest, _ := strings.Cut(rig.Do(t, "GET", h.URL+"/metrics", "", h.auth...).Want(t, 200).Body, "\nsighost_"+name+" ")
-	text, _, _ := strings.Cut(rest, "\n")
-	figure, err := strconv.ParseFloat(text, 64)
-	if err != nil {
-		t.Fatalf("no metric %s: %v", name, err)
-	}
-	return int(figure)
-}
+func (h host) metric(name string) int { return int(h.Metric("sighost_" + name)) }
 
 func (h host) awaitMetric(t *testing.T, name string, want int) {
 	t.Helper()
-	moduletest.Eventually(t, fmt.Sprint(name, " to be ", want), func() bool { return h.metric(t, name) == want })
-}
-
-func (h host) pid(t *testing.T, module string) int {
-	t.Helper()
-	for _, m := range rig.Decode[manage.Modules](t, rig.Do(t, "GET", h.URL+"/modules", "", h.auth...).Want(t, 200)).Modules {
-		if m.Name == module && m.PID != 0 {
-			return m.PID
-		}
-	}
-	t.Fatalf("%s is not running", module)
-	return 0
+	moduletest.Eventually(t, fmt.Sprint(name, " to be ", want), func() bool { return h.metric(name) == want })
 }
 
 // topic is a relay's input, as polled at base.

@@ -66,7 +66,7 @@ func testBehind(t *testing.T, h host) {
 
 func testOversized(t *testing.T, h host) {
 	p, epoch := h.open(t, "c")
-	lostBefore := h.metric(t, "long_poll_lost_total")
+	lostBefore := h.metric("long_poll_lost_total")
 	held := p.hold(newClient(t, false), epoch, 1)
 	h.awaitMetric(t, "long_poll_held", 1)
 	// Each number takes 4 bytes here and 9 as a value.

@@ -40,12 +40,12 @@ func TestProxyAsksOnceForAllViewers(t *testing.T) {
 				wantValue(t, <-held, 7)
 			}
 		}
-		if got := h.metric(t, "long_poll_messages_total"); got != messages {
+		if got := h.metric("long_poll_messages_total"); got != messages {
 			t.Errorf("%d messages for %d viewers took %d requests", messages, viewers, got)
 		}
 
 		// All ask for State until it has been renewed twice.
-		before, began := h.metric(t, "long_poll_states_total"), time.Now()
+		before, began := h.metric("long_poll_states_total"), time.Now()
 		var all sync.WaitGroup
 		for range viewers {
 			all.Go(func() {
@@ -56,7 +56,7 @@ func TestProxyAsksOnceForAllViewers(t *testing.T) {
 			})
 		}
 		all.Wait()
-		if got, seconds := h.metric(t, "long_poll_states_total")-before, int(time.Since(began).Seconds()); got < 3 || got > seconds+2 {
+		if got, seconds := h.metric("long_poll_states_total")-before, int(time.Since(began).Seconds()); got < 3 || got > seconds+2 {
 			t.Errorf("State was asked for %d times in %d s", got, seconds)
 		}
 
@@ -64,11 +64,11 @@ func TestProxyAsksOnceForAllViewers(t *testing.T) {
 		direct.publish(1)
 		p.wantRedirect("Next", epoch+messages+1)
 
-		requests := h.metric(t, "http_server_requests_total")
+		requests := h.metric("http_server_requests_total")
 		rig.Do(t, "GET", p.base+"/services", "").Want(t, 404)
 		rig.Do(t, "POST", p.base+"/system/shutdown", "").Want(t, 404)
 		rig.Do(t, "POST", p.url("Next"), "").Want(t, 403)
-		if got := h.metric(t, "http_server_requests_total"); got != requests+1 {
+		if got := h.metric("http_server_requests_total"); got != requests+1 {
 			t.Errorf("%d requests that are not polls reached the host", got-requests-1)
 		}
 		if got := rig.Do(t, "GET", p.base+"/signals/../services", ""); got.Status < 400 {
@@ -93,7 +93,7 @@ func TestProxyDoesNotKeepATimeOut(t *testing.T) {
 			}
 		}
 		wantValue(t, p.get(epoch), 0)
-		if got := h.metric(t, "long_poll_timeouts_total") + h.metric(t, "long_poll_messages_total"); got > viewers/5 {
+		if got := h.metric("long_poll_timeouts_total") + h.metric("long_poll_messages_total"); got > viewers/5 {
 			t.Errorf("%d of %d viewers reached the host", got, viewers)
 		}
 	})
@@ -148,11 +148,11 @@ func TestProxyKeepsTokensApart(t *testing.T) {
 
 			for _, name := range proxies.Names {
 				t.Run(name, func(t *testing.T) {
-					url, before := direct.via(proxies.Start(t, name, h.URL)).url(epoch), h.metric(t, "long_poll_messages_total")
+					url, before := direct.via(proxies.Start(t, name, h.URL)).url(epoch), h.metric("long_poll_messages_total")
 					for range 2 {
 						wantValue(t, rig.Do(t, "GET", url, "", h.auth...), 0)
 					}
-					if got := h.metric(t, "long_poll_messages_total") - before; got != want.requests {
+					if got := h.metric("long_poll_messages_total") - before; got != want.requests {
 						t.Errorf("%d requests reached the host, want %d", got, want.requests)
 					}
 					rig.Do(t, "GET", url, "").WantError(t, fault.Unauthorized)

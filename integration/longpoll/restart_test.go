@@ -29,10 +29,8 @@ func TestIndicesAreNotReusedAfterARestart(t *testing.T) {
 	t.Parallel()
 	h := start(t)
 	for name, restart := range map[string]func(){
-		"crash of the module": func() { _ = syscall.Kill(h.pid(t, "long_poll"), syscall.SIGKILL) },
-		"restart of the module": func() {
-			rig.Do(t, "POST", h.URL+"/modules/long_poll/restart", "").Want(t, 200)
-		},
+		"crash of the module":    func() { h.Kill("long_poll") },
+		"restart of the module":  func() { h.Restart("long_poll") },
 		"restart of the runtime": func() { h.Signal(syscall.SIGHUP) },
 	} {
 		t.Log(name)

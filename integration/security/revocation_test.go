@@ -45,11 +45,7 @@ func TestRevocationWithAnInvalidProject(t *testing.T) {
 	kept.Subscribe("a", "main/open")
 
 	// The feed's connections outlive the HTTP server that checked them, and are still revoked by the next.
-	rig.Do(t, "POST", h.URL+"/modules/http_server/restart", "", bearer(adminToken)...)
-	moduletest.Eventually(t, "the HTTP server to be restarted", func() bool {
-		got, _ := rig.Try("GET", h.URL+"/modules", "", bearer(adminToken)...)
-		return strings.Contains(got.Body, `"restarts":1`)
-	})
+	h.Restart("http_server")
 	removed.Subscribe("a", "main/open")
 
 	next := rig.Do(t, "GET", h.URL+signals+"Next", "", bearer(limitedToken)...).Want(t, 302).Header.Get("Location")
@@ -58,9 +54,7 @@ func TestRevocationWithAnInvalidProject(t *testing.T) {
 		got, _ := rig.Try("GET", h.URL+next, "", bearer(limitedToken)...)
 		held <- got
 	}()
-	moduletest.Eventually(t, "the poll to be held", func() bool {
-		return strings.Contains(rig.Do(t, "GET", h.URL+"/metrics", "", bearer(adminToken)...).Body, "\nsighost_long_poll_held 1\n")
-	})
+	moduletest.Eventually(t, "the poll to be held", func() bool { return h.Metric("sighost_long_poll_held") == 1 })
 
 	reload(adminLine + readToken + " read hidden/*/*\n" + "read " + wrongToken)
 	removed.ExpectDrop()

@@ -116,7 +116,8 @@ func TestEveryRouteAgainstEveryCaller(t *testing.T) {
 func TestWithTokens(t *testing.T) {
 	t.Parallel()
 	// As Notepad saves it.
-	h := start(t, "--token-file", tokenFile(t, "\ufeff"+strings.ReplaceAll(allTokens, "\n", "\r\n")))
+	h := start(t, "--token-file", tokenFile(t, "\ufeff"+strings.ReplaceAll(allTokens, "\n", "\r\n")),
+		"--module", moduletest.Build(t, "testdata/refuser"))
 	t.Run("feed", func(t *testing.T) { testFeed(t, h) })
 	t.Run("forged identity", func(t *testing.T) { testForgedIdentity(t, h) })
 	t.Run("odd paths", func(t *testing.T) { testOddPaths(t, h) })
@@ -189,15 +190,18 @@ func testOddPaths(t *testing.T, h *moduletest.Host) {
 }
 
 func testRefusedUpgrade(t *testing.T, h *moduletest.Host) {
-	second := "GET /feed HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\n" +
+	second := "GET /refuse HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\n" +
 		"Sec-WebSocket-Key: MDEyMzQ1Njc4OWFiY2RlZg==\r\nSig-Caller: admin;;\r\nSig-Route: 0\r\n\r\n"
 	for code, headers := range map[fault.Code][]string{
 		fault.Unauthorized:    nil,
 		fault.ForbiddenOrigin: bearer(readToken, "Origin", "https://other.example"),
 		fault.BadRequest:      bearer(readToken, "Sec-WebSocket-Key", "MDEy"),
+		fault.NotRunning:      bearer(readToken, asBrowser(readToken)...), // By the module, which has the socket by then.
 	} {
-		c := rawws.Upgrade(t, h.URL+"/feed", []byte(second), headers...)
-		answerOf(c).WantError(t, code)
+		c := rawws.Upgrade(t, h.URL+"/refuse", []byte(second), headers...)
+		if answerOf(c).WantError(t, code); strings.Contains(c.Body, secret) {
+			t.Errorf("a token reached the module: %s", c.Body)
+		}
 		if rest, err := io.ReadAll(c.Reader); len(rest) > 0 || err != nil {
 			t.Errorf("after %s came %q, %v", code, rest, err)
 		}
