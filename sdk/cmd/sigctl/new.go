@@ -1,0 +1,106 @@
+package main
+
+import (
+	"bytes"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"text/template"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sighost/sighost/sdk/terminal"
+	"github.com/sighost/sighost/sdk/wire"
+)
+
+//go:embed template
+var templates embed.FS
+
+// scaffold is what the templates are filled with.
+type scaffold struct {
+	checkout
+	Name, Binary string
+}
+
+func newNew() *cobra.Command {
+	var source string
+	module := &cobra.Command{
+		Use: "module NAME", Short: "Write a small Go module, with a route, a capsule, a setting and a test",
+		Long: "Write a small Go module into the new folder sig-NAME. It needs no host.\n\n" +
+			"The module is built against a checkout of sighost: the one that --source names, or else\n" +
+			"the one that holds this sigctl or the working directory.",
+		Example: "  sigctl new module acme --source ~/sighost",
+		Args:    cobra.ExactArgs(1),
+		RunE:    func(_ *cobra.Command, args []string) error { return newModule(args[0], source) },
+	}
+	module.Flags().StringVar(&source, "source", "", "the checkout of sighost, a `DIR`")
+	_ = module.MarkFlagDirname("source")
+	command := &cobra.Command{
+		Use: "new", Short: "Start a module of your own", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error { return usageError("say what to make: sigctl new module NAME") },
+	}
+	command.AddCommand(module)
+	return command
+}
+
+func newModule(name, source string) error {
+	const capsuleSuffix = "_scale"
+	if !wire.ValidName(name) || !wire.ValidName(name+capsuleSuffix) {
+		return usageError("the name %.80q is not 1 to %d lower-case letters, digits or _", name, terminal.MaxNameLength-len(capsuleSuffix))
+	}
+	found, err := findCheckout(source)
+	if err != nil {
+		return err
+	}
+	s := scaffold{found, name, "sig-" + strings.ReplaceAll(name, "_", "-")}
+	if err := os.Mkdir(s.Binary, 0o777); errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("%s is there already; remove it, or choose another name", s.Binary)
+	} else if err != nil {
+		return err
+	}
+	if err := s.write(); err != nil {
+		return errors.Join(err, os.RemoveAll(s.Binary))
+	}
+
+	fmt.Printf("Wrote %s. Next:\n\n", s.Binary)
+	if _, err := exec.LookPath("sighost"); err != nil {
+		bin := filepath.Join(s.Source, "bin")
+		if executable, err := os.Executable(); err == nil {
+			bin = filepath.Dir(executable)
+		}
+		fmt.Printf("  export PATH='%s':\"$PATH\"\n", strings.ReplaceAll(bin, "'", `'\''`))
+	}
+	fmt.Printf("  cd %s\n  go test\n  go build\n  sighost -p project -m 8080 --module ./%[1]s\n", s.Binary)
+	return nil
+}
+
+func (s scaffold) write() error {
+	err := fs.WalkDir(templates, "template", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		target := s.Binary + strings.TrimSuffix(strings.TrimPrefix(path, "template"), ".tmpl")
+		if entry.IsDir() {
+			return os.MkdirAll(target, 0o777)
+		}
+		var filled bytes.Buffer
+		if err := template.Must(template.ParseFS(templates, path)).Execute(&filled, s); err != nil {
+			return err
+		}
+		return os.WriteFile(target, filled.Bytes(), 0o666)
+	})
+	if err != nil {
+		return err
+	}
+	// With the checkout's versions and sums, the module builds from what building sighost has fetched.
+	sums, err := os.ReadFile(filepath.Join(s.Source, "go.sum"))
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(s.Binary, "go.sum"), sums, 0o666)
+}
