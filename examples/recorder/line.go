@@ -1,0 +1,54 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/sighost/sighost/sdk/value"
+)
+
+// line is a signal or a gap in a recording.
+type line struct {
+	Time     time.Time       `json:"time,omitzero"`
+	Terminal string          `json:"terminal"`
+	Value    json.RawMessage `json:"value,omitempty"`
+	// Packed is the value once more, where JSON would not give it back: it has no bytes, no
+	// non-finite doubles and no invalid UTF-8.
+	Packed []byte `json:"packed,omitempty"`
+	Lost   uint64 `json:"lost,omitempty"`
+}
+
+func newLine(terminal string, s value.Signal) line {
+	if s.Lost > 0 {
+		return line{Terminal: terminal, Lost: s.Lost}
+	}
+	l := line{Time: time.Unix(0, s.Time).UTC(), Terminal: terminal, Value: s.Value.AppendJSON(nil)}
+	if back, err := value.ParseJSON(l.Value); err != nil || back != s.Value {
+		l.Packed = value.BatchOf(s.Value).Packed()
+	}
+	return l
+}
+
+// addTo is the reverse of newLine, but for the time.
+func (l line) addTo(b *value.Batch) error {
+	switch {
+	case l.Lost > 0:
+		b.AddLost(l.Lost)
+	case l.Packed != nil:
+		packed, err := value.ParseBatch(l.Packed)
+		if err != nil {
+			return err
+		}
+		b.Append(packed)
+	case l.Value == nil:
+		return errors.New(`it has neither "value" nor "lost"`)
+	default:
+		v, err := value.ParseJSON(l.Value)
+		if err != nil {
+			return err
+		}
+		b.Add(v)
+	}
+	return nil
+}
