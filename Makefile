@@ -67,14 +67,20 @@ clean:
 test-alone: test-binaries
 	SIGHOST_TEST_ALONE=1 SIGHOST_BIN=$(CURDIR)/bin/test/sighost go test -race -count=1 -p 1 -run '^TestAlone' ./integration/js ./integration/console
 
-node-packages: integration/node_modules/.package-lock.json
+node-packages: integration/node_modules/.package-lock.json examples/node-module/node_modules/.package-lock.json
 
-integration/node_modules/.package-lock.json: integration/package-lock.json
-	cd integration && npm ci --no-audit --no-fund
+%/node_modules/.package-lock.json: %/package-lock.json
+	cd $* && npm ci --no-audit --no-fund
 
 lint-js: node-packages
 	integration/node_modules/.bin/eslint -c integration/eslint.config.js .
 	integration/node_modules/.bin/tsc -p integration
+	integration/node_modules/.bin/tsc -p examples/node-module
+
+.PHONY: soak
+
+soak: test-binaries
+	SIGHOST_BIN=$(CURDIR)/bin/test/sighost SIGHOST_TEST_LONG=1 go test -race -count=1 -p 1 -timeout 1h -run '^TestSoak' ./...
 
 .PHONY: bench bench-binaries lint-bench test-bench
 

@@ -74,7 +74,7 @@ func TestCapsuleIsLikeABuiltInOne(t *testing.T) {
 
 func TestChainKeepsOrderAndAStopDrainsIt(t *testing.T) {
 	t.Parallel()
-	h, _ := startLab(t, chain("main", counting("source", 500), "a pass", "b pass", "c relay", "d pass", "tally tally"))
+	h, _ := startLab(t, chain("main", counting(500), "a pass", "b pass", "c relay", "d pass", "tally tally"))
 	awaitMore(t, h, 20_000)
 	wantWhole(t, h, 5)
 }
@@ -97,7 +97,7 @@ func TestBackpressure(t *testing.T) {
 	for _, c := range []struct {
 		name, source, metric string
 	}{
-		{"holds the host's source", counting("source", 1000), `sighost_service_signals_total{service="main"}`},
+		{"holds the host's source", counting(1000), `sighost_service_signals_total{service="main"}`},
 		{"holds a module's source", "source flood", "sighost_lab_flooded_total"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -213,7 +213,7 @@ func TestServiceOutlastsItsModule(t *testing.T) {
 
 func TestKillUnderLoadIsAccountedFor(t *testing.T) {
 	t.Parallel()
-	h, _ := startLab(t, chain("main", counting("source", 50), "a pass", "tally tally"))
+	h, _ := startLab(t, chain("main", counting(50), "a pass", "tally tally"))
 	for range 3 {
 		awaitMore(t, h, 2000)
 		h.Kill("lab")

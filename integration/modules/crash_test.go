@@ -140,7 +140,7 @@ func TestFrozenModuleHoldsNothingUp(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			h, _ := startLab(t, chain("main", counting("source", 1), "a pass"), quickHealth)
+			h, _ := startLab(t, chain("main", counting(1), "a pass"), quickHealth)
 			frozen := h.Module("lab").PID
 			h.Freeze("lab")
 			act(h)
@@ -173,7 +173,7 @@ func TestSocketsAreCleanedAway(t *testing.T) {
 	binary, sockets := script(t, "sig-lab", as("")), socketsFolder(t)
 	t.Setenv("TMPDIR", sockets)
 	h := moduletest.Start(t, moduletest.Options{
-		Files:   chain("main", counting("source", 1), "a pass", "tally tally"),
+		Files:   chain("main", counting(1), "a pass", "tally tally"),
 		Modules: []string{binary, script(t, "sig-judge", as("judge"))}, Args: []string{quickHealth},
 	})
 	folders, err := os.ReadDir(sockets)

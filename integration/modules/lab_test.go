@@ -60,7 +60,7 @@ func serveLab(edition string) {
 	})
 	l.OnStop(func(context.Context) { l.Log().Info("lab flushed") })
 	l.Status(func() string { return "idle " + l.password })
-	l.Gauge("answer", "A constant. "+l.password, func() float64 { return 42 })
+	l.Gauge("answer", "A constant.", func() float64 { return 42 })
 	l.Gauge("unknown", "What JSON cannot hold.", math.NaN)
 	l.declareCapsules()
 	l.declareRoutes()
@@ -159,6 +159,7 @@ func (l *lab) tap(path string) any {
 	return err
 }
 
+//nolint:staticcheck // The WebSocket library marks its methods as deprecated.
 func (l *lab) echo(w http.ResponseWriter, r *http.Request) {
 	conn, err := ws.Accept(w, r)
 	if err != nil {

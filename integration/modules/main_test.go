@@ -111,9 +111,9 @@ func project(services ...map[string]string) map[string]string {
 	return files
 }
 
-// counting is a source of 0, 1, 2 …, so many each millisecond.
-func counting(name string, count int) string {
-	return fmt.Sprintf(`%s simulator {"end":1000000000000,"interval_ms":1,"count":%d}`, name, count)
+// counting is the instance "source" of 0, 1, 2 …, so many each millisecond.
+func counting(count int) string {
+	return fmt.Sprintf(`source simulator {"end":1000000000000,"interval_ms":1,"count":%d}`, count)
 }
 
 // startLab runs a host with the lab module, and with the judge if the project uses it.

@@ -93,7 +93,7 @@ func TestUpgradeUnderLoadLosesNothing(t *testing.T) {
 	for mode, count := range map[string]int{"fast": 500, "slow": 20} {
 		t.Run(mode, func(t *testing.T) {
 			t.Parallel()
-			h, _ := startLab(t, chain("main", counting("source", count), "a pass", fmt.Sprintf(`b pass {"mode":%q}`, mode), "tally tally"))
+			h, _ := startLab(t, chain("main", counting(count), "a pass", fmt.Sprintf(`b pass {"mode":%q}`, mode), "tally tally"))
 			for range 2 {
 				awaitMore(t, h, float64(5*count))
 				h.Restart("lab")
