@@ -107,7 +107,9 @@ func (s *server) Health(ctx context.Context, _ *pb.Empty) (*pb.HealthReply, erro
 func (s *server) Stop(ctx context.Context, _ *pb.Empty) (*pb.Empty, error) {
 	m := s.module
 	m.instances.stop()
-	m.host.Load().taps.flush()
+	if !m.host.Load().taps.flush() {
+		m.log.Warn("the taps' handlers were too far behind to get the last signals")
+	}
 	m.cancel()
 
 	hookCtx, cancelHooks := endingSooner(ctx, requestsStopLimit*3/2)

@@ -213,7 +213,7 @@ func (ts *taps) check(ctx context.Context) error {
 }
 
 // flush has the host send what has gathered, and waits a moment for the sinks to get it.
-func (ts *taps) flush() {
+func (ts *taps) flush() (complete bool) {
 	ts.sendMu.Lock()
 	ts.closed = true
 	open := ts.stream != nil && ts.stream.CloseSend() == nil
@@ -222,6 +222,8 @@ func (ts *taps) flush() {
 		select {
 		case <-ts.ended:
 		case <-time.After(tapsStopLimit):
+			return false
 		}
 	}
+	return true
 }
