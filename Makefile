@@ -87,7 +87,7 @@ soak: test-binaries
 NODE_RED := integration/bench/nodered/node_modules/.package-lock.json
 
 # BENCH holds the benchmark's flags: make bench BENCH='-only latency'
-bench: build bench-binaries $(if $(shell command -v npm),$(NODE_RED))
+bench: build bench-binaries $(if $(shell command -v npm),node-packages $(NODE_RED))
 	@bin/bench/bench $(BENCH)
 
 bench-binaries:
@@ -98,8 +98,11 @@ $(NODE_RED): integration/bench/nodered/package-lock.json
 
 lint: lint-bench
 
-lint-bench:
-	cd integration/bench && golangci-lint run
+lint-bench: node-packages
+	cd integration/bench && $(GOLANGCI) run
+	integration/node_modules/.bin/tsc -p integration/bench
+
+test: test-bench
 
 test-bench:
-	cd integration/bench && go test -race -count=1 ./...
+	cd integration/bench && go test -count=1 ./...

@@ -31,8 +31,11 @@ func playHost(p part) error {
 			return value.Int(monotonicMicros() - then)
 		})},
 	}
-	if w.Flow == relayFlow || w.Flow == echoFlow {
+	switch w.Flow {
+	case relayFlow, echoFlow:
 		config.Modules = append(config.Modules, host.Module{Path: self()})
+	case pollFlow:
+		config.Modules = append(config.Modules, host.Module{Name: "long_poll"})
 	}
 	h := host.New(config)
 	if err := h.Start(context.Background()); err != nil {

@@ -85,11 +85,14 @@ func run() (err error) {
 		return nil
 	}
 
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // A reader that goes away must not leave processes behind.
 	began := time.Now()
 	all := runCases(ctx, o, chosen)
-	writeReport(os.Stdout, describeRun(o, time.Since(began)), all)
+	if o.rate == 0 { // The figures of a held rate are not peaks.
+		writeReport(os.Stdout, describeRun(o, time.Since(began)), all)
+	}
 	if *chart != "" {
 		err = writeChart(*chart, all)
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -68,6 +69,8 @@ func (p *process) collect(output io.ReadCloser) {
 	}
 }
 
+var errSilent = errors.New("did not say")
+
 // await reads on to a line that matches, and returns the pattern's last group.
 func (p *process) await(pattern string, limit time.Duration) (string, error) {
 	if p.err != nil {
@@ -85,7 +88,7 @@ func (p *process) await(pattern string, limit time.Duration) (string, error) {
 			}
 			last = line
 		case <-timeout:
-			return "", fmt.Errorf("%s did not say %q within %v; its last line: %s", p.name, pattern, limit, last)
+			return "", fmt.Errorf("%s %w %q within %v; its last line: %s", p.name, errSilent, pattern, limit, last)
 		case <-p.ctx.Done():
 			return "", p.ctx.Err()
 		}

@@ -15,6 +15,8 @@ var roles = map[string]func(part) error{
 	"publisher":  playNATSPublisher,
 	"centrifuge": playCentrifuge,
 	"socket":     playSocket,
+	"mqtt":       playMQTTPublisher,
+	"http":       playHTTP,
 }
 
 // part is what a role is told.

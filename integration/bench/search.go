@@ -96,9 +96,9 @@ func peakOrFlood(sys system, w workload) measure {
 }
 
 // steady measures a system at one rate.
-func steady(sys system, w workload, rate float64, steps int) measure {
+func steady(sys system, w workload, rate float64) measure {
 	return func(s *stage) (figures, error) {
-		return (&trials{stage: s, system: sys, workload: w}).try(rate, steps)
+		return (&trials{stage: s, system: sys, workload: w}).try(rate, steadySteps)
 	}
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -39,7 +40,10 @@ func orderFor(rate float64, length time.Duration) order {
 func (p *process) emit(o order, begin func()) (int64, error) {
 	begin()
 	fmt.Fprintln(p.input, o.count, o.interval.Microseconds(), o.length.Microseconds()) // If it has gone, await says so.
-	total, err := p.await(`^emitted (\d+)`, o.length+patience)
+	total, err := p.await(`^emitted (\d+)`, o.length+drainLimit)
+	if errors.Is(err, errSilent) {
+		return 0, fmt.Errorf("%w: the source is held up", errOverload)
+	}
 	if err != nil {
 		return 0, err
 	}
@@ -53,7 +57,7 @@ func obey(slice int64, send func(first, count int64) error) error {
 	for total := int64(0); ; fmt.Println("emitted", total) {
 		var count, interval, length int64
 		if _, err := fmt.Scanln(&count, &interval, &length); err != nil {
-			if err == io.EOF {
+			if errors.Is(err, io.EOF) {
 				return nil
 			}
 			return err

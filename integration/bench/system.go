@@ -19,10 +19,12 @@ type workload struct {
 	Shape     string
 	TLS       bool
 	// Flow is what lies between the source and the clients.
-	Flow string
-	// watch replaces the benchmark's own clients.
-	watch func(s *stage, address string, t *tally) error
+	Flow  string
+	watch watcher
 }
+
+// watcher replaces the benchmark's own clients. It returns once it has subscribed.
+type watcher func(s *stage, address string, t *tally) error
 
 // The flows. The first two end in a sieve, so that the flow is measured and not the delivery.
 const (
@@ -30,6 +32,8 @@ const (
 	relayFlow = "relay"
 	// echoFlow goes through the relay, and delivers how long that took.
 	echoFlow = "echo"
+	// pollFlow adds the long-poll module.
+	pollFlow = "poll"
 )
 
 // sieve is how many signals a sieve takes for each that it passes.

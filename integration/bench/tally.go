@@ -39,9 +39,9 @@ func (t *tally) add(delivered, dropped int64) {
 // fail notes that a client has ended.
 func (t *tally) fail(err error) { t.broken.CompareAndSwap(nil, &err) }
 
-// time notes the delay of a message that ends in its value.
-func (t *tally) time(message []byte) {
-	delay := time.Duration(t.delayOf(lastNumber(message))) * time.Microsecond
+// time notes the delay that a value shows.
+func (t *tally) time(value int64) {
+	delay := time.Duration(t.delayOf(value)) * time.Microsecond
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.delays = append(t.delays, delay)

@@ -107,6 +107,21 @@ func targets() []target {
 		absolute("No drop at 200 k signals/s to each of 8 clients", otherSection, noDrop, signalRate, atLeast(200e3)),
 		absolute("At 1,000 signals/s: p99 under 1 ms", latencySection, trickle, p99, atMost(1e-3)),
 		relative("At 1,000 signals/s: p99 at most 1.5× NATS's", latencySection, trickle, p99, atMost(1.5), natsName),
+		relative("The chain: 20× Node-RED", otherSection, chain, signalRate, atLeast(20), nodeREDName),
+		absolute("The Go client: 3 M signals/s", otherSection, goClient, signalRate, atLeast(3e6)),
+		absolute("10,000 idle connections: under 300 MiB", otherSection, idleClients, memory, atMost(300<<20)),
+		absolute("Start to first signal: under 200 ms", otherSection, firstSignal, p50, atMost(0.2)),
+		absolute("An idle host: under 60 MiB", otherSection, idleHost, memory, atMost(60<<20)),
+		absolute("An idle host: under 0.5% of a core", otherSection, idleHost, cpuShare, atMost(0.005)),
+		absolute("1,000 services load and start in under 1 s", otherSection, largeStart, p50, atMost(1)),
+		ratio("An edit to them takes no longer than to one, give or take 10%", key{otherSection, largeEdit, ours}, p50, atMost(1.1),
+			func(results) (key, string) { return key{otherSection, smallEdit, ours}, "one service's" }),
+		relative("Buffered long polls: 0.3× bare net/http", otherSection, bufferedPolls, requestRate, atLeast(0.3), bareHTTPName),
+		absolute("The feed serves within 100 ms of kill -9", otherSection, feedKilled, p50, atMost(0.1)),
+		absolute("The HTTP server serves within 100 ms of kill -9", otherSection, serverKilled, p50, atMost(0.1)),
+		absolute("An out-of-process relay: 2 M signals/s", otherSection, relayRate, signalRate, atLeast(2e6)),
+		absolute("Core to edge to viewer: 1 M signals/s", otherSection, coreToEdge, signalRate, atLeast(1e6)),
+		relative("MQTT to the feed: 0.8× mosquitto_sub", otherSection, mqttIn, signalRate, atLeast(0.8), mosquittoSubName),
 	})
 }
 

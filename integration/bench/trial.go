@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"time"
 )
 
@@ -51,15 +50,15 @@ func (t *trials) try(rate float64, steps int) (f figures, err error) {
 		}
 	}
 	if err == nil {
-		if t.rate > 0 {
-			t.nameProcesses()
-		}
+		t.nameProcesses()
 		// One round of writes to thousands of clients takes time even without a backlog.
 		lag := min(length/10, time.Second/4) + time.Duration(t.workload.Clients)*15*time.Microsecond
 		if rate == 0 {
 			lag = drainLimit
 		}
-		f, err = t.offer(orderFor(rate, length), lag)
+		if f, err = t.offer(orderFor(rate, length), lag); err == nil && f[deliveryRate] == 0 {
+			err = errors.New("nothing was delivered; -step is too short")
+		}
 	}
 	if err != nil {
 		t.source = nil
@@ -102,9 +101,6 @@ func (t *trials) offer(o order, lag time.Duration) (figures, error) {
 	if err := cmp.Or(t.ctx.Err(), t.tally.verify(due)); err != nil {
 		return nil, err
 	}
-	if delivered == 0 {
-		return nil, errors.New("nothing was emitted; -step is too short")
-	}
 	cpuAfter, cpuErr := cpuTime(pids)
 	pss, pssErr := pssBytes(pids)
 	f := figures{
@@ -131,13 +127,4 @@ func (t *tally) verify(due int64) error {
 	default:
 		return nil
 	}
-}
-
-func (t *trials) nameProcesses() {
-	var pids []string
-	for _, pid := range t.pids() {
-		pids = append(pids, fmt.Sprint(pid))
-		fmt.Fprintf(os.Stderr, "  %d is %s\n", pid, procField(fmt.Sprint(pid, "/status"), "Name"))
-	}
-	fmt.Fprintln(os.Stderr, "  perf record -g -p", strings.Join(pids, ","))
 }

@@ -35,6 +35,19 @@ func (s *stage) pids() (pids []int) {
 	return pids
 }
 
+// nameProcesses tells whoever holds a rate what to profile.
+func (s *stage) nameProcesses() {
+	if s.rate == 0 {
+		return
+	}
+	var pids []string
+	for _, pid := range s.pids() {
+		pids = append(pids, strconv.Itoa(pid))
+		fmt.Fprintf(os.Stderr, "  %d is %s\n", pid, procField(fmt.Sprint(pid, "/status"), "Name"))
+	}
+	fmt.Fprintln(os.Stderr, "  perf record -g -p", strings.Join(pids, ","))
+}
+
 // cpuTime sums user and system time. It reads the clock that clock_getcpuclockid(3) names, which
 // counts nanoseconds where /proc counts ticks.
 func cpuTime(pids []int) (total time.Duration, err error) {

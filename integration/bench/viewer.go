@@ -171,7 +171,7 @@ func (v *viewer) control(op ws.Opcode, payload []byte) {
 // deliver counts a message. If the workload is timed, its last number is the value.
 func (v *viewer) deliver(message []byte) {
 	if v.delivered++; v.tally.delayOf != nil {
-		v.tally.time(message)
+		v.tally.time(lastNumber(message))
 	}
 }
 

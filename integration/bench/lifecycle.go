@@ -1,0 +1,129 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/sighost/sighost/sdk/manage"
+)
+
+// median times something so many times, each on an empty stage.
+func median(runs int, once func(*stage) (time.Duration, error)) measure {
+	return func(s *stage) (figures, error) {
+		times := make([]time.Duration, runs)
+		for i := range times {
+			err := s.open()
+			if err == nil {
+				times[i], err = once(s)
+			}
+			if err != nil {
+				return nil, err
+			}
+		}
+		return figures{p50: percentile(times, 50)}, nil
+	}
+}
+
+func writeTicking(s *stage) error {
+	return s.write(serviceFiles("project", serviceName, step{name: sourceName, kind: "simulator", properties: properties{"end": 9, "interval_ms": 1}}))
+}
+
+// awaitSignal connects as often as it takes for a new client to get a signal.
+func awaitSignal(s *stage, address string) (err error) {
+	t := new(tally)
+	connected := s.eventually(patience, func() bool {
+		err = connectViewers(s, sighost{}, single(ints, "", nil), address, t)
+		return err == nil
+	})
+	if !connected || !s.eventually(patience, func() bool { return t.delivered.Load() > 0 }) {
+		return cmp.Or(err, errors.New("no signal came"))
+	}
+	return nil
+}
+
+func timeFirstSignal(s *stage) (time.Duration, error) {
+	if err := writeTicking(s); err != nil {
+		return 0, err
+	}
+	began := time.Now()
+	address, err := startSighost(s, "project")
+	if err == nil {
+		err = awaitSignal(s, address)
+	}
+	return time.Since(began), err
+}
+
+func timeLargeStart(s *stage) (time.Duration, error) {
+	if err := writeServices(s, largeProject); err != nil {
+		return 0, err
+	}
+	began := time.Now()
+	address, err := startSighost(s, "project")
+	took := time.Since(began)
+	if err != nil {
+		return 0, err
+	}
+	c, err := s.connect(address)
+	if err != nil {
+		return 0, err
+	}
+	services, err := c.Manage().Services(s.ctx)
+	running := slices.DeleteFunc(services, func(service manage.ServiceSummary) bool { return service.State != manage.Running })
+	if err == nil && len(running) != largeProject {
+		err = fmt.Errorf("%d of %d services run", len(running), largeProject)
+	}
+	return took, err
+}
+
+// timeRecovery kills a module of a fresh host, because a second crash within 10 s backs off by design.
+func timeRecovery(module string) func(*stage) (time.Duration, error) {
+	return func(s *stage) (time.Duration, error) {
+		if err := writeTicking(s); err != nil {
+			return 0, err
+		}
+		address, err := startSighost(s, "project")
+		if err != nil {
+			return 0, err
+		}
+		c, err := s.connect(address)
+		if err != nil {
+			return 0, err
+		}
+		modules, err := c.Manage().Modules(s.ctx)
+		i := slices.IndexFunc(modules, func(m manage.Module) bool { return m.Name == module && slices.Contains(s.pids(), m.PID) })
+		if i < 0 {
+			return 0, cmp.Or(err, errors.New(module+" is not running"))
+		}
+		began := time.Now()
+		if err = syscall.Kill(modules[i].PID, syscall.SIGKILL); err == nil {
+			err = awaitSignal(s, address)
+		}
+		return time.Since(began), err
+	}
+}
+
+// idleSteps spans several of the health checks, which come each second.
+const idleSteps = 8
+
+// idle measures a system whose clients, if it has any, are subscribed to a silent terminal.
+func idle(sys system, clients int) measure {
+	return func(s *stage) (figures, error) {
+		t := &trials{stage: s, system: sys, workload: workload{Clients: clients, Terminals: 1, Shape: ints}}
+		if err := t.start(); err != nil {
+			return nil, err
+		}
+		s.sleep(2 * s.step)
+		s.nameProcesses()
+		pids, began := s.pids(), time.Now()
+		before, beforeErr := cpuTime(pids)
+		s.sleep(idleSteps * s.step)
+		after, afterErr := cpuTime(pids)
+		share := (after - before).Seconds() / time.Since(began).Seconds()
+		pss, err := pssBytes(pids)
+		return figures{memory: pss, cpuShare: share}, cmp.Or(beforeErr, afterErr, err, t.tally.verify(0))
+	}
+}

@@ -1,0 +1,104 @@
+package main
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"net"
+	"os/exec"
+)
+
+const mqttTopic = "readings"
+
+// mosquitto is the broker, fed at QoS 0. The address that it returns is its own.
+type mosquitto struct{ sighost }
+
+func (mosquitto) start(s *stage, w workload) (source, string, error) {
+	program, err := findTool("mosquitto")
+	if err != nil {
+		return nil, "", err
+	}
+	// It takes port 0 to mean a Unix socket.
+	free, err := net.Listen("tcp", anyPort)
+	if err != nil {
+		return nil, "", err
+	}
+	free.Close()
+	// With the default queue of 1,000, a pause of a few milliseconds would cost any subscriber messages.
+	config := fmt.Sprintf("listener %d 127.0.0.1\nallow_anonymous true\nset_tcp_nodelay true\nmax_queued_messages 100000\n"+
+		"log_type error\nlog_type information\nlog_type subscribe\n", free.Addr().(*net.TCPAddr).Port)
+	if err := s.write(map[string]string{"mosquitto.conf": config}); err != nil {
+		return nil, "", err
+	}
+	if _, err := s.spawn(program, "-c", s.path("mosquitto.conf")).await(`version \S+ running`, patience); err != nil {
+		return nil, "", err
+	}
+	publisher := s.play("mqtt", w, free.Addr().String())
+	address, err := publisher.address()
+	return publisher, address, err
+}
+
+// awaitSubscriber reads the log of the broker, which is the stage's first process.
+func awaitSubscriber(s *stage) error {
+	_, err := s.counted[0].await(" 0 "+mqttTopic+"$", patience)
+	return err
+}
+
+func watchWithMosquittoSub(s *stage, address string, t *tally) error {
+	program, err := findTool("mosquitto_sub")
+	if err != nil {
+		return err
+	}
+	command := exec.Command(program, "-L", "mqtt://"+address+"/"+mqttTopic)
+	command.Stdout = lineCounter{t}
+	s.launch(command)
+	return awaitSubscriber(s)
+}
+
+// watchThroughSighost puts a host with an mqtt_in between the broker and one client.
+func watchThroughSighost(s *stage, broker string, t *tally) error {
+	in := step{name: sourceName, kind: "mqtt_in", properties: properties{"topic": mqttTopic, "qos": 0}}
+	if err := s.write(serviceFiles("project", serviceName, in)); err != nil {
+		return err
+	}
+	address, err := startSighost(s, "project", "--module", "mqtt", "--set", "mqtt.url=mqtt://"+broker)
+	if err == nil {
+		err = awaitSubscriber(s)
+	}
+	if err != nil {
+		return err
+	}
+	return connectViewers(s, sighost{}, single(ints, "", nil), address, t)
+}
+
+// playMQTTPublisher writes many packets at a time. A library writes each by itself, and would be the limit.
+func playMQTTPublisher(p part) error {
+	// MQTT 3.1.1: a clean session without a name or a keep-alive, and its acceptance.
+	const connect, accepted, publish = "\x10\x0c\x00\x04MQTT\x04\x02\x00\x00\x00\x00", "\x20\x02\x00\x00", 0x30
+	conn, err := net.Dial("tcp", p.Server)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	fmt.Fprint(conn, connect) // A failure shows in the answer.
+	answer := make([]byte, len(accepted))
+	if _, err := io.ReadFull(conn, answer); err != nil {
+		return err
+	}
+	if !bytes.Equal(answer, []byte(accepted)) {
+		return fmt.Errorf("the broker answered % x", answer)
+	}
+	announce(p.Server)
+	topic, appendJSON := append([]byte{0, byte(len(mqttTopic))}, mqttTopic...), shapes[p.Workload.Shape].json
+	var packets, body []byte
+	return obey(p.Workload.slice(), func(first, count int64) error {
+		packets = packets[:0]
+		for n := first; n < first+count; n++ {
+			body = appendJSON(append(body[:0], topic...), n)
+			packets = append(binary.AppendUvarint(append(packets, publish), uint64(len(body))), body...)
+		}
+		_, err := conn.Write(packets)
+		return err
+	})
+}

@@ -1,0 +1,13 @@
+package main
+
+import "testing"
+
+func TestPeersCarryTheSameJSON(t *testing.T) {
+	for name, s := range shapes {
+		for _, n := range []int64{0, 999, typical + 1} {
+			if own, peers := s.value(n).String(), string(s.json(nil, n)); own != peers && name != stamps {
+				t.Errorf("%s %d: sighost sends %.200s, and a peer %.200s", name, n, own, peers)
+			}
+		}
+	}
+}
