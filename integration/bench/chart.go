@@ -23,16 +23,19 @@ func writeChart(path string, all results) error {
 	}
 	label(left, 26, ` font-weight="600" font-size="16"`, "One source of ints to 8 WebSocket clients, without loss")
 	for panel, p := range []struct {
-		title  string
-		metric *metric
-	}{{"Deliveries a second (more is better)", deliveryRate}, {"CPU per delivery (less is better)", cpuPerDelivery}} {
+		title string
+		of    func(figures) float64
+	}{
+		{"Deliveries a second", func(f figures) float64 { return f[deliveryRate] }},
+		{"Deliveries per second of CPU", func(f figures) float64 { return 1 / f[cpuPerDelivery] }},
+	} {
 		x, longest := left+panel*panelWidth, 0.0
 		label(x, top-12, ` fill="#59636e"`, p.title)
 		for _, r := range rows {
-			longest = max(longest, r.figures[p.metric])
+			longest = max(longest, p.of(r.figures))
 		}
 		for i, r := range rows {
-			y, figure, paint := top+i*rowHeight, r.figures[p.metric], `fill="#8c959f"`
+			y, figure, paint := top+i*rowHeight, p.of(r.figures), `fill="#8c959f"`
 			switch r.system {
 			case ours:
 				paint = `fill="#0969da"`
@@ -44,7 +47,7 @@ func writeChart(path string, all results) error {
 			}
 			length := barWidth * figure / longest
 			fmt.Fprintf(&svg, `<rect x="%d" y="%d" width="%.1f" height="20" %s/>`+"\n", x, y, length, paint)
-			label(x+int(length)+8, y+15, "", p.metric.format(figure))
+			label(x+int(length)+8, y+15, "", formatCount(figure))
 		}
 	}
 	return os.WriteFile(path, []byte(svg.String()+"</svg>\n"), 0o644)

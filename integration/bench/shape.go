@@ -38,7 +38,7 @@ var (
 var shapes = map[string]shape{
 	ints: {value.Int, appendInt},
 	stamps: {
-		func(int64) value.Value { return value.Int(monotonicMicros()) },
+		stampValue,
 		func(dst []byte, _ int64) []byte { return appendInt(dst, monotonicMicros()) },
 	},
 	doubles: {
@@ -62,6 +62,8 @@ var shapes = map[string]shape{
 func appendInt(dst []byte, n int64) []byte { return strconv.AppendInt(dst, n, 10) }
 
 func appendDouble(dst []byte, f float64) []byte { return strconv.AppendFloat(dst, f, 'f', -1, 64) }
+
+func stampValue(int64) value.Value { return value.Int(monotonicMicros()) }
 
 // reading is a short number, as a sensor gives.
 func reading(n int64) float64 { return float64(n%1000) + 0.25 }

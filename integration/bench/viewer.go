@@ -130,8 +130,15 @@ func (v *viewer) read() {
 // unframe gives the parser the payload in the buffer, and keeps what is incomplete. A peer's message
 // may span frames, so what the parser has left over is moved up to the next frame's payload.
 func (v *viewer) unframe() {
+	const wholeText, shortPayload = 0x80 | byte(ws.OpText), 125
 	data, start, end := v.buffer, 0, v.held
 	for end < len(data) {
+		// A short message in a frame of its own is the feed's usual case, and must cost no more than a peer's.
+		if rest := data[end:]; v.left == 0 && start == end && len(rest) >= 2+shortPayload && rest[0] == wholeText && rest[1] <= shortPayload {
+			end += 2 + int(rest[1])
+			start += 2 + v.system.parse(v, data[start+2:end], true)
+			continue
+		}
 		if v.left == 0 {
 			h, complete := ws.ParseHeader(data[end:])
 			if !complete {

@@ -49,7 +49,7 @@ func view(sys system, stream []byte, readSize int) (v *viewer, values []int64) {
 // fragments frames each message in pieces of a size, with a pong after each piece.
 func fragments(size int, messages ...string) (stream []byte) {
 	for _, message := range messages {
-		for op := ws.OpBinary; message != ""; op = ws.OpContinuation {
+		for op := ws.OpText; message != ""; op = ws.OpContinuation {
 			start, piece := len(stream), message[:min(size, len(message))]
 			if stream, message = ws.AppendFrame(stream, op, []byte(piece)), message[len(piece):]; message != "" {
 				stream[start] &^= 0x80
@@ -151,5 +151,26 @@ func TestAPingIsAnswered(t *testing.T) {
 	v, _ := view(sighost{}, ws.AppendFrame(nil, ws.OpPing, []byte("hi")), 1)
 	if written := v.conn.(*recording).written.String(); written != "\x8a\x82\x00\x00\x00\x00hi" {
 		t.Errorf("it answered %q", written)
+	}
+}
+
+// BenchmarkViewer shows that no system pays much more than another for its clients.
+func BenchmarkViewer(b *testing.B) {
+	const count = 1000
+	frame := func(payload string) []byte { return ws.AppendFrame(nil, ws.OpText, []byte(payload)) }
+	for sys, stream := range map[system][]byte{
+		sighost{}:        bytes.Repeat(frame(feedSignal("1234567")), count),
+		natsServer{}:     frame(strings.Repeat(natsMessage("1234567"), count)),
+		centrifugeNode{}: frame(strings.Repeat(centrifugePush("1234567"), count)),
+		nodeRED{}:        bytes.Repeat(frame("1234567"), count),
+	} {
+		b.Run(fmt.Sprintf("%T", sys), func(b *testing.B) {
+			v := &viewer{system: sys, tally: new(tally)}
+			for b.Loop() {
+				v.buffer = stream
+				v.unframe()
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(v.delivered), "ns/message")
+		})
 	}
 }
