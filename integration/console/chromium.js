@@ -6,7 +6,11 @@ import { join } from 'node:path';
 import WebSocket from 'ws';
 import { until } from '../js/support.js';
 
-export const flags = ['--disable-gpu', '--disable-quic', '--no-first-run', '--disable-background-networking', '--disable-component-update', '--disable-sync'];
+export const flags = [
+  '--disable-gpu', '--disable-quic', '--no-first-run', '--disable-background-networking', '--disable-component-update', '--disable-sync',
+  // The browser's own pages, which it would otherwise load with each window.
+  '--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,PreloadTopChromeWebUI',
+];
 
 /**
  * Runs Chromium with nothing watching it but what a test asks for. Playwright has every request and

@@ -66,7 +66,8 @@ test('18 charts and a main thread that is blocked for 8 s', { concurrency: true 
     await page.send('Page.close');
     t.diagnostic(`the control lost ${Math.min(...lost)} to ${Math.max(...lost)} signals of each terminal`);
   });
-  await Promise.all([inWorker('feed', 'Live over the feed'), inWorker('poll', 'Live over long poll'), control]);
+  await Promise.all([inWorker('feed', 'Live over the feed'), control]);
+  await inWorker('poll', 'Live over long poll'); // 360 requests a second take a whole core.
 });
 
 test('one chart at 100,000 signals a second stays responsive, and its memory levels off', async (t) => {

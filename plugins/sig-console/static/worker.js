@@ -90,10 +90,16 @@ function report() {
   postMessage(Array.from(watches, ([id, watch]) => reportOn(id, watch, batch.get(watch.queue))));
 }
 
+/**
+ * No message is asked for twice, and the browser's cache would write a file for each.
+ * @type {typeof fetch}
+ */
+const fetchOnce = (url, options) => fetch(url, { ...options, cache: 'no-store' });
+
 /** @param {Route | undefined} route */
 function reroute(route) {
   client?.close();
-  client = route && new Client(route.url, route);
+  client = route && new Client(route.url, { ...route, fetch: fetchOnce });
   polling = route?.transport === 'poll';
   for (const watch of watches.values()) {
     watch.health = { status: 'connecting', problem: '' };
