@@ -13,7 +13,7 @@ const (
 )
 
 // search returns the best figures among the rates that try carries. It ramps from the first rate, up
-// or down, and then bisects. It ends early where the source makes under half of what it is asked for.
+// or down, and then bisects. It ends early once the source falls far short, and asking for more gains nothing.
 func search(first float64, try func(rate float64) (figures, error)) (best figures, err error) {
 	carried, failed, failures := 0.0, math.Inf(1), 0
 	for rate, trial := first, 0; trial < maxTrials && rate >= 1; trial++ {
@@ -23,7 +23,7 @@ func search(first float64, try func(rate float64) (figures, error)) (best figure
 			failed, failures = rate, failures+1
 		case err != nil:
 			return nil, err
-		case f[signalRate] < rate/2:
+		case f[signalRate] < min(rate/2, best[signalRate]*precision):
 			return faster(best, f), nil
 		case rate == failed:
 			best, carried, failed, failures = faster(best, f), rate, math.Inf(1), 0
@@ -60,7 +60,7 @@ func faster(a, b figures) figures {
 type measure func(s *stage) (figures, error)
 
 // steps is how long a trial lasts: thousands of clients get few signals in one step.
-func (w workload) steps() int { return 1 + w.Clients/10_000 }
+func (w workload) steps() int { return 1 + w.Clients/5000 }
 
 // peak measures the highest rate that a system carries without loss or backlog.
 func peak(sys system, w workload) measure {

@@ -32,7 +32,7 @@ func TestSearchReportsWhatASaturatedSourceMade(t *testing.T) {
 		tries++
 		return carries(math.Inf(1), 5000)(rate)
 	})
-	if best[signalRate] != 5000 || err != nil || tries != 3 {
+	if best[signalRate] != 5000 || err != nil || tries != 4 {
 		t.Errorf("got %v, %v after %d tries", best[signalRate], err, tries)
 	}
 }

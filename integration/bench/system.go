@@ -66,5 +66,8 @@ func (w workload) valueBytes() int { return len(shapes[w.Shape].json(nil, typica
 // typical is a signal's number in the middle of a step.
 const typical = 1_000_000
 
-// slice is how many signals a source makes at a time: as many as the simulator, unless they are large.
-func (w workload) slice() int64 { return int64(min(1024, 1+(128<<10)/w.valueBytes())) }
+// slice is how many signals a source makes at a time: as many as the simulator, unless they are large
+// or go to many clients.
+func (w workload) slice() int64 {
+	return int64(1 + min(1023, (128<<10)/w.valueBytes(), 100_000/w.Clients))
+}

@@ -51,8 +51,8 @@ func (t *trials) try(rate float64, steps int) (f figures, err error) {
 	}
 	if err == nil {
 		t.nameProcesses()
-		// One round of writes to thousands of clients takes time even without a backlog.
-		lag := min(length/10, time.Second/4) + time.Duration(t.workload.Clients)*15*time.Microsecond
+		// A round of writes to thousands of clients takes time at any rate, and the last signal may wait for two.
+		lag := min(length/10, time.Second/4) + time.Duration(t.workload.Clients)*60*time.Microsecond
 		if rate == 0 {
 			lag = drainLimit
 		}
