@@ -1,6 +1,7 @@
 package main
 
 import (
+	"crypto/tls"
 	"fmt"
 	"net"
 	"net/http"
@@ -27,6 +28,7 @@ func playSocket(p part) error {
 	var conns []net.Conn
 	err := p.serve(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+			shrinkSendBuffer(conn)
 			mu.Lock()
 			defer mu.Unlock()
 			conns = append(conns, conn)
@@ -53,6 +55,14 @@ func playSocket(p part) error {
 		}
 		return group.Wait()
 	})
+}
+
+// shrinkSendBuffer makes a flood cheaper: it would fill megabytes, which no cache holds.
+func shrinkSendBuffer(conn net.Conn) {
+	if secure, is := conn.(*tls.Conn); is {
+		conn = secure.NetConn()
+	}
+	_ = conn.(*net.TCPConn).SetWriteBuffer(128 << 10) // The default works too.
 }
 
 func writeAll(conns []net.Conn, data []byte) error {
