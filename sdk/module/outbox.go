@@ -1,7 +1,6 @@
 package module
 
 import (
-	"cmp"
 	"math"
 	"sync"
 	"time"
@@ -22,17 +21,18 @@ const (
 type outbox struct {
 	wake wire.Wake
 
-	mu        sync.Mutex
-	room      sync.Cond
-	spool     wire.Spool
-	taken     int   // bytes that have left the spool
-	confirms  []int // for each confirmation, what taken must reach first
-	discarded uint64
-	gathering bool
-	timer     *time.Timer
-	blocked   bool
-	closed    bool
-	failure   error
+	mu         sync.Mutex
+	room       sync.Cond
+	spool      wire.Spool
+	taken      int   // bytes that have left the spool
+	confirms   []int // for each confirmation, what taken must reach first
+	discarded  uint64
+	gathering  bool
+	gatherTime int64
+	timer      *time.Timer
+	blocked    bool
+	closed     bool
+	failure    error
 }
 
 func newOutbox() *outbox {
@@ -48,13 +48,11 @@ type outlet struct {
 	name string
 }
 
-func (o outlet) Observe(v value.Value) { o.add(value.Signal{Value: v, Time: time.Now().UnixNano()}) }
+func (o outlet) Observe(v value.Value) { o.add(value.Signal{Value: v}) }
 
 func (o outlet) ObserveBatch(b value.Batch) {
-	now := time.Now().UnixNano()
 	if len(b.Packed()) > wire.RunSize {
 		for s := range b.Borrowed() {
-			s.Time = cmp.Or(s.Time, now)
 			o.add(s)
 		}
 		return
@@ -62,7 +60,7 @@ func (o outlet) ObserveBatch(b value.Batch) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.makeRoom() {
-		o.spool.AddBatch(o.name, now, b)
+		o.spool.AddBatch(o.name, time.Now().UnixNano(), b)
 	}
 }
 
@@ -76,8 +74,12 @@ func (o outlet) add(s value.Signal) {
 	case s.Value.Size() > value.MaxWireSize:
 		o.spool.AddLost(o.name, 1)
 		o.discarded++
-	default:
+	case s.Time != 0:
 		o.spool.Add(o.name, s.Time, s.Value)
+	case o.gathering: // Right to within gatherLimit, and it saves a reading of the clock and nine bytes.
+		o.spool.Add(o.name, o.gatherTime, s.Value)
+	default:
+		o.spool.Add(o.name, time.Now().UnixNano(), s.Value)
 	}
 }
 
@@ -107,7 +109,7 @@ func (o *outbox) change(change func()) {
 func (o *outbox) gather() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.gathering = true
+	o.gathering, o.gatherTime = true, time.Now().UnixNano()
 	o.timer.Reset(gatherLimit)
 }
 
