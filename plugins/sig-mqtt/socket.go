@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	"github.com/eclipse/paho.golang/packets"
+
+	"github.com/sighost/sighost/plugins/internal/broker"
 )
 
 // Our subscription identifiers all take four bytes, so that severalIDs fits in the place of any.
@@ -18,6 +20,8 @@ const (
 // readBuffer holds the longest topic, and the properties after it.
 const readBuffer = 128 << 10
 
+const qosBits = 0b110
+
 // socket is the connection under Paho. It buffers reads, which Paho makes a byte at a time.
 //
 // Where filters overlap, a broker may send one message with the identifiers of all. Paho keeps only
@@ -26,7 +30,8 @@ type socket struct {
 	net.Conn
 	sync.Mutex // Paho holds it while it writes a packet.
 	reader     *bufio.Reader
-	left       int // of the current packet
+	left       int          // of the current packet
+	flood      broker.Flood // of QoS 0 messages in a row
 }
 
 func newSocket(conn net.Conn) *socket {
@@ -35,6 +40,9 @@ func newSocket(conn net.Conn) *socket {
 
 func (s *socket) Read(p []byte) (int, error) {
 	if s.left == 0 {
+		if s.reader.Buffered() == 0 {
+			s.flood.Gather()
+		}
 		if err := s.beginPacket(); err != nil {
 			return 0, err
 		}
@@ -57,10 +65,20 @@ func (s *socket) beginPacket() error {
 		}
 		s.left = size + int(length)
 		packet, err := s.reader.Peek(min(s.left, readBuffer))
-		if err == nil && packet[0]>>4 == packets.PUBLISH {
-			markSeveralIDs(publishProperties(packet[0], packet[size:]))
+		if err == nil {
+			s.inspect(packet[0], packet[size:])
 		}
 		return err
+	}
+}
+
+func (s *socket) inspect(first byte, body []byte) {
+	isPublish := first>>4 == packets.PUBLISH
+	if isPublish {
+		markSeveralIDs(publishProperties(first, body))
+	}
+	if s.flood.Count++; !isPublish || first&qosBits != 0 {
+		s.flood.Count = 0 // The broker, or a publisher, waits for what follows from this packet.
 	}
 }
 
@@ -76,7 +94,7 @@ func skipText(b []byte) []byte {
 }
 
 func publishProperties(first byte, body []byte) []byte {
-	const qosBits, packetIDSize = 0b110, 2
+	const packetIDSize = 2
 	if body = skipText(body); first&qosBits != 0 {
 		body = skip(body, packetIDSize)
 	}

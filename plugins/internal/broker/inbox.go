@@ -37,23 +37,26 @@ func (l *Link) Listen(ctx capsule.Context, subscribe Subscribe, deliver func(mes
 		return nil, err
 	}
 	in := &inbox{link: l, queue: queue, cancel: sync.OnceFunc(cancel), deliver: deliver}
-	ctx.Go(func(running context.Context) {
-		for {
-			select {
-			case <-queue.Ready():
-				ctx.Do(in.empty)
-			case <-running.Done():
-				return
-			}
-		}
-	})
+	ctx.Go(func(running context.Context) { in.pump(running, ctx) })
 	return in, nil
 }
 
-func (in *inbox) empty() {
+func (in *inbox) pump(running context.Context, ctx capsule.Context) {
+	for flood := new(Flood); ; flood.Gather() {
+		select {
+		case <-in.queue.Ready():
+			ctx.Do(func() { flood.Count += in.empty() })
+		case <-running.Done():
+			return
+		}
+	}
+}
+
+func (in *inbox) empty() (count int) {
 	messages, overflow := in.queue.Take()
 	in.link.Received.Add(uint64(len(messages)))
 	in.deliver(messages, overflow)
+	return len(messages)
 }
 
 func (*inbox) Handle(string, value.Value) {}
