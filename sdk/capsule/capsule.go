@@ -61,13 +61,12 @@ type Drainer interface {
 	Drain() (empty bool)
 }
 
-// Output is an output terminal. Use it on the service's goroutine only.
+// Output is an output terminal. Use it on the service's goroutine only. When a timer or Do emits a
+// large amount, the instances downstream run in between, unless they lead back to the emitter.
 type Output interface {
 	// Emit shows v to taps and queues it for the receivers.
 	Emit(v value.Value)
-	// EmitBatch emits the values of b, and keeps none of its memory. Taps also get its times and
-	// gaps. Emit a large amount as batches of a few thousand, each from its own timer or Do, so
-	// that the receivers run in between.
+	// EmitBatch emits the values of b, and keeps none of its memory. Taps also get its times and gaps.
 	EmitBatch(b value.Batch)
 }
 

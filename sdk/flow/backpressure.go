@@ -1,6 +1,10 @@
 package flow
 
-import "github.com/sighost/sighost/sdk/terminal"
+import (
+	"slices"
+
+	"github.com/sighost/sighost/sdk/terminal"
+)
 
 func (in *instance) SetBusy(busy bool) {
 	if in.busy.Load() == busy {
@@ -36,6 +40,16 @@ func (in *instance) findUpstream() []*instance {
 		}
 	}
 	return upstream
+}
+
+func (in *instance) findCycle() bool {
+	downstream := in.reach(terminal.Out)
+	for i := range in.inputs {
+		if slices.ContainsFunc(in.inputs[i].peers, func(sender *port) bool { return downstream[sender.owner] }) {
+			return true
+		}
+	}
+	return false
 }
 
 // reach returns in and every instance that links lead to through terminals of that direction.

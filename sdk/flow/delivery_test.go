@@ -117,6 +117,44 @@ func TestAnInjectionLargerThanTheQueueIsDelivered(t *testing.T) {
 	}
 }
 
+func TestASourceMayEmitMoreThanTheQueueHoldsThroughAFanOut(t *testing.T) {
+	const signals, branches = 140_000, 8
+	var source capsule.Context
+	arrived := 0
+	nodes := []flow.Node{handle("source", &source), node("sink", func(capsule.Context, value.Value) { arrived++ })}
+	var wires []string
+	for i := range branches {
+		name := strconv.Itoa(i)
+		nodes, wires = append(nodes, relay(name)), append(wires, "source>"+name, name+">sink")
+	}
+	g := start(t, wires, nodes...)
+	source.Do(func() { source.Output(capsule.Default).EmitBatch(value.BatchOf(make([]value.Value, signals)...)) })
+	if arrived != signals*branches || g.Err() != nil {
+		t.Errorf("%d of %d arrived: %v", arrived, signals*branches, g.Err())
+	}
+}
+
+func TestASourceOnACycleIsNotCalledWhileItEmits(t *testing.T) {
+	var source capsule.Context
+	emitting, returned := false, 0
+	start(t, []string{"source>back", "back>source"}, relay("back"), custom("source", func(ctx capsule.Context) capsule.Capsule {
+		source = ctx
+		return capsule.HandlerFunc(func(string, value.Value) {
+			if returned++; emitting {
+				panic("called in the middle of its own turn")
+			}
+		})
+	}))
+	source.Do(func() {
+		emitting = true
+		source.Output(capsule.Default).EmitBatch(value.BatchOf(make([]value.Value, 5000)...))
+		emitting = false
+	})
+	if returned != 5000 {
+		t.Errorf("%d of 5000 came back", returned)
+	}
+}
+
 func TestACycleThatMultipliesFails(t *testing.T) {
 	for name, v := range map[string]value.Value{"signals": value.Int(1), "bytes": value.String(strings.Repeat("x", 1<<20))} {
 		t.Run(name, func(t *testing.T) {

@@ -8,12 +8,6 @@ import (
 	"github.com/sighost/sighost/sdk/value"
 )
 
-// An injection is delivered in slices of this much, so that no size of batch overflows the queue.
-const (
-	sliceSignals = 1024
-	sliceBytes   = 256 << 10
-)
-
 // Inject queues the values of b at an input, once there is room, and waits while they are handled
 // or until ctx ends. An error means that none was queued. It keeps none of b's memory.
 func (g *Graph) Inject(ctx context.Context, at End, b value.Batch) error {
@@ -29,18 +23,11 @@ func (g *Graph) Inject(ctx context.Context, at End, b value.Batch) error {
 func (g *Graph) inject(input *port, b value.Batch) {
 	entry := &port{owner: input.owner, peers: []*port{input}}
 	g.queue.promised = uint64(b.Len())
-	signals, bytes := 0, 0
+	g.queue.turn.injection = true
 	for s := range b.All() {
-		if s.Lost > 0 {
-			continue
-		}
-		g.queue.promised--
-		g.enqueue(entry, s.Value)
-		if signals, bytes = signals+1, bytes+s.Value.Size(); signals >= sliceSignals || bytes >= sliceBytes {
-			if g.deliver(); g.aborted.Load() {
-				return
-			}
-			signals, bytes = 0, 0
+		if s.Lost == 0 {
+			g.enqueue(entry, s.Value)
+			g.queue.promised--
 		}
 	}
 }

@@ -25,6 +25,7 @@ type instance struct {
 	busyMu   sync.Mutex
 	busy     atomic.Bool
 	upstream func() []*instance
+	onCycle  func() bool
 	heldBy   atomic.Int32 // busy instances downstream
 }
 
@@ -32,7 +33,7 @@ func newInstance(g *Graph, node Node) *instance {
 	in := &instance{graph: g, node: node}
 	in.inputs, in.outputs = in.newPorts(node.Type.Inputs), in.newPorts(node.Type.Outputs)
 	in.log = sync.OnceValue(func() hclog.Logger { return g.spec.Log.With("service", g.spec.Service, "instance", node.Name) })
-	in.upstream = sync.OnceValue(in.findUpstream)
+	in.upstream, in.onCycle = sync.OnceValue(in.findUpstream), sync.OnceValue(in.findCycle)
 	return in
 }
 

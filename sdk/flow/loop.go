@@ -77,13 +77,14 @@ func (g *Graph) drained() bool {
 
 // call runs one source and delivers what it emitted.
 func (g *Graph) call(owner *instance, source func()) {
-	g.queue.current = owner
+	g.queue.current, g.queue.turn = owner, turn{source: owner}
 	source()
 	g.deliver()
 }
 
 func (g *Graph) release() {
 	g.aborted.Store(true)
+	g.queue.turn = turn{}
 	g.queue.publish()
 	g.end()
 	g.workers.Wait()

@@ -7,10 +7,16 @@ import (
 	"github.com/sighost/sighost/sdk/value"
 )
 
-// A queue grows past these only in a cycle, or when one call emits that much.
+// A queue grows past these only in a cycle, or when handlers multiply a slice that much.
 const (
 	maxQueuedSignals = 1 << 20
 	maxQueuedBytes   = 64 << 20
+)
+
+// What a source emits in one turn is delivered in slices of this much, so that no amount overflows the queue.
+const (
+	sliceSignals = 1024
+	sliceBytes   = 256 << 10
 )
 
 // keptEntries is the most queue memory that is kept for reuse after a burst.
@@ -25,6 +31,13 @@ type entry struct {
 	value value.Value
 }
 
+// turn is a source's: a timer, a task or an injection.
+type turn struct {
+	source         *instance // nil while anything else runs
+	injection      bool
+	signals, bytes int // of the current slice
+}
+
 // queue belongs to the graph's goroutine; others read only its gauge.
 type queue struct {
 	waiting  []entry
@@ -35,6 +48,7 @@ type queue struct {
 	steps    uint64
 	emitted  uint64
 	current  *instance // whose code is running
+	turn     turn
 
 	// gauge holds steps in its upper half and depth in its lower, so that one store publishes both.
 	gauge atomic.Uint64
@@ -54,6 +68,9 @@ func (g *Graph) publish() {
 
 func (g *Graph) enqueue(from *port, v value.Value) {
 	q := &g.queue
+	if q.turn.source != nil {
+		g.makeRoom(v)
+	}
 	q.depth += uint64(len(from.peers))
 	if len(q.waiting) >= maxQueuedSignals || q.bytes > maxQueuedBytes {
 		if !g.aborted.Load() {
@@ -65,11 +82,24 @@ func (g *Graph) enqueue(from *port, v value.Value) {
 	q.waiting = append(q.waiting, entry{from, v})
 }
 
+// makeRoom delivers a source's full slice in the middle of its turn. A capsule on a cycle is left
+// alone, since its handler could be called while its own code is still running.
+func (g *Graph) makeRoom(next value.Value) {
+	q := &g.queue
+	if t := q.turn; (t.signals >= sliceSignals || t.bytes >= sliceBytes) && (t.injection || !t.source.onCycle()) {
+		g.deliver()
+		q.current, q.turn = t.source, turn{source: t.source, injection: t.injection}
+	}
+	q.turn.signals++
+	q.turn.bytes += next.Size()
+}
+
 // deliver works through the queue a generation at a time: what was waiting, then what that caused.
 // Without a cycle the queue is empty after one generation for each instance. With one, deliver
 // returns all the same, so that timers fire and a stop is heard.
 func (g *Graph) deliver() {
 	q := &g.queue
+	q.turn = turn{}
 	defer g.publish()
 	for range g.instances {
 		generation := q.waiting
