@@ -24,9 +24,10 @@ func playCentrifuge(p part) error {
 	if err != nil {
 		return err
 	}
-	// Its docs advise a write delay, and no limit to a frame, for high rates. A delay would only
-	// harm it where latency is measured.
-	reply := centrifuge.ConnectReply{MaxMessagesInFrame: -1, WriteDelay: time.Millisecond}
+	// Its docs advise a write delay, and no limit to a frame, for high rates. The delay must outlast
+	// a round of writes to gather anything, and would only harm it where latency is measured.
+	delay := time.Millisecond + time.Duration(p.Workload.Clients)*20*time.Microsecond
+	reply := centrifuge.ConnectReply{MaxMessagesInFrame: -1, WriteDelay: delay, ReplyWithoutQueue: true}
 	if p.Workload.Shape == stamps {
 		reply.WriteDelay = 0
 	}

@@ -20,6 +20,9 @@ type trials struct {
 	source source // nil while the system is not running
 	tally  *tally
 	total  int64 // signals since the start
+	// lag is how long after its order's end the last signal arrived. round is that lag without any
+	// backlog: writing once to each of thousands of clients takes time at any rate.
+	lag, round time.Duration
 }
 
 // start begins with fresh processes and connections.
@@ -46,15 +49,14 @@ func (t *trials) try(rate float64, steps int) (f figures, err error) {
 	length := t.step * time.Duration(steps)
 	if t.source == nil {
 		if err = t.start(); err == nil {
-			_, err = t.offer(orderFor(cmp.Or(rate/2, t.gentleRate()), min(length/4, time.Second)), drainLimit)
+			err = t.warmUp(orderFor(cmp.Or(rate/2, t.gentleRate()), min(length/4, time.Second)))
 		}
 	}
 	if err == nil {
 		t.nameProcesses()
-		// A round of writes to thousands of clients takes time at any rate, and the last signal may wait for two.
-		lag := min(length/10, time.Second/4) + time.Duration(t.workload.Clients)*60*time.Microsecond
+		lag := min(length/10, time.Second/4) + 4*t.round
 		if rate == 0 {
-			lag = drainLimit
+			lag += drainLimit
 		}
 		if f, err = t.offer(orderFor(rate, length), lag); err == nil && f[deliveryRate] == 0 {
 			err = errors.New("nothing was delivered; -step is too short")
@@ -69,6 +71,16 @@ func (t *trials) try(rate float64, steps int) (f figures, err error) {
 	return f, err
 }
 
+// warmUp also times a round.
+func (t *trials) warmUp(o order) error {
+	_, err := t.offer(o, drainLimit)
+	if err == nil {
+		_, err = t.offer(orderFor(1000, 3*time.Millisecond), drainLimit)
+	}
+	t.round = t.lag
+	return err
+}
+
 // drainLimit is how long the backlog of a flood or a warm-up may take to arrive.
 const drainLimit = 2 * time.Second
 
@@ -78,7 +90,7 @@ func (t *trials) gentleRate() float64 {
 	return 400_000 / (fanOut * (1 + float64(t.workload.valueBytes())/200))
 }
 
-// offer fails unless every client has every signal within lag of the source's end. Rates are taken
+// offer fails unless every client has every signal within lag of the order's end. Rates are taken
 // over the time until then, so a buffer gains nothing.
 func (t *trials) offer(o order, lag time.Duration) (figures, error) {
 	pids, before := t.pids(), t.total
@@ -92,10 +104,11 @@ func (t *trials) offer(o order, lag time.Duration) (figures, error) {
 	if t.total = total; err != nil {
 		return nil, err
 	}
-	due := t.workload.deliveries(t.total)
-	t.eventually(lag, func() bool {
+	due, end := t.workload.deliveries(t.total), began.Add(o.length)
+	t.eventually(time.Until(end.Add(lag)), func() bool {
 		return t.tally.delivered.Load() >= due || t.tally.dropped.Load() > 0 || t.tally.broken.Load() != nil
 	})
+	t.lag = time.Since(end)
 	elapsed := time.Since(began).Seconds()
 	signals, delivered := float64(t.total-before), float64(due-t.workload.deliveries(before))
 	if err := cmp.Or(t.ctx.Err(), t.tally.verify(due)); err != nil {
