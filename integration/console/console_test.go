@@ -96,7 +96,7 @@ func TestAloneUnderLoad(t *testing.T) {
 	files := rig.Dashboard()
 	maps.Copy(files, map[string]string{
 		"configurations/quiet.cfg": `{"type":"relay"}`,
-		"configurations/fast.cfg":  `{"type":"simulator","attr_value":{"end":70000,"interval_ms":10,"count":1000}}`,
+		"configurations/fast.cfg":  `{"type":"simulator","attr_value":{"end":1000000000,"interval_ms":10,"count":1000}}`,
 		"services/idle.cfg":        `{"auto_start":true,"execution":[{"name":"quiet"}]}`,
 		"services/flood.cfg":       `{"execution":[{"name":"fast"}]}`,
 	})

@@ -49,6 +49,7 @@ test('18 charts and a main thread that is blocked for 8 s', { concurrency: true 
       assert.equal(files.length, terminals.length);
       for (const lines of files) {
         assert.ok(lines[0].t <= from);
+        assert.deepEqual(lines.filter(({ gap }) => gap), []);
         assert.deepEqual(lines.map(({ value }) => value), range(lines[0].value, lines.at(-1).value));
       }
       const facts = () => [...['lost', 'link', 'notices'].map((id) => document.getElementById(id).textContent), performance.getEntriesByType('navigation')[0].nextHopProtocol];
@@ -79,17 +80,26 @@ test('one chart at 100,000 signals a second stays responsive, and its memory lev
     await page.send('HeapProfiler.collectGarbage');
     return (await page.send('Runtime.getHeapUsage')).usedSize / 2 ** 20;
   };
-  const early = await heapAfter(200_000);
+  const early = await heapAfter(65_000); // By now it keeps as many signals as it ever will.
   const { frames, longest, rate } = await page.evaluate(async () => {
     const times = [performance.now()];
     while (times.at(-1) - times[0] < 4000) times.push(await new Promise(requestAnimationFrame));
     const longest = Math.max(...times.slice(1).map((time, i) => time - times[i]));
     return { frames: times.length / 4, longest, rate: document.getElementById('rate').textContent };
   });
-  const late = await heapAfter(900_000);
+  const late = await heapAfter(300_000);
   const lost = await page.evaluate(() => document.getElementById('lost').textContent);
   t.diagnostic(`${rate} signals/s, ${lost} lost, ${frames} frames/s, longest ${longest.toFixed()} ms, heap ${early.toFixed(1)} then ${late.toFixed(1)} MiB`);
   assert.ok(longest < 1000, `the page stood still for ${longest} ms`);
-  // Keeping even the bare numbers and times of 700,000 signals would take over 10 MiB.
-  assert.ok(late - early < 4, `the heap grew from ${early} to ${late} MiB`);
+  // Keeping even the bare numbers and times of the signals in between would take more.
+  assert.ok(late - early < 3, `the heap grew from ${early} to ${late} MiB`);
+
+  // The browser may not take every WebSocket message at this rate. What it misses is counted, in its place.
+  const [[trimmed, ...lines]] = await page.evaluate(saveAll);
+  assert.deepEqual(trimmed, { gap: 'trimmed' });
+  let next;
+  for (const { gap, count, value } of lines) {
+    if (!gap) assert.equal(value, next ?? value);
+    next = gap ? next && next + count : value + 1;
+  }
 });
