@@ -10,12 +10,12 @@ import (
 )
 
 // connection is the sending side of a client's socket. Everything that is sent passes through its
-// queue to one writer, so frames never interleave and nothing follows a close frame.
+// queue to one write at a time, so frames never interleave and nothing follows a close frame.
 // Its methods may be called from any goroutine.
 type connection struct {
 	socket   net.Conn
 	settings *settings
-	totals   totals
+	shared   *shared
 	// onClosing frees the connection's place before the client can learn of the close.
 	onClosing func(*connection)
 	flushed   chan struct{} // nothing more will be written
@@ -25,8 +25,8 @@ type connection struct {
 	mu      sync.Mutex
 	changed sync.Cond
 	queue   queue
-	writing bool // a writer is running
-	blocked bool // and waits for the client
+	writing bool // it has, or waits for, a turn with a writer
+	blocked bool // and the writing waits for the client
 	closing bool
 	dropped bool
 	timer   *time.Timer // the next ping, or the end of a close's time
@@ -36,8 +36,8 @@ type connection struct {
 	behindFor   time.Duration
 }
 
-func newConnection(socket net.Conn, s *settings, t totals, onClosing func(*connection)) *connection {
-	c := &connection{socket: socket, settings: s, totals: t, onClosing: onClosing, flushed: make(chan struct{}), gone: make(chan struct{})}
+func newConnection(socket net.Conn, s *settings, all *shared, onClosing func(*connection)) *connection {
+	c := &connection{socket: socket, settings: s, shared: all, onClosing: onClosing, flushed: make(chan struct{}), gone: make(chan struct{})}
 	c.changed.L, c.queue.queueLimits = &c.mu, s.queueLimits
 	c.endWrites = sync.OnceFunc(func() { close(c.flushed) })
 	c.mu.Lock()
@@ -91,7 +91,7 @@ func (c *connection) enqueue(add func()) {
 	c.trackBehind()
 	if !c.writing {
 		c.writing = true
-		go c.writeAll()
+		c.shared.writers.schedule(c)
 	}
 }
 

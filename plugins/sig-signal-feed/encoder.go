@@ -79,6 +79,8 @@ func (e *encoder) add(s *value.Signal, index int64) {
 
 func (e *encoder) addLost(count uint64) { e.lost += count }
 
+func (e *encoder) empty() bool { return e.scratch == nil && e.lost == 0 }
+
 func (e *encoder) flush() {
 	if c := e.scratch; c != nil {
 		p := part{chunk: &chunk{slices.Clone(c.text), slices.Clone(c.bounds)}, count: len(c.bounds) - 1}

@@ -27,7 +27,7 @@ type feed struct {
 	module   *module.Module
 	settings *settings
 	topics   *topics
-	totals   totals
+	shared   shared
 
 	subscriptions atomic.Int64
 
@@ -36,13 +36,16 @@ type feed struct {
 	stopping    bool
 }
 
-// totals count for all connections.
-type totals struct{ delivered, dropped *atomic.Uint64 }
+// shared is what all connections use.
+type shared struct {
+	writers            writers
+	delivered, dropped *atomic.Uint64
+}
 
 func newFeed(m *module.Module, s *settings) *feed {
 	f := &feed{module: m, settings: s, topics: newTopics(m, s), connections: map[*connection]struct{}{}}
-	f.totals.delivered = m.Counter("delivered_total", "Signals sent to subscriptions.")
-	f.totals.dropped = m.Counter("dropped_total", "Signals that subscriptions were told they had lost.")
+	f.shared.delivered = m.Counter("delivered_total", "Signals sent to subscriptions.")
+	f.shared.dropped = m.Counter("dropped_total", "Signals that subscriptions were told they had lost.")
 	m.Gauge("subscriptions", "Live subscriptions.", func() float64 { return float64(f.subscriptions.Load()) })
 	m.Gauge("connections", "Open connections.", func() float64 { return float64(len(f.open())) })
 	return f
@@ -51,7 +54,7 @@ func newFeed(m *module.Module, s *settings) *feed {
 func (f *feed) serve(w http.ResponseWriter, r *http.Request) {
 	var c *connection
 	library, err := ws.AcceptOver(w, r, func(socket net.Conn, early []byte) net.Conn {
-		c = newConnection(socket, f.settings, f.totals, f.release)
+		c = newConnection(socket, f.settings, &f.shared, f.release)
 		return newInbound(c, early)
 	})
 	if err != nil {

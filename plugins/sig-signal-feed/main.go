@@ -2,13 +2,14 @@
 //
 // A signal's way through it: its terminal's topic gets it from the host, and a view encodes it
 // once for all subscriptions with the same options, into a chunk. Each connection's queue refers to
-// that chunk, and its writer adds the id and seq and sends many frames in one write.
+// that chunk, and a writer adds the id and seq and sends many frames in one write.
 package main
 
 import (
 	"time"
 
 	"github.com/sighost/sighost/sdk/access"
+	"github.com/sighost/sighost/sdk/headroom"
 	"github.com/sighost/sighost/sdk/module"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/version"
@@ -33,6 +34,7 @@ func main() {
 	m.HandleFunc("GET /feed/{$}", access.Read, f.serve, module.Upgrade)
 	m.OnStart(f.topics.retain)
 	m.OnStop(f.stop)
+	headroom.Keep()
 	m.Serve()
 }
 

@@ -59,7 +59,9 @@ func TestEverySignalIsDeliveredOrCountedInItsPlace(t *testing.T) {
 		write := func(budget int) {
 			items, size := q.take(nil, budget)
 			for _, it := range items {
-				for frames := it.subscription.render(nil, it.part); len(frames) > 0; {
+				var w workspace
+				it.subscription.render(&w, it.part)
+				for frames := after(0, w.finish()); len(frames) > 0; {
 					h, _ := ws.ParseHeader(frames)
 					accounts[it.subscription].read(t, frames[h.Size:][:h.Length])
 					frames = frames[h.Size:][h.Length:]
@@ -71,7 +73,7 @@ func TestEverySignalIsDeliveredOrCountedInItsPlace(t *testing.T) {
 		t.Repeat(map[string]func(*rapid.T){
 			"emit": func(t *rapid.T) {
 				a := rapid.SampledFrom(all).Draw(t, "to")
-				for _, padding := range rapid.SliceOfN(rapid.IntRange(-3, 200), 1, 30).Draw(t, "signals") {
+				for _, padding := range rapid.SliceOfN(rapid.OneOf(rapid.IntRange(-3, 200), rapid.IntRange(-3, 2*sharedFrom)), 1, 30).Draw(t, "signals") {
 					if padding < 0 { // Lost before it reached the feed.
 						a.encoder.addLost(uint64(-padding))
 						a.emitted += int64(-padding)

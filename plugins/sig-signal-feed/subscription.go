@@ -27,19 +27,25 @@ func newSubscription(id string, c *connection) *subscription {
 	return &subscription{id: id, connection: c, head: head, frameOverhead: len(head) + headerAndDigits}
 }
 
-// render appends the frames of a part, and numbers its signals.
-func (s *subscription) render(dst []byte, p part) []byte {
+// render adds the frames of a part to a write, and numbers its signals.
+func (s *subscription) render(w *workspace, p part) {
 	if p.lost > 0 {
-		return append(dst, droppedFrame(s.id, p.lost)...)
+		w.frames = append(w.frames, droppedFrame(s.id, p.lost)...)
+		return
 	}
-	text, start := p.chunk.text, uint32(0)
+	frames, text, start := w.frames, p.chunk.text, uint32(0)
 	for _, end := range p.chunk.bounds[1 : p.count+1] {
-		dst = ws.AppendHeader(dst, ws.OpText, len(s.head)+int(end-start))
-		dst = append(append(dst, s.head...), text[start:end]...)
+		frames = append(ws.AppendHeader(frames, ws.OpText, len(s.head)+int(end-start)), s.head...)
+		if end-start < sharedFrom {
+			frames = append(frames, text[start:end]...)
+		} else {
+			w.frames = frames
+			w.share(text[start:end])
+		}
 		s.advance()
 		start = end
 	}
-	return dst
+	w.frames = frames
 }
 
 // advance adds one to the decimal number that ends head.

@@ -72,7 +72,7 @@ func (ts *topics) join(ref terminal.Ref, sub *subscription, o options) *topic {
 	if at < 0 {
 		at, t.views = len(t.views), append(t.views, newView(o, ts.settings.maxValueBytes, &t.mu))
 	}
-	t.views[at].subscriptions = append(t.views[at].subscriptions, sub)
+	t.views[at].join(sub)
 	return t
 }
 
@@ -87,7 +87,7 @@ func (ts *topics) leave(t *topic, sub *subscription) {
 	}
 }
 
-// flush sends what rate limits are holding back.
+// flush sends what views are holding back.
 func (ts *topics) flush() {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()

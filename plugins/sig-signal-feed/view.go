@@ -8,45 +8,56 @@ import (
 	"github.com/sighost/sighost/sdk/value"
 )
 
+// A write to a socket takes about this long. A busy view with many subscriptions rests for one round
+// of them, so that each write carries more. A signal that finds it idle still leaves at once.
+const (
+	writeTime    = 10 * time.Microsecond
+	shortestRest = time.Millisecond // what a timer can do
+	longestRest  = 15 * time.Millisecond
+)
+
 // view is a topic as the subscriptions with the same options see it. It encodes each signal once
 // for all of them. The topic's lock guards it.
 type view struct {
 	options
 	maxValueBytes int
+	topicLock     *sync.Mutex
 	encoder       encoder
 	subscriptions []*subscription
-	limiter       *limiter // nil without max_hz
+
+	newest newest    // with max_hz
+	due    time.Time // the end of the rest
+	timer  *time.Timer
 }
 
-// limiter holds the newest signal back until it is due, with the gaps on either side of it.
-type limiter struct {
-	topicLock             *sync.Mutex
-	timer                 *time.Timer
-	due                   time.Time
-	newest                value.Signal
+// newest is the signal that max_hz holds back, with the gaps on either side of it.
+type newest struct {
+	signal                value.Signal
 	index                 int64
 	held                  bool
 	lostBefore, lostAfter uint64
 }
 
 func newView(o options, maxValueBytes int, topicLock *sync.Mutex) *view {
-	v := &view{options: o, maxValueBytes: maxValueBytes}
+	v := &view{options: o, maxValueBytes: maxValueBytes, topicLock: topicLock}
 	v.encoder = encoder{indexed: o.indexed(), deliver: v.deliver}
-	if o.interval > 0 {
-		v.limiter = &limiter{topicLock: topicLock}
-	}
 	return v
 }
 
-// serves reports whether a subscription can share v. A rate limit has a clock of its own, so it cannot.
+// serves reports whether a subscription can share v. max_hz has a clock of its own, so it cannot.
 func (v *view) serves(o options) bool {
-	return v.limiter == nil && o.interval == 0 && v.whereText == o.whereText && v.indexed() == o.indexed()
+	return v.interval == 0 && o.interval == 0 && v.whereText == o.whereText && v.indexed() == o.indexed()
+}
+
+func (v *view) join(sub *subscription) {
+	v.encoder.flush() // What has gathered is older than the subscription.
+	v.subscriptions = append(v.subscriptions, sub)
 }
 
 func (v *view) remove(sub *subscription) (empty bool) {
 	v.subscriptions = slices.DeleteFunc(v.subscriptions, func(other *subscription) bool { return other == sub })
-	if empty = len(v.subscriptions) == 0; empty && v.limiter != nil && v.limiter.timer != nil {
-		v.limiter.timer.Stop()
+	if empty = len(v.subscriptions) == 0; empty && v.timer != nil {
+		v.timer.Stop()
 	}
 	return empty
 }
@@ -76,12 +87,11 @@ func (v *view) add(s *value.Signal, index int64) {
 			lost = 1
 		}
 	}
-	switch l := v.limiter; {
-	case l != nil && lost > 0:
-		l.lostAfter += lost
-	case l != nil:
-		l.newest, l.index, l.held = *s, index, true // Batches never change, so the value may be kept.
-		l.lostBefore, l.lostAfter = l.lostBefore+l.lostAfter, 0
+	switch {
+	case v.interval > 0 && lost > 0:
+		v.newest.lostAfter += lost
+	case v.interval > 0: // Batches never change, so the value may be kept.
+		v.newest = newest{signal: *s, index: index, held: true, lostBefore: v.newest.lostBefore + v.newest.lostAfter}
 	case lost > 0:
 		v.encoder.addLost(lost)
 	default:
@@ -90,33 +100,34 @@ func (v *view) add(s *value.Signal, index int64) {
 }
 
 func (v *view) endBatch() {
-	l := v.limiter
-	switch {
-	case l == nil:
-		v.encoder.flush()
-	case !l.held && l.lostAfter == 0:
-	case !time.Now().Before(l.due):
+	rest := v.interval
+	if rest == 0 {
+		if rest = min(time.Duration(len(v.subscriptions))*writeTime, longestRest); rest < shortestRest {
+			v.encoder.flush()
+			return
+		}
+	}
+	switch now := time.Now(); {
+	case v.encoder.empty() && !v.newest.held && v.newest.lostAfter == 0:
+	case !now.Before(v.due):
 		v.release()
-	case l.timer == nil:
-		l.timer = time.AfterFunc(time.Until(l.due), func() {
-			l.topicLock.Lock()
-			defer l.topicLock.Unlock()
-			l.timer = nil
+		v.due = now.Add(rest)
+	case v.timer == nil:
+		v.timer = time.AfterFunc(v.due.Sub(now), func() {
+			v.topicLock.Lock()
+			defer v.topicLock.Unlock()
+			v.timer = nil
 			v.endBatch()
 		})
 	}
 }
 
-// release sends what the limiter holds, due or not.
+// release sends what has gathered, due or not.
 func (v *view) release() {
-	l := v.limiter
-	if l == nil {
-		return
+	if v.encoder.addLost(v.newest.lostBefore); v.newest.held {
+		v.encoder.add(&v.newest.signal, v.newest.index)
 	}
-	if v.encoder.addLost(l.lostBefore); l.held {
-		v.encoder.add(&l.newest, l.index)
-	}
-	v.encoder.addLost(l.lostAfter)
+	v.encoder.addLost(v.newest.lostAfter)
 	v.encoder.flush()
-	*l = limiter{topicLock: l.topicLock, timer: l.timer, due: time.Now().Add(v.interval)}
+	v.newest = newest{}
 }

@@ -4,87 +4,78 @@ import (
 	"errors"
 	"net"
 	"os"
-	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
-// writeBytes is about how much one write sends. A writer holds that much while its client is slow.
-const writeBytes = 64 << 10
+// writeOnce is a connection's turn with a writer, and returns how much it took on. What the socket
+// does not take at once is left to a goroutine of the connection's own.
+func (c *connection) writeOnce(w *workspace, budget int) (size int) {
+	defer w.reset()
+	c.mu.Lock()
+	w.items, size = c.queue.take(w.items, budget)
+	c.mu.Unlock()
 
-// workspace is a writer's memory. Only connections that have something to send hold one.
-type workspace struct {
-	items  []item
-	frames []byte
-}
-
-var workspaces = sync.Pool{New: func() any { return new(workspace) }}
-
-// writeAll is the connection's writer. It runs while there is something to send.
-func (c *connection) writeAll() {
-	w := workspaces.Get().(*workspace)
-	defer workspaces.Put(w)
-	for size := 0; ; {
-		var closing bool
-		if w.items, size, closing = c.nextItems(w.items[:0], size); len(w.items) == 0 {
-			if closing {
-				c.halfClose()
-			}
-			return
-		}
-		c.render(w)
-		if c.write(w.frames) != nil {
+	pieces := c.render(w)
+	rest := after(writeWithoutWaiting(c.socket, pieces), pieces)
+	if rest == nil {
+		c.wrote(size)
+		return size
+	}
+	c.setBlocked()
+	go func() {
+		if c.writePatiently(rest) != nil {
 			c.drop()
 		}
-	}
+		c.wrote(size)
+	}()
+	return size
 }
 
-// nextItems accounts for the last write, and takes the items of the next. If there are none, the
-// writer must end.
-func (c *connection) nextItems(into []item, written int) (items []item, size int, closing bool) {
+// wrote ends a turn, and asks for another if there is more to send.
+func (c *connection) wrote(size int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if wasBehind := c.queue.behind(); c.queue.written(written) && wasBehind {
+	if wasBehind := c.queue.behind(); c.queue.written(size) && wasBehind {
 		c.readTurns++
 		c.trackBehind()
 		c.changed.Broadcast()
 	}
-	items, size = c.queue.take(into, writeBytes)
-	c.writing = len(items) > 0
-	return items, size, c.closing
+	switch c.blocked, c.writing = false, len(c.queue.outgoing) > 0; {
+	case c.writing:
+		c.shared.writers.schedule(c)
+	case c.closing:
+		c.halfClose()
+	}
 }
 
-func (c *connection) render(w *workspace) {
-	w.frames = w.frames[:0]
+func (c *connection) render(w *workspace) [][]byte {
 	var delivered, dropped uint64
 	for _, it := range w.items {
 		if it.subscription == nil {
 			w.frames = append(w.frames, it.frame...)
 			continue
 		}
-		w.frames = it.subscription.render(w.frames, it.part)
+		it.subscription.render(w, it.part)
 		delivered, dropped = delivered+uint64(it.count), dropped+it.lost
 	}
-	clear(w.items)
-	c.totals.delivered.Add(delivered)
-	c.totals.dropped.Add(dropped)
+	c.shared.delivered.Add(delivered)
+	if dropped > 0 {
+		c.shared.dropped.Add(dropped)
+	}
+	return w.finish()
 }
 
-func (c *connection) write(frames []byte) error {
-	if frames = frames[writeWithoutWaiting(c.socket, frames):]; len(frames) == 0 {
-		return nil
-	}
-	c.setBlocked(true)
-	// The kernel wakes a writer only once much of its buffer is free, so a client that reads slowly
-	// would look stalled. Trying several times within the limit finds the little room that it has made.
+// writePatiently waits for the client. The kernel wakes a writer only once much of its buffer is free,
+// so a client that reads slowly would look stalled. Trying several times within the limit finds the
+// little room that it has made.
+func (c *connection) writePatiently(frames []byte) error {
 	const tries = 8
 	for progress := time.Now(); ; {
 		_ = c.socket.SetWriteDeadline(time.Now().Add(c.settings.stallTimeout / tries))
 		n, err := c.socket.Write(frames)
-		if err == nil {
-			c.setBlocked(false)
-			return c.socket.SetWriteDeadline(time.Time{})
-		}
 		if frames = frames[n:]; n > 0 {
 			progress = time.Now()
 		}
@@ -94,12 +85,11 @@ func (c *connection) write(frames []byte) error {
 	}
 }
 
-func (c *connection) setBlocked(blocked bool) {
+func (c *connection) setBlocked() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.blocked = blocked; blocked {
-		c.changed.Broadcast()
-	}
+	c.blocked = true
+	c.changed.Broadcast()
 }
 
 func (c *connection) halfClose() {
@@ -119,8 +109,8 @@ func withDescriptor(socket net.Conn, use func(fd int)) {
 }
 
 // writeWithoutWaiting returns how much the kernel took. Any error comes up again in an ordinary write.
-func writeWithoutWaiting(socket net.Conn, data []byte) (n int) {
-	withDescriptor(socket, func(fd int) { n, _ = syscall.Write(fd, data) })
+func writeWithoutWaiting(socket net.Conn, pieces [][]byte) (n int) {
+	withDescriptor(socket, func(fd int) { n, _ = unix.Writev(fd, pieces) })
 	return max(n, 0)
 }
 
