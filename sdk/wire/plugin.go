@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/go-plugin"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/experimental"
 
 	pb "github.com/sighost/sighost/proto"
 )
@@ -64,6 +65,9 @@ func ServerOptions() []grpc.ServerOption {
 		grpc.StaticStreamWindowSize(streamWindow),
 		grpc.StaticConnWindowSize(connectionWindow),
 		grpc.WriteBufferSize(socketBuffer),
+		grpc.ReadBufferSize(socketBuffer),
+		grpc.ForceServerCodecV2(codec{}),
+		experimental.BufferPool(buffers),
 	}
 }
 
@@ -74,6 +78,9 @@ func DialOptions() []grpc.DialOption {
 		grpc.WithStaticStreamWindowSize(streamWindow),
 		grpc.WithStaticConnWindowSize(connectionWindow),
 		grpc.WithWriteBufferSize(socketBuffer),
+		grpc.WithReadBufferSize(socketBuffer),
+		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(codec{})),
+		experimental.WithBufferPool(buffers),
 		grpc.WithIdleTimeout(0),
 		grpc.WithNoProxy(),
 	}
