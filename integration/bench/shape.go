@@ -69,12 +69,11 @@ func stampValue(int64) value.Value { return value.Int(monotonicMicros()) }
 func reading(n int64) float64 { return float64(n%1000) + 0.25 }
 
 func recordValue(n int64) value.Value {
-	return value.Map(map[string]value.Value{
-		"alarm": value.Bool(n%2 == 0), "batch": value.Int(n / 100), "count": value.Int(n),
-		"flow": value.Double(reading(n)), "level": value.Double(reading(n + 1)), "line": value.String("bottling"),
-		"pressure": value.Double(reading(n + 2)), "rpm": value.Int(n % 3000), "state": value.String("running"),
-		"temperature": value.Double(reading(n + 3)),
-	})
+	return value.MapOf(
+		value.Pair("alarm", value.Bool(n%2 == 0)), value.Pair("batch", value.Int(n/100)), value.Pair("count", value.Int(n)),
+		value.Pair("flow", value.Double(reading(n))), value.Pair("level", value.Double(reading(n+1))), value.Pair("line", value.String("bottling")),
+		value.Pair("pressure", value.Double(reading(n+2))), value.Pair("rpm", value.Int(n%3000)), value.Pair("state", value.String("running")),
+		value.Pair("temperature", value.Double(reading(n+3))))
 }
 
 func appendRecord(dst []byte, n int64) []byte {

@@ -3,9 +3,9 @@ package value
 import (
 	"errors"
 	"iter"
-	"maps"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // ErrTooDeep reports nesting beyond [MaxDepth].
@@ -26,14 +26,39 @@ func List(items ...Value) Value {
 
 // Map returns a map of the fields. It panics with [ErrTooDeep] if a field is already [MaxDepth] deep.
 func Map(fields map[string]Value) Value {
-	keys, size := slices.AppendSeq(make([]string, 0, 16), maps.Keys(fields)), 0
-	slices.Sort(keys)
+	entries := make([]Entry, 0, 16)
 	for key, field := range fields {
-		size += len(key) + field.Size() + 2
+		entries = append(entries, Entry{key, field})
+	}
+	return MapOf(entries...)
+}
+
+// Entry is a field for [MapOf].
+type Entry struct {
+	key   string
+	value Value
+}
+
+// Pair returns an Entry.
+func Pair(key string, v Value) Entry { return Entry{key, v} }
+
+// MapOf is [Map] without a Go map, and several times faster if the keys are given in ascending order.
+// It sorts entries in place, and panics if a key is repeated.
+func MapOf(entries ...Entry) Value {
+	size, ascending := 0, true
+	for i := range entries {
+		size += len(entries[i].key) + entries[i].value.Size() + 2
+		ascending = ascending && (i == 0 || entries[i-1].key < entries[i].key)
+	}
+	if !ascending {
+		slices.SortFunc(entries, func(a, b Entry) int { return strings.Compare(a.key, b.key) })
 	}
 	packed := make([]byte, 0, size)
-	for _, key := range keys {
-		packed = appendChild(appendText(packed, key), fields[key])
+	for i := range entries {
+		if !ascending && i > 0 && entries[i-1].key == entries[i].key {
+			panic("the key " + strconv.Quote(entries[i].key) + " is repeated")
+		}
+		packed = appendChild(appendText(packed, entries[i].key), entries[i].value)
 	}
 	return Value{kind: KindMap, data: borrow(packed)}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"math"
+	"strconv"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -31,6 +32,18 @@ func TestJSONIsWrittenExactly(t *testing.T) {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
+}
+
+func TestAShortDecimalIsWrittenInItsShortestForm(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		f := float64(rapid.Int64Range(-2e15, 2e15).Draw(t, "digits")) / math.Pow10(rapid.IntRange(0, 6).Draw(t, "places"))
+		for _, f := range []float64{f, math.Nextafter(f, 1e300)} {
+			want := strconv.FormatFloat(f, 'f', -1, 64)
+			if got := value.Double(f).String(); math.Abs(f) >= 1e-6 && strings.TrimSuffix(got, ".0") != want {
+				t.Fatalf("got %s, want %s", got, want)
+			}
+		}
+	})
 }
 
 func TestJSONIsReadExactly(t *testing.T) {

@@ -57,12 +57,44 @@ func appendDouble(dst []byte, f float64) []byte {
 	if size := math.Abs(f); size != 0 && (size < 1e-6 || size >= 1e21) {
 		return strconv.AppendFloat(dst, f, 'e', -1, 64)
 	}
+	if millionths := math.RoundToEven(f * 1e6); millionths/1e6 == f && f != 0 && math.Abs(f) < 1e9 {
+		return appendMillionths(dst, int64(millionths))
+	}
 	start := len(dst)
 	dst = strconv.AppendFloat(dst, f, 'f', -1, 64)
 	if bytes.IndexByte(dst[start:], '.') < 0 {
 		dst = append(dst, ".0"...)
 	}
 	return dst
+}
+
+// appendMillionths is the quick way for the short decimals that most readings are. No two decimals of
+// 15 digits give the same double, so one that gives it is also its shortest form.
+func appendMillionths(dst []byte, n int64) []byte {
+	if n < 0 {
+		dst, n = append(dst, '-'), -n
+	}
+	whole, fraction := uint32(n/1e6), uint32(n%1e6)
+	dst = append(appendDigits(dst, uint64(whole)), '.')
+	for {
+		dst = append(dst, byte('0'+fraction/1e5))
+		if fraction = fraction % 1e5 * 10; fraction == 0 {
+			return dst
+		}
+	}
+}
+
+func appendDigits(dst []byte, n uint64) []byte {
+	if n >= 1000 {
+		return strconv.AppendUint(dst, n, 10)
+	}
+	if n >= 100 {
+		dst = append(dst, byte('0'+n/100))
+	}
+	if n >= 10 {
+		dst = append(dst, byte('0'+n/10%10))
+	}
+	return append(dst, byte('0'+n%10))
 }
 
 func appendQuoted(dst []byte, text string) []byte {

@@ -104,6 +104,19 @@ func TestContainersGiveBackTheirEntries(t *testing.T) {
 	})
 }
 
+func TestMapOfTakesAnyOrderButNoRepeat(t *testing.T) {
+	a, b := value.Pair("a", value.Int(1)), value.Pair("b", value.Int(2))
+	if got := value.MapOf(b, a); got != value.MapOf(a, b) || got.String() != `{"a":1,"b":2}` {
+		t.Errorf("got %s", got)
+	}
+	defer func() {
+		if recover() == nil {
+			t.Error("a key was taken twice")
+		}
+	}()
+	value.MapOf(a, b, a)
+}
+
 func TestBuildingTooDeepPanics(t *testing.T) {
 	deepest := nested(value.MaxDepth)
 	if deepest.Depth() != value.MaxDepth {

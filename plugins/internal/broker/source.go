@@ -71,7 +71,7 @@ func (s *source) read(m Message) (value.Value, error) {
 		if v.Depth() >= value.MaxDepth {
 			return v, value.ErrTooDeep
 		}
-		v = value.Map(map[string]value.Value{s.topicWord: value.String(m.Topic), "payload": v})
+		v = value.MapOf(value.Pair("payload", v), value.Pair(s.topicWord, value.String(m.Topic)))
 	}
 	if v.Size() > value.MaxWireSize {
 		return v, tooLarge(v.Size())
