@@ -64,7 +64,7 @@ clean:
 .PHONY: node-packages lint-js test-alone
 
 # These keep up a fixed rate of requests, which they cannot beside other packages' tests.
-test-alone: test-binaries
+test-alone: build
 	SIGHOST_TEST_ALONE=1 SIGHOST_BIN=$(CURDIR)/bin/test/sighost go test -race -count=1 -p 1 -run '^TestAlone' ./integration/js ./integration/console
 
 node-packages: integration/node_modules/.package-lock.json examples/node-module/node_modules/.package-lock.json

@@ -31,10 +31,12 @@ func Together(t *testing.T, tests map[string]func(*testing.T)) {
 }
 
 // Alone skips a test whose workload needs most of two cores, unless it is run with no other package
-// beside it, as `make test` does at its end. Such a test's name starts with TestAlone.
+// beside it, as `make test` does at its end. Such a test's name starts with TestAlone. It gets the
+// binaries of `make build`, since the race detector would take the time that it needs.
 func Alone(t *testing.T) {
 	t.Helper()
 	if os.Getenv("SIGHOST_TEST_ALONE") == "" {
 		t.Skip("it needs the machine to itself; make test-alone runs it")
 	}
+	t.Setenv("SIGHOST_BIN", Path("bin", "sighost"))
 }
