@@ -111,10 +111,12 @@ func TestEverySignalIsDeliveredOrCountedInItsPlace(t *testing.T) {
 
 func TestSeqCarriesIntoNewDigits(t *testing.T) {
 	s := newSubscription(`9:9`, nil)
+	one := part{chunk: &chunk{text: []byte("}"), bounds: []uint32{0, 1}}, count: 1}
 	for seq := range 10_002 {
-		if want := `{"op":"signal","id":"9:9","seq":` + strconv.Itoa(seq); string(s.head) != want {
-			t.Fatalf("got %s, want %s", s.head, want)
+		var w workspace
+		s.render(&w, one)
+		if want := framed([]byte(`{"op":"signal","id":"9:9","seq":` + strconv.Itoa(seq))); string(w.frames) != string(want) {
+			t.Fatalf("got %q, want %q", w.frames, want)
 		}
-		s.advance()
 	}
 }

@@ -13,8 +13,10 @@ type subscription struct {
 	// frameOverhead estimates what each signal adds to its chunk's text.
 	frameOverhead int
 
-	// head is the next signal's message up to the end of its seq. The connection's writer owns it.
-	head []byte
+	// head is the next signal's message up to the last digit of its seq, which is units. Copying bytes
+	// that have just been changed is slow, and so head changes only every tenth time. The writer owns both.
+	head  []byte
+	units byte
 
 	// What waits while the connection is behind. The connection's lock guards it.
 	backlog        []part
@@ -22,8 +24,8 @@ type subscription struct {
 }
 
 func newSubscription(id string, c *connection) *subscription {
-	const headerAndDigits = 8
-	head := append(opening("signal", id), `,"seq":0`...)
+	const headerAndDigits = 9
+	head := append(opening("signal", id), `,"seq":`...)
 	return &subscription{id: id, connection: c, head: head, frameOverhead: len(head) + headerAndDigits}
 }
 
@@ -35,23 +37,24 @@ func (s *subscription) render(w *workspace, p part) {
 	}
 	frames, text, start := w.frames, p.chunk.text, uint32(0)
 	for _, end := range p.chunk.bounds[1 : p.count+1] {
-		frames = append(ws.AppendHeader(frames, ws.OpText, len(s.head)+int(end-start)), s.head...)
-		if end-start < sharedFrom {
+		frames = append(ws.AppendHeader(frames, ws.OpText, len(s.head)+1+int(end-start)), s.head...)
+		if frames = append(frames, '0'+s.units); end-start < sharedFrom {
 			frames = append(frames, text[start:end]...)
 		} else {
 			w.frames = frames
 			w.share(text[start:end])
 		}
-		s.advance()
-		start = end
+		if start, s.units = end, s.units+1; s.units == 10 {
+			s.carry()
+		}
 	}
 	w.frames = frames
 }
 
-// advance adds one to the decimal number that ends head.
-func (s *subscription) advance() {
+// carry moves ten units into the digits that end head.
+func (s *subscription) carry() {
 	at := len(s.head) - 1
-	for ; s.head[at] == '9'; at-- {
+	for s.units = 0; s.head[at] == '9'; at-- {
 		s.head[at] = '0'
 	}
 	if s.head[at] == ':' {

@@ -103,13 +103,14 @@ func (ts *topics) flush() {
 func (t *topic) Signals(batch value.Batch) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for s := range batch.Borrowed() {
+	c := batch.Cursor()
+	for c.Next() {
 		var index int64
 		if t.retained != nil {
-			index, _ = t.retained.Add(s)
+			index, _ = t.retained.Add(c.Signal)
 		}
 		for _, v := range t.views {
-			v.add(&s, index)
+			v.add(&c.Signal, index)
 		}
 	}
 	for _, v := range t.views {

@@ -41,7 +41,10 @@ func appendPacked(dst []byte, v Value) []byte {
 
 // cutText and cutPacked trust their input: it was built here or has passed checkPacked.
 func cutText(packed string) (text, rest string) {
-	size, n := binary.Uvarint(view(packed))
+	size, n := uint64(packed[0]), 1
+	if size >= 0x80 {
+		size, n = binary.Uvarint(view(packed))
+	}
 	return packed[n : n+int(size)], packed[n+int(size):]
 }
 
