@@ -94,7 +94,7 @@ test('one chart at 100,000 signals a second stays responsive, and its memory lev
   // Keeping even the bare numbers and times of the signals in between would take more.
   assert.ok(late - early < 3, `the heap grew from ${early} to ${late} MiB`);
 
-  // The browser may not take every WebSocket message at this rate. What it misses is counted, in its place.
+  // A busy machine may not take every signal at this rate. What the browser misses is counted, in its place.
   const [[trimmed, ...lines]] = await page.evaluate(saveAll);
   assert.deepEqual(trimmed, { gap: 'trimmed' });
   let next;

@@ -72,7 +72,7 @@ func TestABadOptionalFieldIsNamed(t *testing.T) {
 	c := start(t, "retain=main/*/*").dial()
 	for _, field := range []string{
 		`"dir":"up"`, `"dir":1`, `"dir":""`, `"where":"input >"`, `"where":true`, `"max_hz":0`, `"max_hz":-1`, `"max_hz":"2"`,
-		`"replay":-1`, `"replay":1.5`, `"replay":null`, `"after":"1"`, `"after":99999999999999999999`, `"replay":1,"after":1`,
+		`"batch":1`, `"replay":-1`, `"replay":1.5`, `"replay":null`, `"after":"1"`, `"after":99999999999999999999`, `"replay":1,"after":1`,
 	} {
 		c.SendText(rawws.SubscribeCommand("x", "main/a", field))
 		if m, name := c.Next(), strings.Split(field, `"`)[1]; m.Error != "bad_request" || m.ID != "x" || !strings.Contains(m.Message, name) {

@@ -1,6 +1,7 @@
 package feed_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -21,6 +22,26 @@ func TestWhereSendsOnlyMatchesAndCountsNoDrops(t *testing.T) {
 		t.Errorf("got %s", m.Text)
 	}
 	expectValues(t, all, "1", "2", `"undecidable"`)
+}
+
+func TestBatchPutsManySignalsInAFrame(t *testing.T) {
+	t.Parallel()
+	h := start(t)
+	c := h.watch("main/a", `"batch":true`)
+	h.send("a", "0")
+	var got tally
+	got.add(t, c.Next())
+	h.post("/services/flood/start")
+	c.Subscribe("b", "flood/fast", `"batch":true`)
+	var messages []rawws.Message
+	if err := json.Unmarshal(c.Frame().Payload, &messages); err != nil || len(messages) < 2 {
+		t.Fatalf("got %d messages: %v", len(messages), err)
+	}
+	for seq, m := range messages {
+		if m.Op != "signal" || m.ID != "b" || m.Seq != int64(seq) {
+			t.Fatalf("got %+v at %d", m, seq)
+		}
+	}
 }
 
 func TestMaxHzEndsOnTheNewestValue(t *testing.T) {

@@ -159,7 +159,6 @@ func (l *lab) tap(path string) any {
 	return err
 }
 
-//nolint:staticcheck // The WebSocket library marks its methods as deprecated.
 func (l *lab) echo(w http.ResponseWriter, r *http.Request) {
 	conn, err := ws.Accept(w, r)
 	if err != nil {
@@ -167,10 +166,10 @@ func (l *lab) echo(w http.ResponseWriter, r *http.Request) {
 	}
 	for err == nil {
 		var message []byte
-		if _, message, err = conn.Read(r.Context()); string(message) == "panic" {
+		if message, err = conn.Read(r.Context()); string(message) == "panic" {
 			panic("a mistake on a socket")
 		} else if err == nil {
-			err = conn.Write(r.Context(), ws.Text, message)
+			err = conn.Write(r.Context(), message)
 		}
 	}
 	_ = conn.CloseNow()

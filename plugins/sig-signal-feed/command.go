@@ -30,6 +30,7 @@ type command struct {
 	id        string
 	subscribe bool
 	terminal  terminal.Ref
+	batch     bool
 	options
 }
 
@@ -69,7 +70,7 @@ func parseCommand(message []byte) (command, *refusal) {
 	if !c.subscribe || c.id == "" || c.terminal.Service == "" || c.terminal.Instance == "" || c.terminal.Terminal == "" {
 		return c, &refusal{code: badRequest}
 	}
-	for _, key := range []string{"dir", "where", "max_hz", "replay", "after"} {
+	for _, key := range []string{"dir", "where", "max_hz", "replay", "after", "batch"} {
 		if raw, given := f[key]; given {
 			if err := c.setOption(key, raw); err != nil {
 				return c, &refusal{badRequest, key + ": " + err.Error()}
@@ -92,6 +93,11 @@ func (c *command) setOption(key string, raw []byte) error {
 	case "dir":
 		if c.terminal.Dir = terminal.Dir(text); text == "" || !c.terminal.Dir.Valid() {
 			return fmt.Errorf(`must be "in" or "out", not %.64s`, v)
+		}
+	case "batch":
+		var isBool bool
+		if c.batch, isBool = v.AsBool(); !isBool {
+			return fmt.Errorf("must be true or false, not %.64s", v)
 		}
 	case "where":
 		if !isText {

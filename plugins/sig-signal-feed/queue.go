@@ -67,19 +67,19 @@ func (q *queue) offer(s *subscription, p part) {
 }
 
 // take moves outgoing items to the writer, until they reach budget bytes.
-func (q *queue) take(into []item, budget int) (taken []item, size int) {
-	n := 0
+func (q *queue) take(into []item, budget int) ([]item, int) {
+	n, size := 0, 0
 	for ; n < len(q.outgoing) && size < budget; n++ {
 		size += q.outgoing[n].size()
 	}
-	taken = append(into, q.outgoing[:n]...)
+	into = append(into, q.outgoing[:n]...)
 	clear(q.outgoing[:n])
 	if n == len(q.outgoing) && cap(q.outgoing) <= 64 {
 		q.outgoing = q.outgoing[:0]
 	} else if q.outgoing = q.outgoing[n:]; len(q.outgoing) == 0 {
 		q.outgoing = nil
 	}
-	return taken, size
+	return into, size
 }
 
 // written gives the room of taken items to the backlogs, and reports whether there was any.

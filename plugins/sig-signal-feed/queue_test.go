@@ -23,6 +23,13 @@ type account struct {
 }
 
 func (a *account) read(t *rapid.T, payload []byte) {
+	var messages []json.RawMessage
+	if a.subscription.batch && json.Unmarshal(payload, &messages) == nil {
+		for _, message := range messages {
+			a.read(t, message)
+		}
+		return
+	}
 	var m struct {
 		Op         string
 		Seq, Count int64
@@ -53,6 +60,7 @@ func TestEverySignalIsDeliveredOrCountedInItsPlace(t *testing.T) {
 		var all []*account
 		for i := range rapid.IntRange(1, 4).Draw(t, "subscriptions") {
 			a := &account{subscription: newSubscription(strconv.Itoa(i), nil)}
+			a.subscription.batch = rapid.Bool().Draw(t, "batch")
 			a.encoder.deliver = func(p part) { q.offer(a.subscription, p) }
 			accounts[a.subscription], all = a, append(all, a)
 		}

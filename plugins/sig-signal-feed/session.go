@@ -34,7 +34,7 @@ func newSession(caller context.Context, f *feed, c *connection) *session {
 
 func (s *session) run(library *ws.Conn) {
 	for {
-		_, message, err := library.Read(context.Background())
+		message, err := library.Read(context.Background())
 		reason, closed := ws.ReceivedClose(err)
 		if err == nil && utf8.Valid(message) {
 			s.execute(message)
@@ -84,6 +84,7 @@ func (s *session) subscribe(c command) *refusal {
 		return s.refuseUnretained(c.terminal)
 	}
 	m := membership{subscription: newSubscription(c.id, s.connection)}
+	m.subscription.batch = c.batch
 	var err error
 	m.tap, err = s.feed.module.TapShared(s.caller, c.terminal, func(ref terminal.Ref) module.Sink {
 		m.topic = s.feed.topics.join(ref, m.subscription, c.options)

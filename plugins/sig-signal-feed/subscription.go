@@ -10,6 +10,8 @@ import (
 type subscription struct {
 	id         string
 	connection *connection
+	// batch lets a frame hold an array of signals.
+	batch bool
 	// frameOverhead estimates what each signal adds to its chunk's text.
 	frameOverhead int
 
@@ -31,24 +33,52 @@ func newSubscription(id string, c *connection) *subscription {
 
 // render adds the frames of a part to a write, and numbers its signals.
 func (s *subscription) render(w *workspace, p part) {
-	if p.lost > 0 {
+	switch {
+	case p.lost > 0:
 		w.frames = append(w.frames, droppedFrame(s.id, p.lost)...)
-		return
+	case s.batch && p.count > 1:
+		w.frames = s.renderArray(w.frames, p)
+	default:
+		s.renderEach(w, p)
 	}
+}
+
+func (s *subscription) renderEach(w *workspace, p part) {
 	frames, text, start := w.frames, p.chunk.text, uint32(0)
 	for _, end := range p.chunk.bounds[1 : p.count+1] {
-		frames = append(ws.AppendHeader(frames, ws.OpText, len(s.head)+1+int(end-start)), s.head...)
-		if frames = append(frames, '0'+s.units); end-start < sharedFrom {
+		frames = s.appendHead(ws.AppendHeader(frames, ws.OpText, len(s.head)+1+int(end-start)))
+		if end-start < sharedFrom {
 			frames = append(frames, text[start:end]...)
 		} else {
 			w.frames = frames
 			w.share(text[start:end])
 		}
-		if start, s.units = end, s.units+1; s.units == 10 {
-			s.carry()
-		}
+		start = end
+		s.advance()
 	}
 	w.frames = frames
+}
+
+func (s *subscription) renderArray(frames []byte, p part) []byte {
+	begin, separator, bounds := len(frames), byte('['), p.chunk.bounds
+	for i := range p.count {
+		frames = append(s.appendHead(append(frames, separator)), p.chunk.text[bounds[i]:bounds[i+1]]...)
+		separator = ','
+		s.advance()
+	}
+	frames = append(frames, ']')
+	var header [ws.MaxHeaderSize]byte
+	return slices.Insert(frames, begin, ws.AppendHeader(header[:0], ws.OpText, len(frames)-begin)...)
+}
+
+func (s *subscription) appendHead(dst []byte) []byte {
+	return append(append(dst, s.head...), '0'+s.units)
+}
+
+func (s *subscription) advance() {
+	if s.units++; s.units == 10 {
+		s.carry()
+	}
 }
 
 // carry moves ten units into the digits that end head.

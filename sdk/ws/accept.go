@@ -2,6 +2,7 @@ package ws
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"net"
 	"net/http"
@@ -12,8 +13,25 @@ import (
 // Subprotocol is offered by browsers beside their token, and must then be chosen.
 const Subprotocol = "sig.v1"
 
-// Conn is the library's connection.
-type Conn = websocket.Conn
+// Conn is an accepted connection. One goroutine may read while others write.
+type Conn struct{ library *websocket.Conn }
+
+// Read returns the next message, and answers control frames on the way. If ctx ends, so does the connection.
+func (c *Conn) Read(ctx context.Context) ([]byte, error) {
+	_, message, err := c.library.Read(ctx)
+	return message, err
+}
+
+// Write sends a text message.
+func (c *Conn) Write(ctx context.Context, message []byte) error {
+	return c.library.Write(ctx, websocket.MessageText, message)
+}
+
+// Close ends the connection with a close frame, and waits a few seconds for the answer.
+func (c *Conn) Close(code CloseCode, reason string) error { return c.library.Close(code, reason) }
+
+// CloseNow ends the connection without one.
+func (c *Conn) CloseNow() error { return c.library.CloseNow() }
 
 // CloseCode is the status in a close frame.
 type CloseCode = websocket.StatusCode
@@ -28,9 +46,6 @@ const (
 	CloseTryAgainLater = websocket.StatusTryAgainLater
 )
 
-// Text is the type of a text message, for [Conn]'s Write.
-const Text = websocket.MessageText
-
 // ReceivedClose reports whether a read ended with err because the peer sent a valid close frame.
 func ReceivedClose(err error) (reason string, closed bool) {
 	frame, closed := errors.AsType[websocket.CloseError](err)
@@ -39,7 +54,11 @@ func ReceivedClose(err error) (reason string, closed bool) {
 
 // Accept completes an upgrade that the HTTP server has checked, its origin included.
 func Accept(w http.ResponseWriter, r *http.Request) (*Conn, error) {
-	return websocket.Accept(w, r, &websocket.AcceptOptions{Subprotocols: []string{Subprotocol}, InsecureSkipVerify: true})
+	library, err := websocket.Accept(w, r, &websocket.AcceptOptions{Subprotocols: []string{Subprotocol}, InsecureSkipVerify: true})
+	if err != nil {
+		return nil, err
+	}
+	return &Conn{library}, nil
 }
 
 // AcceptOver is [Accept] with a layer between the library and the socket. wrap gets the socket and

@@ -28,7 +28,7 @@ type CloseError = websocket.CloseError
 //
 // One goroutine calls Receive. The other methods may be called from any.
 type Dialed struct {
-	conn    *Conn
+	conn    *websocket.Conn
 	socket  io.ReadWriteCloser
 	control *io.PipeWriter // what the library reads
 	reads   atomic.Uint64
@@ -77,7 +77,7 @@ func (e libraryEnd) Close() error { return errors.Join(e.PipeReader.Close(), e.W
 
 // Send writes a text message. If ctx ends first, so does the connection.
 func (d *Dialed) Send(ctx context.Context, message []byte) error {
-	return d.conn.Write(ctx, Text, message)
+	return d.conn.Write(ctx, websocket.MessageText, message)
 }
 
 // Receive passes each text message to handle, which must not keep it, and calls flush before it

@@ -137,5 +137,5 @@ export class Feed {
 function subscribe({ id, subscription, position: { after }, connection }, indexed) {
   const { where, maxHz, replay = 0 } = subscription.options;
   const start = after === undefined ? { replay } : { after };
-  connection?.socket.send({ op: 'subscribe', id, ...subscription.terminal, where, max_hz: maxHz, ...(indexed && start) });
+  connection?.socket.send({ op: 'subscribe', id, ...subscription.terminal, where, max_hz: maxHz, batch: true, ...(indexed && start) });
 }

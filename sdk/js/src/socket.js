@@ -114,7 +114,8 @@ export class FeedSocket {
     } catch {
       // Reported below.
     }
-    if (message?.op) this.#events.received(message);
+    const messages = Array.isArray(message) ? message : [message];
+    if (messages[0]?.op) messages.forEach((each) => this.#events.received(each));
     else this.#events.refused(new SighostError('bad_answer', `${this.#endpoint.base}/feed is not sighost's feed`));
   }
 
