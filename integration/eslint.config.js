@@ -1,4 +1,4 @@
-// Paths are relative to the repository's root, where `make lint-js` runs.
+// Paths are relative to the repository's root, where `make lint` runs.
 import js from '@eslint/js';
 import globals from 'globals';
 

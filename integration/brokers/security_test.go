@@ -1,40 +1,20 @@
 package brokers_test
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
 	"fmt"
-	"net"
 	"os/exec"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/sighost/sighost/integration/internal/rig"
+	"github.com/sighost/sighost/integration/internal/selfsigned"
 )
-
-// selfSigned writes a certificate that serves as authority, server and client, and its key.
-func selfSigned(t *testing.T) (certFile, keyFile string) {
-	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))(t)
-	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "test"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
-		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour), IsCA: true, BasicConstraintsValid: true,
-	}
-	write := func(kind string, der []byte) string {
-		return writeFile(t, "test.pem", string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})))
-	}
-	return write("CERTIFICATE", must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))(t)),
-		write("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(key))(t))
-}
 
 func TestPasswordsAndCertificates(t *testing.T) {
 	onBoth(t, func(t *testing.T, module, topicWord string) {
 		const password = "correct-horse"
-		cert, key := selfSigned(t)
+		cert, key := selfsigned.New()
+		cert, key = writeFile(t, "cert.pem", cert), writeFile(t, "key.pem", key)
 		scheme, refusal := "tls", "uthorization"
 		config := fmt.Sprintf("authorization {user: plant, password: %q}\ntls {cert_file: %q, key_file: %q, ca_file: %[2]q, verify: true}", password, cert, key)
 		if module == "mqtt" {

@@ -2,15 +2,13 @@
 package console_test
 
 import (
-	"crypto/x509"
-	"encoding/pem"
 	"maps"
 	"net/http"
-	"net/http/httptest"
 	"path/filepath"
 	"testing"
 
 	"github.com/sighost/sighost/integration/internal/rig"
+	"github.com/sighost/sighost/integration/internal/selfsigned"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/moduletest"
 )
@@ -100,27 +98,12 @@ func TestAloneUnderLoad(t *testing.T) {
 		"services/idle.cfg":        `{"auto_start":true,"execution":[{"name":"quiet"}]}`,
 		"services/flood.cfg":       `{"execution":[{"name":"fast"}]}`,
 	})
-	cert, key := certificate(t)
+	cert, key := selfsigned.New()
+	both := filepath.Join(moduletest.WriteProject(t, "", map[string]string{"tls.pem": cert + key}), "tls.pem")
 	host := moduletest.Start(t, moduletest.Options{
 		Files:   files,
 		Modules: []string{"long_poll"},
-		Args:    []string{"--tls-cert", cert, "--tls-key", key, "--set", "long_poll.hold=8s"},
+		Args:    []string{"--tls-cert", both, "--tls-key", both, "--set", "long_poll.hold=8s"},
 	})
 	rig.NodeTests(t, "load.test.js", browser, "SIG_URL="+host.URL)
-}
-
-// certificate returns the files of httptest's certificate, which is of a kind that browsers take.
-func certificate(t *testing.T) (cert, key string) {
-	t.Helper()
-	server := httptest.NewTLSServer(nil)
-	server.Close()
-	private, err := x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey)
-	if err != nil {
-		t.Fatal(err)
-	}
-	dir := moduletest.WriteProject(t, "", map[string]string{
-		"cert": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})),
-		"key":  string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})),
-	})
-	return filepath.Join(dir, "cert"), filepath.Join(dir, "key")
 }

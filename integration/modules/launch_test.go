@@ -1,10 +1,8 @@
 package modules_test
 
 import (
-	"crypto/ed25519"
-	"crypto/rand"
-	"crypto/x509"
 	"encoding/base64"
+	"encoding/pem"
 	"fmt"
 	"os"
 	"os/exec"
@@ -14,17 +12,15 @@ import (
 	"testing"
 
 	"github.com/sighost/sighost/integration/internal/rig"
+	"github.com/sighost/sighost/integration/internal/selfsigned"
 	"github.com/sighost/sighost/sdk/moduletest"
 	"github.com/sighost/sighost/sdk/value"
 )
 
-func certificate(t *testing.T) string {
-	t.Helper()
-	public, private, err := ed25519.GenerateKey(nil)
-	must(t, err)
-	der, err := x509.CreateCertificate(rand.Reader, new(x509.Certificate), new(x509.Certificate), public, private)
-	must(t, err)
-	return base64.RawStdEncoding.EncodeToString(der)
+func certificate() string {
+	text, _ := selfsigned.New()
+	block, _ := pem.Decode([]byte(text))
+	return base64.RawStdEncoding.EncodeToString(block.Bytes)
 }
 
 func TestLaunchFailureNamesItsCause(t *testing.T) {
@@ -37,7 +33,7 @@ func TestLaunchFailureNamesItsCause(t *testing.T) {
 		{"no handshake", "echo thinking >&2; sleep 120", []string{"handshake in time", "thinking"}},
 		{"another protocol", as("future"), []string{"speaks version 2", "speaks version 1"}},
 		{"a port", "echo '1|1|tcp|127.0.0.1:0|grpc'; sleep 120", []string{"unix socket"}},
-		{"a certificate and no socket", `echo "1|1|unix|$PLUGIN_UNIX_SOCKET_DIR/absent|grpc|` + certificate(t) + `"; sleep 120`, []string{"absent"}},
+		{"a certificate and no socket", `echo "1|1|unix|$PLUGIN_UNIX_SOCKET_DIR/absent|grpc|` + certificate() + `"; sleep 120`, []string{"absent"}},
 		{"mistakes", as("mistaken"), []string{`"answer" is declared twice`, "no slash"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {

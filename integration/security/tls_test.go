@@ -1,22 +1,17 @@
 package security_test
 
 import (
-	"crypto/ed25519"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/pem"
-	"errors"
-	"net"
 	"net/http"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/sighost/sighost/integration/internal/rawws"
 	"github.com/sighost/sighost/integration/internal/rig"
+	"github.com/sighost/sighost/integration/internal/selfsigned"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/moduletest"
 )
@@ -24,18 +19,11 @@ import (
 // issue writes a new certificate for 127.0.0.1 and its key, and returns a client that trusts only that.
 func issue(t *testing.T, certFile, keyFile string) *http.Client {
 	t.Helper()
-	public, private, _ := ed25519.GenerateKey(nil)
-	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
-	cert, certErr := x509.CreateCertificate(rand.Reader, template, template, public, private)
-	key, keyErr := x509.MarshalPKCS8PrivateKey(private)
-	if err := errors.Join(certErr, keyErr); err != nil {
-		t.Fatal(err)
-	}
-	certPEM := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})
-	write(t, certFile, "\ufeff"+strings.ReplaceAll(string(certPEM), "\n", "\r\n")) // As Notepad saves it.
-	write(t, keyFile, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
+	cert, key := selfsigned.New()
+	write(t, certFile, "\ufeff"+strings.ReplaceAll(cert, "\n", "\r\n")) // As Notepad saves it.
+	write(t, keyFile, key)
 	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(certPEM)
+	roots.AppendCertsFromPEM([]byte(cert))
 	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true, DisableKeepAlives: true}
 	return &http.Client{Transport: transport, Timeout: moduletest.Patience}
 }

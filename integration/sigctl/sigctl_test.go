@@ -1,10 +1,7 @@
 package sigctl_test
 
 import (
-	"crypto/x509"
-	"encoding/pem"
 	"errors"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"strconv"
@@ -15,6 +12,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/sighost/sighost/integration/internal/rig"
+	"github.com/sighost/sighost/integration/internal/selfsigned"
 	"github.com/sighost/sighost/sdk/moduletest"
 )
 
@@ -66,12 +64,9 @@ func stopHost(ts *testscript.TestScript, _ bool, _ []string) {
 }
 
 func certificate(ts *testscript.TestScript, _ bool, _ []string) {
-	server := httptest.NewTLSServer(nil)
-	defer server.Close()
-	key, err := x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey)
-	ts.Check(err)
-	ts.Check(os.WriteFile(ts.MkAbs("key.pem"), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
-	ts.Check(os.WriteFile(ts.MkAbs("cert.pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o644))
+	cert, key := selfsigned.New()
+	ts.Check(os.WriteFile(ts.MkAbs("key.pem"), []byte(key), 0o600))
+	ts.Check(os.WriteFile(ts.MkAbs("cert.pem"), []byte(cert), 0o644))
 }
 
 func exits(ts *testscript.TestScript, _ bool, args []string) {

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"time"
 
 	pb "github.com/sighost/sighost/proto"
+	"github.com/sighost/sighost/sdk/backoff"
 	"github.com/sighost/sighost/sdk/manage"
 )
 
@@ -72,11 +72,10 @@ func (m *module) backOff(ctx context.Context, failures int) *upgrade {
 	if failures == 0 {
 		return nil
 	}
-	longest := min(firstBackoff<<min(failures-1, 10), maxBackoff)
 	select {
 	case wanted := <-m.upgrades:
 		return &wanted
-	case <-time.After(longest/2 + rand.N(longest/2)):
+	case <-time.After(backoff.Wait(firstBackoff, maxBackoff, failures-1)):
 	case <-ctx.Done():
 	}
 	return nil

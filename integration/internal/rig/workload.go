@@ -36,7 +36,7 @@ func Together(t *testing.T, tests map[string]func(*testing.T)) {
 func Alone(t *testing.T) {
 	t.Helper()
 	if os.Getenv("SIGHOST_TEST_ALONE") == "" {
-		t.Skip("it needs the machine to itself; make test-alone runs it")
+		t.Skip("it needs the machine to itself; make test runs it")
 	}
 	t.Setenv("SIGHOST_BIN", Path("bin", "sighost"))
 }

@@ -2,13 +2,13 @@ package broker
 
 import (
 	"context"
-	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/sighost/sighost/sdk/backoff"
 	"github.com/sighost/sighost/sdk/module"
 )
 
@@ -109,6 +109,5 @@ func (l *Link) AwaitAttempt(ctx context.Context) {
 
 // Backoff is the wait after that many failures in a row: from about 0.1 s up to 2 s, with jitter.
 func Backoff(failures int) time.Duration {
-	longest := min(100*time.Millisecond<<min(failures, 5), 2*time.Second)
-	return longest/2 + rand.N(longest/2)
+	return backoff.Wait(100*time.Millisecond, 2*time.Second, failures)
 }
