@@ -2,13 +2,18 @@ PREFIX    ?= /usr/local
 VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 FUZZTIME  ?= 1m
+# The property tests' seed. 0 takes a new one each time.
+export RAPID_SEED ?= 1
 
 BINARIES := $(addprefix ./,$(wildcard host/cmd/* sdk/cmd/* plugins/sig-*))
 BUILD    := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/sighost/sighost/sdk/version.Version=$(VERSION)'
+TEST     := SIGHOST_BIN='$(CURDIR)/bin/test/sighost' go test -race -count=1
 BUF      := go run github.com/bufbuild/buf/cmd/buf@v1.75.0
 GOLANGCI := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+NODE_BIN := integration/node_modules/.bin
+NODE_RED := integration/bench/nodered/node_modules/.package-lock.json
 
-.PHONY: build run test test-binaries fuzz lint generate install dist clean
+.PHONY: build run install dist clean test test-binaries soak fuzz lint node-packages generate bench bench-binaries
 
 build:
 	$(BUILD) -o bin/ $(BINARIES)
@@ -22,24 +27,6 @@ run: build
 	@echo '  curl http://127.0.0.1:8080/services     the management API'
 	@echo
 	bin/sighost -p examples/counter -m 8080 --module long_poll
-
-test-binaries:
-	go build -race -o bin/test/ $(BINARIES)
-
-test: test-binaries
-	SIGHOST_BIN=$(CURDIR)/bin/test/sighost go test -race -count=1 -timeout 12m ./...
-	$(MAKE) test-alone
-
-fuzz:
-	git grep -E '^func Fuzz' -- '*_test.go' | sed -E 's|/[^/]*:func ([A-Za-z0-9_]+).*| \1|' | while read -r dir target; do \
-		(cd $$dir && go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME)) || exit; \
-	done
-
-lint: lint-js
-	$(GOLANGCI) run
-
-generate:
-	cd proto && $(BUF) generate
 
 install: build
 	install -d '$(DESTDIR)$(PREFIX)/bin'
@@ -61,48 +48,42 @@ dist:
 clean:
 	rm -rf bin dist
 
-.PHONY: node-packages lint-js test-alone
+# The TestAlone tests keep up a fixed rate of requests, which they cannot beside other packages' tests.
+test: build test-binaries
+	$(TEST) -timeout 12m ./...
+	SIGHOST_TEST_ALONE=1 $(TEST) -p 1 -run '^TestAlone' ./integration/js ./integration/console
+	cd integration/bench && go test -count=1 ./...
 
-# These keep up a fixed rate of requests, which they cannot beside other packages' tests.
-test-alone: build
-	SIGHOST_TEST_ALONE=1 SIGHOST_BIN=$(CURDIR)/bin/test/sighost go test -race -count=1 -p 1 -run '^TestAlone' ./integration/js ./integration/console
+test-binaries:
+	go build -race -o bin/test/ $(BINARIES)
+
+soak: test-binaries
+	SIGHOST_TEST_LONG=1 $(TEST) -p 1 -timeout 1h -run '^TestSoak' ./integration/manage ./integration/modules
+
+fuzz:
+	git grep -E '^func Fuzz' -- '*_test.go' | sed -E 's|/[^/]*:func ([A-Za-z0-9_]+).*| \1|' | while read -r dir target; do \
+		(cd $$dir && go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 10x) || exit; \
+	done
+
+lint: node-packages
+	$(GOLANGCI) run
+	cd integration/bench && $(GOLANGCI) run
+	$(NODE_BIN)/eslint -c integration/eslint.config.js .
+	$(NODE_BIN)/tsc -p integration
+	$(NODE_BIN)/tsc -p integration/bench
+	$(NODE_BIN)/tsc -p examples/node-module
 
 node-packages: integration/node_modules/.package-lock.json examples/node-module/node_modules/.package-lock.json
 
 %/node_modules/.package-lock.json: %/package-lock.json
-	cd $* && npm ci --no-audit --no-fund
+	cd $* && npm ci --no-audit --no-fund --omit=optional --ignore-scripts
 
-lint-js: node-packages
-	integration/node_modules/.bin/eslint -c integration/eslint.config.js .
-	integration/node_modules/.bin/tsc -p integration
-	integration/node_modules/.bin/tsc -p examples/node-module
-
-.PHONY: soak
-
-soak: test-binaries
-	SIGHOST_BIN=$(CURDIR)/bin/test/sighost SIGHOST_TEST_LONG=1 go test -race -count=1 -p 1 -timeout 1h -run '^TestSoak' ./...
-
-.PHONY: bench bench-binaries lint-bench test-bench
-
-NODE_RED := integration/bench/nodered/node_modules/.package-lock.json
+generate:
+	cd proto && $(BUF) generate
 
 # BENCH holds the benchmark's flags: make bench BENCH='-only latency'
 bench: build bench-binaries $(if $(shell command -v npm),node-packages $(NODE_RED))
 	@bin/bench/bench $(BENCH)
 
 bench-binaries:
-	cd integration/bench && CGO_ENABLED=0 go build -o $(CURDIR)/bin/bench/ . tool
-
-$(NODE_RED): integration/bench/nodered/package-lock.json
-	cd $(<D) && npm ci --no-audit --no-fund --omit=optional --ignore-scripts
-
-lint: lint-bench
-
-lint-bench: node-packages
-	cd integration/bench && $(GOLANGCI) run
-	integration/node_modules/.bin/tsc -p integration/bench
-
-test: test-bench
-
-test-bench:
-	cd integration/bench && go test -count=1 ./...
+	cd integration/bench && CGO_ENABLED=0 go build -o '$(CURDIR)/bin/bench/' . tool

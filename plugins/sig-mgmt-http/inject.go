@@ -38,7 +38,7 @@ func (a api) inject(w http.ResponseWriter, r *http.Request) {
 	default:
 		if err := in.stream(r.Body); err != nil {
 			failed := streamError{*fault.From(err), in.pendingLine, in.accepted}
-			failed.Message = fmt.Sprintf("line %d: %s; %d signals were accepted before it", failed.Line, failed.Message, failed.Accepted)
+			failed.Message = fmt.Sprintf("line %d: %s; signals accepted before it: %d", failed.Line, failed.Message, failed.Accepted)
 			fault.WriteJSON(w, failed.Code.Status(), failed)
 			return
 		}
