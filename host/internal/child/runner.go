@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -51,7 +50,7 @@ func (c *Child) newRunner(_ hclog.Logger, command *exec.Cmd, dir string) (runner
 }
 
 func (r pluginRunner) Start(context.Context) (err error) {
-	command := &exec.Cmd{Path: r.path, Args: []string{r.path}, Env: r.environment, SysProcAttr: &syscall.SysProcAttr{Setpgid: true}}
+	command := &exec.Cmd{Path: r.path, Args: []string{r.path}, Env: r.environment, SysProcAttr: processAttributes()}
 	if r.pin != "" {
 		if command.Path, err = copyPinned(r.path, r.pin, r.dir); err != nil {
 			return err
