@@ -102,7 +102,7 @@ var otherCases = []struct {
 	// It offers 5% more, because a source skips the ticks that it misses.
 	{noDrop, ours, steady(sighost{}, workload{Clients: 8, Terminals: 1, Shape: ints}, 210_000).only(signalRate)},
 	{chain, ours, flood(sighost{}, single(ints, chainFlow, nil)).only(signalRate)},
-	{chain, nodeREDName, flood(nodeRED{}, single(ints, chainFlow, nil)).only(signalRate)},
+	{chain, nodeREDName, peakOrFlood(nodeRED{}, single(ints, chainFlow, nil)).only(signalRate)},
 	{goClient, ours, peak(sighost{}, single(ints, "", watchWithGo(client.SubscribeOptions{}))).only(signalRate)},
 	{"JavaScript client", ours, peak(sighost{}, single(ints, "", watchWithJavaScript)).only(signalRate)},
 	{"sigctl tail", ours, peak(sighost{}, single(ints, "", watchWithSigctl)).only(signalRate)},

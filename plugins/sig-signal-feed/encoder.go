@@ -11,7 +11,7 @@ import (
 
 // A chunk ends at either limit, so that the writers start early and subscriptions take turns.
 const (
-	chunkBytes   = 32 << 10
+	chunkBytes   = 128 << 10
 	chunkSignals = 1024
 )
 

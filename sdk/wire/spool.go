@@ -6,7 +6,7 @@ import (
 )
 
 // RunSize is where a run ends: small enough for terminals to take turns, large enough to carry its overhead.
-const RunSize = 64 << 10
+const RunSize = 128 << 10
 
 // runOverhead is what a run costs beyond its bytes.
 const runOverhead = 96
