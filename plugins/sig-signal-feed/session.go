@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/sighost/sighost/sdk/fault"
@@ -37,7 +38,9 @@ func (s *session) run(library *ws.Conn) {
 		message, err := library.Read(context.Background())
 		reason, closed := ws.ReceivedClose(err)
 		if err == nil && utf8.Valid(message) {
-			s.execute(message)
+			var command sync.WaitGroup // It needs a deep stack, which this goroutine would keep while idle.
+			command.Go(func() { s.execute(message) })
+			command.Wait()
 			continue
 		}
 		switch {

@@ -1,5 +1,5 @@
-// Package headroom tunes the garbage collector for a server that keeps little and allocates much.
-// By default such a process collects after every few hundred requests.
+// Package headroom tunes the garbage collector for a server. By default one that keeps little collects
+// after every few hundred requests, and one that keeps many connections doubles its memory with garbage.
 package headroom
 
 import (
@@ -8,24 +8,22 @@ import (
 	"runtime/metrics"
 )
 
+// Between collections the heap may grow by about room, within these shares of what is in use.
 const (
-	smallHeap     = 8 << 20
-	smallPercent  = 400
-	normalPercent = 100
+	room         = 16 << 20
+	mostPercent  = 400
+	leastPercent = 40
 )
 
-// Keep makes collections rarer for as long as the heap is small, which costs some tens of MiB at most,
-// and only under load. Call it once.
-func Keep() { adjust(normalPercent) }
+// Keep makes collections rarer while the heap is small, and more frequent once it is large. Call it once.
+func Keep() { adjust(100) }
 
 func adjust(current int) {
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(live)
-	wanted := normalPercent
-	if live[0].Value.Uint64() < smallHeap {
-		wanted = smallPercent
-	}
-	if wanted != current {
+	inUse := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
+	metrics.Read(inUse)
+	const step = 20 // Each change stops the world for a moment.
+	wanted := int(100 * room / (1 + inUse[0].Value.Uint64() + inUse[1].Value.Uint64()))
+	if wanted = max(leastPercent, min(wanted/step*step, mostPercent)); wanted != current {
 		debug.SetGCPercent(wanted)
 	}
 	runtime.AddCleanup(new(*byte), adjust, wanted) // Runs after the next collection.

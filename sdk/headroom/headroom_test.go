@@ -18,9 +18,9 @@ func TestOnlyASmallHeapGetsHeadroom(t *testing.T) {
 		})
 	}
 	Keep()
-	await(smallPercent)
-	large := make([]byte, smallHeap)
-	await(normalPercent)
+	await(mostPercent)
+	large := make([]byte, 3*room)
+	await(leastPercent)
 	runtime.KeepAlive(large)
-	await(smallPercent)
+	await(mostPercent)
 }
