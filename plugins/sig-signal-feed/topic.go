@@ -103,14 +103,13 @@ func (ts *topics) flush() {
 func (t *topic) Signals(batch value.Batch) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	c := batch.Cursor()
-	for c.Next() {
+	for s := range batch.Borrowed() {
 		var index int64
 		if t.retained != nil {
-			index, _ = t.retained.Add(c.Signal)
+			index, _ = t.retained.Add(s)
 		}
 		for _, v := range t.views {
-			v.add(&c.Signal, index)
+			v.add(&s, index)
 		}
 	}
 	for _, v := range t.views {

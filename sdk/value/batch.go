@@ -108,9 +108,8 @@ func (b Batch) Packed() []byte { return b.data }
 // All yields the values and gaps in order. The values may be kept.
 func (b Batch) All() iter.Seq[Signal] {
 	return func(yield func(Signal) bool) {
-		c := b.Cursor()
-		for c.Next() {
-			if !yield(Signal{c.Value.Clone(), c.Time, c.Lost}) {
+		for s := range b.Borrowed() {
+			if s.Value = s.Value.Clone(); !yield(s) {
 				return
 			}
 		}
@@ -121,42 +120,24 @@ func (b Batch) All() iter.Seq[Signal] {
 // cloned to outlive it.
 func (b Batch) Borrowed() iter.Seq[Signal] {
 	return func(yield func(Signal) bool) {
-		c := b.Cursor()
-		for c.Next() {
-			if !yield(c.Signal) {
+		var s Signal
+		for rest := borrow(b.data); rest != ""; {
+			switch rest[0] {
+			case tagTime:
+				s.Time, rest = int64(binary.LittleEndian.Uint64(view(rest[1:]))), rest[9:]
+				continue
+			case tagLost:
+				lost, n := binary.Uvarint(view(rest[1:]))
+				s.Value, s.Lost, rest = Value{}, lost, rest[1+n:]
+			default:
+				s.Value, rest = cutPacked(rest)
+				s.Lost = 0
+			}
+			if !yield(s) {
 				return
 			}
 		}
 	}
-}
-
-// Cursor is [Batch.Borrowed] for the hottest loops: it steps in place, and copies no Signal.
-// Declare it outside the loop, whose own variables are copied at each step.
-type Cursor struct {
-	Signal
-	rest string
-}
-
-// Cursor returns one that stands before the first signal.
-func (b Batch) Cursor() Cursor { return Cursor{rest: borrow(b.data)} }
-
-// Next steps to the next value or gap, if there is one.
-func (c *Cursor) Next() bool {
-	for rest := c.rest; rest != ""; rest = rest[9:] {
-		switch rest[0] {
-		case tagTime:
-			c.Time = int64(binary.LittleEndian.Uint64(view(rest[1:])))
-			continue
-		case tagLost:
-			lost, n := binary.Uvarint(view(rest[1:]))
-			c.Value, c.Lost, c.rest = Value{}, lost, rest[1+n:]
-		default:
-			c.Value, c.rest = cutPacked(rest)
-			c.Lost = 0
-		}
-		return true
-	}
-	return false
 }
 
 // Clone returns v in memory of its own, so that it holds on to no batch or larger value.
