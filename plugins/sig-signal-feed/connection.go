@@ -48,26 +48,31 @@ func newConnection(socket net.Conn, s *settings, all *shared, onClosing func(*co
 
 func (c *connection) ping() {
 	c.enqueue(func() {
-		if c.timer.Reset(c.settings.pingInterval); !c.queue.behind() { // Behind, it would not read the pong.
-			c.queue.push(item{frame: pingFrame})
-		}
+		c.timer.Reset(c.settings.pingInterval)
+		c.queue.push(item{frame: pingFrame})
 	})
 }
 
 // send queues a frame. It is bounded by the reading of commands, which stops while the connection is behind.
 func (c *connection) send(frame []byte) { c.enqueue(func() { c.queue.push(item{frame: frame}) }) }
 
-// deliver offers a subscription its next part. It never waits for the client. It does wait for a
+// deliver offers a subscription its next part. It never waits for the client. Within its patience it waits for a
 // writer that only lacks processor time, so that a burst costs a client which keeps reading nothing.
-func (c *connection) deliver(s *subscription, p part) {
+func (c *connection) deliver(s *subscription, p part) (whole bool) {
 	c.enqueue(func() {
 		for c.queue.behind() && !c.blocked && !c.closing {
+			began := time.Now()
+			if !c.shared.patience.left(began, 0) {
+				break
+			}
 			c.changed.Wait()
+			c.shared.patience.left(time.Now(), time.Since(began))
 		}
 		if !c.closing {
-			c.queue.offer(s, p)
+			whole = c.queue.offer(s, p)
 		}
 	})
+	return whole
 }
 
 func (c *connection) deliverAtOnce(s *subscription, p part) {

@@ -38,6 +38,7 @@ type feed struct {
 
 // shared is what all connections use.
 type shared struct {
+	patience           patience
 	writers            writers
 	delivered, dropped *atomic.Uint64
 }

@@ -42,10 +42,11 @@ func (q *queue) push(it item) {
 	q.unsent += it.size()
 }
 
-func (q *queue) offer(s *subscription, p part) {
+// offer reports whether there was room for all of p.
+func (q *queue) offer(s *subscription, p part) (whole bool) {
 	if !q.behind() {
 		q.push(item{subscription: s, part: p})
-		return
+		return true
 	}
 	if len(s.backlog) == 0 {
 		q.turns = append(q.turns, s)
@@ -64,6 +65,7 @@ func (q *queue) offer(s *subscription, p part) {
 	default:
 		s.backlog = append(s.backlog, part{lost: lost})
 	}
+	return fitting == p.count
 }
 
 // take moves outgoing items to the writer, until they reach budget bytes.

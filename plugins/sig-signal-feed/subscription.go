@@ -20,6 +20,10 @@ type subscription struct {
 	head  []byte
 	units byte
 
+	// See the view's overflowed. The topic's lock guards these.
+	overflowed bool
+	unreported uint64
+
 	// What waits while the connection is behind. The connection's lock guards it.
 	backlog        []part
 	signals, bytes int

@@ -24,6 +24,9 @@ type view struct {
 	topicLock     *sync.Mutex
 	encoder       encoder
 	subscriptions []*subscription
+	// overflowed are those that have run out of room in the current batch, and lose the rest of it
+	// without another look. So an overload costs little, however many clients share it.
+	overflowed []*subscription
 
 	newest newest    // with max_hz
 	due    time.Time // the end of the rest
@@ -50,7 +53,7 @@ func (v *view) serves(o options) bool {
 }
 
 func (v *view) join(sub *subscription) {
-	v.encoder.flush() // What has gathered is older than the subscription.
+	v.flush() // What has gathered is older than the subscription.
 	v.subscriptions = append(v.subscriptions, sub)
 }
 
@@ -64,8 +67,29 @@ func (v *view) remove(sub *subscription) (empty bool) {
 
 func (v *view) deliver(p part) {
 	for _, sub := range v.subscriptions {
-		sub.connection.deliver(sub, p)
+		switch {
+		case sub.overflowed:
+			sub.unreported += uint64(p.count) + p.lost
+		case !sub.connection.deliver(sub, p):
+			sub.overflowed, v.overflowed = true, append(v.overflowed, sub)
+		}
 	}
+}
+
+func (v *view) flush() {
+	v.encoder.flush()
+	v.reportOverflows()
+}
+
+func (v *view) reportOverflows() {
+	for _, sub := range v.overflowed {
+		if sub.unreported > 0 {
+			sub.connection.deliver(sub, part{lost: sub.unreported})
+		}
+		sub.overflowed, sub.unreported = false, 0
+	}
+	clear(v.overflowed)
+	v.overflowed = v.overflowed[:0]
 }
 
 func (o *options) matches(v value.Value) bool {
@@ -103,10 +127,11 @@ func (v *view) endBatch() {
 	rest := v.interval
 	if rest == 0 {
 		if rest = min(time.Duration(len(v.subscriptions))*writeTime, longestRest); rest < shortestRest {
-			v.encoder.flush()
+			v.flush()
 			return
 		}
 	}
+	v.reportOverflows()
 	switch now := time.Now(); {
 	case v.encoder.empty() && !v.newest.held && v.newest.lostAfter == 0:
 	case !now.Before(v.due):
@@ -128,6 +153,6 @@ func (v *view) release() {
 		v.encoder.add(&v.newest.signal, v.newest.index)
 	}
 	v.encoder.addLost(v.newest.lostAfter)
-	v.encoder.flush()
+	v.flush()
 	v.newest = newest{}
 }
