@@ -3,8 +3,8 @@
 // A start has these steps, and a failure undoes them in reverse:
 //
 //  1. The modules are launched and describe themselves; their order and settings are checked.
-//  2. The project is loaded.
-//  3. The port is opened, and the modules start in order.
+//  2. The port is opened, and the project is loaded.
+//  3. The modules start in order.
 //  4. The auto_start services start. One that fails is logged and shown as failed.
 //
 // A stop ends the services, then the taps, then the modules in reverse.
@@ -40,8 +40,8 @@ func New(config Config) *Host {
 	return &Host{config: config}
 }
 
-// Check reports what would fail a start in its first two steps: every problem of the project, each on
-// a line. It starts nothing and writes nothing.
+// Check reports what is wrong with the modules, or else every problem of the project, each on a line.
+// It opens no port, starts nothing and writes nothing.
 func (h *Host) Check(ctx context.Context) error {
 	modules, _, err := launchModules(ctx, h.config)
 	if err != nil {

@@ -85,13 +85,13 @@ func (r *runtime) start(ctx context.Context) (err error) {
 	if r.modules, address, err = launchModules(ctx, r.config); err != nil {
 		return err
 	}
-	if r.services, err = engine.Open(r.config.Project, r.modules.Types(), r.config.Log); err != nil {
-		return err
-	}
 	if address != nil {
 		if r.port, err = listen(address); err != nil {
 			return err
 		}
+	}
+	if r.services, err = engine.Open(r.config.Project, r.modules.Types(), r.config.Log); err != nil {
+		return err
 	}
 	r.taps, r.manage = tap.NewHub(r.services), control.New(r.services, r)
 	err = r.modules.Start(ctx, supervisor.Host{

@@ -2,7 +2,6 @@ package host_test
 
 import (
 	"encoding/json"
-	"net"
 	"net/http"
 	"path/filepath"
 	"slices"
@@ -58,12 +57,9 @@ func TestAStartFailureIsOneMessageThatNamesTheCause(t *testing.T) {
 
 func TestABusyPort(t *testing.T) {
 	t.Parallel()
-	taken, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer taken.Close()
-	wantFailure(t, []string{"-p", counter, "-m", taken.Addr().String()}, taken.Addr().String(), "in use", "-m")
+	first := moduletest.Start(t, moduletest.Options{Project: counter})
+	address := strings.TrimPrefix(first.URL, "http://")
+	wantFailure(t, []string{"-p", first.Project, "-m", address}, address, "in use", "-m")
 }
 
 func TestCheckReportsEveryProblem(t *testing.T) {
