@@ -7,7 +7,9 @@ export RAPID_SEED ?= 1
 
 BINARIES := $(addprefix ./,$(wildcard host/cmd/* sdk/cmd/* plugins/sig-*))
 BUILD    := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/sighost/sighost/sdk/version.Version=$(VERSION)'
-TEST     := SIGHOST_BIN='$(CURDIR)/bin/test/sighost' go test -race -count=1
+# On Linux the race detector needs a C compiler, and Go turns cgo off where there is none.
+RACE     := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+TEST     := SIGHOST_BIN='$(CURDIR)/bin/test/sighost' go test $(RACE) -count=1
 BUF      := go run github.com/bufbuild/buf/cmd/buf@v1.75.0
 GOLANGCI := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 NODE_BIN := integration/node_modules/.bin
@@ -55,7 +57,7 @@ test: build test-binaries
 	cd integration/bench && go test -count=1 ./...
 
 test-binaries:
-	go build -race -o bin/test/ $(BINARIES)
+	go build $(RACE) -o bin/test/ $(BINARIES)
 
 soak: test-binaries
 	SIGHOST_TEST_LONG=1 $(TEST) -p 1 -timeout 1h -run '^TestSoak' ./integration/manage ./integration/modules
