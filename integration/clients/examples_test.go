@@ -12,7 +12,7 @@ import (
 func TestThePackagesExamples(t *testing.T) {
 	t.Parallel()
 	host := moduletest.Start(t, moduletest.Options{Project: rig.Path("examples", "counter"), Modules: []string{"long_poll"}})
-	command := exec.CommandContext(t.Context(), "go", "test", "-race", "-count=1", "-timeout=1m", "-v", "-run=^Example", rig.Path("sdk", "client"))
+	command := exec.CommandContext(t.Context(), "go", "test", rig.RaceFlag(), "-count=1", "-timeout=1m", "-v", "-run=^Example", rig.Path("sdk", "client"))
 	command.Env = append(os.Environ(), "SIGHOST_EXAMPLE_ADDR="+host.URL)
 	output, err := command.CombinedOutput()
 	if err != nil {

@@ -93,5 +93,5 @@ func TestNewModule(t *testing.T) {
 	rig.WantText(t, run(0, dir, installed, "new", "module", "acme_tools", "--source", rig.Path()), "cd sig-acme-tools")
 	rig.WantText(t, run(1, dir, sigctl, "new", "module", "acme_tools"), "there already")
 	// With -race, it shares the compiled packages of the other tests.
-	rig.WantText(t, run(0, filepath.Join(dir, "sig-acme-tools"), "go", "test", "-race", "-vet=off", "-count=1", "-v"), "--- PASS: TestWorksBeforeAndAfterACrash")
+	rig.WantText(t, run(0, filepath.Join(dir, "sig-acme-tools"), "go", "test", rig.RaceFlag(), "-vet=off", "-count=1", "-v"), "--- PASS: TestWorksBeforeAndAfterACrash")
 }

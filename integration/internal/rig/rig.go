@@ -7,6 +7,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
+	"slices"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -63,3 +65,9 @@ func Missing(t testing.TB, what string) {
 
 // Long reports whether the long form of a test is wanted, as by `make soak`.
 func Long() bool { return os.Getenv("SIGHOST_TEST_LONG") != "" }
+
+// RaceFlag is for a go command that a test runs: the race detector is on if it is in the test itself.
+func RaceFlag() string {
+	info, _ := debug.ReadBuildInfo()
+	return fmt.Sprint("-race=", slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}))
+}
