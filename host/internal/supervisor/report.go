@@ -1,7 +1,6 @@
 package supervisor
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -46,13 +45,12 @@ func (s *Set) Types() []capsule.Type {
 	return types
 }
 
-// Report lists the modules' health, by name.
+// Report lists the modules' health, in the order of their registration.
 func (s *Set) Report() []manage.Module {
 	reports := make([]manage.Module, len(s.modules))
 	for i, m := range s.modules {
 		m.change(func() { reports[i] = m.report })
 	}
-	slices.SortFunc(reports, func(a, b manage.Module) int { return cmp.Compare(a.Name, b.Name) })
 	return reports
 }
 
