@@ -14,7 +14,7 @@ import (
 	"github.com/sighost/sighost/host/internal/tap"
 	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/version"
-	"github.com/sighost/sighost/sdk/wire"
+	"github.com/sighost/sighost/sdk/wake"
 )
 
 // runtime is a host from one start to its stop. After the start, one goroutine carries out the
@@ -32,7 +32,7 @@ type runtime struct {
 	shutdown context.CancelFunc
 	stopped  chan struct{}
 
-	restartWanted wire.Wake
+	restartWanted wake.Bell
 	mu            sync.Mutex
 	nextRestart   chan struct{} // closed once the restart that is yet to begin has ended
 }
@@ -60,7 +60,7 @@ func launchModules(ctx context.Context, config Config) (modules *supervisor.Set,
 }
 
 func startRuntime(ctx context.Context, config Config) (*runtime, error) {
-	r := &runtime{config: config, began: time.Now(), stopped: make(chan struct{}), restartWanted: wire.NewWake(), nextRestart: make(chan struct{})}
+	r := &runtime{config: config, began: time.Now(), stopped: make(chan struct{}), restartWanted: wake.New(), nextRestart: make(chan struct{})}
 	r.life, r.shutdown = context.WithCancel(context.Background())
 	if err := r.start(ctx); err != nil {
 		r.stop()

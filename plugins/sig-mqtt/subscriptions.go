@@ -11,6 +11,7 @@ import (
 
 	"github.com/sighost/sighost/plugins/internal/broker"
 	"github.com/sighost/sighost/sdk/capsule"
+	"github.com/sighost/sighost/sdk/wake"
 )
 
 // subscriptions shares the session among the instances of mqtt_in.
@@ -20,7 +21,7 @@ import (
 // if it has none or several. Each instance subscribes with an identifier of its own, which gets it,
 // and it alone, the retained messages.
 type subscriptions struct {
-	changed chan struct{}
+	changed wake.Bell
 
 	mu     sync.Mutex
 	groups map[string]*group
@@ -50,7 +51,7 @@ type listener struct {
 }
 
 func newSubscriptions() *subscriptions {
-	return &subscriptions{changed: make(chan struct{}, 1), groups: map[string]*group{}, byID: map[int]*seat{}}
+	return &subscriptions{changed: wake.New(), groups: map[string]*group{}, byID: map[int]*seat{}}
 }
 
 func (c *client) subscriber(ctx capsule.Context, p capsule.Properties) broker.Subscribe {
@@ -89,10 +90,7 @@ func (s *subscriptions) change(apply func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	apply()
-	select {
-	case s.changed <- struct{}{}:
-	default:
-	}
+	s.changed.Ring()
 }
 
 func (s *subscriptions) forgetSession() {

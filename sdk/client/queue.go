@@ -3,12 +3,14 @@ package client
 import (
 	"context"
 	"sync"
+
+	"github.com/sighost/sighost/sdk/wake"
 )
 
 // queue lies between a connection's reader, which never waits, and a subscription's consumer.
 type queue struct {
 	maxSignals, maxBytes int
-	arrived              chan struct{} // holds a token while there may be news
+	arrived              wake.Bell
 
 	mu      sync.Mutex
 	waiting []Event
@@ -19,7 +21,7 @@ type queue struct {
 }
 
 func newQueue(maxSignals, maxBytes int) *queue {
-	return &queue{maxSignals: maxSignals, maxBytes: maxBytes, arrived: make(chan struct{}, 1)}
+	return &queue{maxSignals: maxSignals, maxBytes: maxBytes, arrived: wake.New()}
 }
 
 // push copies events to the end, and counts the signals that find no room.
@@ -37,7 +39,7 @@ func (q *queue) push(events []Event) {
 		}
 	}
 	q.mu.Unlock()
-	q.notify()
+	q.arrived.Ring()
 }
 
 // addGap keeps one gap of each kind between two signals, so gaps cannot outgrow the bound.
@@ -56,14 +58,7 @@ func (q *queue) fail(err error) {
 	q.mu.Lock()
 	q.err = err
 	q.mu.Unlock()
-	q.notify()
-}
-
-func (q *queue) notify() {
-	select {
-	case q.arrived <- struct{}{}:
-	default:
-	}
+	q.arrived.Ring()
 }
 
 func (q *queue) read() Reading {

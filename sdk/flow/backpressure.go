@@ -23,7 +23,7 @@ func (in *instance) SetBusy(busy bool) {
 		source.heldBy.Add(change)
 	}
 	if !busy {
-		in.graph.nudge()
+		in.graph.wake.Ring()
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/wake"
 )
 
 // ErrStopped reports that the graph takes no more signals.
@@ -84,7 +85,7 @@ type Graph struct {
 	err      error
 	finished bool
 
-	wake      chan struct{}
+	wake      wake.Bell
 	started   atomic.Bool
 	quiet     atomic.Bool // sources are off
 	stopping  atomic.Bool
@@ -108,7 +109,7 @@ func New(spec Spec) (*Graph, error) {
 	g := &Graph{
 		spec:   spec,
 		byName: make(map[string]*instance, len(spec.Nodes)),
-		wake:   make(chan struct{}, 1),
+		wake:   wake.New(),
 		ended:  make(chan struct{}),
 		done:   make(chan struct{}),
 	}
@@ -202,10 +203,10 @@ func (g *Graph) Stop(limit time.Duration) {
 	}
 	g.quiet.Store(true)
 	g.stopping.Store(true)
-	g.nudge()
+	g.wake.Ring()
 	giveUp := time.AfterFunc(limit*4/5, func() {
 		g.aborted.Store(true)
-		g.nudge()
+		g.wake.Ring()
 	})
 	defer giveUp.Stop()
 	select {
@@ -249,14 +250,7 @@ func (g *Graph) fail(err error) {
 	}
 	g.mu.Unlock()
 	g.aborted.Store(true)
-	g.nudge()
-}
-
-func (g *Graph) nudge() {
-	select {
-	case g.wake <- struct{}{}:
-	default:
-	}
+	g.wake.Ring()
 }
 
 // end and finish are called by the graph's goroutine, and by a Stop that gave up on it.

@@ -24,7 +24,7 @@ func (g *Graph) await(ctx context.Context, t *task) error {
 	g.mu.Lock()
 	g.tasks = append(g.tasks, t)
 	g.mu.Unlock()
-	g.nudge()
+	g.wake.Ring()
 
 	err := ErrStopped
 	select {

@@ -7,6 +7,7 @@ import (
 
 	pb "github.com/sighost/sighost/proto"
 	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/wake"
 	"github.com/sighost/sighost/sdk/wire"
 )
 
@@ -19,7 +20,7 @@ const (
 
 // outbox carries an instance's outputs and confirmations to the host, in order.
 type outbox struct {
-	wake wire.Wake
+	wake wake.Bell
 
 	mu         sync.Mutex
 	room       sync.Cond
@@ -36,7 +37,7 @@ type outbox struct {
 }
 
 func newOutbox() *outbox {
-	o := &outbox{wake: wire.NewWake()}
+	o := &outbox{wake: wake.New()}
 	o.room.L = &o.mu
 	o.timer = time.AfterFunc(gatherLimit, func() { o.change(func() { o.gathering = false }) })
 	return o

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/sighost/sighost/sdk/gateway"
-	"github.com/sighost/sighost/sdk/wire"
+	"github.com/sighost/sighost/sdk/wake"
 )
 
 const handOverTimeout = 10 * time.Second
@@ -96,7 +96,7 @@ func (c *handedOver) CloseWrite() error {
 type upgrades struct {
 	ctx      context.Context // of their requests
 	cancel   context.CancelFunc
-	returned wire.Wake
+	returned wake.Bell
 
 	mu          sync.Mutex
 	handlers    int
@@ -106,7 +106,7 @@ type upgrades struct {
 }
 
 func newUpgrades() *upgrades {
-	u := &upgrades{credentials: map[*handedOver]string{}, returned: wire.NewWake()}
+	u := &upgrades{credentials: map[*handedOver]string{}, returned: wake.New()}
 	u.ctx, u.cancel = context.WithCancel(context.Background())
 	return u
 }

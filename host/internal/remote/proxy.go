@@ -8,6 +8,7 @@ import (
 
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/wake"
 	"github.com/sighost/sighost/sdk/wire"
 )
 
@@ -44,7 +45,7 @@ type proxy struct {
 	typeName   string
 	properties capsule.Properties
 	outputs    map[string]capsule.Output
-	wake       wire.Wake
+	wake       wake.Bell
 	built      func() // ends the wait of the service's start
 
 	mu          sync.Mutex
@@ -63,7 +64,7 @@ func newProxy(service capsule.Context, provider Provider, t capsule.Type, proper
 	defer built()
 	p := &proxy{
 		service: service, provider: provider, typeName: t.Name, properties: properties,
-		outputs: map[string]capsule.Output{}, wake: wire.NewWake(), built: built, window: firstWindow,
+		outputs: map[string]capsule.Output{}, wake: wake.New(), built: built, window: firstWindow,
 	}
 	for _, name := range t.Outputs {
 		p.outputs[name] = service.Output(name)

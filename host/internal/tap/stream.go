@@ -8,13 +8,13 @@ import (
 
 	pb "github.com/sighost/sighost/proto"
 	"github.com/sighost/sighost/sdk/terminal"
-	"github.com/sighost/sighost/sdk/wire"
+	"github.com/sighost/sighost/sdk/wake"
 )
 
 // stream is one module's taps. The goroutine in Serve is its pump.
 type stream struct {
 	hub  *Hub
-	wake wire.Wake
+	wake wake.Bell
 	lent atomic.Int64
 
 	mu    sync.Mutex
@@ -36,7 +36,7 @@ type stream struct {
 // It sends whatever has gathered as soon as the last send is done: a lone signal leaves at once,
 // and a flood batches itself.
 func (h *Hub) Serve(to pb.Host_WatchServer) error {
-	s := &stream{hub: h, wake: wire.NewWake(), buffers: map[terminal.Ref]*buffer{}, watches: map[uint64]*buffer{}, out: sender{to: to}}
+	s := &stream{hub: h, wake: wake.New(), buffers: map[terminal.Ref]*buffer{}, watches: map[uint64]*buffer{}, out: sender{to: to}}
 	defer s.closeAll()
 
 	var receiveErr error

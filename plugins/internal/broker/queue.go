@@ -1,6 +1,10 @@
 package broker
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/sighost/sighost/sdk/wake"
+)
 
 const (
 	// bufferLimit bounds what waits for one capsule, or for the broker, in bytes.
@@ -11,7 +15,7 @@ const (
 
 // Queue passes items, in bulk, to one goroutine from others that must never wait.
 type Queue[T any] struct {
-	ready chan struct{}
+	ready wake.Bell
 
 	mu      sync.Mutex
 	items   []T
@@ -20,7 +24,7 @@ type Queue[T any] struct {
 }
 
 // NewQueue returns an empty queue.
-func NewQueue[T any]() *Queue[T] { return &Queue[T]{ready: make(chan struct{}, 1)} }
+func NewQueue[T any]() *Queue[T] { return &Queue[T]{ready: wake.New()} }
 
 // Put adds an item of that many bytes, unless the queue is full.
 func (q *Queue[T]) Put(item T, size int) (accepted bool) {
@@ -31,7 +35,7 @@ func (q *Queue[T]) Put(item T, size int) (accepted bool) {
 		return false
 	}
 	q.items, q.bytes = append(q.items, item), q.bytes+size+itemOverhead
-	ring(q.ready)
+	q.ready.Ring()
 	return true
 }
 
@@ -45,11 +49,4 @@ func (q *Queue[T]) Take() (items []T, refused uint64) {
 	items, refused = q.items, q.refused
 	q.items, q.bytes, q.refused = nil, 0, 0
 	return items, refused
-}
-
-func ring(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/wake"
 )
 
 const (
@@ -30,7 +31,7 @@ func (l *Link) SinkType(name string, topic Topic, open func(capsule.Properties) 
 	t.Category, t.Inputs, t.Outputs = "sink", []string{capsule.Default}, []string{ErrorOutput}
 	t.New = func(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, error) {
 		s := &sink{
-			link: l, ctx: ctx, publish: open(p), wake: make(chan struct{}, 1),
+			link: l, ctx: ctx, publish: open(p), wake: wake.New(),
 			topicWord: topic.Word, topic: p.String(topic.Word), format: p.String("format"),
 		}
 		ctx.Go(s.send)
@@ -45,7 +46,7 @@ type sink struct {
 	ctx                      capsule.Context
 	publish                  Publish
 	topicWord, topic, format string
-	wake                     chan struct{}
+	wake                     wake.Bell
 
 	// Owned by the service's goroutine.
 	waiting [][]byte
@@ -68,7 +69,7 @@ func (s *sink) Handle(_ string, v value.Value) {
 	}
 	s.waiting, s.bytes = append(s.waiting, payload), s.bytes+len(payload)+itemOverhead
 	s.setBusy()
-	ring(s.wake)
+	s.wake.Ring()
 }
 
 func (s *sink) pop() (oldest []byte) {
@@ -87,7 +88,7 @@ func (s *sink) followLink(running context.Context) {
 	for {
 		_, changed := s.link.watch()
 		s.ctx.Do(s.setBusy)
-		ring(s.wake)
+		s.wake.Ring()
 		select {
 		case <-changed:
 		case <-running.Done():
