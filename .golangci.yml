@@ -42,18 +42,22 @@ linters:
           allow: [github.com/sighost/sighost/sdk, github.com/sighost/sighost/plugins/internal]
           deny:
             - { pkg: github.com/sighost/sighost/, desc: our modules use the SDK alone }
-            - { pkg: github.com/sighost/sighost/sdk/wire, desc: our modules use what outsiders use }
+            - { pkg: github.com/sighost/sighost/sdk/x/wire, desc: our modules use what outsiders use }
         outside:
           files: ["${base-path}/examples/**", "${base-path}/integration/**"]
           deny:
             - { pkg: github.com/sighost/sighost/plugins, desc: use the public packages }
+        examples:
+          files: ["${base-path}/examples/**"]
+          deny:
+            - { pkg: github.com/sighost/sighost/sdk/x, desc: examples use what has a promise of compatibility }
         websocket:
-          files: ["$all", "!${base-path}/sdk/ws/**"]
+          files: ["$all", "!${base-path}/sdk/ws/**", "!${base-path}/sdk/x/wsio/**"]
           deny:
             - { pkg: nhooyr.io/websocket, desc: use sdk/ws }
   exclusions:
     generated: strict
     presets: [std-error-handling]
     rules:
-      # The library is frozen and goes on as github.com/coder/websocket; only this package imports it.
-      - { path: sdk/ws/, linters: [staticcheck], text: SA1019 }
+      # The library is frozen and goes on as github.com/coder/websocket; only these packages import it.
+      - { path: sdk/(ws|x/wsio)/, linters: [staticcheck], text: SA1019 }

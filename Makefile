@@ -6,7 +6,7 @@ FUZZTIME  ?= 1m
 export RAPID_SEED ?= 1
 
 BINARIES := $(addprefix ./,$(wildcard host/cmd/* sdk/cmd/* plugins/sig-*))
-BUILD    := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/sighost/sighost/sdk/version.Version=$(VERSION)'
+BUILD    := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/sighost/sighost/sdk/x/version.Version=$(VERSION)'
 # On Linux the race detector needs a C compiler, and Go turns cgo off where there is none.
 RACE     := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 TEST     := SIGHOST_BIN='$(CURDIR)/bin/test/sighost' go test $(RACE) -count=1
@@ -57,7 +57,7 @@ test: build test-binaries
 	cd integration/bench && go test -count=1 ./...
 
 test-binaries:
-	go build $(RACE) -o bin/test/ $(BINARIES)
+	go build $(RACE) -buildvcs=false -ldflags '-s -w' -o bin/test/ $(BINARIES)
 
 soak: test-binaries
 	SIGHOST_TEST_LONG=1 $(TEST) -p 1 -timeout 1h -run '^TestSoak' ./integration/manage ./integration/modules

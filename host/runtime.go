@@ -13,8 +13,8 @@ import (
 	"github.com/sighost/sighost/host/internal/supervisor"
 	"github.com/sighost/sighost/host/internal/tap"
 	"github.com/sighost/sighost/sdk/manage"
-	"github.com/sighost/sighost/sdk/version"
-	"github.com/sighost/sighost/sdk/wake"
+	"github.com/sighost/sighost/sdk/x/version"
+	"github.com/sighost/sighost/sdk/x/wake"
 )
 
 // runtime is a host from one start to its stop. After the start, one goroutine carries out the

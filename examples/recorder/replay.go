@@ -12,9 +12,11 @@ import (
 	"path/filepath"
 	"time"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/terminal"
-	"github.com/sighost/sighost/sdk/text"
 	"github.com/sighost/sighost/sdk/value"
 )
 
@@ -75,7 +77,7 @@ type replay struct {
 
 func (r *replay) play(running context.Context, file io.Reader) error {
 	defer r.emit()
-	lines := bufio.NewScanner(text.NewReader(file))
+	lines := bufio.NewScanner(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
 	lines.Buffer(nil, maxLine)
 	ended := false // by a newline
 	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {

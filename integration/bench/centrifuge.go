@@ -8,7 +8,7 @@ import (
 	"github.com/centrifugal/centrifuge"
 	"github.com/centrifugal/protocol"
 
-	"github.com/sighost/sighost/sdk/ws"
+	"github.com/sighost/sighost/sdk/x/wsio"
 )
 
 // centrifugeNode is the Centrifuge library with its memory broker, in one process with its publisher.
@@ -58,7 +58,7 @@ func (centrifugeNode) greet(w workload, client int) greeting {
 	for _, terminal := range w.watched(client) {
 		commands = append(commands, &protocol.Command{Subscribe: &protocol.SubscribeRequest{Channel: topicName(terminal)}})
 	}
-	g := greeting{path: "/", subprotocol: "centrifuge-protobuf", opcode: ws.OpBinary, confirmations: len(commands)}
+	g := greeting{path: "/", subprotocol: "centrifuge-protobuf", opcode: wsio.OpBinary, confirmations: len(commands)}
 	for i, command := range commands {
 		command.Id = uint32(i + 1)
 		message, _ := protocol.NewProtobufCommandEncoder().Encode(command) // These always fit.
@@ -78,7 +78,7 @@ func (centrifugeNode) parse(v *viewer, data []byte, _ bool) (used int) {
 		}
 		switch reply := data[used+prefix : end]; {
 		case size == 0:
-			v.send(ws.OpBinary, "\x00")
+			v.send(wsio.OpBinary, "\x00")
 		case reply[0] == pushField:
 			v.deliver(reply)
 		case size > 2 && reply[2] != errorField: // The first two bytes are the command's id.

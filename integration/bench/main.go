@@ -17,7 +17,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/sighost/sighost/sdk/wire"
+	"github.com/sighost/sighost/sdk/x/wire"
 )
 
 // options are the command line.

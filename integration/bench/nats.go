@@ -6,7 +6,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/sighost/sighost/sdk/ws"
+	"github.com/sighost/sighost/sdk/x/wsio"
 )
 
 // natsServer is nats-server with its WebSocket listener and default limits, fed by a nats.go publisher.
@@ -54,7 +54,7 @@ func (natsServer) greet(w workload, client int) greeting {
 	for i, terminal := range w.watched(client) {
 		commands += fmt.Sprintf("SUB %s %x\r\n", topicName(terminal), i)
 	}
-	return greeting{path: "/", opcode: ws.OpBinary, messages: []string{commands + "PING\r\n"}, confirmations: 1}
+	return greeting{path: "/", opcode: wsio.OpBinary, messages: []string{commands + "PING\r\n"}, confirmations: 1}
 }
 
 // parse reads a stream of lines. "MSG SUBJECT ID SIZE" is followed by a payload and another line end.
@@ -72,7 +72,7 @@ func (natsServer) parse(v *viewer, data []byte, _ bool) (used int) {
 			}
 			v.deliver(rest[:end])
 		case string(line) == "PING\r\n":
-			v.send(ws.OpBinary, "PONG\r\n")
+			v.send(wsio.OpBinary, "PONG\r\n")
 		case string(line) == "PONG\r\n":
 			v.confirmed++
 		case !bytes.HasPrefix(line, []byte("INFO ")):

@@ -8,7 +8,7 @@ import (
 
 	"github.com/sighost/sighost/sdk/client"
 	"github.com/sighost/sighost/sdk/terminal"
-	"github.com/sighost/sighost/sdk/ws"
+	"github.com/sighost/sighost/sdk/x/wsio"
 )
 
 // sighost is the product: the release binaries with the simulator as the source, or, for what the
@@ -59,7 +59,7 @@ func watchedRef(w workload, index int) terminal.Ref {
 }
 
 func (sighost) greet(w workload, client int) greeting {
-	g := greeting{path: "/feed", opcode: ws.OpText}
+	g := greeting{path: "/feed", opcode: wsio.OpText}
 	for i, index := range w.watched(client) {
 		ref := watchedRef(w, index)
 		g.messages = append(g.messages, fmt.Sprintf(`{"op":"subscribe","id":"%x","service":%q,"instance":%q,"terminal":%q,"dir":"out"}`,

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sighost/sighost/sdk/ws"
+	"github.com/sighost/sighost/sdk/x/wsio"
 )
 
 // bareSocket is the limit: a process that only writes ready-made frames of the feed to loopback.
@@ -80,7 +80,7 @@ func appendFeedFrames(dst []byte, w workload, count int64) []byte {
 	message := fmt.Appendf(nil, `{"op":"signal","id":"0","seq":%d,"t":%d,"type":"%v","value":%s}`,
 		typical, time.Now().UnixMilli(), v.Kind(), v.AppendJSON(nil))
 	for range count {
-		dst = ws.AppendFrame(dst, ws.OpText, message)
+		dst = wsio.AppendFrame(dst, wsio.OpText, message)
 	}
 	return dst
 }

@@ -12,13 +12,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sighost/sighost/sdk/ws"
+	"github.com/sighost/sighost/sdk/x/wsio"
 )
 
 // greeting is how a client subscribes.
 type greeting struct {
 	path, subprotocol string
-	opcode            ws.Opcode
+	opcode            wsio.Opcode
 	messages          []string
 	// confirmations is how many answers say that it has.
 	confirmations int
@@ -111,8 +111,8 @@ func (v *viewer) subscribe(address string, g greeting) error {
 }
 
 // send masks with zeros, which changes nothing.
-func (v *viewer) send(op ws.Opcode, payload string) {
-	frame := append(ws.AppendHeader(nil, op, len(payload)), 0, 0, 0, 0)
+func (v *viewer) send(op wsio.Opcode, payload string) {
+	frame := append(wsio.AppendHeader(nil, op, len(payload)), 0, 0, 0, 0)
 	frame[1] |= 0x80
 	_, err := v.conn.Write(append(frame, payload...))
 	v.err = cmp.Or(v.err, err)
@@ -130,7 +130,7 @@ func (v *viewer) read() {
 // unframe gives the parser the payload in the buffer, and keeps what is incomplete. A peer's message
 // may span frames, so what the parser has left over is moved up to the next frame's payload.
 func (v *viewer) unframe() {
-	const wholeText, shortPayload = 0x80 | byte(ws.OpText), 125
+	const wholeText, shortPayload = 0x80 | byte(wsio.OpText), 125
 	data, start, end := v.buffer, 0, v.held
 	for end < len(data) {
 		// A short message in a frame of its own is the feed's usual case, and must cost no more than a peer's.
@@ -140,12 +140,12 @@ func (v *viewer) unframe() {
 			continue
 		}
 		if v.left == 0 {
-			h, complete := ws.ParseHeader(data[end:])
+			h, complete := wsio.ParseHeader(data[end:])
 			if !complete {
 				break
 			}
 			skip := h.Size
-			if h.Opcode < ws.OpClose {
+			if h.Opcode < wsio.OpClose {
 				v.left, v.final = int(h.Length), h.Final
 			} else if skip += int(h.Length); end+skip <= len(data) {
 				v.control(h.Opcode, data[end+h.Size:end+skip])
@@ -155,7 +155,7 @@ func (v *viewer) unframe() {
 			if start < end {
 				copy(data[start+skip:], data[start:end])
 			}
-			if start, end = start+skip, end+skip; h.Opcode >= ws.OpClose {
+			if start, end = start+skip, end+skip; h.Opcode >= wsio.OpClose {
 				continue
 			}
 		}
@@ -166,11 +166,11 @@ func (v *viewer) unframe() {
 	v.held, v.buffer = end-start, data[:copy(data, data[start:])]
 }
 
-func (v *viewer) control(op ws.Opcode, payload []byte) {
+func (v *viewer) control(op wsio.Opcode, payload []byte) {
 	switch op {
-	case ws.OpPing:
-		v.send(ws.OpPong, string(payload))
-	case ws.OpClose:
+	case wsio.OpPing:
+		v.send(wsio.OpPong, string(payload))
+	case wsio.OpClose:
 		v.refused(payload)
 	}
 }

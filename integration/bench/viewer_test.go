@@ -14,7 +14,7 @@ import (
 	"github.com/centrifugal/protocol"
 	"go.uber.org/goleak"
 
-	"github.com/sighost/sighost/sdk/ws"
+	"github.com/sighost/sighost/sdk/x/wsio"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -49,12 +49,12 @@ func view(sys system, stream []byte, readSize int) (v *viewer, values []int64) {
 // fragments frames each message in pieces of a size, with a pong after each piece.
 func fragments(size int, messages ...string) (stream []byte) {
 	for _, message := range messages {
-		for op := ws.OpText; message != ""; op = ws.OpContinuation {
+		for op := wsio.OpText; message != ""; op = wsio.OpContinuation {
 			start, piece := len(stream), message[:min(size, len(message))]
-			if stream, message = ws.AppendFrame(stream, op, []byte(piece)), message[len(piece):]; message != "" {
+			if stream, message = wsio.AppendFrame(stream, op, []byte(piece)), message[len(piece):]; message != "" {
 				stream[start] &^= 0x80
 			}
-			stream = ws.AppendFrame(stream, ws.OpPong, []byte("9"))
+			stream = wsio.AppendFrame(stream, wsio.OpPong, []byte("9"))
 		}
 	}
 	return stream
@@ -139,7 +139,7 @@ func FuzzParsersCountTheSameHoweverTheStreamIsCut(f *testing.F) {
 
 func TestARefusalOrACloseEndsTheViewer(t *testing.T) {
 	for _, p := range protocols {
-		for _, stream := range [][]byte{fragments(100, p.refusal), ws.AppendFrame(nil, ws.OpClose, []byte("\x03\xf5full"))} {
+		for _, stream := range [][]byte{fragments(100, p.refusal), wsio.AppendFrame(nil, wsio.OpClose, []byte("\x03\xf5full"))} {
 			if v, _ := view(p.system, stream, 100); len(stream) > 0 && (errors.Is(v.err, io.EOF) || v.confirmed > 0) {
 				t.Errorf("%T took %q without complaint", p.system, stream)
 			}
@@ -148,7 +148,7 @@ func TestARefusalOrACloseEndsTheViewer(t *testing.T) {
 }
 
 func TestAPingIsAnswered(t *testing.T) {
-	v, _ := view(sighost{}, ws.AppendFrame(nil, ws.OpPing, []byte("hi")), 1)
+	v, _ := view(sighost{}, wsio.AppendFrame(nil, wsio.OpPing, []byte("hi")), 1)
 	if written := v.conn.(*recording).written.String(); written != "\x8a\x82\x00\x00\x00\x00hi" {
 		t.Errorf("it answered %q", written)
 	}
@@ -157,7 +157,7 @@ func TestAPingIsAnswered(t *testing.T) {
 // BenchmarkViewer shows that no system pays much more than another for its clients.
 func BenchmarkViewer(b *testing.B) {
 	const count = 1000
-	frame := func(payload string) []byte { return ws.AppendFrame(nil, ws.OpText, []byte(payload)) }
+	frame := func(payload string) []byte { return wsio.AppendFrame(nil, wsio.OpText, []byte(payload)) }
 	for sys, stream := range map[system][]byte{
 		sighost{}:        bytes.Repeat(frame(feedSignal("1234567")), count),
 		natsServer{}:     frame(strings.Repeat(natsMessage("1234567"), count)),

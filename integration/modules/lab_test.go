@@ -22,8 +22,8 @@ import (
 	"github.com/sighost/sighost/sdk/module"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
-	"github.com/sighost/sighost/sdk/wire"
 	"github.com/sighost/sighost/sdk/ws"
+	"github.com/sighost/sighost/sdk/x/wire"
 )
 
 // lab is a module that misbehaves on request. Its edition, which is also its version, changes what it declares.

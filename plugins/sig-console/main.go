@@ -10,7 +10,7 @@ import (
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/module"
-	"github.com/sighost/sighost/sdk/version"
+	"github.com/sighost/sighost/sdk/x/version"
 )
 
 func main() {

@@ -4,7 +4,7 @@ import (
 	"crypto/tls"
 	"fmt"
 
-	"github.com/sighost/sighost/sdk/text"
+	"github.com/sighost/sighost/sdk/x/text"
 )
 
 // loadCertificate reads the pair of files, if there is one. After an error nothing has changed.

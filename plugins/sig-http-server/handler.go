@@ -9,7 +9,7 @@ import (
 
 	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/fault"
-	"github.com/sighost/sighost/sdk/gateway"
+	"github.com/sighost/sighost/sdk/x/gateway"
 )
 
 var errNotRunning = fault.New(fault.Unavailable, "the runtime is starting, restarting or stopping; try again")

@@ -6,9 +6,9 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/sighost/sighost/sdk/headroom"
+	"github.com/sighost/sighost/plugins/internal/gctune"
 	"github.com/sighost/sighost/sdk/module"
-	"github.com/sighost/sighost/sdk/version"
+	"github.com/sighost/sighost/sdk/x/version"
 )
 
 type settings struct {
@@ -23,7 +23,7 @@ func defaults() settings {
 }
 
 func main() {
-	headroom.Keep()
+	gctune.KeepHeadroom()
 	m := module.New(module.Info{Name: module.HTTPServer, Version: version.Version})
 	s := newServer(defaults(), m.Log(), m.PublishCredentials)
 

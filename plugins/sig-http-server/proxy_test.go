@@ -12,8 +12,8 @@ import (
 
 	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/fault"
-	"github.com/sighost/sighost/sdk/gateway"
 	"github.com/sighost/sighost/sdk/moduletest"
+	"github.com/sighost/sighost/sdk/x/gateway"
 )
 
 func streaming(t gateway.Target) gateway.Target {

@@ -18,8 +18,8 @@ import (
 
 	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/fault"
-	"github.com/sighost/sighost/sdk/gateway"
 	"github.com/sighost/sighost/sdk/moduletest"
+	"github.com/sighost/sighost/sdk/x/gateway"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sighost/sighost/sdk/gateway"
+	"github.com/sighost/sighost/sdk/x/gateway"
 )
 
 func TestMatch(t *testing.T) {

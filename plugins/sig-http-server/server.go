@@ -16,7 +16,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/sighost/sighost/sdk/fault"
-	"github.com/sighost/sighost/sdk/gateway"
+	"github.com/sighost/sighost/sdk/x/gateway"
 )
 
 const (

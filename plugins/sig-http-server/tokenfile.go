@@ -10,7 +10,7 @@ import (
 
 	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/terminal"
-	"github.com/sighost/sighost/sdk/text"
+	"github.com/sighost/sighost/sdk/x/text"
 )
 
 const minTokenLength = 16

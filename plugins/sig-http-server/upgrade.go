@@ -16,7 +16,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/sighost/sighost/sdk/fault"
-	"github.com/sighost/sighost/sdk/gateway"
+	"github.com/sighost/sighost/sdk/x/gateway"
 )
 
 const handOverTimeout = 3 * time.Second

@@ -13,8 +13,8 @@ import (
 
 	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/fault"
-	"github.com/sighost/sighost/sdk/gateway"
 	"github.com/sighost/sighost/sdk/moduletest"
+	"github.com/sighost/sighost/sdk/x/gateway"
 )
 
 const handshake = "GET /ws HTTP/1.1\r\nHost: localhost\r\nConnection: keep-alive, Upgrade\r\nUpgrade: WebSocket\r\n" +

@@ -6,11 +6,11 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/sighost/sighost/plugins/internal/gctune"
+	"github.com/sighost/sighost/plugins/internal/recent"
 	"github.com/sighost/sighost/sdk/access"
-	"github.com/sighost/sighost/sdk/headroom"
-	"github.com/sighost/sighost/sdk/history"
 	"github.com/sighost/sighost/sdk/module"
-	"github.com/sighost/sighost/sdk/version"
+	"github.com/sighost/sighost/sdk/x/version"
 )
 
 // Where an expired index is sent.
@@ -20,7 +20,7 @@ const (
 )
 
 type settings struct {
-	buffer             history.Limits
+	buffer             recent.Limits
 	idleTimeout, hold  time.Duration
 	expired            string
 	sharedCache        bool
@@ -29,13 +29,13 @@ type settings struct {
 
 func defaults() *settings {
 	return &settings{
-		buffer:      history.Limits{Signals: 100, Bytes: 4 << 20, ValueBytes: 1 << 20},
+		buffer:      recent.Limits{Signals: 100, Bytes: 4 << 20, ValueBytes: 1 << 20},
 		idleTimeout: time.Minute, hold: 25 * time.Second, expired: toOldest, maxTopics: 1000, maxHeld: 10_000,
 	}
 }
 
 func main() {
-	headroom.Keep()
+	gctune.KeepHeadroom()
 	m := module.New(module.Info{Name: "long_poll", Version: version.Version})
 	s := defaults()
 	module.Setting(m, &s.buffer.Signals, "capacity", "messages that a topic keeps", module.Positive)

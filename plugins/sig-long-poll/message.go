@@ -5,12 +5,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sighost/sighost/sdk/history"
+	"github.com/sighost/sighost/plugins/internal/recent"
 )
 
 // message is an entry on its way to clients. All who wait for it share one encoding.
 type message struct {
-	history.Entry
+	recent.Entry
 	once sync.Once
 	json []byte
 }

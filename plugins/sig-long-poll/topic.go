@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sighost/sighost/plugins/internal/recent"
 	"github.com/sighost/sighost/sdk/fault"
-	"github.com/sighost/sighost/sdk/history"
 	"github.com/sighost/sighost/sdk/value"
 )
 
@@ -22,7 +22,7 @@ type topic struct {
 	epoch    int64
 
 	mu       sync.Mutex
-	ring     *history.Ring
+	ring     *recent.Ring
 	pins     pins
 	promises []*promise // by index
 }
@@ -56,7 +56,7 @@ type state struct {
 }
 
 func newTopic(s *settings, lost *atomic.Uint64) *topic {
-	ring := history.New(s.buffer)
+	ring := recent.New(s.buffer)
 	return &topic{settings: s, lost: lost, epoch: ring.Epoch(), ring: ring, pins: pins{maxBytes: s.buffer.Bytes}}
 }
 

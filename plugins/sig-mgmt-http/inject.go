@@ -12,8 +12,8 @@ import (
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/terminal"
-	"github.com/sighost/sighost/sdk/text"
 	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/text"
 )
 
 // readSize is how much of a stream is taken at once, and so about the most that one batch holds.

@@ -8,7 +8,7 @@ import (
 	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/module"
-	"github.com/sighost/sighost/sdk/version"
+	"github.com/sighost/sighost/sdk/x/version"
 )
 
 var getOpenAPI = manage.Operation{Name: "getOpenAPI", Method: http.MethodGet, Path: "/openapi.json", Role: access.Read}

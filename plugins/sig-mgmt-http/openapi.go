@@ -8,7 +8,7 @@ import (
 
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/manage"
-	"github.com/sighost/sighost/sdk/version"
+	"github.com/sighost/sighost/sdk/x/version"
 )
 
 func serveOpenAPI(w http.ResponseWriter, _ *http.Request) {

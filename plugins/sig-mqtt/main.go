@@ -8,7 +8,7 @@ import (
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/module"
 	"github.com/sighost/sighost/sdk/value"
-	"github.com/sighost/sighost/sdk/version"
+	"github.com/sighost/sighost/sdk/x/version"
 )
 
 var protocol = broker.Protocol{

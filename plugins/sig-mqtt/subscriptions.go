@@ -11,7 +11,7 @@ import (
 
 	"github.com/sighost/sighost/plugins/internal/broker"
 	"github.com/sighost/sighost/sdk/capsule"
-	"github.com/sighost/sighost/sdk/wake"
+	"github.com/sighost/sighost/sdk/x/wake"
 )
 
 // subscriptions shares the session among the instances of mqtt_in.

@@ -5,7 +5,7 @@ package main
 import (
 	"github.com/sighost/sighost/plugins/internal/broker"
 	"github.com/sighost/sighost/sdk/module"
-	"github.com/sighost/sighost/sdk/version"
+	"github.com/sighost/sighost/sdk/x/version"
 )
 
 var protocol = broker.Protocol{

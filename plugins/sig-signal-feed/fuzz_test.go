@@ -5,7 +5,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/sighost/sighost/sdk/ws"
+	"github.com/sighost/sighost/sdk/x/wsio"
 )
 
 func FuzzParseCommand(f *testing.F) {
@@ -23,7 +23,7 @@ func FuzzParseCommand(f *testing.F) {
 			return
 		}
 		frame := errorFrame(c.id, refused)
-		h, _ := ws.ParseHeader(frame)
+		h, _ := wsio.ParseHeader(frame)
 		var reply struct{ Op, ID, Error string }
 		if err := json.Unmarshal(frame[h.Size:], &reply); err != nil || !utf8.Valid(frame[h.Size:]) || reply.ID != c.id || reply.Error != badRequest {
 			t.Fatalf("the refusal is %q (%v)", frame, err)
@@ -44,12 +44,12 @@ func FuzzCheckFrame(f *testing.F) {
 				t.Fatalf("refused with the size %d and %+v", size, refused)
 			}
 		case size == 0:
-			if len(data) >= ws.MaxHeaderSize+maxFramePayload {
+			if len(data) >= wsio.MaxHeaderSize+maxFramePayload {
 				t.Fatal("it waits for more than the largest frame")
 			}
 		default:
 			allowed := data[0] == 0x81 || data[0] == 0x88 || data[0] == 0x89 || data[0] == 0x8a
-			if !allowed || data[1]&0x80 == 0 || size > len(data) || size > ws.MaxHeaderSize+maxFramePayload {
+			if !allowed || data[1]&0x80 == 0 || size > len(data) || size > wsio.MaxHeaderSize+maxFramePayload {
 				t.Fatalf("accepted %d bytes of % x", size, data)
 			}
 			if early, refused := checkFrame(data[:size-1]); early != 0 || refused != nil {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sighost/sighost/sdk/ws"
+	"github.com/sighost/sighost/sdk/x/wsio"
 )
 
 const (
@@ -26,20 +27,20 @@ type violation struct {
 // checkFrame looks at the start of data. It returns the size of the frame there if all of it has
 // come, and refuses a frame as soon as its header has.
 func checkFrame(data []byte) (size int, refused *violation) {
-	h, complete := ws.ParseHeader(data)
+	h, complete := wsio.ParseHeader(data)
 	if !complete {
 		return 0, nil
 	}
-	control := h.Opcode == ws.OpClose || h.Opcode == ws.OpPing || h.Opcode == ws.OpPong
+	control := h.Opcode == wsio.OpClose || h.Opcode == wsio.OpPing || h.Opcode == wsio.OpPong
 	var problem string
 	switch {
 	case h.Reserved:
 		problem = "a reserved bit is set"
 	case !h.Masked:
 		problem = "a client's frames must be masked"
-	case !h.Final || h.Opcode == ws.OpContinuation:
+	case !h.Final || h.Opcode == wsio.OpContinuation:
 		problem = "messages must not be fragmented"
-	case h.Opcode != ws.OpText && !control:
+	case h.Opcode != wsio.OpText && !control:
 		problem = "only text messages are accepted"
 	case control && h.Length > maxControlPayload:
 		problem = "a control frame is too long"
@@ -102,7 +103,7 @@ func (in *inbound) receive() bool {
 
 // Write gets one control frame at a time. The session chooses the close frame itself.
 func (in *inbound) Write(frame []byte) (int, error) {
-	if h, _ := ws.ParseHeader(frame); h.Opcode == ws.OpPong {
+	if h, _ := wsio.ParseHeader(frame); h.Opcode == wsio.OpPong {
 		in.connection.send(slices.Clone(frame))
 	}
 	return len(frame), nil

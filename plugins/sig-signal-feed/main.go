@@ -8,11 +8,11 @@ package main
 import (
 	"time"
 
+	"github.com/sighost/sighost/plugins/internal/gctune"
 	"github.com/sighost/sighost/sdk/access"
-	"github.com/sighost/sighost/sdk/headroom"
 	"github.com/sighost/sighost/sdk/module"
 	"github.com/sighost/sighost/sdk/terminal"
-	"github.com/sighost/sighost/sdk/version"
+	"github.com/sighost/sighost/sdk/x/version"
 )
 
 const moduleName = "signal_feed"
@@ -34,7 +34,7 @@ func main() {
 	m.HandleFunc("GET /feed/{$}", access.Read, f.serve, module.Upgrade)
 	m.OnStart(f.topics.retain)
 	m.OnStop(f.stop)
-	headroom.Keep()
+	gctune.KeepHeadroom()
 	m.Serve()
 }
 

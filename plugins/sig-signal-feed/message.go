@@ -6,6 +6,7 @@ import (
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
 	"github.com/sighost/sighost/sdk/ws"
+	"github.com/sighost/sighost/sdk/x/wsio"
 )
 
 // opening returns the start of a server's message: its op, and its id if there is one.
@@ -21,7 +22,7 @@ func appendField(message []byte, key, text string) []byte {
 	return value.String(text).AppendJSON(append(message, `,"`+key+`":`...))
 }
 
-func framed(message []byte) []byte { return ws.AppendFrame(nil, ws.OpText, append(message, '}')) }
+func framed(message []byte) []byte { return wsio.AppendFrame(nil, wsio.OpText, append(message, '}')) }
 
 func subscribedFrame(id string, dir terminal.Dir) []byte {
 	return framed(appendField(opening("subscribed", id), "dir", string(dir)))
@@ -38,7 +39,7 @@ func errorFrame(id string, r *refusal) []byte {
 }
 
 func closeFrame(code ws.CloseCode, reason string) []byte {
-	return ws.AppendFrame(nil, ws.OpClose, append([]byte{byte(code >> 8), byte(code)}, reason...))
+	return wsio.AppendFrame(nil, wsio.OpClose, append([]byte{byte(code >> 8), byte(code)}, reason...))
 }
 
-var pingFrame = ws.AppendFrame(nil, ws.OpPing, nil)
+var pingFrame = wsio.AppendFrame(nil, wsio.OpPing, nil)

@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/sighost/sighost/sdk/value"
-	"github.com/sighost/sighost/sdk/ws"
+	"github.com/sighost/sighost/sdk/x/wsio"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -70,7 +70,7 @@ func TestEverySignalIsDeliveredOrCountedInItsPlace(t *testing.T) {
 				var w workspace
 				it.subscription.render(&w, it.part)
 				for frames := after(0, w.finish()); len(frames) > 0; {
-					h, _ := ws.ParseHeader(frames)
+					h, _ := wsio.ParseHeader(frames)
 					accounts[it.subscription].read(t, frames[h.Size:][:h.Length])
 					frames = frames[h.Size:][h.Length:]
 				}

@@ -1,13 +1,13 @@
 package main
 
 import (
-	"github.com/sighost/sighost/sdk/history"
+	"github.com/sighost/sighost/plugins/internal/recent"
 	"github.com/sighost/sighost/sdk/value"
 )
 
 // replay sends a new subscription what it asked for of the retained signals, with their gaps.
 // The retention's limits bound it, so it does not wait for room.
-func replay(ring *history.Ring, sub *subscription, o options) {
+func replay(ring *recent.Ring, sub *subscription, o options) {
 	var next int64 // the first index that the client has not seen
 	switch {
 	case o.replay != nil:
@@ -36,7 +36,7 @@ func replay(ring *history.Ring, sub *subscription, o options) {
 }
 
 // startOfLast returns the index from which the ring holds count matching signals, or as many as it has.
-func startOfLast(ring *history.Ring, count int64, o *options) int64 {
+func startOfLast(ring *recent.Ring, count int64, o *options) int64 {
 	start := ring.Next()
 	for position := ring.Len() - 1; position >= 0 && count > 0; position-- {
 		if entry := ring.At(position); o.matches(entry.Value) {

@@ -3,7 +3,7 @@ package main
 import (
 	"slices"
 
-	"github.com/sighost/sighost/sdk/ws"
+	"github.com/sighost/sighost/sdk/x/wsio"
 )
 
 // subscription is one id on one connection.
@@ -50,7 +50,7 @@ func (s *subscription) render(w *workspace, p part) {
 func (s *subscription) renderEach(w *workspace, p part) {
 	frames, text, start := w.frames, p.chunk.text, uint32(0)
 	for _, end := range p.chunk.bounds[1 : p.count+1] {
-		frames = s.appendHead(ws.AppendHeader(frames, ws.OpText, len(s.head)+1+int(end-start)))
+		frames = s.appendHead(wsio.AppendHeader(frames, wsio.OpText, len(s.head)+1+int(end-start)))
 		if end-start < sharedFrom {
 			frames = append(frames, text[start:end]...)
 		} else {
@@ -71,8 +71,8 @@ func (s *subscription) renderArray(frames []byte, p part) []byte {
 		s.advance()
 	}
 	frames = append(frames, ']')
-	var header [ws.MaxHeaderSize]byte
-	return slices.Insert(frames, begin, ws.AppendHeader(header[:0], ws.OpText, len(frames)-begin)...)
+	var header [wsio.MaxHeaderSize]byte
+	return slices.Insert(frames, begin, wsio.AppendHeader(header[:0], wsio.OpText, len(frames)-begin)...)
 }
 
 func (s *subscription) appendHead(dst []byte) []byte {

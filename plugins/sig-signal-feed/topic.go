@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/sighost/sighost/sdk/history"
+	"github.com/sighost/sighost/plugins/internal/recent"
 	"github.com/sighost/sighost/sdk/module"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
@@ -27,7 +27,7 @@ type topic struct {
 
 	mu       sync.Mutex
 	views    []*view
-	retained *history.Ring // nil unless the terminal is retained
+	retained *recent.Ring // nil unless the terminal is retained
 }
 
 func newTopics(m *module.Module, s *settings) *topics {
@@ -48,7 +48,7 @@ func (ts *topics) find(ref terminal.Ref) *topic {
 	if t == nil {
 		t = &topic{ref: ref}
 		if s := ts.settings; s.retain.Match(ref) {
-			t.retained = history.New(history.Limits{Signals: s.retainSignals, Bytes: s.retainBytes, ValueBytes: s.maxValueBytes})
+			t.retained = recent.New(recent.Limits{Signals: s.retainSignals, Bytes: s.retainBytes, ValueBytes: s.maxValueBytes})
 		}
 		ts.byRef[ref] = t
 	}

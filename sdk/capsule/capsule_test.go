@@ -13,6 +13,7 @@ import (
 
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/hint"
 )
 
 type given = map[string]value.Value
@@ -108,7 +109,7 @@ func TestPropertiesSurviveJSON(t *testing.T) {
 }
 
 func TestListIsShort(t *testing.T) {
-	if none, long := capsule.List(nil), capsule.List(slices.Repeat([]string{"a"}, 35)); none != "none" || !strings.HasSuffix(long, "a and 5 more") {
+	if none, long := hint.List(nil), hint.List(slices.Repeat([]string{"a"}, 35)); none != "none" || !strings.HasSuffix(long, "a and 5 more") {
 		t.Errorf("got %q and %q", none, long)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/hint"
 )
 
 // Property describes one entry of a configuration's attr_value. Build one with [Int], [Double],
@@ -133,7 +134,7 @@ func (t Type) Resolve(given map[string]value.Value) (Properties, []error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		if !slices.Contains(names, name) {
-			problems = append(problems, &PropertyError{name, fmt.Errorf("%s has no such property; it has: %s", t.Name, List(names))})
+			problems = append(problems, &PropertyError{name, fmt.Errorf("%s has no such property; it has: %s", t.Name, hint.List(names))})
 		}
 	}
 	if len(problems) == 0 && t.Check != nil {
@@ -142,19 +143,6 @@ func (t Type) Resolve(given map[string]value.Value) (Properties, []error) {
 		}
 	}
 	return resolved, problems
-}
-
-// List writes the valid choices for an error message: at most 30 of them, or "none".
-func List(names []string) string {
-	const most = 30
-	switch {
-	case len(names) == 0:
-		return "none"
-	case len(names) > most:
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	default:
-		return strings.Join(names, ", ")
-	}
 }
 
 // Int returns an int property.

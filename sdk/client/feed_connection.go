@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/sighost/sighost/sdk/fault"
-	"github.com/sighost/sighost/sdk/ws"
+	"github.com/sighost/sighost/sdk/x/wsio"
 )
 
 // feedConnection is one WebSocket, from its handshake to its end.
@@ -19,7 +19,7 @@ type feedConnection struct {
 	end    context.CancelCauseFunc
 	opened chan struct{} // closed once socket is set
 	gone   chan struct{} // closed once nothing more is delivered
-	socket *ws.Dialed
+	socket *wsio.Dialed
 
 	// The pool's lock guards these.
 	seats map[string]*seat
@@ -47,7 +47,7 @@ func (c *feedConnection) run() {
 	go func() {
 		defer close(c.gone)
 		err := c.socket.Receive(c.handle, c.flush)
-		if closed, ok := errors.AsType[ws.CloseError](err); ok {
+		if closed, ok := errors.AsType[wsio.CloseError](err); ok {
 			c.end(fault.New(fault.Unavailable, "the feed closed the connection with %d %q", closed.Code, closed.Reason))
 		}
 		c.end(client.unreachable(err))
@@ -61,7 +61,7 @@ func (c *feedConnection) dial() error {
 	client := c.pool.client
 	ctx, cancel := context.WithTimeout(c.life, client.timeout)
 	defer cancel()
-	socket, response, err := ws.Dial(ctx, client.transport, client.base+"/feed", client.header)
+	socket, response, err := wsio.Dial(ctx, client.transport, client.base+"/feed", client.header)
 	if err == nil {
 		c.socket = socket
 		return nil

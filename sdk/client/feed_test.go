@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/sighost/sighost/sdk/fault"
-	"github.com/sighost/sighost/sdk/ws"
+	"github.com/sighost/sighost/sdk/x/wsio"
 )
 
 func TestResumingAsksForNothingTwice(t *testing.T) {
@@ -37,8 +37,8 @@ func TestASilentServerIsNoticed(t *testing.T) {
 func TestPingsAreAnswered(t *testing.T) {
 	f := newScriptedFeed(t, Options{})
 	_, p := f.open(SubscribeOptions{})
-	_, _ = p.socket.Write(ws.AppendFrame(nil, ws.OpPing, []byte("hello")))
-	if pong := p.frame(ws.OpPong); string(pong) != "hello" {
+	_, _ = p.socket.Write(wsio.AppendFrame(nil, wsio.OpPing, []byte("hello")))
+	if pong := p.frame(wsio.OpPong); string(pong) != "hello" {
 		t.Errorf("the pong holds %q", pong)
 	}
 }
@@ -64,7 +64,7 @@ func TestMessagesOfAnySizeOrderAndSplit(t *testing.T) {
 	s, p := f.open(SubscribeOptions{})
 	long := `"` + strings.Repeat("x", 1<<20) + `"`
 	p.say(`{"op":"news","id":"ID"}`, `{"value":`+long+`,"type":"string","id":"ID","op":"signal"}`)
-	for _, b := range ws.AppendFrame(nil, ws.OpText, []byte(strings.Replace(signal(0, 9), "ID", p.id, 1))) {
+	for _, b := range wsio.AppendFrame(nil, wsio.OpText, []byte(strings.Replace(signal(0, 9), "ID", p.id, 1))) {
 		if _, err := p.socket.Write([]byte{b}); err != nil {
 			t.Fatal(err)
 		}
@@ -89,7 +89,7 @@ func TestClosingUnsubscribesAndHangsUp(t *testing.T) {
 	f := newScriptedFeed(t, Options{})
 	s, p := f.open(SubscribeOptions{})
 	s.Close()
-	if code := p.expect(`"op":"unsubscribe"`).frame(ws.OpClose); string(code) != "\x03\xe8" {
+	if code := p.expect(`"op":"unsubscribe"`).frame(wsio.OpClose); string(code) != "\x03\xe8" {
 		t.Errorf("the close frame holds %q, want the code 1000", code)
 	}
 	if _, err := s.Next(f.ctx); !errors.Is(err, ErrClosed) {
@@ -114,7 +114,7 @@ func BenchmarkFeed(b *testing.B) {
 	f := newScriptedFeed(b, Options{})
 	s, p := f.open(SubscribeOptions{})
 	const run = 1000
-	frames := bytes.Repeat(ws.AppendFrame(nil, ws.OpText, []byte(`{"op":"signal","id":"`+p.id+`","seq":1234567,"t":1761212345678,"type":"int","value":1234567}`)), run)
+	frames := bytes.Repeat(wsio.AppendFrame(nil, wsio.OpText, []byte(`{"op":"signal","id":"`+p.id+`","seq":1234567,"t":1761212345678,"type":"int","value":1234567}`)), run)
 	go func() {
 		for sent := 0; sent < b.N; sent += run {
 			_, _ = p.socket.Write(frames)

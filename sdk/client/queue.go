@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync"
 
-	"github.com/sighost/sighost/sdk/wake"
+	"github.com/sighost/sighost/sdk/x/wake"
 )
 
 // queue lies between a connection's reader, which never waits, and a subscription's consumer.

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/sighost/sighost/sdk/terminal"
-	"github.com/sighost/sighost/sdk/ws"
+	"github.com/sighost/sighost/sdk/x/wsio"
 )
 
 const patience = 30 * time.Second
@@ -101,7 +101,7 @@ func (f *scriptedFeed) open(options SubscribeOptions) (s *Subscription, p *peer)
 }
 
 // frame reads a frame of that type, and returns its payload.
-func (p *peer) frame(op ws.Opcode) []byte {
+func (p *peer) frame(op wsio.Opcode) []byte {
 	p.t.Helper()
 	var raw []byte
 	for {
@@ -110,7 +110,7 @@ func (p *peer) frame(op ws.Opcode) []byte {
 			p.t.Fatalf("no frame of type %d: %v", op, err)
 		}
 		raw = append(raw, b)
-		if h, complete := ws.ParseHeader(raw); complete && len(raw) == h.Size+int(h.Length) {
+		if h, complete := wsio.ParseHeader(raw); complete && len(raw) == h.Size+int(h.Length) {
 			for i := range raw[h.Size:] {
 				raw[h.Size+i] ^= raw[h.Size-4+i%4]
 			}
@@ -126,7 +126,7 @@ func (p *peer) frame(op ws.Opcode) []byte {
 func (p *peer) expect(text string) *peer {
 	p.t.Helper()
 	var command feedCommand
-	if raw := p.frame(ws.OpText); !strings.Contains(string(raw), text) || json.Unmarshal(raw, &command) != nil {
+	if raw := p.frame(wsio.OpText); !strings.Contains(string(raw), text) || json.Unmarshal(raw, &command) != nil {
 		p.t.Fatalf("got the command %s, want one with %s", raw, text)
 	}
 	p.id = command.ID
@@ -138,7 +138,7 @@ func (p *peer) say(messages ...string) *peer {
 	p.t.Helper()
 	w := bufio.NewWriter(p.socket)
 	for _, m := range messages {
-		_, _ = w.Write(ws.AppendFrame(nil, ws.OpText, []byte(strings.Replace(m, "ID", p.id, 1))))
+		_, _ = w.Write(wsio.AppendFrame(nil, wsio.OpText, []byte(strings.Replace(m, "ID", p.id, 1))))
 	}
 	if err := w.Flush(); err != nil {
 		p.t.Fatal(err)

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 
 	"github.com/sighost/sighost/sdk/capsule"
-	"github.com/sighost/sighost/sdk/flow"
+	"github.com/sighost/sighost/sdk/terminal"
 )
 
 // State is that of a service or a module.
@@ -58,9 +58,9 @@ type Service struct {
 	Dirty bool   `json:"dirty"`
 	Error string `json:"error,omitempty"`
 	// Discarded counts the signals of the current or last run that were not delivered.
-	Discarded uint64      `json:"discarded,omitempty"`
-	Instances []Node      `json:"instances"`
-	Links     []flow.Link `json:"links"`
+	Discarded uint64          `json:"discarded,omitempty"`
+	Instances []Node          `json:"instances"`
+	Links     []terminal.Link `json:"links"`
 }
 
 // Node is an instance in a graph.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/fault"
-	"github.com/sighost/sighost/sdk/gateway"
+	"github.com/sighost/sighost/sdk/x/gateway"
 )
 
 // dispatch follows the gateway's choice of route, so the role that it checked and the handler that

@@ -6,8 +6,8 @@ import (
 	"net"
 
 	pb "github.com/sighost/sighost/proto"
-	"github.com/sighost/sighost/sdk/gateway"
-	"github.com/sighost/sighost/sdk/wire"
+	"github.com/sighost/sighost/sdk/x/gateway"
+	"github.com/sighost/sighost/sdk/x/wire"
 )
 
 // Gateway is the one module that serves the host's port for all others. It keeps running through a

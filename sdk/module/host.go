@@ -16,7 +16,7 @@ import (
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/value"
-	"github.com/sighost/sighost/sdk/wire"
+	"github.com/sighost/sighost/sdk/x/wire"
 )
 
 // callTimeout bounds every call to the host but an injection, which waits for room.

@@ -10,9 +10,9 @@ import (
 
 	pb "github.com/sighost/sighost/proto"
 	"github.com/sighost/sighost/sdk/capsule"
-	"github.com/sighost/sighost/sdk/flow"
 	"github.com/sighost/sighost/sdk/terminal"
-	"github.com/sighost/sighost/sdk/wire"
+	"github.com/sighost/sighost/sdk/x/flow"
+	"github.com/sighost/sighost/sdk/x/wire"
 )
 
 // instance runs one capsule for the host, as a graph of that one node.
@@ -92,7 +92,7 @@ func (m *Module) newInstance(spec *pb.CapsuleSpec) (*instance, error) {
 		return nil, err
 	}
 	for _, output := range node.Type.Outputs {
-		in.graph.Watch(flow.End{Instance: in.name, Terminal: output}, terminal.Out, []flow.Observer{outlet{in.outbox, output}})
+		in.graph.Watch(terminal.End{Instance: in.name, Terminal: output}, terminal.Out, []flow.Observer{outlet{in.outbox, output}})
 	}
 	return in, nil
 }
@@ -120,7 +120,7 @@ func (in *instance) handle(ctx context.Context, input *pb.CapsuleInput) error {
 	}
 	in.outbox.gather()
 	for _, run := range runs {
-		if err := in.graph.Inject(ctx, flow.End{Instance: in.name, Terminal: run.Terminal}, run.Signals); err != nil {
+		if err := in.graph.Inject(ctx, terminal.End{Instance: in.name, Terminal: run.Terminal}, run.Signals); err != nil {
 			return err
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 
 	pb "github.com/sighost/sighost/proto"
-	"github.com/sighost/sighost/sdk/wire"
+	"github.com/sighost/sighost/sdk/x/wire"
 )
 
 type metric struct {

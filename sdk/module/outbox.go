@@ -7,8 +7,8 @@ import (
 
 	pb "github.com/sighost/sighost/proto"
 	"github.com/sighost/sighost/sdk/value"
-	"github.com/sighost/sighost/sdk/wake"
-	"github.com/sighost/sighost/sdk/wire"
+	"github.com/sighost/sighost/sdk/x/wake"
+	"github.com/sighost/sighost/sdk/x/wire"
 )
 
 const (

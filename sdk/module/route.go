@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/sighost/sighost/sdk/access"
-	"github.com/sighost/sighost/sdk/gateway"
+	"github.com/sighost/sighost/sdk/x/gateway"
 )
 
 type route struct {

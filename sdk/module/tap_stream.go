@@ -14,7 +14,7 @@ import (
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
-	"github.com/sighost/sighost/sdk/wire"
+	"github.com/sighost/sighost/sdk/x/wire"
 )
 
 var errTapsEnded = fault.New(fault.Unavailable, "the module is stopping")

@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/sighost/sighost/sdk/gateway"
-	"github.com/sighost/sighost/sdk/wake"
+	"github.com/sighost/sighost/sdk/x/gateway"
+	"github.com/sighost/sighost/sdk/x/wake"
 )
 
 const handOverTimeout = 10 * time.Second

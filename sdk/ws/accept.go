@@ -1,3 +1,4 @@
+// Package ws accepts WebSocket connections in a module.
 package ws
 
 import (

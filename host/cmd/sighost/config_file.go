@@ -12,7 +12,7 @@ import (
 
 	"github.com/sighost/sighost/host"
 	"github.com/sighost/sighost/host/internal/supervisor"
-	"github.com/sighost/sighost/sdk/text"
+	"github.com/sighost/sighost/sdk/x/text"
 )
 
 // moduleEntry is one of a --config file's modules.

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/sighost/sighost/host"
-	"github.com/sighost/sighost/sdk/version"
+	"github.com/sighost/sighost/sdk/x/version"
 )
 
 func main() {

@@ -15,9 +15,9 @@ import (
 
 	"github.com/sighost/sighost/host/internal/capsules"
 	"github.com/sighost/sighost/sdk/capsule"
-	"github.com/sighost/sighost/sdk/flow"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/flow"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -77,7 +77,7 @@ func run(t *testing.T, name, properties string, test func(*bench)) {
 		}
 		for _, out := range node.Type.Outputs {
 			b.outputs[out] = &output{}
-			b.graph.Watch(flow.End{Instance: node.Name, Terminal: out}, terminal.Out, []flow.Observer{b.outputs[out]})
+			b.graph.Watch(terminal.End{Instance: node.Name, Terminal: out}, terminal.Out, []flow.Observer{b.outputs[out]})
 		}
 		defer b.graph.Stop(time.Minute)
 		if err := b.graph.Start(t.Context()); err != nil {
@@ -92,7 +92,7 @@ func (b *bench) send(input, list string) {
 	b.Helper()
 	items, err := value.ParseJSONWith([]byte(list), value.NullsAsNaN)
 	batch := value.BatchOf(slices.Collect(items.Items())...)
-	if err = errors.Join(err, b.graph.Inject(b.Context(), flow.End{Instance: "it", Terminal: input}, batch)); err != nil {
+	if err = errors.Join(err, b.graph.Inject(b.Context(), terminal.End{Instance: "it", Terminal: input}, batch)); err != nil {
 		b.Fatal(err)
 	}
 }

@@ -15,8 +15,8 @@ import (
 	"google.golang.org/grpc"
 
 	pb "github.com/sighost/sighost/proto"
-	"github.com/sighost/sighost/sdk/gateway"
-	"github.com/sighost/sighost/sdk/wire"
+	"github.com/sighost/sighost/sdk/x/gateway"
+	"github.com/sighost/sighost/sdk/x/wire"
 )
 
 // maxReply is generous, and still keeps a module from filling the host's memory with one message.

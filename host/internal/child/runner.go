@@ -16,8 +16,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/go-plugin/runner"
 
-	"github.com/sighost/sighost/sdk/gateway"
-	"github.com/sighost/sighost/sdk/wire"
+	"github.com/sighost/sighost/sdk/x/gateway"
+	"github.com/sighost/sighost/sdk/x/wire"
 )
 
 // inherited is all that a module gets of the host's environment.

@@ -15,7 +15,6 @@ import (
 	"github.com/sighost/sighost/host/internal/engine"
 	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/fault"
-	"github.com/sighost/sighost/sdk/flow"
 	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/moduletest"
 	"github.com/sighost/sighost/sdk/terminal"
@@ -86,7 +85,7 @@ func TestPatternsHideAllElse(t *testing.T) {
 			{Name: "In", Configuration: "In", Type: "relay", Inputs: only, Outputs: only},
 			{Name: "Tick", Configuration: "Tick", Type: "ticker", Inputs: []string{}, Outputs: []string{"count"}},
 		},
-		Links: []flow.Link{{From: flow.End{Instance: "Tick", Terminal: "count"}, To: flow.End{Instance: "In", Terminal: terminal.Default}}},
+		Links: []terminal.Link{{From: terminal.End{Instance: "Tick", Terminal: "count"}, To: terminal.End{Instance: "In", Terminal: terminal.Default}}},
 	}, graph); diff != "" {
 		t.Error(diff)
 	}

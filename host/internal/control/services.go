@@ -7,7 +7,6 @@ import (
 
 	"github.com/sighost/sighost/host/internal/engine"
 	"github.com/sighost/sighost/sdk/fault"
-	"github.com/sighost/sighost/sdk/flow"
 	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
@@ -17,7 +16,7 @@ func (c *call) visibleServices() []engine.Status {
 	return slices.DeleteFunc(c.engine.Statuses(), func(s engine.Status) bool { return c.caller.RequireService(s.Name) != nil })
 }
 
-func (c *call) sees(service string, end flow.End) bool {
+func (c *call) sees(service string, end terminal.End) bool {
 	return len(c.caller.Patterns) == 0 || c.caller.Patterns.Match(terminal.Ref{Service: service, Instance: end.Instance, Terminal: end.Terminal})
 }
 
@@ -26,7 +25,7 @@ func (c *call) visibleNodes(s engine.Status) []manage.Node {
 	nodes := make([]manage.Node, 0, len(s.Plan.Configurations))
 	for _, configuration := range s.Plan.Configurations {
 		name, t := configuration.Name, s.Plan.Type(configuration)
-		hidden := func(terminal string) bool { return !c.sees(s.Name, flow.End{Instance: name, Terminal: terminal}) }
+		hidden := func(port string) bool { return !c.sees(s.Name, terminal.End{Instance: name, Terminal: port}) }
 		visible := func(terminals []string) []string { return orEmpty(slices.DeleteFunc(slices.Clone(terminals), hidden)) }
 		node := manage.Node{Name: name, Configuration: name, Type: configuration.Type, Inputs: visible(t.Inputs), Outputs: visible(t.Outputs)}
 		if len(node.Inputs)+len(node.Outputs) > 0 || !hidden("*") {
@@ -55,7 +54,7 @@ func (c *call) getService(context.Context) (any, error) {
 	}
 	nodes := c.visibleNodes(s)
 	slices.SortFunc(nodes, func(a, b manage.Node) int { return strings.Compare(a.Name, b.Name) })
-	links := slices.DeleteFunc(slices.Clone(s.Plan.Service.Links), func(link flow.Link) bool {
+	links := slices.DeleteFunc(slices.Clone(s.Plan.Service.Links), func(link terminal.Link) bool {
 		return !c.sees(s.Name, link.From) || !c.sees(s.Name, link.To)
 	})
 	return manage.Service{Name: s.Name, State: s.State, Dirty: s.Dirty, Error: s.Error, Discarded: s.Discarded, Instances: nodes, Links: orEmpty(links)}, nil

@@ -14,8 +14,8 @@ import (
 
 	"github.com/sighost/sighost/host/internal/project"
 	"github.com/sighost/sighost/sdk/capsule"
-	"github.com/sighost/sighost/sdk/flow"
 	"github.com/sighost/sighost/sdk/terminal"
+	"github.com/sighost/sighost/sdk/x/flow"
 )
 
 // Engine is a loaded project and its services. A host has one for its whole life.

@@ -18,11 +18,11 @@ import (
 	"github.com/sighost/sighost/host/internal/project"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/fault"
-	"github.com/sighost/sighost/sdk/flow"
 	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/moduletest"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/flow"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

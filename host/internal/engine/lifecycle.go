@@ -7,8 +7,8 @@ import (
 
 	"github.com/sighost/sighost/host/internal/project"
 	"github.com/sighost/sighost/sdk/fault"
-	"github.com/sighost/sighost/sdk/flow"
 	"github.com/sighost/sighost/sdk/manage"
+	"github.com/sighost/sighost/sdk/x/flow"
 )
 
 // service is what the engine knows of a service beyond its file.

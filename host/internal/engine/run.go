@@ -8,9 +8,9 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/sighost/sighost/host/internal/project"
-	"github.com/sighost/sighost/sdk/flow"
 	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/terminal"
+	"github.com/sighost/sighost/sdk/x/flow"
 )
 
 // Together they stay below the 30 s that a module waits for the answer to a restart.
@@ -106,5 +106,5 @@ func (r *run) state() (manage.State, error) {
 }
 
 func (r *run) watch(ref terminal.Ref, observers []flow.Observer) {
-	r.graph.Watch(flow.End{Instance: ref.Instance, Terminal: ref.Terminal}, ref.Dir, observers)
+	r.graph.Watch(terminal.End{Instance: ref.Instance, Terminal: ref.Terminal}, ref.Dir, observers)
 }

@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/sighost/sighost/sdk/fault"
-	"github.com/sighost/sighost/sdk/flow"
 	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/flow"
 )
 
 // Resolve checks that a terminal exists, and settles its direction. It may be in the graph that
@@ -78,7 +78,7 @@ func (e *Engine) Inject(ctx context.Context, input terminal.Ref, b value.Batch) 
 	}
 	accepted := 0
 	for slice := range sliced(b) {
-		err := r.graph.Inject(ctx, flow.End{Instance: input.Instance, Terminal: input.Terminal}, slice)
+		err := r.graph.Inject(ctx, terminal.End{Instance: input.Instance, Terminal: input.Terminal}, slice)
 		if errors.Is(err, flow.ErrStopped) {
 			err = notRunning(input.Service)
 		}

@@ -2,8 +2,8 @@ package engine
 
 import (
 	"github.com/sighost/sighost/host/internal/project"
-	"github.com/sighost/sighost/sdk/flow"
 	"github.com/sighost/sighost/sdk/manage"
+	"github.com/sighost/sighost/sdk/x/flow"
 )
 
 // Status is a service at one moment.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/fault"
-	"github.com/sighost/sighost/sdk/text"
+	"github.com/sighost/sighost/sdk/x/text"
 )
 
 // maxFileSize leaves room for the indentation of the largest body that the API takes.

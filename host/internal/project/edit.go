@@ -3,10 +3,10 @@ package project
 import (
 	"errors"
 
-	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/terminal"
-	"github.com/sighost/sighost/sdk/text"
+	"github.com/sighost/sighost/sdk/x/hint"
+	"github.com/sighost/sighost/sdk/x/text"
 )
 
 // Edit is a request to change one document.
@@ -168,7 +168,7 @@ func (p *Project) DeleteConfiguration(e Edit) error {
 			return err
 		}
 		if users := p.contents.usersOf(e.Name); len(users) > 0 {
-			return fault.New(fault.ConfigurationInUse, "the configuration %q is used by: %s", e.Name, capsule.List(users))
+			return fault.New(fault.ConfigurationInUse, "the configuration %q is used by: %s", e.Name, hint.List(users))
 		}
 		if err := p.disk.save(remove(old)); err != nil {
 			return err

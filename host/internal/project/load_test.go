@@ -14,19 +14,20 @@ import (
 
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/fault"
-	"github.com/sighost/sighost/sdk/flow"
 	"github.com/sighost/sighost/sdk/moduletest"
+	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/flow"
 )
 
 func TestFormat1Loads(t *testing.T) {
 	p, _ := openCopy(t, nil)
 	plan, err := p.Plan("main")
 	must(t, err)
-	link := func(from, to, input string) flow.Link {
-		return flow.Link{From: flow.End{Instance: from, Terminal: capsule.Default}, To: flow.End{Instance: to, Terminal: input}}
+	link := func(from, to, input string) terminal.Link {
+		return terminal.Link{From: terminal.End{Instance: from, Terminal: capsule.Default}, To: terminal.End{Instance: to, Terminal: input}}
 	}
-	wantEqual(t, plan.Service.Links, []flow.Link{link("Sim", "Gate", capsule.Default), link("Sim", "Gate", "state"), link("Gate", "Log", capsule.Default)})
+	wantEqual(t, plan.Service.Links, []terminal.Link{link("Sim", "Gate", capsule.Default), link("Sim", "Gate", "state"), link("Gate", "Log", capsule.Default)})
 	sim, err := plan.Node(plan.Configurations[0])
 	must(t, err)
 	wantEqual(t, sim.Properties, capsule.Properties{

@@ -7,8 +7,9 @@ import (
 
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/fault"
-	"github.com/sighost/sighost/sdk/flow"
 	"github.com/sighost/sighost/sdk/terminal"
+	"github.com/sighost/sighost/sdk/x/flow"
+	"github.com/sighost/sighost/sdk/x/hint"
 )
 
 // Plan is a service with its configurations, as they all were at one moment.
@@ -47,7 +48,7 @@ func (p *Plan) Type(c *Configuration) capsule.Type { return p.types[c.Type] }
 func (p *Plan) Instance(name string) (*Configuration, error) {
 	i := slices.Index(p.Service.Instances, name)
 	if i < 0 {
-		return nil, fault.New(fault.NotFound, "no instance %.64q in the service %q; it has: %s", name, p.Service.Name, capsule.List(p.Service.Instances))
+		return nil, fault.New(fault.NotFound, "no instance %.64q in the service %q; it has: %s", name, p.Service.Name, hint.List(p.Service.Instances))
 	}
 	return p.Configurations[i], nil
 }
@@ -82,5 +83,5 @@ func (p *Plan) Resolve(ref terminal.Ref) (terminal.Ref, error) {
 	}
 	wanted := map[terminal.Dir]string{"": "terminal", terminal.In: "input", terminal.Out: "output"}[ref.Dir]
 	return ref, fault.New(fault.NotFound, "no %s %.64q at %s/%s; its inputs are: %s; its outputs are: %s",
-		wanted, ref.Terminal, ref.Service, ref.Instance, capsule.List(t.Inputs), capsule.List(t.Outputs))
+		wanted, ref.Terminal, ref.Service, ref.Instance, hint.List(t.Inputs), hint.List(t.Outputs))
 }

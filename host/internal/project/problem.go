@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/fault"
+	"github.com/sighost/sighost/sdk/x/hint"
 )
 
 // maxProblems is how many of one file's problems are listed.
@@ -67,7 +67,7 @@ func (r *report) isObject(n *node, keys ...string) bool {
 	}
 	for _, child := range n.children {
 		if !slices.Contains(keys, child.key) {
-			r.at(child, "unknown key; the keys here are: %s", capsule.List(keys))
+			r.at(child, "unknown key; the keys here are: %s", hint.List(keys))
 		}
 	}
 	return true
@@ -106,4 +106,4 @@ func refusal(reports ...report) error {
 // choices lists a map's keys when it is printed, so a problem that is left out costs nothing.
 type choices[V any] map[string]V
 
-func (c choices[V]) String() string { return capsule.List(slices.Sorted(maps.Keys(c))) }
+func (c choices[V]) String() string { return hint.List(slices.Sorted(maps.Keys(c))) }

@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/sighost/sighost/sdk/capsule"
-	"github.com/sighost/sighost/sdk/flow"
 	"github.com/sighost/sighost/sdk/terminal"
+	"github.com/sighost/sighost/sdk/x/hint"
 )
 
 // Service is a graph of configurations.
@@ -14,7 +14,7 @@ type Service struct {
 	AutoStart bool
 	// Instances and Links are in the file's order. An instance has its configuration's name.
 	Instances []string
-	Links     []flow.Link
+	Links     []terminal.Link
 }
 
 // catalog is what a service is checked against.
@@ -43,7 +43,7 @@ type serviceReader struct {
 	catalog
 	service *Service
 	listed  map[string]bool
-	linked  map[flow.Link]bool
+	linked  map[terminal.Link]bool
 }
 
 func readService(name string, data []byte, c catalog, r *report) *Service {
@@ -56,7 +56,7 @@ func readService(name string, data []byte, c catalog, r *report) *Service {
 		s.AutoStart = autoStart.text == "true"
 	}
 	if execution := tree.get("execution"); r.is(execution, list) {
-		reader := serviceReader{r, c, s, map[string]bool{}, map[flow.Link]bool{}}
+		reader := serviceReader{r, c, s, map[string]bool{}, map[terminal.Link]bool{}}
 		for _, name := range reader.readInstances(execution) {
 			reader.readOutputs(name.text, name.parent.get("receivers"))
 		}
@@ -92,17 +92,17 @@ func (r serviceReader) readOutputs(instance string, outputs *node) {
 	t, known := r.typeOf(instance)
 	for _, output := range outputs.children {
 		if known && !slices.Contains(t.Outputs, output.key) {
-			r.at(output, "%s (%s) has no such output; it has: %s", instance, t.Name, capsule.List(t.Outputs))
+			r.at(output, "%s (%s) has no such output; it has: %s", instance, t.Name, hint.List(t.Outputs))
 		}
 		if r.is(output, list) {
 			for _, receiver := range output.children {
-				r.readReceiver(flow.End{Instance: instance, Terminal: output.key}, receiver)
+				r.readReceiver(terminal.End{Instance: instance, Terminal: output.key}, receiver)
 			}
 		}
 	}
 }
 
-func (r serviceReader) readReceiver(from flow.End, receiver *node) {
+func (r serviceReader) readReceiver(from terminal.End, receiver *node) {
 	if !r.isObject(receiver, "name", "input") {
 		return
 	}
@@ -113,12 +113,12 @@ func (r serviceReader) readReceiver(from flow.End, receiver *node) {
 	if input == nil {
 		input = &node{parent: receiver, key: "input", text: terminal.Default}
 	}
-	link := flow.Link{From: from, To: flow.End{Instance: name.text, Terminal: input.text}}
+	link := terminal.Link{From: from, To: terminal.End{Instance: name.text, Terminal: input.text}}
 	switch t, known := r.typeOf(name.text); {
 	case !r.listed[name.text]:
 		r.at(name, "no instance %.64q in this service; it has: %s", name.text, choices[bool](r.listed))
 	case known && !slices.Contains(t.Inputs, input.text):
-		r.at(input, "%s (%s) has no input %.64q; it has: %s", name.text, t.Name, input.text, capsule.List(t.Inputs))
+		r.at(input, "%s (%s) has no input %.64q; it has: %s", name.text, t.Name, input.text, hint.List(t.Inputs))
 	case r.linked[link]:
 		r.at(receiver, "this receiver is listed twice, and would get each signal twice")
 	}

@@ -12,7 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	pb "github.com/sighost/sighost/proto"
-	"github.com/sighost/sighost/sdk/wire"
+	"github.com/sighost/sighost/sdk/x/wire"
 )
 
 // farewellLimit is how long an instance has, once its service has stopped, to say what it gave up.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/value"
-	"github.com/sighost/sighost/sdk/wake"
-	"github.com/sighost/sighost/sdk/wire"
+	"github.com/sighost/sighost/sdk/x/wake"
+	"github.com/sighost/sighost/sdk/x/wire"
 )
 
 // Sources wait while a window of signals, or busyBytes, is unconfirmed. Only a cycle reaches the other limits.

@@ -13,7 +13,7 @@ import (
 
 	pb "github.com/sighost/sighost/proto"
 	"github.com/sighost/sighost/sdk/capsule"
-	"github.com/sighost/sighost/sdk/wire"
+	"github.com/sighost/sighost/sdk/x/wire"
 )
 
 const checkTimeout = 5 * time.Second

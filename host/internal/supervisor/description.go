@@ -8,8 +8,8 @@ import (
 	"github.com/sighost/sighost/host/internal/remote"
 	pb "github.com/sighost/sighost/proto"
 	"github.com/sighost/sighost/sdk/capsule"
-	"github.com/sighost/sighost/sdk/gateway"
-	"github.com/sighost/sighost/sdk/wire"
+	"github.com/sighost/sighost/sdk/x/gateway"
+	"github.com/sighost/sighost/sdk/x/wire"
 )
 
 // description is what a module says of itself, checked.

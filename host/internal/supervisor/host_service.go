@@ -9,7 +9,7 @@ import (
 	pb "github.com/sighost/sighost/proto"
 	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/manage"
-	"github.com/sighost/sighost/sdk/wire"
+	"github.com/sighost/sighost/sdk/x/wire"
 )
 
 // callingModule is the context key of the module that a call comes from.

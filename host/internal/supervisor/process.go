@@ -16,7 +16,7 @@ import (
 	"github.com/sighost/sighost/host/internal/child"
 	"github.com/sighost/sighost/host/internal/remote"
 	pb "github.com/sighost/sighost/proto"
-	"github.com/sighost/sighost/sdk/wire"
+	"github.com/sighost/sighost/sdk/x/wire"
 )
 
 const (

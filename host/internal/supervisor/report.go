@@ -10,7 +10,7 @@ import (
 	pb "github.com/sighost/sighost/proto"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/manage"
-	"github.com/sighost/sighost/sdk/wire"
+	"github.com/sighost/sighost/sdk/x/wire"
 )
 
 // metricsLimit keeps a frozen module from holding up a scrape.

@@ -17,6 +17,7 @@ import (
 	pb "github.com/sighost/sighost/proto"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/manage"
+	"github.com/sighost/sighost/sdk/x/hint"
 )
 
 // Options say which modules to run, and how.
@@ -104,12 +105,12 @@ func (s *Set) launchAll(ctx context.Context) error {
 func (s *Set) checkNames(known []string) error {
 	for _, name := range s.options.Disabled {
 		if !slices.Contains(known, name) {
-			return fmt.Errorf("cannot disable %.80q, which is not registered; the modules are: %s", name, capsule.List(known))
+			return fmt.Errorf("cannot disable %.80q, which is not registered; the modules are: %s", name, hint.List(known))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.options.Settings)) {
 		if !slices.Contains(known, name) {
-			return fmt.Errorf("there are settings for %.80q, which is not registered; the modules are: %s", name, capsule.List(known))
+			return fmt.Errorf("there are settings for %.80q, which is not registered; the modules are: %s", name, hint.List(known))
 		}
 	}
 	return nil

@@ -11,9 +11,9 @@ import (
 	"unicode/utf8"
 
 	pb "github.com/sighost/sighost/proto"
-	"github.com/sighost/sighost/sdk/capsule"
-	"github.com/sighost/sighost/sdk/text"
-	"github.com/sighost/sighost/sdk/wire"
+	"github.com/sighost/sighost/sdk/x/hint"
+	"github.com/sighost/sighost/sdk/x/text"
+	"github.com/sighost/sighost/sdk/x/wire"
 )
 
 // ErrNotFound marks a module whose binary is missing, or whose need is not registered before it.
@@ -77,7 +77,7 @@ func (s Spec) resolveSettings(d *pb.Description, overrides map[string]string) (s
 			dir = ""
 		}
 		if declared[key] == nil {
-			return nil, nil, fmt.Errorf("it has no setting %.80q; it has: %s", key, capsule.List(slices.Sorted(maps.Keys(declared))))
+			return nil, nil, fmt.Errorf("it has no setting %.80q; it has: %s", key, hint.List(slices.Sorted(maps.Keys(declared))))
 		}
 		if settings[key], err = resolveSetting(declared[key], settings[key], dir); err != nil {
 			return nil, nil, fmt.Errorf("the setting %s: %w", key, err)

@@ -9,9 +9,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sighost/sighost/host/internal/remote"
-	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/manage"
+	"github.com/sighost/sighost/sdk/x/hint"
 )
 
 // handOverLimit is longer than any one step that a module's supervisor may be busy with.
@@ -23,7 +23,7 @@ func (s *Set) Restart(ctx context.Context, name string) (manage.StateChange, err
 	answer := manage.StateChange{Name: name, State: manage.Restarting}
 	at := slices.Index(s.Names(), name)
 	if at < 0 {
-		return answer, fault.New(fault.NotFound, "no module %.80q; the modules are: %s", name, capsule.List(s.Names()))
+		return answer, fault.New(fault.NotFound, "no module %.80q; the modules are: %s", name, hint.List(s.Names()))
 	}
 	m := s.modules[at]
 	p, err := s.candidate(ctx, m, true)

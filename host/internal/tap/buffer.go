@@ -7,7 +7,7 @@ import (
 
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
-	"github.com/sighost/sighost/sdk/wire"
+	"github.com/sighost/sighost/sdk/x/wire"
 )
 
 // Each tap has a little room of its own, so that a rare signal survives beside floods. For more it

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/sighost/sighost/sdk/flow"
 	"github.com/sighost/sighost/sdk/terminal"
+	"github.com/sighost/sighost/sdk/x/flow"
 )
 
 // Terminals is the services' side of a tap.

@@ -15,9 +15,9 @@ import (
 	"pgregory.net/rapid"
 
 	pb "github.com/sighost/sighost/proto"
-	"github.com/sighost/sighost/sdk/flow"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/flow"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

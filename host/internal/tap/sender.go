@@ -2,7 +2,7 @@ package tap
 
 import (
 	pb "github.com/sighost/sighost/proto"
-	"github.com/sighost/sighost/sdk/wire"
+	"github.com/sighost/sighost/sdk/x/wire"
 )
 
 // sender gathers events into messages. A send blocks while the module is behind, and the buffers

@@ -23,12 +23,14 @@ func Path(parts ...string) string {
 // Binary returns the path of one of the product's binaries, as built for the tests.
 func Binary(name string) string { return Path("bin", "test", name) }
 
-// Main is the TestMain of every integration package. It brings the binaries, built with the race
-// detector, up to date, and checks for leaked goroutines at the end.
+// Main is the TestMain of every integration package. It brings the binaries up to date, with the race
+// detector if the test has it, and checks for leaked goroutines at the end.
 func Main(m *testing.M) {
 	// `make test` has built them already, once for all packages.
 	if os.Getenv("SIGHOST_BIN") != Binary("sighost") {
-		if output, err := exec.Command("make", "-s", "-C", Path(), "test-binaries").CombinedOutput(); err != nil {
+		build := exec.Command("make", "-s", "-C", Path(), "test-binaries", "RACE="+RaceFlag())
+		output, err := build.CombinedOutput()
+		if err != nil {
 			fmt.Fprintf(os.Stderr, "cannot build the binaries: %v\n%s", err, output)
 			os.Exit(1)
 		}

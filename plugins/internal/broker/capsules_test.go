@@ -14,17 +14,17 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/sighost/sighost/sdk/capsule"
-	"github.com/sighost/sighost/sdk/flow"
 	"github.com/sighost/sighost/sdk/module"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/flow"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 var (
 	anyTopic = Topic{Word: "topic", Check: func(string) error { return nil }}
-	it       = flow.End{Instance: "it", Terminal: capsule.Default}
+	it       = terminal.End{Instance: "it", Terminal: capsule.Default}
 )
 
 func newLink() *Link {

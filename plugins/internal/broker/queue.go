@@ -3,7 +3,7 @@ package broker
 import (
 	"sync"
 
-	"github.com/sighost/sighost/sdk/wake"
+	"github.com/sighost/sighost/sdk/x/wake"
 )
 
 const (

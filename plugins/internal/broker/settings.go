@@ -12,7 +12,7 @@ import (
 	"strconv"
 
 	"github.com/sighost/sighost/sdk/module"
-	"github.com/sighost/sighost/sdk/text"
+	"github.com/sighost/sighost/sdk/x/text"
 )
 
 // Scheme is a URL scheme with its usual port.

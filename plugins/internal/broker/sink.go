@@ -7,7 +7,7 @@ import (
 
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/value"
-	"github.com/sighost/sighost/sdk/wake"
+	"github.com/sighost/sighost/sdk/x/wake"
 )
 
 const (

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sighost/sighost/sdk/client"
-	"github.com/sighost/sighost/sdk/flow"
 	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/terminal"
 )
@@ -53,7 +52,7 @@ func writeSubgraph(w *strings.Builder, id string, service manage.Service) {
 }
 
 // linkLabel names the terminals that are not the default.
-func linkLabel(link flow.Link) string {
+func linkLabel(link terminal.Link) string {
 	var words []string
 	if link.From.Terminal != terminal.Default {
 		words = append(words, link.From.Terminal)

@@ -10,7 +10,7 @@ import (
 
 	"github.com/sighost/sighost/sdk/client"
 	"github.com/sighost/sighost/sdk/fault"
-	"github.com/sighost/sighost/sdk/version"
+	"github.com/sighost/sighost/sdk/x/version"
 )
 
 // The exit codes.

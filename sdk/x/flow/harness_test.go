@@ -10,15 +10,18 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/sighost/sighost/sdk/capsule"
-	"github.com/sighost/sighost/sdk/flow"
+	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/flow"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 const stopLimit = 5 * time.Second
 
-func end(instance string) flow.End { return flow.End{Instance: instance, Terminal: capsule.Default} }
+func end(instance string) terminal.End {
+	return terminal.End{Instance: instance, Terminal: capsule.Default}
+}
 
 // custom is an instance with the default input and output.
 func custom(name string, build func(capsule.Context) capsule.Capsule) flow.Node {
@@ -57,7 +60,7 @@ func wire(t testing.TB, wires []string, nodes ...flow.Node) *flow.Graph {
 	spec := flow.Spec{Service: "test", Nodes: nodes}
 	for _, w := range wires {
 		from, to, _ := strings.Cut(w, ">")
-		spec.Links = append(spec.Links, flow.Link{From: end(from), To: end(to)})
+		spec.Links = append(spec.Links, terminal.Link{From: end(from), To: end(to)})
 	}
 	g, err := flow.New(spec)
 	if err != nil {

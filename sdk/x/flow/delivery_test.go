@@ -12,9 +12,9 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/sighost/sighost/sdk/capsule"
-	"github.com/sighost/sighost/sdk/flow"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/flow"
 )
 
 // Any graph, cycles included, must deliver as one plain queue would.
@@ -188,7 +188,7 @@ func TestAnEndlessCycleLeavesRoomForTimersAndAStop(t *testing.T) {
 
 func TestNewRefusesABrokenSpec(t *testing.T) {
 	for want, spec := range map[string]flow.Spec{
-		"does not exist": {Nodes: []flow.Node{relay("a")}, Links: []flow.Link{{From: end("a"), To: end("b")}}},
+		"does not exist": {Nodes: []flow.Node{relay("a")}, Links: []terminal.Link{{From: end("a"), To: end("b")}}},
 		`named "a"`:      {Nodes: []flow.Node{relay("a"), relay("a")}},
 	} {
 		if _, err := flow.New(spec); err == nil || !strings.Contains(err.Error(), want) {

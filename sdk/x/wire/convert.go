@@ -10,9 +10,9 @@ import (
 	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/fault"
-	"github.com/sighost/sighost/sdk/gateway"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/gateway"
 )
 
 // Text makes s fit for a protobuf string, which must be UTF-8 or the whole stream ends, and for

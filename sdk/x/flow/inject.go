@@ -10,7 +10,7 @@ import (
 
 // Inject queues the values of b at an input, once there is room, and waits while they are handled
 // or until ctx ends. An error means that none was queued. It keeps none of b's memory.
-func (g *Graph) Inject(ctx context.Context, at End, b value.Batch) error {
+func (g *Graph) Inject(ctx context.Context, at terminal.End, b value.Batch) error {
 	input := g.port(at, terminal.In)
 	if input == nil {
 		return fmt.Errorf("there is no input %v", at)

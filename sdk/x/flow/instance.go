@@ -10,6 +10,7 @@ import (
 
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/terminal"
+	"github.com/sighost/sighost/sdk/x/hint"
 )
 
 // instance is a running node, and its [capsule.Context].
@@ -69,7 +70,7 @@ func (in *instance) Log() hclog.Logger { return in.log() }
 func (in *instance) Output(name string) capsule.Output {
 	p := in.port(name, terminal.Out)
 	if p == nil {
-		panic(fmt.Sprintf("%s has no output %q; it has: %s", in.node.Type.Name, name, capsule.List(in.node.Type.Outputs)))
+		panic(fmt.Sprintf("%s has no output %q; it has: %s", in.node.Type.Name, name, hint.List(in.node.Type.Outputs)))
 	}
 	return p
 }

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/sighost/sighost/sdk/capsule"
-	"github.com/sighost/sighost/sdk/flow"
 	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/flow"
 )
 
 func TestACrashAnywhereFailsTheGraphAndStopsTheOthers(t *testing.T) {

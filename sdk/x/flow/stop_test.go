@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/sighost/sighost/sdk/capsule"
-	"github.com/sighost/sighost/sdk/flow"
 	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/flow"
 )
 
 func TestStopDiscardsWhatItHasNoTimeFor(t *testing.T) {

@@ -1,4 +1,4 @@
-package ws
+package wsio
 
 import (
 	"context"
@@ -140,7 +140,7 @@ func parseClose(payload []byte) CloseError {
 	if len(payload) < 2 {
 		return CloseError{Code: websocket.StatusNoStatusRcvd}
 	}
-	return CloseError{Code: CloseCode(binary.BigEndian.Uint16(payload)), Reason: string(payload[2:])}
+	return CloseError{Code: websocket.StatusCode(binary.BigEndian.Uint16(payload)), Reason: string(payload[2:])}
 }
 
 // Watch blocks until ctx ends or the server seems dead: it pings a server that has been silent for
@@ -172,6 +172,6 @@ func (d *Dialed) Close() {
 		_ = d.control.Close()
 	}
 	defer time.AfterFunc(closeTimeout, end).Stop()
-	_ = d.conn.Close(CloseNormal, "") // It may have ended already.
+	_ = d.conn.Close(websocket.StatusNormalClosure, "") // It may have ended already.
 	end()
 }

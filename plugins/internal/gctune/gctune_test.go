@@ -1,4 +1,4 @@
-package headroom
+package gctune
 
 import (
 	"runtime"
@@ -17,7 +17,7 @@ func TestOnlyASmallHeapGetsHeadroom(t *testing.T) {
 			return setting[0].Value.Uint64() == percent
 		})
 	}
-	Keep()
+	KeepHeadroom()
 	await(mostPercent)
 	large := make([]byte, 3*room)
 	await(leastPercent)

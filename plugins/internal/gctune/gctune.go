@@ -1,6 +1,6 @@
-// Package headroom tunes the garbage collector for a server. By default one that keeps little collects
+// Package gctune tunes the garbage collector for a server. By default one that keeps little collects
 // after every few hundred requests, and one that keeps many connections doubles its memory with garbage.
-package headroom
+package gctune
 
 import (
 	"runtime"
@@ -15,8 +15,8 @@ const (
 	leastPercent = 40
 )
 
-// Keep makes collections rarer while the heap is small, and more frequent once it is large. Call it once.
-func Keep() { adjust(100) }
+// KeepHeadroom makes collections rarer while the heap is small, and more frequent once it is large. Call it once.
+func KeepHeadroom() { adjust(100) }
 
 func adjust(current int) {
 	inUse := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}

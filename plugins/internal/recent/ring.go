@@ -1,8 +1,8 @@
-// Package history keeps the latest signals of a terminal, each under an index that is never used again.
+// Package recent keeps the latest signals of a terminal, each under an index that is never used again.
 //
 // A run of indices starts from the clock, in microseconds, and never gets more than a few
 // milliseconds ahead of it. So a later run, also in a later process, starts above every earlier index.
-package history
+package recent
 
 import (
 	"cmp"

@@ -18,7 +18,7 @@ import (
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
-	"github.com/sighost/sighost/sdk/wake"
+	"github.com/sighost/sighost/sdk/x/wake"
 )
 
 // ErrStopped reports that the graph takes no more signals.
@@ -28,7 +28,7 @@ var ErrStopped = errors.New("the service is not running")
 type Spec struct {
 	Service string
 	Nodes   []Node
-	Links   []Link
+	Links   []terminal.Link
 	// Log may be nil.
 	Log hclog.Logger
 	// OnDiscard, if set, is told of each [capsule.Context.Discard], on the goroutine that made it.
@@ -40,18 +40,6 @@ type Node struct {
 	Name       string
 	Type       capsule.Type
 	Properties capsule.Properties
-}
-
-// End is one end of a link.
-type End struct {
-	Instance string `json:"instance"`
-	Terminal string `json:"terminal"`
-}
-
-// Link leads from an output to an input.
-type Link struct {
-	From End `json:"from"`
-	To   End `json:"to"`
 }
 
 // Observer watches a terminal. It is called on the graph's goroutine, and must not keep the batch.
@@ -131,7 +119,7 @@ func New(spec Spec) (*Graph, error) {
 	return g, nil
 }
 
-func (g *Graph) port(end End, dir terminal.Dir) *port {
+func (g *Graph) port(end terminal.End, dir terminal.Dir) *port {
 	if in := g.byName[end.Instance]; in != nil {
 		return in.port(end.Terminal, dir)
 	}
@@ -154,7 +142,7 @@ func (g *Graph) Terminals() iter.Seq[terminal.Ref] {
 }
 
 // Watch replaces the observers of a terminal, if the graph has it. The graph keeps the slice.
-func (g *Graph) Watch(end End, dir terminal.Dir, observers []Observer) {
+func (g *Graph) Watch(end terminal.End, dir terminal.Dir, observers []Observer) {
 	switch p := g.port(end, dir); {
 	case p == nil:
 	case len(observers) == 0:

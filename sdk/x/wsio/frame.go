@@ -1,6 +1,5 @@
-// Package ws is the project's one use of its WebSocket library, and the framing that the library
-// leaves to programs which read and write many messages at a time.
-package ws
+// Package wsio dials and frames WebSocket messages, for programs that read and write many at a time.
+package wsio
 
 import "encoding/binary"
 
