@@ -71,9 +71,9 @@ func (o outlet) add(s value.Signal) {
 	switch {
 	case !o.makeRoom():
 	case s.Lost > 0:
-		o.spool.AddLost(o.name, s.Lost)
+		o.spool.AddGap(o.name, value.Gap{Count: s.Lost})
 	case s.Value.Size() > value.MaxWireSize:
-		o.spool.AddLost(o.name, 1)
+		o.spool.AddGap(o.name, value.Gap{Count: 1})
 		o.discarded++
 	case s.Time != 0:
 		o.spool.Add(o.name, s.Time, s.Value)

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 )
 
@@ -13,7 +14,25 @@ const MaxWireSize = 3 << 20
 const (
 	tagTime = 0x10
 	tagLost = 0x11
+	// tagInexact is a gap whose count is an estimate.
+	tagInexact = 0x12
 )
+
+// Gap stands for signals that were lost. The zero Gap is none.
+type Gap struct {
+	Count uint64
+	// Inexact says that Count is only an estimate: more or fewer signals may be missing.
+	Inexact bool
+}
+
+// maxGap is the largest count that JSON carries exactly.
+const maxGap = 1<<53 - 1
+
+// Plus returns one gap that stands for both.
+func (g Gap) Plus(other Gap) Gap {
+	sum := g.Count + other.Count
+	return Gap{Count: min(sum, maxGap), Inexact: g.Inexact || other.Inexact || sum > maxGap}
+}
 
 // Signal is one step of a [Batch]: a value, or a gap.
 type Signal struct {
@@ -22,14 +41,22 @@ type Signal struct {
 	Time int64
 	// Lost, if above 0, makes this a gap of that many signals, with no value.
 	Lost uint64
+	// Inexact says that Lost is only an estimate.
+	Inexact bool
 }
 
+// Gap returns the gap that s is, or the zero Gap for a value.
+func (s Signal) Gap() Gap { return Gap{Count: s.Lost, Inexact: s.Inexact} }
+
 // Batch is a run of signals on one terminal, with their times and gaps, packed as they cross
-// between processes. The zero Batch is empty. Like a slice, a copy shares its bytes.
+// between processes. The zero Batch is empty. Like a slice, a copy shares its bytes, but a batch
+// that was received is never written to: a change to it is made in memory of its own.
 type Batch struct {
-	data   []byte
-	values int
-	lost   uint64
+	data     []byte
+	values   int
+	lost     uint64
+	inexact  bool
+	received bool // others may hold data
 }
 
 // BatchOf returns a batch of the values, without times.
@@ -43,16 +70,18 @@ func BatchOf(values ...Value) Batch {
 
 // ParseBatch checks packed bytes from another process, and keeps them without a copy.
 func ParseBatch(packed []byte) (Batch, error) {
-	b := Batch{data: packed}
+	b := Batch{data: slices.Clip(packed), received: true}
 	for rest := packed; len(rest) > 0; {
 		var err error
 		offset := len(packed) - len(rest)
 		switch rest[0] {
 		case tagTime:
 			_, rest, err = checkLength(rest[1:], 8)
-		case tagLost:
+		case tagLost, tagInexact:
+			b.inexact = b.inexact || rest[0] == tagInexact
 			var lost uint64
-			if lost, rest, err = checkUvarint(rest[1:]); err == nil && (lost == 0 || lost >= 1<<53) {
+			lost, rest, err = checkUvarint(rest[1:])
+			if err == nil && (lost == 0 || lost > maxGap) {
 				err = fmt.Errorf("a gap of %d signals", lost)
 			}
 			b.lost += lost
@@ -78,12 +107,42 @@ func (b *Batch) SetTime(unixNano int64) {
 	b.data = binary.LittleEndian.AppendUint64(append(b.data, tagTime), uint64(unixNano))
 }
 
-// AddLost appends a gap of count signals, if count is above 0.
-func (b *Batch) AddLost(count uint64) {
-	if count > 0 {
-		b.data = binary.AppendUvarint(append(b.data, tagLost), count)
-		b.lost += count
+// AddLost appends a gap of exactly count signals, if count is above 0.
+func (b *Batch) AddLost(count uint64) { b.AddGap(Gap{Count: count}) }
+
+// AddGap appends a gap, if its count is above 0.
+func (b *Batch) AddGap(gap Gap) {
+	if gap.Count == 0 {
+		return
 	}
+	tag := byte(tagLost)
+	if gap.Inexact {
+		tag, b.inexact = tagInexact, true
+	}
+	count := min(gap.Count, maxGap)
+	b.data = binary.AppendUvarint(append(b.data, tag), count)
+	b.lost += count
+}
+
+// WithPlainGaps returns b with its inexact gaps as plain ones, for a reader that knows no other kind.
+func (b Batch) WithPlainGaps() Batch {
+	if !b.inexact {
+		return b
+	}
+	var plain Batch
+	var time int64
+	for s := range b.Borrowed() {
+		if s.Time != time {
+			time = s.Time
+			plain.SetTime(time)
+		}
+		if s.Lost > 0 {
+			plain.AddLost(s.Lost)
+		} else {
+			plain.Add(s.Value)
+		}
+	}
+	return plain
 }
 
 // Append copies other to the end of b.
@@ -91,10 +150,16 @@ func (b *Batch) Append(other Batch) {
 	b.data = append(b.data, other.data...)
 	b.values += other.values
 	b.lost += other.lost
+	b.inexact = b.inexact || other.inexact
 }
 
-// Reset empties b and keeps its memory.
-func (b *Batch) Reset() { *b = Batch{data: b.data[:0]} }
+// Reset empties b. It keeps its memory, unless b was received.
+func (b *Batch) Reset() {
+	if b.received {
+		b.data = nil
+	}
+	*b = Batch{data: b.data[:0]}
+}
 
 // Len counts the values.
 func (b Batch) Len() int { return b.values }
@@ -102,14 +167,18 @@ func (b Batch) Len() int { return b.values }
 // Lost sums the gaps.
 func (b Batch) Lost() uint64 { return b.lost }
 
-// Packed returns the bytes of b, without a copy.
+// Gap returns one gap that stands for all of b's.
+func (b Batch) Gap() Gap { return Gap{Count: b.lost, Inexact: b.inexact} }
+
+// Packed returns the bytes of b, without a copy. They must not be written to.
 func (b Batch) Packed() []byte { return b.data }
 
 // All yields the values and gaps in order. The values may be kept.
 func (b Batch) All() iter.Seq[Signal] {
 	return func(yield func(Signal) bool) {
 		for s := range b.Borrowed() {
-			if s.Value = s.Value.Clone(); !yield(s) {
+			s.Value = s.Value.Clone()
+			if !yield(s) {
 				return
 			}
 		}
@@ -126,12 +195,13 @@ func (b Batch) Borrowed() iter.Seq[Signal] {
 			case tagTime:
 				s.Time, rest = int64(binary.LittleEndian.Uint64(view(rest[1:]))), rest[9:]
 				continue
-			case tagLost:
+			case tagLost, tagInexact:
 				lost, n := binary.Uvarint(view(rest[1:]))
-				s.Value, s.Lost, rest = Value{}, lost, rest[1+n:]
+				s.Value, s.Lost, s.Inexact = Value{}, lost, rest[0] == tagInexact
+				rest = rest[1+n:]
 			default:
 				s.Value, rest = cutPacked(rest)
-				s.Lost = 0
+				s.Lost, s.Inexact = 0, false
 			}
 			if !yield(s) {
 				return

@@ -92,7 +92,7 @@ func (b *buffer) admit(size int) bool {
 
 func (b *buffer) placeGap() {
 	if b.lost > 0 {
-		b.spool.AddLost("", b.lost)
+		b.spool.AddGap("", value.Gap{Count: b.lost})
 		b.lost = 0
 	}
 }

@@ -71,10 +71,10 @@ func (s *Spool) Add(terminal string, time int64, v value.Value) {
 	tail.Add(v)
 }
 
-// AddLost appends a gap.
-func (s *Spool) AddLost(terminal string, count uint64) {
-	if count > 0 {
-		s.tail(terminal).AddLost(count)
+// AddGap appends a gap.
+func (s *Spool) AddGap(terminal string, gap value.Gap) {
+	if gap.Count > 0 {
+		s.tail(terminal).AddGap(gap)
 	}
 }
 
