@@ -35,7 +35,16 @@ type Description struct {
 	Capsules []*CapsuleType `protobuf:"bytes,7,rep,name=capsules,proto3" json:"capsules,omitempty"`
 	// The gateway serves the host's port for all modules, and keeps running through a runtime restart.
 	// Before Start, the host sends it the listening socket over the lifeline, as SCM_RIGHTS.
-	Gateway       bool `protobuf:"varint,8,opt,name=gateway,proto3" json:"gateway,omitempty"`
+	Gateway bool `protobuf:"varint,8,opt,name=gateway,proto3" json:"gateway,omitempty"`
+	// The optional parts of this contract that the module knows:
+	//
+	//	"gaps"  it reads inexact gaps, and its capsules take gaps at their inputs and pass them on
+	Features []string `protobuf:"bytes,9,rep,name=features,proto3" json:"features,omitempty"`
+	// The module keeps files. It gets StartRequest.state_dir, and does not start without one.
+	KeepsFiles bool `protobuf:"varint,10,opt,name=keeps_files,json=keepsFiles,proto3" json:"keeps_files,omitempty"`
+	// The role that the module needs in calls to the Host service: "read" or "admin"; empty is "read".
+	// A bundled module is given it. Any other gets the role that the operator has written.
+	Role          string `protobuf:"bytes,11,opt,name=role,proto3" json:"role,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -126,6 +135,27 @@ func (x *Description) GetGateway() bool {
 	return false
 }
 
+func (x *Description) GetFeatures() []string {
+	if x != nil {
+		return x.Features
+	}
+	return nil
+}
+
+func (x *Description) GetKeepsFiles() bool {
+	if x != nil {
+		return x.KeepsFiles
+	}
+	return false
+}
+
+func (x *Description) GetRole() string {
+	if x != nil {
+		return x.Role
+	}
+	return ""
+}
+
 type Setting struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Name        string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -133,7 +163,12 @@ type Setting struct {
 	// The host reads a value that is given as @FILE, and keeps the value out of its log.
 	Secret bool `protobuf:"varint,3,opt,name=secret,proto3" json:"secret,omitempty"`
 	// The host makes the value an absolute path.
-	Path          bool `protobuf:"varint,4,opt,name=path,proto3" json:"path,omitempty"`
+	Path bool `protobuf:"varint,4,opt,name=path,proto3" json:"path,omitempty"`
+	// The module does not start without it.
+	Required bool `protobuf:"varint,5,opt,name=required,proto3" json:"required,omitempty"`
+	// For the reference: such as "int" or "duration", and the default as it would be given.
+	Type          string `protobuf:"bytes,6,opt,name=type,proto3" json:"type,omitempty"`
+	DefaultText   string `protobuf:"bytes,7,opt,name=default_text,json=defaultText,proto3" json:"default_text,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -194,6 +229,27 @@ func (x *Setting) GetPath() bool {
 		return x.Path
 	}
 	return false
+}
+
+func (x *Setting) GetRequired() bool {
+	if x != nil {
+		return x.Required
+	}
+	return false
+}
+
+func (x *Setting) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
+}
+
+func (x *Setting) GetDefaultText() string {
+	if x != nil {
+		return x.DefaultText
+	}
+	return ""
 }
 
 // Route is a path prefix that the module serves. Of all that match a request on whole segments, the
@@ -299,9 +355,15 @@ type CapsuleType struct {
 	Category    string                 `protobuf:"bytes,2,opt,name=category,proto3" json:"category,omitempty"`
 	Description string                 `protobuf:"bytes,3,opt,name=description,proto3" json:"description,omitempty"`
 	// A lone terminal is by custom "__default_terminal_value".
-	Inputs        []string    `protobuf:"bytes,4,rep,name=inputs,proto3" json:"inputs,omitempty"`
-	Outputs       []string    `protobuf:"bytes,5,rep,name=outputs,proto3" json:"outputs,omitempty"`
-	Properties    []*Property `protobuf:"bytes,6,rep,name=properties,proto3" json:"properties,omitempty"`
+	Inputs     []string    `protobuf:"bytes,4,rep,name=inputs,proto3" json:"inputs,omitempty"`
+	Outputs    []string    `protobuf:"bytes,5,rep,name=outputs,proto3" json:"outputs,omitempty"`
+	Properties []*Property `protobuf:"bytes,6,rep,name=properties,proto3" json:"properties,omitempty"`
+	// The output that gets what the capsule cannot use, if there is one.
+	FailureOutput string `protobuf:"bytes,7,opt,name=failure_output,json=failureOutput,proto3" json:"failure_output,omitempty"`
+	// An output of bools that say whether a link is up. The host emits false there while the module is down.
+	ConnectedOutput string `protobuf:"bytes,8,opt,name=connected_output,json=connectedOutput,proto3" json:"connected_output,omitempty"`
+	// An instance's inputs are whatever its links name. They are in CapsuleSpec.inputs.
+	LinkedInputs  bool `protobuf:"varint,9,opt,name=linked_inputs,json=linkedInputs,proto3" json:"linked_inputs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -378,18 +440,46 @@ func (x *CapsuleType) GetProperties() []*Property {
 	return nil
 }
 
+func (x *CapsuleType) GetFailureOutput() string {
+	if x != nil {
+		return x.FailureOutput
+	}
+	return ""
+}
+
+func (x *CapsuleType) GetConnectedOutput() string {
+	if x != nil {
+		return x.ConnectedOutput
+	}
+	return ""
+}
+
+func (x *CapsuleType) GetLinkedInputs() bool {
+	if x != nil {
+		return x.LinkedInputs
+	}
+	return false
+}
+
 type Property struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// "int", "bool", "double" or "string".
+	// "int", "bool", "double", "string", "list" or "map".
 	Type     string `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
 	Required bool   `protobuf:"varint,3,opt,name=required,proto3" json:"required,omitempty"`
 	// These three are JSON texts, or empty for none.
-	DefaultJson   string   `protobuf:"bytes,4,opt,name=default_json,json=defaultJson,proto3" json:"default_json,omitempty"`
-	MinJson       string   `protobuf:"bytes,5,opt,name=min_json,json=minJson,proto3" json:"min_json,omitempty"`
-	MaxJson       string   `protobuf:"bytes,6,opt,name=max_json,json=maxJson,proto3" json:"max_json,omitempty"`
-	Choices       []string `protobuf:"bytes,7,rep,name=choices,proto3" json:"choices,omitempty"`
-	Description   string   `protobuf:"bytes,8,opt,name=description,proto3" json:"description,omitempty"`
+	DefaultJson string   `protobuf:"bytes,4,opt,name=default_json,json=defaultJson,proto3" json:"default_json,omitempty"`
+	MinJson     string   `protobuf:"bytes,5,opt,name=min_json,json=minJson,proto3" json:"min_json,omitempty"`
+	MaxJson     string   `protobuf:"bytes,6,opt,name=max_json,json=maxJson,proto3" json:"max_json,omitempty"`
+	Choices     []string `protobuf:"bytes,7,rep,name=choices,proto3" json:"choices,omitempty"`
+	Description string   `protobuf:"bytes,8,opt,name=description,proto3" json:"description,omitempty"`
+	// "expression" or "template", if the text is one; for a list or a map, each text in it.
+	// The project's parameters are filled in before the module gets it.
+	Syntax string `protobuf:"bytes,9,opt,name=syntax,proto3" json:"syntax,omitempty"`
+	// What an expression must be able to give: "bool", "number", "key" or "list"; empty for anything.
+	Result string `protobuf:"bytes,10,opt,name=result,proto3" json:"result,omitempty"`
+	// What an expression or a template may read, such as "input".
+	Variables     []string `protobuf:"bytes,11,rep,name=variables,proto3" json:"variables,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -480,6 +570,27 @@ func (x *Property) GetDescription() string {
 	return ""
 }
 
+func (x *Property) GetSyntax() string {
+	if x != nil {
+		return x.Syntax
+	}
+	return ""
+}
+
+func (x *Property) GetResult() string {
+	if x != nil {
+		return x.Result
+	}
+	return ""
+}
+
+func (x *Property) GetVariables() []string {
+	if x != nil {
+		return x.Variables
+	}
+	return nil
+}
+
 type ConfigureRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Only declared settings, and only those that the operator gave. A list is comma-separated.
@@ -536,6 +647,10 @@ type StartRequest struct {
 	// which are the HTTP/1.1 request and whatever was read past it. The module answers one byte, and
 	// may use the socket once it has got one byte back. If it refuses the upgrade it must close it.
 	UpgradeSocket string `protobuf:"bytes,3,opt,name=upgrade_socket,json=upgradeSocket,proto3" json:"upgrade_socket,omitempty"`
+	// A folder of the module's own that outlasts the host, if it declares keeps_files.
+	StateDir string `protobuf:"bytes,4,opt,name=state_dir,json=stateDir,proto3" json:"state_dir,omitempty"`
+	// Stays the same for one project folder on one machine, and differs for any other.
+	ProjectId     string `protobuf:"bytes,5,opt,name=project_id,json=projectId,proto3" json:"project_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -587,6 +702,20 @@ func (x *StartRequest) GetHttpSocket() string {
 func (x *StartRequest) GetUpgradeSocket() string {
 	if x != nil {
 		return x.UpgradeSocket
+	}
+	return ""
+}
+
+func (x *StartRequest) GetStateDir() string {
+	if x != nil {
+		return x.StateDir
+	}
+	return ""
+}
+
+func (x *StartRequest) GetProjectId() string {
+	if x != nil {
+		return x.ProjectId
 	}
 	return ""
 }
@@ -757,8 +886,10 @@ type CapsuleSpec struct {
 	// A JSON object, with the defaults filled in.
 	PropertiesJson string `protobuf:"bytes,2,opt,name=properties_json,json=propertiesJson,proto3" json:"properties_json,omitempty"`
 	// Empty in CheckCapsule.
-	Service       string `protobuf:"bytes,3,opt,name=service,proto3" json:"service,omitempty"`
-	Instance      string `protobuf:"bytes,4,opt,name=instance,proto3" json:"instance,omitempty"`
+	Service  string `protobuf:"bytes,3,opt,name=service,proto3" json:"service,omitempty"`
+	Instance string `protobuf:"bytes,4,opt,name=instance,proto3" json:"instance,omitempty"`
+	// For a type with linked_inputs.
+	Inputs        []string `protobuf:"bytes,5,rep,name=inputs,proto3" json:"inputs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -821,6 +952,68 @@ func (x *CapsuleSpec) GetInstance() string {
 	return ""
 }
 
+func (x *CapsuleSpec) GetInputs() []string {
+	if x != nil {
+		return x.Inputs
+	}
+	return nil
+}
+
+// StatePart is one part of an instance's kept state. A capsule with little state has one, with no name.
+type StatePart struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "key:" and the key, for the state of one key.
+	Name []byte `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// One packed value. Empty if the part is gone.
+	Value         []byte `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StatePart) Reset() {
+	*x = StatePart{}
+	mi := &file_sighost_v1_module_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StatePart) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StatePart) ProtoMessage() {}
+
+func (x *StatePart) ProtoReflect() protoreflect.Message {
+	mi := &file_sighost_v1_module_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StatePart.ProtoReflect.Descriptor instead.
+func (*StatePart) Descriptor() ([]byte, []int) {
+	return file_sighost_v1_module_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *StatePart) GetName() []byte {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
+func (x *StatePart) GetValue() []byte {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
 type CheckCapsuleReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Why the properties are unusable; empty if they are fine.
@@ -833,7 +1026,7 @@ type CheckCapsuleReply struct {
 
 func (x *CheckCapsuleReply) Reset() {
 	*x = CheckCapsuleReply{}
-	mi := &file_sighost_v1_module_proto_msgTypes[11]
+	mi := &file_sighost_v1_module_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -845,7 +1038,7 @@ func (x *CheckCapsuleReply) String() string {
 func (*CheckCapsuleReply) ProtoMessage() {}
 
 func (x *CheckCapsuleReply) ProtoReflect() protoreflect.Message {
-	mi := &file_sighost_v1_module_proto_msgTypes[11]
+	mi := &file_sighost_v1_module_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -858,7 +1051,7 @@ func (x *CheckCapsuleReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckCapsuleReply.ProtoReflect.Descriptor instead.
 func (*CheckCapsuleReply) Descriptor() ([]byte, []int) {
-	return file_sighost_v1_module_proto_rawDescGZIP(), []int{11}
+	return file_sighost_v1_module_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *CheckCapsuleReply) GetProblem() string {
@@ -882,14 +1075,25 @@ type CapsuleInput struct {
 	Runs []*Run `protobuf:"bytes,2,rep,name=runs,proto3" json:"runs,omitempty"`
 	// The service is stopping. Turn off timers and other sources, and send what the instance still
 	// holds before confirming this input.
-	Drain         bool `protobuf:"varint,3,opt,name=drain,proto3" json:"drain,omitempty"`
+	Drain bool `protobuf:"varint,3,opt,name=drain,proto3" json:"drain,omitempty"`
+	// With drain: the instance's state goes on to a successor. Send all of its changes before the
+	// stream ends.
+	KeepState bool `protobuf:"varint,4,opt,name=keep_state,json=keepState,proto3" json:"keep_state,omitempty"`
+	// After a drain: the state ends here, so emit what is only partly gathered.
+	Flush bool `protobuf:"varint,5,opt,name=flush,proto3" json:"flush,omitempty"`
+	// The state to begin with. It comes with `open`, and in further inputs while more_state is set.
+	State     []*StatePart `protobuf:"bytes,6,rep,name=state,proto3" json:"state,omitempty"`
+	MoreState bool         `protobuf:"varint,7,opt,name=more_state,json=moreState,proto3" json:"more_state,omitempty"`
+	// If above 0: the service has all that was sent up to the output with this mark.
+	// An input with a receipt holds nothing else, and is not confirmed.
+	Receipt       uint64 `protobuf:"varint,8,opt,name=receipt,proto3" json:"receipt,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CapsuleInput) Reset() {
 	*x = CapsuleInput{}
-	mi := &file_sighost_v1_module_proto_msgTypes[12]
+	mi := &file_sighost_v1_module_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -901,7 +1105,7 @@ func (x *CapsuleInput) String() string {
 func (*CapsuleInput) ProtoMessage() {}
 
 func (x *CapsuleInput) ProtoReflect() protoreflect.Message {
-	mi := &file_sighost_v1_module_proto_msgTypes[12]
+	mi := &file_sighost_v1_module_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -914,7 +1118,7 @@ func (x *CapsuleInput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CapsuleInput.ProtoReflect.Descriptor instead.
 func (*CapsuleInput) Descriptor() ([]byte, []int) {
-	return file_sighost_v1_module_proto_rawDescGZIP(), []int{12}
+	return file_sighost_v1_module_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *CapsuleInput) GetOpen() *CapsuleSpec {
@@ -938,6 +1142,41 @@ func (x *CapsuleInput) GetDrain() bool {
 	return false
 }
 
+func (x *CapsuleInput) GetKeepState() bool {
+	if x != nil {
+		return x.KeepState
+	}
+	return false
+}
+
+func (x *CapsuleInput) GetFlush() bool {
+	if x != nil {
+		return x.Flush
+	}
+	return false
+}
+
+func (x *CapsuleInput) GetState() []*StatePart {
+	if x != nil {
+		return x.State
+	}
+	return nil
+}
+
+func (x *CapsuleInput) GetMoreState() bool {
+	if x != nil {
+		return x.MoreState
+	}
+	return false
+}
+
+func (x *CapsuleInput) GetReceipt() uint64 {
+	if x != nil {
+		return x.Receipt
+	}
+	return 0
+}
+
 type CapsuleOutput struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Emitted signals, in order. The host stops reading while the service has no room for them.
@@ -948,14 +1187,23 @@ type CapsuleOutput struct {
 	// How many more signals the instance has given up.
 	Discarded uint64 `protobuf:"varint,3,opt,name=discarded,proto3" json:"discarded,omitempty"`
 	// If not empty: the instance could not be built, or has failed. Its service fails with this reason.
-	Failure       string `protobuf:"bytes,4,opt,name=failure,proto3" json:"failure,omitempty"`
+	Failure string `protobuf:"bytes,4,opt,name=failure,proto3" json:"failure,omitempty"`
+	// With failure: the capsule panicked. The service goes on, and a new instance takes its place.
+	Panicked bool `protobuf:"varint,5,opt,name=panicked,proto3" json:"panicked,omitempty"`
+	// How many more signals the instance could not use, and why not the last of them.
+	Rejected     uint64 `protobuf:"varint,6,opt,name=rejected,proto3" json:"rejected,omitempty"`
+	RejectReason string `protobuf:"bytes,7,opt,name=reject_reason,json=rejectReason,proto3" json:"reject_reason,omitempty"`
+	// The parts of the instance's state that have changed. Send them about four times a second.
+	State []*StatePart `protobuf:"bytes,8,rep,name=state,proto3" json:"state,omitempty"`
+	// If above 0, the host answers with a receipt. Marks rise.
+	Mark          uint64 `protobuf:"varint,9,opt,name=mark,proto3" json:"mark,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CapsuleOutput) Reset() {
 	*x = CapsuleOutput{}
-	mi := &file_sighost_v1_module_proto_msgTypes[13]
+	mi := &file_sighost_v1_module_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -967,7 +1215,7 @@ func (x *CapsuleOutput) String() string {
 func (*CapsuleOutput) ProtoMessage() {}
 
 func (x *CapsuleOutput) ProtoReflect() protoreflect.Message {
-	mi := &file_sighost_v1_module_proto_msgTypes[13]
+	mi := &file_sighost_v1_module_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -980,7 +1228,7 @@ func (x *CapsuleOutput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CapsuleOutput.ProtoReflect.Descriptor instead.
 func (*CapsuleOutput) Descriptor() ([]byte, []int) {
-	return file_sighost_v1_module_proto_rawDescGZIP(), []int{13}
+	return file_sighost_v1_module_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *CapsuleOutput) GetRuns() []*Run {
@@ -1011,6 +1259,41 @@ func (x *CapsuleOutput) GetFailure() string {
 	return ""
 }
 
+func (x *CapsuleOutput) GetPanicked() bool {
+	if x != nil {
+		return x.Panicked
+	}
+	return false
+}
+
+func (x *CapsuleOutput) GetRejected() uint64 {
+	if x != nil {
+		return x.Rejected
+	}
+	return 0
+}
+
+func (x *CapsuleOutput) GetRejectReason() string {
+	if x != nil {
+		return x.RejectReason
+	}
+	return ""
+}
+
+func (x *CapsuleOutput) GetState() []*StatePart {
+	if x != nil {
+		return x.State
+	}
+	return nil
+}
+
+func (x *CapsuleOutput) GetMark() uint64 {
+	if x != nil {
+		return x.Mark
+	}
+	return 0
+}
+
 type Credentials struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Valid         []string               `protobuf:"bytes,1,rep,name=valid,proto3" json:"valid,omitempty"`
@@ -1020,7 +1303,7 @@ type Credentials struct {
 
 func (x *Credentials) Reset() {
 	*x = Credentials{}
-	mi := &file_sighost_v1_module_proto_msgTypes[14]
+	mi := &file_sighost_v1_module_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1032,7 +1315,7 @@ func (x *Credentials) String() string {
 func (*Credentials) ProtoMessage() {}
 
 func (x *Credentials) ProtoReflect() protoreflect.Message {
-	mi := &file_sighost_v1_module_proto_msgTypes[14]
+	mi := &file_sighost_v1_module_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1045,7 +1328,7 @@ func (x *Credentials) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Credentials.ProtoReflect.Descriptor instead.
 func (*Credentials) Descriptor() ([]byte, []int) {
-	return file_sighost_v1_module_proto_rawDescGZIP(), []int{14}
+	return file_sighost_v1_module_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Credentials) GetValid() []string {
@@ -1066,7 +1349,7 @@ type RouteTable struct {
 
 func (x *RouteTable) Reset() {
 	*x = RouteTable{}
-	mi := &file_sighost_v1_module_proto_msgTypes[15]
+	mi := &file_sighost_v1_module_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1078,7 +1361,7 @@ func (x *RouteTable) String() string {
 func (*RouteTable) ProtoMessage() {}
 
 func (x *RouteTable) ProtoReflect() protoreflect.Message {
-	mi := &file_sighost_v1_module_proto_msgTypes[15]
+	mi := &file_sighost_v1_module_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1091,7 +1374,7 @@ func (x *RouteTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RouteTable.ProtoReflect.Descriptor instead.
 func (*RouteTable) Descriptor() ([]byte, []int) {
-	return file_sighost_v1_module_proto_rawDescGZIP(), []int{15}
+	return file_sighost_v1_module_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *RouteTable) GetRunning() bool {
@@ -1122,7 +1405,7 @@ type RouteTarget struct {
 
 func (x *RouteTarget) Reset() {
 	*x = RouteTarget{}
-	mi := &file_sighost_v1_module_proto_msgTypes[16]
+	mi := &file_sighost_v1_module_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1134,7 +1417,7 @@ func (x *RouteTarget) String() string {
 func (*RouteTarget) ProtoMessage() {}
 
 func (x *RouteTarget) ProtoReflect() protoreflect.Message {
-	mi := &file_sighost_v1_module_proto_msgTypes[16]
+	mi := &file_sighost_v1_module_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1147,7 +1430,7 @@ func (x *RouteTarget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RouteTarget.ProtoReflect.Descriptor instead.
 func (*RouteTarget) Descriptor() ([]byte, []int) {
-	return file_sighost_v1_module_proto_rawDescGZIP(), []int{16}
+	return file_sighost_v1_module_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *RouteTarget) GetRoute() *Route {
@@ -1183,7 +1466,7 @@ var File_sighost_v1_module_proto protoreflect.FileDescriptor
 const file_sighost_v1_module_proto_rawDesc = "" +
 	"\n" +
 	"\x17sighost/v1/module.proto\x12\n" +
-	"sighost.v1\x1a\x18sighost/v1/signals.proto\"\x92\x02\n" +
+	"sighost.v1\x1a\x18sighost/v1/signals.proto\"\xe3\x02\n" +
 	"\vDescription\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x14\n" +
@@ -1192,19 +1475,27 @@ const file_sighost_v1_module_proto_rawDesc = "" +
 	"\bsettings\x18\x05 \x03(\v2\x13.sighost.v1.SettingR\bsettings\x12)\n" +
 	"\x06routes\x18\x06 \x03(\v2\x11.sighost.v1.RouteR\x06routes\x123\n" +
 	"\bcapsules\x18\a \x03(\v2\x17.sighost.v1.CapsuleTypeR\bcapsules\x12\x18\n" +
-	"\agateway\x18\b \x01(\bR\agateway\"k\n" +
+	"\agateway\x18\b \x01(\bR\agateway\x12\x1a\n" +
+	"\bfeatures\x18\t \x03(\tR\bfeatures\x12\x1f\n" +
+	"\vkeeps_files\x18\n" +
+	" \x01(\bR\n" +
+	"keepsFiles\x12\x12\n" +
+	"\x04role\x18\v \x01(\tR\x04role\"\xbe\x01\n" +
 	"\aSetting\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12\x16\n" +
 	"\x06secret\x18\x03 \x01(\bR\x06secret\x12\x12\n" +
-	"\x04path\x18\x04 \x01(\bR\x04path\"\x99\x01\n" +
+	"\x04path\x18\x04 \x01(\bR\x04path\x12\x1a\n" +
+	"\brequired\x18\x05 \x01(\bR\brequired\x12\x12\n" +
+	"\x04type\x18\x06 \x01(\tR\x04type\x12!\n" +
+	"\fdefault_text\x18\a \x01(\tR\vdefaultText\"\x99\x01\n" +
 	"\x05Route\x12\x16\n" +
 	"\x06method\x18\x01 \x01(\tR\x06method\x12\x16\n" +
 	"\x06prefix\x18\x02 \x01(\tR\x06prefix\x12\x14\n" +
 	"\x05exact\x18\x03 \x01(\bR\x05exact\x12\x12\n" +
 	"\x04role\x18\x04 \x01(\tR\x04role\x12\x18\n" +
 	"\aupgrade\x18\x05 \x01(\bR\aupgrade\x12\x1c\n" +
-	"\tstreaming\x18\x06 \x01(\bR\tstreaming\"\xc7\x01\n" +
+	"\tstreaming\x18\x06 \x01(\bR\tstreaming\"\xbe\x02\n" +
 	"\vCapsuleType\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\bcategory\x18\x02 \x01(\tR\bcategory\x12 \n" +
@@ -1213,7 +1504,10 @@ const file_sighost_v1_module_proto_rawDesc = "" +
 	"\aoutputs\x18\x05 \x03(\tR\aoutputs\x124\n" +
 	"\n" +
 	"properties\x18\x06 \x03(\v2\x14.sighost.v1.PropertyR\n" +
-	"properties\"\xe3\x01\n" +
+	"properties\x12%\n" +
+	"\x0efailure_output\x18\a \x01(\tR\rfailureOutput\x12)\n" +
+	"\x10connected_output\x18\b \x01(\tR\x0fconnectedOutput\x12#\n" +
+	"\rlinked_inputs\x18\t \x01(\bR\flinkedInputs\"\xb1\x02\n" +
 	"\bProperty\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x1a\n" +
@@ -1222,18 +1516,25 @@ const file_sighost_v1_module_proto_rawDesc = "" +
 	"\bmin_json\x18\x05 \x01(\tR\aminJson\x12\x19\n" +
 	"\bmax_json\x18\x06 \x01(\tR\amaxJson\x12\x18\n" +
 	"\achoices\x18\a \x03(\tR\achoices\x12 \n" +
-	"\vdescription\x18\b \x01(\tR\vdescription\"\x97\x01\n" +
+	"\vdescription\x18\b \x01(\tR\vdescription\x12\x16\n" +
+	"\x06syntax\x18\t \x01(\tR\x06syntax\x12\x16\n" +
+	"\x06result\x18\n" +
+	" \x01(\tR\x06result\x12\x1c\n" +
+	"\tvariables\x18\v \x03(\tR\tvariables\"\x97\x01\n" +
 	"\x10ConfigureRequest\x12F\n" +
 	"\bsettings\x18\x01 \x03(\v2*.sighost.v1.ConfigureRequest.SettingsEntryR\bsettings\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"w\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb3\x01\n" +
 	"\fStartRequest\x12\x1f\n" +
 	"\vhost_socket\x18\x01 \x01(\tR\n" +
 	"hostSocket\x12\x1f\n" +
 	"\vhttp_socket\x18\x02 \x01(\tR\n" +
 	"httpSocket\x12%\n" +
-	"\x0eupgrade_socket\x18\x03 \x01(\tR\rupgradeSocket\"%\n" +
+	"\x0eupgrade_socket\x18\x03 \x01(\tR\rupgradeSocket\x12\x1b\n" +
+	"\tstate_dir\x18\x04 \x01(\tR\bstateDir\x12\x1d\n" +
+	"\n" +
+	"project_id\x18\x05 \x01(\tR\tprojectId\"%\n" +
 	"\vHealthReply\x12\x16\n" +
 	"\x06status\x18\x01 \x01(\tR\x06status\"<\n" +
 	"\fMetricsReply\x12,\n" +
@@ -1242,24 +1543,40 @@ const file_sighost_v1_module_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04help\x18\x02 \x01(\tR\x04help\x12\x18\n" +
 	"\acounter\x18\x03 \x01(\bR\acounter\x12\x14\n" +
-	"\x05value\x18\x04 \x01(\x01R\x05value\"\x80\x01\n" +
+	"\x05value\x18\x04 \x01(\x01R\x05value\"\x98\x01\n" +
 	"\vCapsuleSpec\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12'\n" +
 	"\x0fproperties_json\x18\x02 \x01(\tR\x0epropertiesJson\x12\x18\n" +
 	"\aservice\x18\x03 \x01(\tR\aservice\x12\x1a\n" +
-	"\binstance\x18\x04 \x01(\tR\binstance\"I\n" +
+	"\binstance\x18\x04 \x01(\tR\binstance\x12\x16\n" +
+	"\x06inputs\x18\x05 \x03(\tR\x06inputs\"5\n" +
+	"\tStatePart\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\fR\x04name\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value\"I\n" +
 	"\x11CheckCapsuleReply\x12\x18\n" +
 	"\aproblem\x18\x01 \x01(\tR\aproblem\x12\x1a\n" +
-	"\bproperty\x18\x02 \x01(\tR\bproperty\"v\n" +
+	"\bproperty\x18\x02 \x01(\tR\bproperty\"\x91\x02\n" +
 	"\fCapsuleInput\x12+\n" +
 	"\x04open\x18\x01 \x01(\v2\x17.sighost.v1.CapsuleSpecR\x04open\x12#\n" +
 	"\x04runs\x18\x02 \x03(\v2\x0f.sighost.v1.RunR\x04runs\x12\x14\n" +
-	"\x05drain\x18\x03 \x01(\bR\x05drain\"\x8a\x01\n" +
+	"\x05drain\x18\x03 \x01(\bR\x05drain\x12\x1d\n" +
+	"\n" +
+	"keep_state\x18\x04 \x01(\bR\tkeepState\x12\x14\n" +
+	"\x05flush\x18\x05 \x01(\bR\x05flush\x12+\n" +
+	"\x05state\x18\x06 \x03(\v2\x15.sighost.v1.StatePartR\x05state\x12\x1d\n" +
+	"\n" +
+	"more_state\x18\a \x01(\bR\tmoreState\x12\x18\n" +
+	"\areceipt\x18\b \x01(\x04R\areceipt\"\xa8\x02\n" +
 	"\rCapsuleOutput\x12#\n" +
 	"\x04runs\x18\x01 \x03(\v2\x0f.sighost.v1.RunR\x04runs\x12\x1c\n" +
 	"\tconfirmed\x18\x02 \x01(\rR\tconfirmed\x12\x1c\n" +
 	"\tdiscarded\x18\x03 \x01(\x04R\tdiscarded\x12\x18\n" +
-	"\afailure\x18\x04 \x01(\tR\afailure\"#\n" +
+	"\afailure\x18\x04 \x01(\tR\afailure\x12\x1a\n" +
+	"\bpanicked\x18\x05 \x01(\bR\bpanicked\x12\x1a\n" +
+	"\brejected\x18\x06 \x01(\x04R\brejected\x12#\n" +
+	"\rreject_reason\x18\a \x01(\tR\frejectReason\x12+\n" +
+	"\x05state\x18\b \x03(\v2\x15.sighost.v1.StatePartR\x05state\x12\x12\n" +
+	"\x04mark\x18\t \x01(\x04R\x04mark\"#\n" +
 	"\vCredentials\x12\x14\n" +
 	"\x05valid\x18\x01 \x03(\tR\x05valid\"Y\n" +
 	"\n" +
@@ -1297,7 +1614,7 @@ func file_sighost_v1_module_proto_rawDescGZIP() []byte {
 	return file_sighost_v1_module_proto_rawDescData
 }
 
-var file_sighost_v1_module_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_sighost_v1_module_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_sighost_v1_module_proto_goTypes = []any{
 	(*Description)(nil),       // 0: sighost.v1.Description
 	(*Setting)(nil),           // 1: sighost.v1.Setting
@@ -1310,55 +1627,58 @@ var file_sighost_v1_module_proto_goTypes = []any{
 	(*MetricsReply)(nil),      // 8: sighost.v1.MetricsReply
 	(*Metric)(nil),            // 9: sighost.v1.Metric
 	(*CapsuleSpec)(nil),       // 10: sighost.v1.CapsuleSpec
-	(*CheckCapsuleReply)(nil), // 11: sighost.v1.CheckCapsuleReply
-	(*CapsuleInput)(nil),      // 12: sighost.v1.CapsuleInput
-	(*CapsuleOutput)(nil),     // 13: sighost.v1.CapsuleOutput
-	(*Credentials)(nil),       // 14: sighost.v1.Credentials
-	(*RouteTable)(nil),        // 15: sighost.v1.RouteTable
-	(*RouteTarget)(nil),       // 16: sighost.v1.RouteTarget
-	nil,                       // 17: sighost.v1.ConfigureRequest.SettingsEntry
-	(*Run)(nil),               // 18: sighost.v1.Run
-	(*Empty)(nil),             // 19: sighost.v1.Empty
+	(*StatePart)(nil),         // 11: sighost.v1.StatePart
+	(*CheckCapsuleReply)(nil), // 12: sighost.v1.CheckCapsuleReply
+	(*CapsuleInput)(nil),      // 13: sighost.v1.CapsuleInput
+	(*CapsuleOutput)(nil),     // 14: sighost.v1.CapsuleOutput
+	(*Credentials)(nil),       // 15: sighost.v1.Credentials
+	(*RouteTable)(nil),        // 16: sighost.v1.RouteTable
+	(*RouteTarget)(nil),       // 17: sighost.v1.RouteTarget
+	nil,                       // 18: sighost.v1.ConfigureRequest.SettingsEntry
+	(*Run)(nil),               // 19: sighost.v1.Run
+	(*Empty)(nil),             // 20: sighost.v1.Empty
 }
 var file_sighost_v1_module_proto_depIdxs = []int32{
 	1,  // 0: sighost.v1.Description.settings:type_name -> sighost.v1.Setting
 	2,  // 1: sighost.v1.Description.routes:type_name -> sighost.v1.Route
 	3,  // 2: sighost.v1.Description.capsules:type_name -> sighost.v1.CapsuleType
 	4,  // 3: sighost.v1.CapsuleType.properties:type_name -> sighost.v1.Property
-	17, // 4: sighost.v1.ConfigureRequest.settings:type_name -> sighost.v1.ConfigureRequest.SettingsEntry
+	18, // 4: sighost.v1.ConfigureRequest.settings:type_name -> sighost.v1.ConfigureRequest.SettingsEntry
 	9,  // 5: sighost.v1.MetricsReply.metrics:type_name -> sighost.v1.Metric
 	10, // 6: sighost.v1.CapsuleInput.open:type_name -> sighost.v1.CapsuleSpec
-	18, // 7: sighost.v1.CapsuleInput.runs:type_name -> sighost.v1.Run
-	18, // 8: sighost.v1.CapsuleOutput.runs:type_name -> sighost.v1.Run
-	16, // 9: sighost.v1.RouteTable.targets:type_name -> sighost.v1.RouteTarget
-	2,  // 10: sighost.v1.RouteTarget.route:type_name -> sighost.v1.Route
-	19, // 11: sighost.v1.Module.Describe:input_type -> sighost.v1.Empty
-	5,  // 12: sighost.v1.Module.Configure:input_type -> sighost.v1.ConfigureRequest
-	6,  // 13: sighost.v1.Module.Start:input_type -> sighost.v1.StartRequest
-	19, // 14: sighost.v1.Module.Health:input_type -> sighost.v1.Empty
-	19, // 15: sighost.v1.Module.Stop:input_type -> sighost.v1.Empty
-	19, // 16: sighost.v1.Module.Metrics:input_type -> sighost.v1.Empty
-	10, // 17: sighost.v1.Module.CheckCapsule:input_type -> sighost.v1.CapsuleSpec
-	12, // 18: sighost.v1.Module.RunCapsule:input_type -> sighost.v1.CapsuleInput
-	14, // 19: sighost.v1.Module.KeepCredentials:input_type -> sighost.v1.Credentials
-	15, // 20: sighost.v1.Module.SetRoutes:input_type -> sighost.v1.RouteTable
-	19, // 21: sighost.v1.Module.Reload:input_type -> sighost.v1.Empty
-	0,  // 22: sighost.v1.Module.Describe:output_type -> sighost.v1.Description
-	19, // 23: sighost.v1.Module.Configure:output_type -> sighost.v1.Empty
-	19, // 24: sighost.v1.Module.Start:output_type -> sighost.v1.Empty
-	7,  // 25: sighost.v1.Module.Health:output_type -> sighost.v1.HealthReply
-	19, // 26: sighost.v1.Module.Stop:output_type -> sighost.v1.Empty
-	8,  // 27: sighost.v1.Module.Metrics:output_type -> sighost.v1.MetricsReply
-	11, // 28: sighost.v1.Module.CheckCapsule:output_type -> sighost.v1.CheckCapsuleReply
-	13, // 29: sighost.v1.Module.RunCapsule:output_type -> sighost.v1.CapsuleOutput
-	19, // 30: sighost.v1.Module.KeepCredentials:output_type -> sighost.v1.Empty
-	19, // 31: sighost.v1.Module.SetRoutes:output_type -> sighost.v1.Empty
-	19, // 32: sighost.v1.Module.Reload:output_type -> sighost.v1.Empty
-	22, // [22:33] is the sub-list for method output_type
-	11, // [11:22] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	19, // 7: sighost.v1.CapsuleInput.runs:type_name -> sighost.v1.Run
+	11, // 8: sighost.v1.CapsuleInput.state:type_name -> sighost.v1.StatePart
+	19, // 9: sighost.v1.CapsuleOutput.runs:type_name -> sighost.v1.Run
+	11, // 10: sighost.v1.CapsuleOutput.state:type_name -> sighost.v1.StatePart
+	17, // 11: sighost.v1.RouteTable.targets:type_name -> sighost.v1.RouteTarget
+	2,  // 12: sighost.v1.RouteTarget.route:type_name -> sighost.v1.Route
+	20, // 13: sighost.v1.Module.Describe:input_type -> sighost.v1.Empty
+	5,  // 14: sighost.v1.Module.Configure:input_type -> sighost.v1.ConfigureRequest
+	6,  // 15: sighost.v1.Module.Start:input_type -> sighost.v1.StartRequest
+	20, // 16: sighost.v1.Module.Health:input_type -> sighost.v1.Empty
+	20, // 17: sighost.v1.Module.Stop:input_type -> sighost.v1.Empty
+	20, // 18: sighost.v1.Module.Metrics:input_type -> sighost.v1.Empty
+	10, // 19: sighost.v1.Module.CheckCapsule:input_type -> sighost.v1.CapsuleSpec
+	13, // 20: sighost.v1.Module.RunCapsule:input_type -> sighost.v1.CapsuleInput
+	15, // 21: sighost.v1.Module.KeepCredentials:input_type -> sighost.v1.Credentials
+	16, // 22: sighost.v1.Module.SetRoutes:input_type -> sighost.v1.RouteTable
+	20, // 23: sighost.v1.Module.Reload:input_type -> sighost.v1.Empty
+	0,  // 24: sighost.v1.Module.Describe:output_type -> sighost.v1.Description
+	20, // 25: sighost.v1.Module.Configure:output_type -> sighost.v1.Empty
+	20, // 26: sighost.v1.Module.Start:output_type -> sighost.v1.Empty
+	7,  // 27: sighost.v1.Module.Health:output_type -> sighost.v1.HealthReply
+	20, // 28: sighost.v1.Module.Stop:output_type -> sighost.v1.Empty
+	8,  // 29: sighost.v1.Module.Metrics:output_type -> sighost.v1.MetricsReply
+	12, // 30: sighost.v1.Module.CheckCapsule:output_type -> sighost.v1.CheckCapsuleReply
+	14, // 31: sighost.v1.Module.RunCapsule:output_type -> sighost.v1.CapsuleOutput
+	20, // 32: sighost.v1.Module.KeepCredentials:output_type -> sighost.v1.Empty
+	20, // 33: sighost.v1.Module.SetRoutes:output_type -> sighost.v1.Empty
+	20, // 34: sighost.v1.Module.Reload:output_type -> sighost.v1.Empty
+	24, // [24:35] is the sub-list for method output_type
+	13, // [13:24] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_sighost_v1_module_proto_init() }
@@ -1373,7 +1693,7 @@ func file_sighost_v1_module_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sighost_v1_module_proto_rawDesc), len(file_sighost_v1_module_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

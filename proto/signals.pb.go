@@ -36,6 +36,8 @@ const (
 //	0x06 list    a 4-byte length of what follows; then the items, each a value
 //	0x10 time    8 bytes: Unix nanoseconds, the time of the values that follow in these bytes
 //	0x11 gap     a varint above 0: that many signals were lost at this point
+//	0x12 inexact gap  the same, but the count is an estimate. A module that does not declare the
+//	             feature "gaps" gets 0x11 in its place
 //
 // Maps and lists nest at most 32 deep. A value over 3 MiB does not cross, and is counted as lost.
 // No gRPC message, in either direction, may exceed 4 MiB.
@@ -43,8 +45,8 @@ type Run struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The name of an input, towards the module; of an output, towards the host.
 	Terminal string `protobuf:"bytes,1,opt,name=terminal,proto3" json:"terminal,omitempty"`
-	// Packed signals. Towards the module they are values only. Towards the host, values without a
-	// time get the time of their arrival.
+	// Packed signals. Towards the module they are values, and gaps if it declares the feature "gaps".
+	// Towards the host, values without a time get the time of their arrival.
 	Signals       []byte `protobuf:"bytes,2,opt,name=signals,proto3" json:"signals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
