@@ -26,6 +26,8 @@ var ErrNotFound = supervisor.ErrNotFound
 type Config struct {
 	// Project is the project's folder.
 	Project string
+	// StateDir holds kept state and the modules' files. The default is .state in the project, made on first need.
+	StateDir string
 	// Listen is [ADDR:]PORT, or empty for no HTTP. ADDR defaults to 127.0.0.1, and port 0 picks one.
 	Listen string
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sighost/sighost/host/internal/control"
 	"github.com/sighost/sighost/host/internal/engine"
+	"github.com/sighost/sighost/host/internal/state"
 	"github.com/sighost/sighost/host/internal/supervisor"
 	"github.com/sighost/sighost/host/internal/tap"
 	"github.com/sighost/sighost/sdk/manage"
@@ -24,6 +25,7 @@ type runtime struct {
 	began    time.Time
 	modules  *supervisor.Set
 	services *engine.Engine
+	state    *state.Folder
 	taps     *tap.Hub
 	port     *net.TCPListener
 	manage   manage.Transport
@@ -90,12 +92,21 @@ func (r *runtime) start(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	r.state, err = r.config.openState()
+	if err != nil {
+		return err
+	}
 	if r.services, err = engine.Open(r.config.Project, r.modules.Types(), r.config.Log); err != nil {
+		return err
+	}
+	id, err := projectID(r.config.Project)
+	if err != nil {
 		return err
 	}
 	r.taps, r.manage = tap.NewHub(r.services), control.New(r.services, r)
 	err = r.modules.Start(ctx, supervisor.Host{
 		Manage: r.manage, Watch: r.taps.Serve, CheckTypes: r.services.CheckTypes, SetTypes: r.services.SetTypes, Port: r.port,
+		StateDir: r.state.ModuleDir, ProjectID: id,
 	})
 	if err == nil {
 		r.open()
@@ -115,6 +126,9 @@ func (r *runtime) open() {
 func (r *runtime) stop() {
 	defer close(r.stopped)
 	r.shutdown()
+	if r.state != nil {
+		defer r.state.Close()
+	}
 	if r.services != nil {
 		r.modules.SetRunning(false)
 		r.services.StopAll()

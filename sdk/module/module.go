@@ -22,6 +22,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	pb "github.com/sighost/sighost/proto"
+	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/x/wire"
 )
@@ -38,6 +40,11 @@ type Info struct {
 	Needs []string
 	// After are modules that must come first if they are registered at all.
 	After []string
+	// KeepsFiles asks for a [Module.StateDir]. The module does not start where the host has none to give.
+	KeepsFiles bool
+	// Role is what the module needs to do its work through the host: [access.Read], which is the
+	// default, or [access.Admin]. The operator grants it, with "role" in the module's entry.
+	Role access.Role
 }
 
 // Module is a module's declaration, and then its link to the host.
@@ -61,6 +68,7 @@ type Module struct {
 	ctx       context.Context
 	cancel    context.CancelFunc
 	workers   sync.WaitGroup
+	start     atomic.Pointer[pb.StartRequest] // nil until the host starts the module
 	host      atomic.Pointer[hostLink]
 	instances instances
 	upgrades  *upgrades
@@ -108,6 +116,14 @@ func (m *Module) OnHealth(check func(ctx context.Context) error) {
 
 // Status names a function whose short answer /modules shows, such as the state of a broker.
 func (m *Module) Status(status func() string) { m.status = status }
+
+// StateDir returns a folder of the module's own, which outlasts the host. It is empty before the
+// [Module.OnStart] hooks, and without [Info.KeepsFiles].
+func (m *Module) StateDir() string { return m.start.Load().GetStateDir() }
+
+// ProjectID returns 16 hex digits that stay the same for one project folder on one machine, and
+// differ for any other. It is empty before the [Module.OnStart] hooks.
+func (m *Module) ProjectID() string { return m.start.Load().GetProjectId() }
 
 // Context is cancelled when the module stops.
 func (m *Module) Context() context.Context { return m.ctx }

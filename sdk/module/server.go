@@ -56,7 +56,10 @@ func (s *server) Describe(context.Context, *pb.Empty) (*pb.Description, error) {
 	if err := errors.Join(m.mistakes...); err != nil {
 		return nil, refusal(err)
 	}
-	d := &pb.Description{Name: m.info.Name, Version: m.info.Version, Needs: m.info.Needs, After: m.info.After, Gateway: m.gateway != nil}
+	d := &pb.Description{
+		Name: m.info.Name, Version: m.info.Version, Needs: m.info.Needs, After: m.info.After,
+		Gateway: m.gateway != nil, KeepsFiles: m.info.KeepsFiles, Role: string(m.info.Role),
+	}
 	for _, setting := range m.settings {
 		d.Settings = append(d.Settings, setting.describe())
 	}
@@ -79,6 +82,7 @@ func (s *server) Start(ctx context.Context, r *pb.StartRequest) (*pb.Empty, erro
 	if err != nil {
 		return reply(err)
 	}
+	m.start.Store(r)
 	m.host.Store(link)
 	for _, hook := range m.onStart {
 		if err := hook(ctx); err != nil {

@@ -52,7 +52,7 @@ func Positive(s *setting) { s.positive = true }
 func OneOf(choices ...string) SettingOption { return func(s *setting) { s.choices = choices } }
 
 func (s setting) describe() *pb.Setting {
-	return &pb.Setting{Name: s.name, Description: s.description, Secret: s.secret, Path: s.path}
+	return &pb.Setting{Name: s.name, Description: s.description, Secret: s.secret, Path: s.path, Required: s.required}
 }
 
 func (m *Module) configure(given map[string]string) error {

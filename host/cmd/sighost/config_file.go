@@ -56,7 +56,7 @@ func readConfigFile(path string, defaults choices) (choices, error) {
 	if err := decodeConfigFile(path, &c); err != nil {
 		return c, fmt.Errorf("--config %s: %w", path, err)
 	}
-	paths := []*string{&c.Project, &c.TokenFile, &c.TLSCert, &c.TLSKey}
+	paths := []*string{&c.Project, &c.StateDir, &c.TokenFile, &c.TLSCert, &c.TLSKey}
 	for i := range c.ModuleDirs {
 		paths = append(paths, &c.ModuleDirs[i])
 	}

@@ -21,6 +21,7 @@ type flags struct {
 // choices are what both flags and a --config file can say.
 type choices struct {
 	Project        string   `json:"project"`
+	StateDir       string   `json:"state_dir"`
 	Listen         scalar   `json:"listen"`
 	Origins        []string `json:"origins"`
 	AllowHosts     []string `json:"allow_hosts"`
@@ -59,6 +60,7 @@ func parseOver(d choices, args []string) (*flags, error) {
 
 	set.StringVarP(&f.Project, "project", "p", d.Project, "the project's `DIR`")
 	set.StringVarP((*string)(&f.Listen), "listen", "m", string(d.Listen), "serve HTTP on `[ADDR:]PORT`; ADDR defaults to 127.0.0.1, and port 0 picks one")
+	set.StringVar(&f.StateDir, "state-dir", d.StateDir, "keep state and the modules' files in `DIR`, not in .state in the project")
 	set.StringVar(&f.configFile, "config", "", "read these choices from a JSON `FILE`; flags win")
 	set.BoolVar(&f.check, "check", false, "report every problem of the project, and exit")
 	set.BoolVar(&f.NoAutoStart, "no-auto-start", d.NoAutoStart, "load the project but start no service")

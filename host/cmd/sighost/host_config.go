@@ -15,7 +15,7 @@ import (
 
 func (f *flags) hostConfig() (host.Config, error) {
 	config := host.Config{
-		Project: f.Project, Listen: string(f.Listen), NoAutoStart: f.NoAutoStart,
+		Project: f.Project, StateDir: f.StateDir, Listen: string(f.Listen), NoAutoStart: f.NoAutoStart,
 		Modules: f.registered(), ModuleDirs: f.ModuleDirs, Disabled: f.disabled,
 	}
 	level := hclog.LevelFromString(f.LogLevel)

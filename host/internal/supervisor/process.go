@@ -117,7 +117,18 @@ func (p *process) routeSocket(upgrade bool) string {
 }
 
 // start serves the host's side to the process, and starts the module.
-func (p *process) start(ctx context.Context, host pb.HostServer) error {
+func (p *process) start(ctx context.Context, host hostService) error {
+	request := &pb.StartRequest{
+		HostSocket: p.hostSocket(), HttpSocket: p.routeSocket(false), UpgradeSocket: p.routeSocket(true),
+		ProjectId: host.set.host.ProjectID,
+	}
+	if p.GetKeepsFiles() {
+		dir, err := host.set.host.StateDir(p.GetName())
+		if err != nil {
+			return fmt.Errorf("it keeps files, but %w", err)
+		}
+		request.StateDir = dir
+	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "unix", p.hostSocket())
 	if err != nil {
 		return err
@@ -126,7 +137,6 @@ func (p *process) start(ctx context.Context, host pb.HostServer) error {
 	pb.RegisterHostServer(p.hostServer, host)
 	go func() { _ = p.hostServer.Serve(listener) }() // close ends it.
 
-	request := &pb.StartRequest{HostSocket: p.hostSocket(), HttpSocket: p.routeSocket(false), UpgradeSocket: p.routeSocket(true)}
 	if _, err = call(ctx, p, startLimit, p.Client.Start, request); err != nil {
 		return err
 	}

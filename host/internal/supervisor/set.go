@@ -42,6 +42,10 @@ type Host struct {
 	// CheckTypes says whether the project would fit a module's new binary; SetTypes takes it into use.
 	CheckTypes func([]capsule.Type) error
 	SetTypes   func([]capsule.Type)
+	// StateDir makes the folder of a module that keeps files.
+	StateDir func(module string) (string, error)
+	// ProjectID tells this project on this machine from all others.
+	ProjectID string
 	// Port is served by the gateway. It is nil if there is none.
 	Port *net.TCPListener
 }
