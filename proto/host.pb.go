@@ -89,10 +89,13 @@ type ManageRequest struct {
 	// service, an instance and an input, and whose body is packed signals.
 	Operation string `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
 	// The parameters of the operation's path, in order.
-	Arguments     [][]byte `protobuf:"bytes,2,rep,name=arguments,proto3" json:"arguments,omitempty"`
-	Body          []byte   `protobuf:"bytes,3,opt,name=body,proto3" json:"body,omitempty"`
-	IfMatch       string   `protobuf:"bytes,4,opt,name=if_match,json=ifMatch,proto3" json:"if_match,omitempty"`
-	Caller        string   `protobuf:"bytes,5,opt,name=caller,proto3" json:"caller,omitempty"`
+	Arguments   [][]byte `protobuf:"bytes,2,rep,name=arguments,proto3" json:"arguments,omitempty"`
+	Body        []byte   `protobuf:"bytes,3,opt,name=body,proto3" json:"body,omitempty"`
+	IfMatch     string   `protobuf:"bytes,4,opt,name=if_match,json=ifMatch,proto3" json:"if_match,omitempty"`
+	Caller      string   `protobuf:"bytes,5,opt,name=caller,proto3" json:"caller,omitempty"`
+	IfNoneMatch string   `protobuf:"bytes,6,opt,name=if_none_match,json=ifNoneMatch,proto3" json:"if_none_match,omitempty"`
+	// A URL's query without its question mark, such as "dry_run=true".
+	Query         string `protobuf:"bytes,7,opt,name=query,proto3" json:"query,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -158,6 +161,20 @@ func (x *ManageRequest) GetIfMatch() string {
 func (x *ManageRequest) GetCaller() string {
 	if x != nil {
 		return x.Caller
+	}
+	return ""
+}
+
+func (x *ManageRequest) GetIfNoneMatch() string {
+	if x != nil {
+		return x.IfNoneMatch
+	}
+	return ""
+}
+
+func (x *ManageRequest) GetQuery() string {
+	if x != nil {
+		return x.Query
 	}
 	return ""
 }
@@ -517,13 +534,15 @@ const file_sighost_v1_host_proto_rawDesc = "" +
 	"\x05Error\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x14\n" +
-	"\x05field\x18\x03 \x01(\tR\x05field\"\x92\x01\n" +
+	"\x05field\x18\x03 \x01(\tR\x05field\"\xcc\x01\n" +
 	"\rManageRequest\x12\x1c\n" +
 	"\toperation\x18\x01 \x01(\tR\toperation\x12\x1c\n" +
 	"\targuments\x18\x02 \x03(\fR\targuments\x12\x12\n" +
 	"\x04body\x18\x03 \x01(\fR\x04body\x12\x19\n" +
 	"\bif_match\x18\x04 \x01(\tR\aifMatch\x12\x16\n" +
-	"\x06caller\x18\x05 \x01(\tR\x06caller\"x\n" +
+	"\x06caller\x18\x05 \x01(\tR\x06caller\x12\"\n" +
+	"\rif_none_match\x18\x06 \x01(\tR\vifNoneMatch\x12\x14\n" +
+	"\x05query\x18\a \x01(\tR\x05query\"x\n" +
 	"\vManageReply\x12'\n" +
 	"\x05error\x18\x01 \x01(\v2\x11.sighost.v1.ErrorR\x05error\x12\x12\n" +
 	"\x04json\x18\x02 \x01(\fR\x04json\x12\x12\n" +

@@ -45,6 +45,9 @@ type schema struct {
 	Items                *schema
 }
 
+// open reports whether an object may have fields that are not named.
+func (s schema) open() bool { return strings.HasPrefix(string(s.AdditionalProperties), "{") }
+
 func readOpenAPI(a api) *openAPI {
 	document := rig.Decode[openAPI](a.t, a.ok("GET /openapi.json", ""))
 	document.succeeded = map[string]bool{}
@@ -54,6 +57,7 @@ func readOpenAPI(a api) *openAPI {
 func (o *openAPI) find(t *testing.T, request string) operation {
 	t.Helper()
 	method, requested, _ := strings.Cut(request, " ")
+	requested, _, _ = strings.Cut(requested, "?")
 	for template, operations := range o.Paths {
 		matches, _ := path.Match(regexp.MustCompile(`\{\w+\}`).ReplaceAllString(template, "*"), requested)
 		if op, ok := operations[strings.ToLower(method)]; ok && matches && op.Summary != "" {
@@ -148,9 +152,9 @@ func (o *openAPI) validateFields(s schema, fields map[string]any) (errs []error)
 	}
 	for name, field := range fields {
 		fieldSchema, described := s.Properties[name]
-		if !described && s.Properties != nil {
+		if !described && s.Properties != nil && !s.open() {
 			errs = append(errs, fmt.Errorf("%s is not one of %v", name, slices.Collect(maps.Keys(s.Properties))))
-		} else if !described && s.AdditionalProperties != nil {
+		} else if !described && s.open() {
 			errs = append(errs, json.Unmarshal(s.AdditionalProperties, &fieldSchema))
 		}
 		errs = append(errs, o.validate(fieldSchema, field))

@@ -6,6 +6,7 @@ import (
 	"io"
 	"mime"
 	"net/http"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -59,7 +60,7 @@ func (a api) forward(op manage.Operation) http.HandlerFunc {
 			fault.Write(w, err)
 			return
 		}
-		status := routes[op].success()
+		status := successStatus(op)
 		if reply.Created {
 			status = http.StatusCreated
 		}
@@ -71,20 +72,43 @@ func (a api) forward(op manage.Operation) http.HandlerFunc {
 }
 
 func (a api) call(op manage.Operation, w http.ResponseWriter, r *http.Request) (manage.Reply, error) {
-	request := manage.Request{Operation: op, Arguments: arguments(op, r), IfMatch: strings.Join(r.Header.Values("If-Match"), ",")}
-	if tags := r.Header["If-Match"]; len(tags) > 0 && request.IfMatch == "" {
+	query, err := manage.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return manage.Reply{}, err
+	}
+	request := manage.Request{
+		Operation: op, Arguments: arguments(op, r), Query: query,
+		IfMatch:     strings.Join(r.Header.Values("If-Match"), ","),
+		IfNoneMatch: strings.Join(r.Header.Values("If-None-Match"), ","),
+	}
+	if len(r.Header["If-Match"]) > 0 && request.IfMatch == "" {
 		return manage.Reply{}, fault.New(fault.PreconditionFailed, "If-Match is empty; give the document's ETag, or leave the header out")
 	}
-	if accepted := routes[op].bodyTypes; accepted != nil {
-		_, err := bodyType(r, accepted)
-		if err == nil {
-			request.Body, err = readBody(w, r)
+	if op.Body != nil {
+		_, err = bodyType(r, mediaTypes(op))
+		if err != nil {
+			return manage.Reply{}, err
 		}
+		request.Body, err = readBody(w, r)
 		if err != nil {
 			return manage.Reply{}, err
 		}
 	}
 	return a.host.Call(r.Context(), request)
+}
+
+func successStatus(op manage.Operation) int { return cmp.Or(op.Status, http.StatusOK) }
+
+// mediaTypes lists the types that an operation's body may have.
+func mediaTypes(op manage.Operation) []string {
+	switch op.Body {
+	case reflect.TypeFor[manage.Signals]():
+		return []string{jsonType, linesType, "application/jsonl"}
+	case reflect.TypeFor[manage.MergePatch]():
+		return []string{jsonType, patchType}
+	default:
+		return []string{jsonType}
+	}
 }
 
 func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {

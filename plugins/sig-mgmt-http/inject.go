@@ -30,7 +30,7 @@ type streamError struct {
 func (a api) inject(w http.ResponseWriter, r *http.Request) {
 	path := arguments(manage.Inject, r)
 	in := &injection{ctx: r.Context(), host: a.host, input: terminal.Ref{Service: path[0], Instance: path[1], Terminal: path[2]}}
-	given, err := bodyType(r, routes[manage.Inject].bodyTypes)
+	given, err := bodyType(r, mediaTypes(manage.Inject))
 	switch {
 	case err != nil:
 	case given == jsonType:
@@ -47,7 +47,7 @@ func (a api) inject(w http.ResponseWriter, r *http.Request) {
 		fault.Write(w, err)
 		return
 	}
-	fault.WriteJSON(w, routes[manage.Inject].success(), manage.Injected{Accepted: in.accepted})
+	fault.WriteJSON(w, successStatus(manage.Inject), manage.Injected{Accepted: in.accepted})
 }
 
 // injection is one request's signals on their way to the host.

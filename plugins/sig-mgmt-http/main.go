@@ -3,15 +3,10 @@
 package main
 
 import (
-	"net/http"
-
-	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/module"
 	"github.com/sighost/sighost/sdk/x/version"
 )
-
-var getOpenAPI = manage.Operation{Name: "getOpenAPI", Method: http.MethodGet, Path: "/openapi.json", Role: access.Read}
 
 func main() {
 	m := module.New(module.Info{Name: "mgmt_http", Version: version.Version})

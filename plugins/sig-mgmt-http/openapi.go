@@ -1,18 +1,38 @@
 package main
 
 import (
+	"bytes"
+	"encoding/json"
 	"net/http"
 	"reflect"
 	"strconv"
 	"strings"
 
+	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/x/version"
 )
 
+// object is a piece of the OpenAPI document.
+type object = map[string]any
+
+// getOpenAPI is the one operation that this module answers itself.
+var getOpenAPI = manage.Operation{
+	Name: "getOpenAPI", Method: http.MethodGet, Path: "/openapi.json", Role: access.Read,
+	Summary: "Get this document",
+	Answer:  reflect.TypeFor[object](),
+}
+
 func serveOpenAPI(w http.ResponseWriter, _ *http.Request) {
-	fault.WriteJSON(w, http.StatusOK, openAPI())
+	document, err := json.Marshal(openAPI())
+	if err != nil {
+		fault.Write(w, err)
+		return
+	}
+	// OpenAPI keeps named schemas in another place than JSON Schema does.
+	document = bytes.ReplaceAll(document, []byte(`"#/$defs/`), []byte(`"#/components/schemas/`))
+	writeJSON(w, http.StatusOK, document)
 }
 
 func openAPI() object {
@@ -36,50 +56,76 @@ func openAPI() object {
 }
 
 func describe(op manage.Operation, types schemas) object {
-	r := routes[op]
-	parameters := []object{}
-	for _, name := range op.Parameters() {
-		parameters = append(parameters, object{"name": name, "in": "path", "required": true, "schema": nameSchema})
-	}
-	if r.conditional {
-		parameters = append(parameters, object{"name": "If-Match", "in": "header", "schema": object{"type": "string"}})
-	}
 	described := object{
 		"operationId": op.Name,
-		"summary":     r.summary,
+		"summary":     op.Summary,
 		"description": "Needs the role " + string(op.Role) + ".",
 		"x-role":      op.Role,
-		"parameters":  parameters,
+		"parameters":  parameters(op),
 		"responses":   responses(op, types),
 	}
-	if r.bodyTypes != nil {
-		described["requestBody"] = object{"required": true, "content": content(r.body, r.bodyTypes...)}
+	if op.Body != nil {
+		described["requestBody"] = object{"required": true, "content": content(types.ofBody(op.Body), mediaTypes(op)...)}
 	}
 	return described
 }
 
-func responses(op manage.Operation, types schemas) object {
-	r := routes[op]
-	success := object{"description": "Done", "content": content(object{"type": "string"}, "text/plain")}
-	if r.answer != nil {
-		success["content"] = content(types.of(reflect.TypeOf(r.answer)), jsonType)
+var stringSchema = object{"type": "string"}
+
+func parameters(op manage.Operation) []object {
+	list := []object{}
+	for _, parameter := range op.Parameters() {
+		list = append(list, object{"name": parameter, "in": "path", "required": true, "schema": name("").JSONSchema()})
 	}
-	switch r.answer.(type) {
-	case manage.Document, manage.ServiceDocument, manage.Configuration:
-		success["headers"] = object{"ETag": object{"schema": object{"type": "string"}}}
+	if op.Query.Name != "" {
+		schema := stringSchema
+		if op.Query.Flag {
+			schema = object{"type": "boolean"}
+		}
+		list = append(list, object{"name": op.Query.Name, "in": "query", "description": op.Query.Description, "schema": schema})
+	}
+	if op.Conditional {
+		list = append(list,
+			object{"name": "If-Match", "in": "header", "description": "The ETag that the document must have", "schema": stringSchema},
+			object{"name": "If-None-Match", "in": "header", "description": "* if the document must not exist", "schema": stringSchema})
+	}
+	return list
+}
+
+func responses(op manage.Operation, types schemas) object {
+	success := object{"description": "Done"}
+	if op == manage.GetMetrics {
+		success["content"] = content(stringSchema, "text/plain")
+	} else {
+		success["content"] = content(types.of(op.Answer), jsonType)
+	}
+	if holdsDocument(op.Answer) {
+		success["headers"] = object{"ETag": object{"schema": stringSchema}}
 	}
 	refusal := types.of(reflect.TypeFor[fault.Error]())
 	if op == manage.Inject {
-		refusal = object{"anyOf": []object{types.of(reflect.TypeFor[streamError]()), refusal}}
+		refusal = anyOf(types.of(reflect.TypeFor[streamError]()), refusal)
 	}
-	all := object{strconv.Itoa(r.success()): success, "default": object{"description": "Refused", "content": content(refusal, jsonType)}}
+	all := object{
+		strconv.Itoa(successStatus(op)): success,
+		"default":                       object{"description": "Refused", "content": content(refusal, jsonType)},
+	}
 	if op.Method == http.MethodPut {
 		all[strconv.Itoa(http.StatusCreated)] = success
 	}
 	return all
 }
 
-func content(schema object, mediaTypes ...string) object {
+// holdsDocument reports whether an answer is, or embeds, a [manage.Document].
+func holdsDocument(answer reflect.Type) bool {
+	if answer.Kind() != reflect.Struct {
+		return false
+	}
+	_, found := answer.FieldByName("ETag")
+	return found
+}
+
+func content(schema any, mediaTypes ...string) object {
 	byType := object{}
 	for _, mediaType := range mediaTypes {
 		byType[mediaType] = object{"schema": schema}

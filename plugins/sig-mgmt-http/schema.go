@@ -6,84 +6,74 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/invopop/jsonschema"
+
 	"github.com/sighost/sighost/sdk/manage"
-	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
 )
 
-// object is a piece of the OpenAPI document.
-type object = map[string]any
+// schemas collects the named types of the OpenAPI document.
+type schemas jsonschema.Definitions
 
-func closedObject(properties object, required ...string) object {
-	return object{"type": "object", "properties": properties, "required": append([]string{}, required...), "additionalProperties": false}
+// of returns the schema of a Go type's JSON, and collects the named types within it.
+func (s schemas) of(t reflect.Type) *jsonschema.Schema {
+	reflector := jsonschema.Reflector{Anonymous: true, AllowAdditionalProperties: true, Mapper: specialSchema, Namer: typeName}
+	schema := reflector.ReflectFromType(t)
+	if holdsDocument(t) {
+		schema.Definitions[typeName(t)].Properties.Set("config", freeObject())
+	}
+	maps.Copy(s, schema.Definitions)
+	schema.Version, schema.Definitions = "", nil
+	return schema
 }
 
-func listOf(items object) object { return object{"type": "array", "items": items} }
-func mapOf(values object) object { return object{"type": "object", "additionalProperties": values} }
-
-var (
-	nameSchema   = object{"type": "string", "pattern": "^[A-Za-z0-9_-]+$", "maxLength": terminal.MaxNameLength}
-	scalarSchema = object{"type": []string{"number", "boolean", "string"}}
-	patchSchema  = object{"type": "object"}
-	renameSchema = closedObject(object{"name": nameSchema}, "name")
-
-	configurationSchema = closedObject(object{"type": nameSchema, "attr_value": mapOf(scalarSchema)}, "type")
-	serviceSchema       = closedObject(object{
-		"auto_start": object{"type": "boolean"},
-		"execution": listOf(closedObject(object{
-			"name":      nameSchema,
-			"receivers": mapOf(listOf(closedObject(object{"name": nameSchema, "input": nameSchema}, "name"))),
-		}, "name")),
-	})
-)
-
-// schemas are the named types of the answers, read from the Go types that the host encodes.
-type schemas object
-
-func (s schemas) of(t reflect.Type) object {
+// ofBody is of for a request's body, where the manage package holds documents as raw JSON.
+func (s schemas) ofBody(t reflect.Type) *jsonschema.Schema {
 	switch t {
-	case reflect.TypeFor[value.Value]():
-		return scalarSchema
-	case reflect.TypeFor[json.RawMessage](), reflect.TypeFor[object]():
-		return object{"type": "object"}
-	case reflect.TypeFor[manage.State]():
-		return object{"type": "string", "enum": []manage.State{manage.Running, manage.Stopped, manage.Failed, manage.Restarting}}
-	}
-	switch t.Kind() {
-	case reflect.Pointer:
-		return s.of(t.Elem())
-	case reflect.Slice:
-		return listOf(s.of(t.Elem()))
-	case reflect.Map:
-		return mapOf(s.of(t.Elem()))
-	case reflect.Struct:
-		properties, required := s.fields(t)
-		name := strings.ToUpper(t.Name()[:1]) + t.Name()[1:]
-		s[name] = object{"type": "object", "properties": properties, "required": required}
-		return object{"$ref": "#/components/schemas/" + name}
-	case reflect.String:
-		return object{"type": "string"}
-	case reflect.Bool:
-		return object{"type": "boolean"}
+	case reflect.TypeFor[manage.ServiceFile]():
+		return anyOf(s.of(reflect.TypeFor[capsulesForm]()), s.of(reflect.TypeFor[executionForm]()))
+	case reflect.TypeFor[manage.ConfigurationFile]():
+		return s.of(reflect.TypeFor[configurationFile]())
+	case reflect.TypeFor[manage.MergePatch]():
+		return freeObject()
+	case reflect.TypeFor[manage.Signals]():
+		return anyValue()
 	default:
-		return object{"type": "integer", "format": "int64"}
+		return s.of(t)
 	}
 }
 
-func (s schemas) fields(t reflect.Type) (properties object, required []string) {
-	properties = object{}
-	for field := range t.Fields() {
-		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
-		switch {
-		case field.Anonymous:
-			inner, innerRequired := s.fields(field.Type)
-			maps.Copy(properties, inner)
-			required = append(required, innerRequired...)
-		case name != "-":
-			if properties[name] = s.of(field.Type); options == "" {
-				required = append(required, name)
-			}
-		}
+func typeName(t reflect.Type) string {
+	if t.Name() == "" {
+		return ""
 	}
-	return properties, required
+	return strings.ToUpper(t.Name()[:1]) + t.Name()[1:]
+}
+
+// specialSchema describes the types whose JSON reflection cannot tell. It returns nil for the rest.
+func specialSchema(t reflect.Type) *jsonschema.Schema {
+	switch t {
+	case reflect.TypeFor[value.Value](), reflect.TypeFor[json.RawMessage](), reflect.TypeFor[any]():
+		return anyValue()
+	case reflect.TypeFor[object]():
+		return freeObject()
+	case reflect.TypeFor[manage.State]():
+		return &jsonschema.Schema{Type: "string", Enum: []any{manage.Running, manage.Stopped, manage.Failed, manage.Restarting}}
+	case reflect.TypeFor[int](), reflect.TypeFor[int64](), reflect.TypeFor[uint64]():
+		return &jsonschema.Schema{Type: "integer", Format: "int64"}
+	default:
+		return nil
+	}
+}
+
+// anyValue has a title because an empty schema is written as true, which not all generators read.
+func anyValue() *jsonschema.Schema { return &jsonschema.Schema{Title: "Any JSON value"} }
+
+// freeObject says that any field is allowed. Left unsaid, generators make a type that has no fields.
+func freeObject() *jsonschema.Schema {
+	return &jsonschema.Schema{Type: "object", AdditionalProperties: anyValue()}
+}
+
+func anyOf(alternatives ...*jsonschema.Schema) *jsonschema.Schema {
+	return &jsonschema.Schema{AnyOf: alternatives}
 }

@@ -44,7 +44,11 @@ func (c *Client) call(ctx context.Context, r manage.Request) (manage.Reply, erro
 	if len(r.Body) > 0 {
 		contentType = "application/json"
 	}
-	return replyOf(c.request(ctx, r.Operation.Method, path, bytes.NewReader(r.Body), "Content-Type", contentType, "If-Match", r.IfMatch))
+	if len(r.Query) > 0 {
+		path += "?" + r.Query.Encode()
+	}
+	headers := []string{"Content-Type", contentType, "If-Match", r.IfMatch, "If-None-Match", r.IfNoneMatch}
+	return replyOf(c.request(ctx, r.Operation.Method, path, bytes.NewReader(r.Body), headers...))
 }
 
 func replyOf(a answer, err error) (manage.Reply, error) {

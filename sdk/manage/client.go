@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/url"
+	"strconv"
 
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/terminal"
@@ -37,6 +39,11 @@ func ask[Answer any](ctx context.Context, c Client, op Operation, arguments ...s
 
 func edit[Answer any](ctx context.Context, c Client, op Operation, name string, body []byte, ifMatch string) (Answer, error) {
 	return send[Answer](ctx, c, Request{Operation: op, Arguments: []string{name}, Body: body, IfMatch: ifMatch})
+}
+
+// dryRunQuery is the query of an operation that takes [DryRun].
+func dryRunQuery(dryRun bool) url.Values {
+	return url.Values{DryRun.Name: {strconv.FormatBool(dryRun)}}
 }
 
 // System describes the host.

@@ -1,102 +1,163 @@
-// Package manage is the management API: its operations, their answers, and a typed client.
-//
-// The same [Client] works inside a module, in a program that embeds the host, and over HTTP.
-// Refusals are [*fault.Error] values.
 package manage
 
 import (
-	"context"
+	"encoding/json"
 	"net/http"
-	"strings"
+	"reflect"
 
 	"github.com/sighost/sighost/sdk/access"
 )
 
-// Operation is one thing that the host can be asked.
-type Operation struct {
-	Name string
-	// Method and Path are its HTTP route. The path's parameters are its arguments, in order.
-	Method string
-	Path   string
-	Role   access.Role
-}
+// The host.
+var (
+	GetSystem = declare(Operation{
+		Name: "getSystem", Method: http.MethodGet, Path: "/system", Role: access.Read,
+		Summary: "Describe the host",
+		Answer:  reflect.TypeFor[System](),
+	})
+	Shutdown = declare(Operation{
+		Name: "shutdown", Method: http.MethodPost, Path: "/system/shutdown", Role: access.Admin,
+		Summary: "Stop the host",
+		Answer:  reflect.TypeFor[Accepted](), Status: http.StatusAccepted,
+	})
+	Restart = declare(Operation{
+		Name: "restart", Method: http.MethodPost, Path: "/system/restart", Role: access.Admin,
+		Summary: "Restart the runtime with the project on disk",
+		Answer:  reflect.TypeFor[Accepted](), Status: http.StatusAccepted,
+	})
+	ListCapsules = declare(Operation{
+		Name: "listCapsules", Method: http.MethodGet, Path: "/capsules", Role: access.Read,
+		Summary: "List the capsule types",
+		Answer:  reflect.TypeFor[Capsules](),
+	})
+	ListModules = declare(Operation{
+		Name: "listModules", Method: http.MethodGet, Path: "/modules", Role: access.Read,
+		Summary: "List the modules with their health",
+		Answer:  reflect.TypeFor[Modules](),
+	})
+	RestartModule = declare(Operation{
+		Name: "restartModule", Method: http.MethodPost, Path: "/modules/{module}/restart", Role: access.Admin,
+		Summary: "Start a module again from its binary on disk",
+		Answer:  reflect.TypeFor[StateChange](),
+	})
+	GetMetrics = declare(Operation{
+		Name: "getMetrics", Method: http.MethodGet, Path: "/metrics", Role: access.Read,
+		Summary: "Get the metrics of the host and its modules, as Prometheus text",
+		Answer:  reflect.TypeFor[Metrics](),
+	})
+)
 
-// Parameters names the operation's arguments, in order.
-func (op Operation) Parameters() []string {
-	var names []string
-	for segment := range strings.SplitSeq(op.Path, "/") {
-		if name, ok := strings.CutPrefix(segment, "{"); ok {
-			names = append(names, strings.TrimSuffix(name, "}"))
-		}
+// Running services.
+var (
+	ListServices = declare(Operation{
+		Name: "listServices", Method: http.MethodGet, Path: "/services", Role: access.Read,
+		Summary: "List the services",
+		Answer:  reflect.TypeFor[Services](),
+	})
+	GetService = declare(Operation{
+		Name: "getService", Method: http.MethodGet, Path: "/services/{service}", Role: access.Read,
+		Summary: "Get a service's state and graph",
+		Answer:  reflect.TypeFor[Service](),
+	})
+	GetInstance = declare(Operation{
+		Name: "getInstance", Method: http.MethodGet, Path: "/services/{service}/instances/{instance}", Role: access.Admin,
+		Summary: "Get an instance's properties",
+		Answer:  reflect.TypeFor[Instance](),
+	})
+	StartService = declare(Operation{
+		Name: "startService", Method: http.MethodPost, Path: "/services/{service}/start", Role: access.Admin,
+		Summary: "Start a service",
+		Answer:  reflect.TypeFor[StateChange](),
+	})
+	StopService = declare(Operation{
+		Name: "stopService", Method: http.MethodPost, Path: "/services/{service}/stop", Role: access.Admin,
+		Summary: "Stop a service",
+		Answer:  reflect.TypeFor[StateChange](),
+	})
+	RestartService = declare(Operation{
+		Name: "restartService", Method: http.MethodPost, Path: "/services/{service}/restart", Role: access.Admin,
+		Summary: "Restart a service with its stored graph",
+		Answer:  reflect.TypeFor[StateChange](),
+	})
+	Inject = declare(Operation{
+		Name: "inject", Method: http.MethodPost, Path: "/services/{service}/instances/{instance}/inputs/{input}", Role: access.Admin,
+		Summary: "Inject one JSON value, or JSON Lines, at an input",
+		Body:    reflect.TypeFor[Signals](), Answer: reflect.TypeFor[Injected](), Status: http.StatusAccepted,
+	})
+)
+
+// The project's documents.
+var (
+	GetServiceConfig = declare(Operation{
+		Name: "getServiceConfig", Method: http.MethodGet, Path: "/services/{service}/config", Role: access.Admin,
+		Summary: "Get a service's stored document",
+		Answer:  reflect.TypeFor[ServiceDocument](),
+	})
+	PutService = declare(Operation{
+		Name: "putService", Method: http.MethodPut, Path: "/services/{service}", Role: access.Admin,
+		Summary: "Create or replace a service",
+		Body:    reflect.TypeFor[ServiceFile](), Answer: reflect.TypeFor[ServiceDocument](), Conditional: true,
+	})
+	PatchService = declare(Operation{
+		Name: "patchService", Method: http.MethodPatch, Path: "/services/{service}", Role: access.Admin,
+		Summary: "Change a service with a JSON merge patch",
+		Body:    reflect.TypeFor[MergePatch](), Answer: reflect.TypeFor[ServiceDocument](), Conditional: true,
+	})
+	DeleteService = declare(Operation{
+		Name: "deleteService", Method: http.MethodDelete, Path: "/services/{service}", Role: access.Admin,
+		Summary: "Stop and delete a service",
+		Answer:  reflect.TypeFor[Deleted](), Conditional: true,
+	})
+	ListConfigurations = declare(Operation{
+		Name: "listConfigurations", Method: http.MethodGet, Path: "/configurations", Role: access.Admin,
+		Summary: "List the configurations",
+		Answer:  reflect.TypeFor[Configurations](),
+	})
+	GetConfiguration = declare(Operation{
+		Name: "getConfiguration", Method: http.MethodGet, Path: "/configurations/{configuration}", Role: access.Admin,
+		Summary: "Get a configuration's stored document",
+		Answer:  reflect.TypeFor[Configuration](),
+	})
+	PutConfiguration = declare(Operation{
+		Name: "putConfiguration", Method: http.MethodPut, Path: "/configurations/{configuration}", Role: access.Admin,
+		Summary: "Create or replace a configuration",
+		Body:    reflect.TypeFor[ConfigurationFile](), Answer: reflect.TypeFor[Document](), Conditional: true,
+	})
+	PatchConfiguration = declare(Operation{
+		Name: "patchConfiguration", Method: http.MethodPatch, Path: "/configurations/{configuration}", Role: access.Admin,
+		Summary: "Change a configuration with a JSON merge patch",
+		Body:    reflect.TypeFor[MergePatch](), Answer: reflect.TypeFor[Document](), Conditional: true,
+	})
+	DeleteConfiguration = declare(Operation{
+		Name: "deleteConfiguration", Method: http.MethodDelete, Path: "/configurations/{configuration}", Role: access.Admin,
+		Summary: "Delete a configuration that no service uses",
+		Answer:  reflect.TypeFor[Deleted](), Conditional: true,
+	})
+	RenameConfiguration = declare(Operation{
+		Name: "renameConfiguration", Method: http.MethodPost, Path: "/configurations/{configuration}/rename", Role: access.Admin,
+		Summary: "Rename a configuration, also in the services that use it",
+		Body:    reflect.TypeFor[Rename](), Answer: reflect.TypeFor[Document](), Conditional: true,
+	})
+)
+
+// The bodies of requests.
+type (
+	// ServiceFile is a service's document, in either form.
+	ServiceFile json.RawMessage
+	// ConfigurationFile is a configuration's document.
+	ConfigurationFile json.RawMessage
+	// MergePatch is a JSON merge patch (RFC 7386).
+	MergePatch json.RawMessage
+	// Signals are packed signals; over HTTP they are JSON or JSON Lines.
+	Signals []byte
+	// Rename gives a configuration's new name.
+	Rename struct {
+		Name string `json:"name"`
 	}
-	return names
-}
+)
 
 // An injection within both limits is delivered all or none. A larger one goes in slices of this size.
 const (
 	InjectSliceSignals = 4096
 	InjectSliceBytes   = 4 << 20
 )
-
-// The operations. The host and the HTTP server both hold callers to their roles.
-var (
-	GetSystem    = Operation{"getSystem", http.MethodGet, "/system", access.Read}
-	Shutdown     = Operation{"shutdown", http.MethodPost, "/system/shutdown", access.Admin}
-	Restart      = Operation{"restart", http.MethodPost, "/system/restart", access.Admin}
-	ListCapsules = Operation{"listCapsules", http.MethodGet, "/capsules", access.Read}
-
-	ListServices     = Operation{"listServices", http.MethodGet, "/services", access.Read}
-	GetService       = Operation{"getService", http.MethodGet, "/services/{service}", access.Read}
-	GetInstance      = Operation{"getInstance", http.MethodGet, "/services/{service}/instances/{instance}", access.Admin}
-	GetServiceConfig = Operation{"getServiceConfig", http.MethodGet, "/services/{service}/config", access.Admin}
-	StartService     = Operation{"startService", http.MethodPost, "/services/{service}/start", access.Admin}
-	StopService      = Operation{"stopService", http.MethodPost, "/services/{service}/stop", access.Admin}
-	RestartService   = Operation{"restartService", http.MethodPost, "/services/{service}/restart", access.Admin}
-	PutService       = Operation{"putService", http.MethodPut, "/services/{service}", access.Admin}
-	PatchService     = Operation{"patchService", http.MethodPatch, "/services/{service}", access.Admin}
-	DeleteService    = Operation{"deleteService", http.MethodDelete, "/services/{service}", access.Admin}
-
-	ListConfigurations  = Operation{"listConfigurations", http.MethodGet, "/configurations", access.Admin}
-	GetConfiguration    = Operation{"getConfiguration", http.MethodGet, "/configurations/{configuration}", access.Admin}
-	PutConfiguration    = Operation{"putConfiguration", http.MethodPut, "/configurations/{configuration}", access.Admin}
-	PatchConfiguration  = Operation{"patchConfiguration", http.MethodPatch, "/configurations/{configuration}", access.Admin}
-	DeleteConfiguration = Operation{"deleteConfiguration", http.MethodDelete, "/configurations/{configuration}", access.Admin}
-	RenameConfiguration = Operation{"renameConfiguration", http.MethodPost, "/configurations/{configuration}/rename", access.Admin}
-
-	ListModules   = Operation{"listModules", http.MethodGet, "/modules", access.Read}
-	RestartModule = Operation{"restartModule", http.MethodPost, "/modules/{module}/restart", access.Admin}
-
-	// Inject's body is packed signals; over HTTP it is JSON or JSON Lines.
-	Inject = Operation{"inject", http.MethodPost, "/services/{service}/instances/{instance}/inputs/{input}", access.Admin}
-	// GetMetrics answers with [Metrics]; over HTTP, with Prometheus text.
-	GetMetrics = Operation{"getMetrics", http.MethodGet, "/metrics", access.Read}
-)
-
-// Operations lists them all.
-var Operations = []Operation{
-	GetSystem, Shutdown, Restart, ListCapsules,
-	ListServices, GetService, GetInstance, GetServiceConfig, StartService, StopService, RestartService,
-	PutService, PatchService, DeleteService,
-	ListConfigurations, GetConfiguration, PutConfiguration, PatchConfiguration, DeleteConfiguration, RenameConfiguration,
-	ListModules, RestartModule, Inject, GetMetrics,
-}
-
-// Request is one call of an operation.
-type Request struct {
-	Operation Operation
-	Arguments []string
-	Body      []byte
-	// IfMatch is an If-Match header's value, or empty.
-	IfMatch string
-}
-
-// Reply is an operation's answer.
-type Reply struct {
-	JSON []byte
-	// ETag is set, with its quotes, where the answer holds a stored document.
-	ETag    string
-	Created bool
-}
-
-// Transport carries a request to the host, for the caller that ctx holds.
-type Transport func(ctx context.Context, r Request) (Reply, error)

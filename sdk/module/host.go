@@ -74,7 +74,10 @@ func (m *Module) call(ctx context.Context, r manage.Request) (manage.Reply, erro
 		ctx, cancel = context.WithTimeout(ctx, callTimeout)
 		defer cancel()
 	}
-	request := &pb.ManageRequest{Operation: r.Operation.Name, Body: r.Body, IfMatch: wire.Text(r.IfMatch), Caller: access.CallerOf(ctx).String()}
+	request := &pb.ManageRequest{
+		Operation: r.Operation.Name, Query: r.Query.Encode(), Body: r.Body,
+		IfMatch: wire.Text(r.IfMatch), IfNoneMatch: wire.Text(r.IfNoneMatch), Caller: access.CallerOf(ctx).String(),
+	}
 	for _, argument := range r.Arguments {
 		request.Arguments = append(request.Arguments, []byte(argument))
 	}

@@ -4,8 +4,11 @@ package control
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
+	"net/http"
+	"slices"
 
 	"github.com/sighost/sighost/host/internal/engine"
 	"github.com/sighost/sighost/sdk/access"
@@ -35,35 +38,13 @@ type call struct {
 	reply   manage.Reply
 }
 
-// handlers return the answer to encode.
-var handlers = map[manage.Operation]func(*call, context.Context) (any, error){
-	manage.GetSystem:     (*call).getSystem,
-	manage.Shutdown:      (*call).shutdown,
-	manage.Restart:       (*call).restart,
-	manage.ListCapsules:  (*call).listCapsules,
-	manage.ListModules:   (*call).listModules,
-	manage.RestartModule: (*call).restartModule,
-	manage.GetMetrics:    (*call).getMetrics,
+// handler carries out an operation for a caller who has been admitted. It returns the answer to encode.
+type handler func(*call, context.Context) (any, error)
 
-	manage.ListServices:   (*call).listServices,
-	manage.GetService:     (*call).getService,
-	manage.GetInstance:    (*call).getInstance,
-	manage.StartService:   changeState((*engine.Engine).Start),
-	manage.StopService:    changeState((*engine.Engine).Stop),
-	manage.RestartService: changeState((*engine.Engine).Restart),
-	manage.Inject:         (*call).inject,
+// handlers is filled by handle, before main begins.
+var handlers = map[manage.Operation]handler{}
 
-	manage.GetServiceConfig:    (*call).getServiceConfig,
-	manage.PutService:          (*call).putService,
-	manage.PatchService:        (*call).putService,
-	manage.DeleteService:       (*call).deleteService,
-	manage.ListConfigurations:  (*call).listConfigurations,
-	manage.GetConfiguration:    (*call).getConfiguration,
-	manage.PutConfiguration:    (*call).putConfiguration,
-	manage.PatchConfiguration:  (*call).putConfiguration,
-	manage.DeleteConfiguration: (*call).deleteConfiguration,
-	manage.RenameConfiguration: (*call).renameConfiguration,
-}
+func handle(op manage.Operation, h handler) { handlers[op] = h }
 
 // New returns the transport that ends in this host. Of a request's operation it trusts only the name.
 func New(e *engine.Engine, r Runtime) manage.Transport {
@@ -102,8 +83,31 @@ func (c *call) admit() error {
 	if len(c.Arguments) != len(parameters) {
 		return fault.New(fault.BadRequest, "%s takes %d arguments, not %d", c.Operation.Name, len(parameters), len(c.Arguments))
 	}
+	if err := c.checkQuery(); err != nil {
+		return err
+	}
 	if len(parameters) > 0 && parameters[0] == "service" {
 		return c.caller.RequireService(c.Arguments[0])
+	}
+	return nil
+}
+
+// checkQuery refuses what the operation does not take, or a misspelt dry_run would make a real change.
+// A plain GET ignores its query, which clients use to get past caches.
+func (c *call) checkQuery() error {
+	op, taken := c.Operation, c.Operation.Query
+	if op.Method == http.MethodGet && taken.Name == "" {
+		return nil
+	}
+	for name, values := range c.Query {
+		switch {
+		case name != taken.Name || name == "":
+			return fault.New(fault.BadRequest, "%s %s has no parameter %.64q; it takes %s", op.Method, op.Path, name, cmp.Or(taken.Name, "none"))
+		case len(values) != 1:
+			return fault.New(fault.BadRequest, "the parameter %s is given %d times", name, len(values))
+		case taken.Flag && !slices.Contains([]string{"", "true", "false"}, values[0]):
+			return fault.New(fault.BadRequest, "the parameter %s is %.64q; use true or false", name, values[0])
+		}
 	}
 	return nil
 }

@@ -27,7 +27,14 @@ func (h hostService) Manage(ctx context.Context, r *pb.ManageRequest) (*pb.Manag
 	if err != nil {
 		return &pb.ManageReply{Error: wire.EncodeError(err)}, nil
 	}
-	request := manage.Request{Operation: manage.Operation{Name: r.GetOperation()}, Body: r.GetBody(), IfMatch: r.GetIfMatch()}
+	query, err := manage.ParseQuery(r.GetQuery())
+	if err != nil {
+		return &pb.ManageReply{Error: wire.EncodeError(err)}, nil
+	}
+	request := manage.Request{
+		Operation: manage.Operation{Name: r.GetOperation()}, Query: query, Body: r.GetBody(),
+		IfMatch: r.GetIfMatch(), IfNoneMatch: r.GetIfNoneMatch(),
+	}
 	for _, argument := range r.GetArguments() {
 		request.Arguments = append(request.Arguments, string(argument))
 	}

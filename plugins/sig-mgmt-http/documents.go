@@ -1,0 +1,75 @@
+package main
+
+import (
+	"github.com/invopop/jsonschema"
+
+	"github.com/sighost/sighost/sdk/terminal"
+)
+
+// These types only describe the project's documents for /openapi.json. The host reads and checks them.
+
+// capsulesForm is a service that holds its instances.
+type capsulesForm struct {
+	closed
+	Description string                     `json:"description,omitempty"`
+	AutoStart   bool                       `json:"auto_start,omitempty"`
+	KeepState   bool                       `json:"keep_state,omitempty"`
+	Capsules    map[string]capsuleInstance `json:"capsules"`
+}
+
+type capsuleInstance struct {
+	Type        name    `json:"type"`
+	From        sources `json:"from,omitempty"`
+	Description string  `json:"description,omitempty"`
+	At          any     `json:"at,omitempty"`
+	AttrValue   object  `json:"attr_value,omitempty"`
+}
+
+// JSONSchemaExtend allows the properties, which stand beside the named fields.
+func (capsuleInstance) JSONSchemaExtend(s *jsonschema.Schema) { s.AdditionalProperties = anyValue() }
+
+// sources is an output, a list of outputs, or a map from inputs to either.
+type sources string
+
+func (sources) JSONSchema() *jsonschema.Schema {
+	output := &jsonschema.Schema{Type: "string", Description: "INSTANCE or INSTANCE/OUTPUT"}
+	list := &jsonschema.Schema{Type: "array", Items: output}
+	return anyOf(output, list, &jsonschema.Schema{Type: "object", AdditionalProperties: anyOf(output, list)})
+}
+
+// executionForm is a service that links configurations.
+type executionForm struct {
+	closed
+	AutoStart bool             `json:"auto_start,omitempty"`
+	KeepState bool             `json:"keep_state,omitempty"`
+	Execution []executionEntry `json:"execution,omitempty"`
+}
+
+type executionEntry struct {
+	closed
+	Name      name                  `json:"name"`
+	Receivers map[string][]receiver `json:"receivers,omitempty"`
+}
+
+type receiver struct {
+	closed
+	Name  name `json:"name"`
+	Input name `json:"input,omitempty"`
+}
+
+type configurationFile struct {
+	closed
+	Type      name   `json:"type"`
+	AttrValue object `json:"attr_value,omitempty"`
+}
+
+// closed forbids all other fields in the struct that embeds it.
+type closed struct{}
+
+func (closed) JSONSchemaExtend(s *jsonschema.Schema) { s.AdditionalProperties = jsonschema.FalseSchema }
+
+type name string
+
+func (name) JSONSchema() *jsonschema.Schema {
+	return &jsonschema.Schema{Type: "string", Pattern: "^[A-Za-z0-9_-]+$", MaxLength: new(uint64(terminal.MaxNameLength))}
+}
