@@ -19,11 +19,12 @@ func (c *call) document(d project.Document) manage.Document {
 }
 
 func (c *call) getServiceConfig(context.Context) (any, error) {
-	s, err := c.engine.Status(c.Arguments[0])
+	stored, err := c.engine.Project().Service(c.Arguments[0])
 	if err != nil {
 		return nil, err
 	}
-	return manage.ServiceDocument{Document: c.document(s.Stored.Service.Document), Dirty: s.Dirty}, nil
+	s, _ := c.engine.Status(stored.Name) // If it has been deleted since, it is not dirty.
+	return manage.ServiceDocument{Document: c.document(stored), Dirty: s.Dirty}, nil
 }
 
 func (c *call) putService(context.Context) (any, error) {

@@ -22,12 +22,12 @@ func (c *call) sees(service string, end terminal.End) bool {
 
 // visibleNodes leaves out the terminals that the caller may not see, and instances with none left.
 func (c *call) visibleNodes(s engine.Status) []manage.Node {
-	nodes := make([]manage.Node, 0, len(s.Plan.Configurations))
-	for _, configuration := range s.Plan.Configurations {
-		name, t := configuration.Name, s.Plan.Type(configuration)
+	nodes := make([]manage.Node, 0, len(s.Plan.Instances))
+	for _, instance := range s.Plan.Instances {
+		name, t := instance.Name, instance.Type
 		hidden := func(port string) bool { return !c.sees(s.Name, terminal.End{Instance: name, Terminal: port}) }
 		visible := func(terminals []string) []string { return orEmpty(slices.DeleteFunc(slices.Clone(terminals), hidden)) }
-		node := manage.Node{Name: name, Configuration: name, Type: configuration.Type, Inputs: visible(t.Inputs), Outputs: visible(t.Outputs)}
+		node := manage.Node{Name: name, Configuration: instance.Configuration, Type: t.Name, Inputs: visible(t.Inputs), Outputs: visible(t.Outputs)}
 		if len(node.Inputs)+len(node.Outputs) > 0 || !hidden("*") {
 			nodes = append(nodes, node)
 		}
@@ -38,7 +38,7 @@ func (c *call) visibleNodes(s engine.Status) []manage.Node {
 func (c *call) listServices(context.Context) (any, error) {
 	list := manage.Services{Services: []manage.ServiceSummary{}}
 	for _, s := range c.visibleServices() {
-		instances := len(s.Plan.Configurations)
+		instances := len(s.Plan.Instances)
 		if len(c.caller.Patterns) > 0 {
 			instances = len(c.visibleNodes(s))
 		}
@@ -54,7 +54,7 @@ func (c *call) getService(context.Context) (any, error) {
 	}
 	nodes := c.visibleNodes(s)
 	slices.SortFunc(nodes, func(a, b manage.Node) int { return strings.Compare(a.Name, b.Name) })
-	links := slices.DeleteFunc(slices.Clone(s.Plan.Service.Links), func(link terminal.Link) bool {
+	links := slices.DeleteFunc(slices.Clone(s.Plan.Links), func(link terminal.Link) bool {
 		return !c.sees(s.Name, link.From) || !c.sees(s.Name, link.To)
 	})
 	return manage.Service{Name: s.Name, State: s.State, Dirty: s.Dirty, Error: s.Error, Discarded: s.Discarded, Instances: nodes, Links: orEmpty(links)}, nil
@@ -65,12 +65,11 @@ func (c *call) getInstance(context.Context) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	configuration, err := s.Plan.Instance(c.Arguments[1])
+	instance, err := s.Plan.Instance(c.Arguments[1])
 	if err != nil {
 		return nil, err
 	}
-	node, err := s.Plan.Node(configuration)
-	return manage.Instance{Name: node.Name, Service: s.Name, Configuration: node.Name, Type: configuration.Type, Properties: node.Properties}, err
+	return manage.Instance{Name: instance.Name, Service: s.Name, Configuration: instance.Configuration, Type: instance.Type.Name, Properties: instance.Properties}, nil
 }
 
 func changeState(change func(*engine.Engine, context.Context, string) (engine.Status, error)) func(*call, context.Context) (any, error) {

@@ -35,17 +35,25 @@ type Engine struct {
 }
 
 // Check reports every problem of the project in dir, one a line. It takes no lock and writes nothing.
-func Check(dir string, types []capsule.Type) error { return project.Check(dir, types) }
+func Check(dir string, types []capsule.Type) error {
+	_, err := project.Check(dir, project.Options{Types: types})
+	return err
+}
 
 // Open loads the project in dir, and takes the right to write to it if it can.
 func Open(dir string, types []capsule.Type, log hclog.Logger) (*Engine, error) {
-	p, err := project.Open(dir, types)
+	p, err := project.Open(dir, project.Options{Types: types, Log: log})
 	if err != nil {
 		return nil, err
 	}
+	return New(p, log), nil
+}
+
+// New returns an engine for an open project, which it closes at [Engine.Close].
+func New(p *project.Project, log hclog.Logger) *Engine {
 	e := &Engine{project: p, log: log, starting: func(iter.Seq[terminal.Ref]) {}, watched: map[string]map[terminal.Ref][]flow.Observer{}}
 	e.accept()
-	return e, nil
+	return e
 }
 
 func (e *Engine) accept() {

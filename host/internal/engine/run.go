@@ -41,13 +41,11 @@ func newRun(plan *project.Plan, log hclog.Logger) *run {
 }
 
 func wire(plan *project.Plan, log hclog.Logger) (*flow.Graph, error) {
-	spec := flow.Spec{Service: plan.Service.Name, Links: plan.Service.Links, Log: log, Nodes: make([]flow.Node, len(plan.Configurations))}
-	for i, c := range plan.Configurations {
-		var err error
-		if spec.Nodes[i], err = plan.Node(c); err != nil {
-			return nil, err
-		}
+	spec, err := plan.Spec()
+	if err != nil {
+		return nil, err
 	}
+	spec.Log = log
 	return flow.New(spec)
 }
 
@@ -60,7 +58,7 @@ func (r *run) start(ctx context.Context) (started bool) {
 		err = r.unfit
 	}
 	if err != nil {
-		r.log.Error("service failed to start", "service", r.plan.Service.Name, "error", err)
+		r.log.Error("service failed to start", "service", r.plan.Name, "error", err)
 		close(r.reported)
 		return false
 	}
@@ -72,7 +70,7 @@ func (r *run) start(ctx context.Context) (started bool) {
 func (r *run) report() {
 	defer close(r.reported)
 	<-r.graph.Done()
-	name, discarded := r.plan.Service.Name, r.graph.Stats().Discarded
+	name, discarded := r.plan.Name, r.graph.Stats().Discarded
 	if err := r.graph.Err(); err != nil {
 		r.log.Error("service failed", "service", name, "error", err, "discarded", discarded)
 	} else if discarded > 0 {

@@ -27,10 +27,8 @@ func TestFormat1Loads(t *testing.T) {
 	link := func(from, to, input string) terminal.Link {
 		return terminal.Link{From: terminal.End{Instance: from, Terminal: capsule.Default}, To: terminal.End{Instance: to, Terminal: input}}
 	}
-	wantEqual(t, plan.Service.Links, []terminal.Link{link("Sim", "Gate", capsule.Default), link("Sim", "Gate", "state"), link("Gate", "Log", capsule.Default)})
-	sim, err := plan.Node(plan.Configurations[0])
-	must(t, err)
-	wantEqual(t, sim.Properties, capsule.Properties{
+	wantEqual(t, plan.Links, []terminal.Link{link("Sim", "Gate", capsule.Default), link("Sim", "Gate", "state"), link("Gate", "Log", capsule.Default)})
+	wantEqual(t, plan.Instances[0].Properties, capsule.Properties{
 		"start": value.Int(-1 << 63), "end": value.Int(1<<53 + 1), "interval_ms": value.Int(250), "step": value.Int(1), "count": value.Int(1),
 	})
 	services := p.Services()
@@ -47,7 +45,7 @@ func TestFormat1IsWhatASaveWrites(t *testing.T) {
 	for _, c := range original.Configurations() {
 		must(t, putConfiguration(p, c.Name, string(c.JSON)))
 	}
-	for _, s := range original.Services() {
+	for _, s := range original.contents.services {
 		must(t, putService(p, s.Name, string(s.JSON)))
 	}
 	wantEqual(t, onDisk(t, dir), onDisk(t, fixture))
@@ -99,7 +97,7 @@ func wired(receivers string) string {
 func TestEachMistakeIsOneLineWithFileAndField(t *testing.T) {
 	for _, broken := range brokenFiles {
 		t.Run(broken.want, func(t *testing.T) {
-			err := Check(moduletest.WriteProject(t, fixture, files{broken.file: broken.text}), types)
+			err := check(moduletest.WriteProject(t, fixture, files{broken.file: broken.text}), types)
 			wantRefusal(t, err, fault.InvalidConfig, broken.file+": ", broken.want)
 			wantEqual(t, strings.Count(err.Error(), "\n"), 0)
 		})
@@ -107,7 +105,7 @@ func TestEachMistakeIsOneLineWithFileAndField(t *testing.T) {
 }
 
 func TestEveryProblemIsReportedAndNoneTwice(t *testing.T) {
-	err := Check(moduletest.WriteProject(t, fixture, files{
+	err := check(moduletest.WriteProject(t, fixture, files{
 		"configurations/Gate.cfg": `{`,
 		"configurations/Sim.cfg":  `{"type":"simulator","attr_value":{"ned":9}}`,
 		"services/spare.cfg":      `{"auto_start":1}`,
@@ -161,11 +159,11 @@ func TestFilesAsEditorsSaveThem(t *testing.T) {
 
 func TestWhatIsNoProject(t *testing.T) {
 	dir := moduletest.WriteProject(t, fixture, files{"services/big.cfg": ""})
-	wantRefusal(t, Check(filepath.Join(dir, "nope"), types), fault.InvalidConfig, "cannot open the project folder", "nope", "no such file")
-	wantRefusal(t, Check(filepath.Join(dir, "services/main.cfg"), types), fault.InvalidConfig, "is a file")
+	wantRefusal(t, check(filepath.Join(dir, "nope"), types), fault.InvalidConfig, "cannot open the project folder", "nope", "no such file")
+	wantRefusal(t, check(filepath.Join(dir, "services/main.cfg"), types), fault.InvalidConfig, "is a file")
 	must(t, syscall.Mkfifo(filepath.Join(dir, "services/pipe.cfg"), 0o600))
 	must(t, os.Truncate(filepath.Join(dir, "services/big.cfg"), maxFileSize+1))
-	wantRefusal(t, Check(dir, types), fault.InvalidConfig, "services/pipe.cfg: is not a regular file", "services/big.cfg: is over the limit of 16 MiB")
+	wantRefusal(t, check(dir, types), fault.InvalidConfig, "services/pipe.cfg: is not a regular file", "services/big.cfg: is over the limit of 16 MiB")
 }
 
 func TestOtherTypes(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/sighost/sighost/host/internal/capsules"
+	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/moduletest"
 )
@@ -33,10 +34,15 @@ func must(t testing.TB, err error) {
 
 func open(t testing.TB, dir string) *Project {
 	t.Helper()
-	p, err := Open(dir, types)
+	p, err := Open(dir, Options{Types: types})
 	must(t, err)
 	t.Cleanup(p.Close)
 	return p
+}
+
+func check(dir string, types []capsule.Type) error {
+	_, err := Check(dir, Options{Types: types})
+	return err
 }
 
 // openCopy opens a copy of the fixture, with more files.

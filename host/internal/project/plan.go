@@ -3,78 +3,112 @@ package project
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/terminal"
+	"github.com/sighost/sighost/sdk/value"
 	"github.com/sighost/sighost/sdk/x/flow"
 	"github.com/sighost/sighost/sdk/x/hint"
 )
 
-// Plan is a service with its configurations, as they all were at one moment.
+// Plan is a compiled service. It never changes.
 type Plan struct {
-	Service *Service
-	// Configurations are those of Service.Instances, in that order.
-	Configurations []*Configuration
-	types          map[string]capsule.Type
+	Name      string
+	AutoStart bool
+	KeepState bool
+	// Instances and Links are in the file's order.
+	Instances []Instance
+	Links     []terminal.Link
+	// unfit is set if the capsule types have been replaced by some that the service does not fit.
+	unfit error
+}
+
+// Instance is one capsule of a plan.
+type Instance struct {
+	Name string
+	// Configuration is the file that it comes from. It is empty in a one-file service.
+	Configuration string
+	Description   string
+	// At is the editor's position, or nil.
+	At   *[2]float64
+	Type capsule.Type
+	// Properties are checked and complete, with the parameters bound.
+	Properties capsule.Properties
+	given      map[string]value.Value
 }
 
 // Plan returns what a start of the service would run now.
 func (p *Project) Plan(service string) (*Plan, error) {
 	p.mu.RLock()
 	defer p.mu.RUnlock()
-	s := p.contents.services[service]
+	return p.contents.plan(service, *p.types.Load())
+}
+
+func (c contents) plan(service string, types map[string]capsule.Type) (*Plan, error) {
+	s := c.services[service]
 	if s == nil {
-		return nil, p.contents.missing(place{servicesFolder, service})
+		return nil, c.missing(place{servicesFolder, service})
 	}
-	plan := &Plan{Service: s, Configurations: make([]*Configuration, len(s.Instances)), types: *p.types.Load()}
-	for i, name := range s.Instances {
-		plan.Configurations[i] = p.contents.configurations[name]
+	plan := &Plan{Name: service, AutoStart: s.AutoStart, Links: s.Links}
+	for _, name := range s.Instances {
+		configuration := c.configurations[name]
+		t, known := types[configuration.Type]
+		if !known {
+			plan.unfit = fmt.Errorf("%s: the capsule type %s is no longer provided", configuration.place, configuration.Type)
+		}
+		unchecked := t
+		unchecked.Check = nil // It passed when the file was read, and may call another process.
+		properties, errs := unchecked.Resolve(configuration.given)
+		if known && len(errs) > 0 {
+			plan.unfit = fmt.Errorf("%s: %w", configuration.place, errors.Join(errs...))
+		}
+		t.Name = configuration.Type
+		plan.Instances = append(plan.Instances, Instance{Name: name, Configuration: name, Type: t, Properties: properties, given: configuration.given})
 	}
 	return plan, nil
 }
 
-// Same reports whether two plans were made from the same documents.
+// Spec returns the plan's graph. It fails only if the capsule types have been replaced by some that
+// do not fit.
+func (p *Plan) Spec() (flow.Spec, error) {
+	spec := flow.Spec{Service: p.Name, Links: p.Links}
+	for _, instance := range p.Instances {
+		spec.Nodes = append(spec.Nodes, flow.Node{Name: instance.Name, Type: instance.Type, Properties: instance.Properties})
+	}
+	return spec, p.unfit
+}
+
+// Same reports whether two plans ask for the same. Descriptions and positions do not count.
 func (p *Plan) Same(other *Plan) bool {
-	return p.Service.ETag == other.Service.ETag &&
-		slices.EqualFunc(p.Configurations, other.Configurations, func(a, b *Configuration) bool { return a.ETag == b.ETag })
+	sameInstance := func(a, b Instance) bool {
+		return a.Name == b.Name && a.Type.Name == b.Type.Name && maps.Equal(a.given, b.given)
+	}
+	return p.AutoStart == other.AutoStart && p.KeepState == other.KeepState &&
+		slices.Equal(p.Links, other.Links) && slices.EqualFunc(p.Instances, other.Instances, sameInstance)
 }
 
-// Type returns the capsule type of one of the plan's configurations.
-func (p *Plan) Type(c *Configuration) capsule.Type { return p.types[c.Type] }
-
-// Instance returns an instance's configuration.
-func (p *Plan) Instance(name string) (*Configuration, error) {
-	i := slices.Index(p.Service.Instances, name)
-	if i < 0 {
-		return nil, fault.New(fault.NotFound, "no instance %.64q in the service %q; it has: %s", name, p.Service.Name, hint.List(p.Service.Instances))
+// Instance returns one of the plan's instances.
+func (p *Plan) Instance(name string) (Instance, error) {
+	var names []string
+	for _, instance := range p.Instances {
+		if instance.Name == name {
+			return instance, nil
+		}
+		names = append(names, instance.Name)
 	}
-	return p.Configurations[i], nil
-}
-
-// Node fills in the defaults of one of the plan's configurations. It fails only if the capsule
-// types have been replaced by some that do not fit.
-func (p *Plan) Node(c *Configuration) (flow.Node, error) {
-	t, known := p.types[c.Type]
-	if !known {
-		return flow.Node{}, fmt.Errorf("%s: the capsule type %s is no longer provided", c.place, c.Type)
-	}
-	t.Check = nil // It passed when the file was read, and may call another process.
-	properties, errs := t.Resolve(c.given)
-	if len(errs) > 0 {
-		return flow.Node{}, fmt.Errorf("%s: %w", c.place, errors.Join(errs...))
-	}
-	return flow.Node{Name: c.Name, Type: t, Properties: properties}, nil
+	return Instance{}, fault.New(fault.NotFound, "no instance %.64q in the service %q; it has: %s", name, p.Name, hint.List(names))
 }
 
 // Resolve checks that the plan has a terminal, and settles its direction.
 func (p *Plan) Resolve(ref terminal.Ref) (terminal.Ref, error) {
-	c, err := p.Instance(ref.Instance)
+	instance, err := p.Instance(ref.Instance)
 	if err != nil {
 		return ref, err
 	}
-	t := p.Type(c)
+	t := instance.Type
 	switch {
 	case ref.Dir != terminal.Out && slices.Contains(t.Inputs, ref.Terminal):
 		return ref.With(terminal.In), nil

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/hashicorp/go-hclog"
+
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/fault"
 )
@@ -33,20 +35,27 @@ type Project struct {
 	contents contents
 }
 
-// Check reports every problem of the project in dir, one a line. It takes no lock and writes nothing.
-func Check(dir string, types []capsule.Type) error {
-	_, err := disk(dir).load(byName(types))
-	return err
+// Options say how a project is loaded.
+type Options struct {
+	Types     []capsule.Type
+	Overrides Overrides
+	// Log is told what a load found, and of warnings. It may be nil.
+	Log hclog.Logger
+}
+
+// Check loads the project in dir, or reports every problem, one a line. It takes no lock and writes nothing.
+func Check(dir string, options Options) (*Loaded, error) {
+	return (&Project{disk: disk(dir)}).Prepare(options.Types, options.Overrides)
 }
 
 // Open loads the project in dir, and takes the right to write to it if nobody has that.
-func Open(dir string, types []capsule.Type) (*Project, error) {
+func Open(dir string, options Options) (*Project, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
 	}
 	p := &Project{disk: disk(dir)}
-	p.SetTypes(types)
+	p.SetTypes(options.Types)
 	if err := p.Reload(); err != nil {
 		p.Close()
 		return nil, err
@@ -126,11 +135,16 @@ func (p *Project) Types() []capsule.Type {
 	return slices.SortedFunc(maps.Values(*p.types.Load()), func(a, b capsule.Type) int { return strings.Compare(a.Name, b.Name) })
 }
 
-// Services lists the services by name.
-func (p *Project) Services() []*Service {
+// Service returns a service's stored document.
+func (p *Project) Service(name string) (Document, error) {
+	return p.current(place{servicesFolder, name}, "", true)
+}
+
+// Services returns the plans of all services, by name.
+func (p *Project) Services() []*Plan {
 	p.mu.RLock()
 	defer p.mu.RUnlock()
-	return slices.SortedFunc(maps.Values(p.contents.services), func(a, b *Service) int { return strings.Compare(a.Name, b.Name) })
+	return p.contents.plans(*p.types.Load())
 }
 
 // Configurations lists the configurations by name.

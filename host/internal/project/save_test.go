@@ -56,7 +56,7 @@ func TestRecoveryKeepsWhatWasEditedAfterTheCrash(t *testing.T) {
 	dir, _, _ := crashInRename(t, 5)
 	must(t, os.WriteFile(filepath.Join(dir, "services/spare.cfg"), []byte(`{}`), 0o644))
 	before := onDisk(t, dir)
-	_, err := Open(dir, types)
+	_, err := Open(dir, Options{Types: types})
 	wantRefusal(t, err, fault.InvalidConfig, "services/spare.cfg: was changed after a crash", "delete .journal")
 	wantEqual(t, onDisk(t, dir), before)
 	must(t, os.Remove(filepath.Join(dir, journalName)))
@@ -65,7 +65,7 @@ func TestRecoveryKeepsWhatWasEditedAfterTheCrash(t *testing.T) {
 
 func TestAJournalReachesOnlyProjectFiles(t *testing.T) {
 	dir := moduletest.WriteProject(t, fixture, files{journalName: `[{"folder":"..","name":"x","delete":true}]`})
-	wantRefusal(t, Check(dir, types), fault.InvalidConfig, "is no file of a project")
+	wantRefusal(t, check(dir, types), fault.InvalidConfig, "is no file of a project")
 }
 
 func TestOneHostWrites(t *testing.T) {
