@@ -3,13 +3,14 @@
 package main
 
 import (
+	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/module"
 	"github.com/sighost/sighost/sdk/x/version"
 )
 
 func main() {
-	m := module.New(module.Info{Name: "mgmt_http", Version: version.Version})
+	m := module.New(module.Info{Name: "mgmt_http", Version: version.Version, Role: access.Admin})
 	a := api{host: m.Manage(), log: m.Log()}
 	for _, op := range manage.Operations {
 		switch op {
