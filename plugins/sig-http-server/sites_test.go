@@ -84,7 +84,7 @@ func TestBadSettings(t *testing.T) {
 		`-o "http://a/b" is not an origin`:         {origins: []string{"http://a/b"}},
 		`--allow-host "http://a" is not a host`:    {allowHosts: []string{"http://a"}},
 		"--tls-cert and --tls-key go together":     {tlsCert: "cert"},
-		"--tls-cert: open missing":                 {tlsCert: "missing", tlsKey: "missing"},
+		"--tls-cert and --tls-key: open missing":   {tlsCert: "missing", tlsKey: "missing"},
 		"are not a PEM certificate and its key":    {tlsCert: "main.go", tlsKey: "main.go"},
 		"--token-file: open missing":               {tokenFile: "missing"},
 		"holds no token; make one with `sigctl":    {tokenFile: "/dev/null"},
