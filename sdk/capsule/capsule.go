@@ -1,9 +1,8 @@
 // Package capsule is the interface of the building blocks of a service. Built-in capsules, those of
 // a program that embeds the host, and those that a module provides are all written against it.
 //
-// One goroutine, the service's, calls New, Handle, Drain, Stop, timers and the functions given to
-// [Context.Do], so a capsule needs no locks. None of them may block for long. A panic in any of
-// them fails that service alone.
+// One goroutine, the service's, calls New, all of a capsule's methods, its timers and the functions
+// given to [Context.Do], so a capsule needs no locks. None of them may block for long.
 package capsule
 
 import (
@@ -28,14 +27,25 @@ type Type struct {
 	Outputs     []string   `json:"outputs"`
 	Properties  []Property `json:"properties"`
 
+	// FailureOutput names the output that gets what the capsule cannot use, if there is one.
+	// While it is wired, failures are counted but not logged.
+	FailureOutput string `json:"failure_output,omitempty"`
+	// ConnectedOutput names an output of bools that say whether a link is up, if there is one.
+	// The host emits false there while the capsule's module is down.
+	ConnectedOutput string `json:"connected_output,omitempty"`
+	// LinkedInputs says that an instance's inputs are whatever its links name. See [Context.Inputs].
+	LinkedInputs bool `json:"linked_inputs,omitempty"`
+
 	// Check, if set, refuses properties that are each valid but unusable, when a project is loaded
 	// or edited. Return a [*PropertyError] to name the property.
 	Check func(Properties) error `json:"-"`
-	// New builds one instance each time a service starts. A capsule without inputs may return nil.
+	// New builds an instance: at each start of its service, and when an apply has changed it.
+	// A capsule without inputs may return nil.
 	New func(Context, Properties) (Capsule, error) `json:"-"`
 }
 
-// Capsule is a running instance. It may also be a [Stopper] or a [Drainer].
+// Capsule is a running instance. It may also be a [GapHandler], [Stopper], [Drainer] or [Flusher],
+// and [Stateful] or [Partitioned].
 type Capsule interface {
 	// Handle receives one signal at one of the type's inputs.
 	Handle(input string, v value.Value)
@@ -47,18 +57,32 @@ type HandlerFunc func(input string, v value.Value)
 // Handle calls f.
 func (f HandlerFunc) Handle(input string, v value.Value) { f(input, v) }
 
+// GapHandler is a capsule that knows what lost signals mean for its outputs. For any other, a gap at
+// an input goes on as an inexact one at each output but the type's FailureOutput and ConnectedOutput.
+type GapHandler interface {
+	// HandleGap is called in the place of the signals that were lost.
+	HandleGap(input string, gap value.Gap)
+}
+
 // Stopper is a capsule with something to release.
 type Stopper interface {
-	// Stop is the last call, also after a failure. What it emits is counted as discarded.
+	// Stop is the last call, also after a failure. What it emits may be counted as discarded.
 	Stop()
 }
 
 // Drainer is a capsule that holds signals which a stop should wait for.
 type Drainer interface {
-	// Drain is called once a stop has begun, and again after each piece of work, until every
-	// Drainer of the service is empty or time is up. Meanwhile timers are off, and
+	// Drain is called once the instance is about to end, and again after each piece of work, until
+	// every Drainer that ends with it is empty or time is up. Meanwhile timers are off, and
 	// [Context.Do] works for Drainers only.
 	Drain() (empty bool)
+}
+
+// Flusher is a capsule that gathers signals into one, as a window does.
+type Flusher interface {
+	// Flush emits what has been gathered so far. It is called once, after all that was on its way has
+	// arrived, if the instance ends and its state is not kept.
+	Flush()
 }
 
 // Output is an output terminal. Use it on the service's goroutine only. When a timer or Do emits a
@@ -66,8 +90,10 @@ type Drainer interface {
 type Output interface {
 	// Emit shows v to taps and queues it for the receivers.
 	Emit(v value.Value)
-	// EmitBatch emits the values of b, and keeps none of its memory. Taps also get its times and gaps.
+	// EmitBatch emits the values and gaps of b, and keeps none of its memory. Taps also get its times.
 	EmitBatch(b value.Batch)
+	// EmitGap tells taps and receivers that signals are missing here.
+	EmitGap(gap value.Gap)
 }
 
 // Context is an instance's link to its service.
@@ -79,27 +105,42 @@ type Context interface {
 	Log() hclog.Logger
 	// Output returns one of the type's outputs, and panics for any other name.
 	Output(name string) Output
+	// Inputs returns the names of the instance's inputs.
+	Inputs() []string
 
+	// Now returns the service's clock, which is virtual in a test. It stands still within one call of
+	// the capsule, and is for the service's goroutine only.
+	Now() time.Time
 	// Every calls fn each period until cancelled. Ticks that were missed are skipped.
 	// Like After, it and its cancel are for the service's goroutine only.
 	Every(period time.Duration, fn func()) (cancel func())
 	// After calls fn once. With no delay, that is as soon as what is queued has been delivered.
 	After(delay time.Duration, fn func()) (cancel func())
 
-	// Go runs fn on a goroutine of its own. When the service stops it cancels ctx and waits for fn,
-	// before it calls Stop.
+	// Go runs fn on a goroutine of its own. When the instance ends, the service cancels ctx and waits
+	// for fn, before it takes the last state and calls Stop.
 	Go(fn func(ctx context.Context))
 	// Do runs fn on the service's goroutine, once there is room for what it emits, and waits for it.
-	// It returns false, without running fn, when the service has stopped. It is for other
+	// It returns false, without running fn, when the instance has ended. It is for other
 	// goroutines only.
 	Do(fn func()) bool
+	// AfterDelivery calls fn, on the service's goroutine, once the service has all that the instance has
+	// emitted so far: the moment to acknowledge it to a broker. In a module that takes a round trip to
+	// the host, for which a stop and an upgrade wait. If it never gets there, fn is never called.
+	// It is for the service's goroutine only.
+	AfterDelivery(fn func())
 
 	// SetBusy(true) makes the sources upstream of this instance wait until SetBusy(false). Signals
 	// that are already queued, or that go round a cycle, still arrive.
-	// It, Discard and Fail work on any goroutine.
+	// It and the methods below work on any goroutine.
 	SetBusy(busy bool)
+	// Reject counts a signal that the instance cannot use, as one of its failures. It is cheap: the
+	// text of reason is asked for only when somebody looks, perhaps later and on another goroutine.
+	Reject(reason error)
 	// Discard counts signals that the instance had to give up. The service shows them as discarded.
 	Discard(count uint64)
 	// Fail ends the service, with err as the reason.
 	Fail(err error)
+	// StateKept reports, from the first Drain on, whether the instance's state goes on to a successor.
+	StateKept() bool
 }

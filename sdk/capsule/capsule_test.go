@@ -46,7 +46,7 @@ func TestResolveNamesTheProperty(t *testing.T) {
 		"run_ms: must be at most 9007199254740992, not 9007199254740993":         {"run_ms": value.Int(1<<53 + 1)},
 		"litres: must be at least 0, not null":                                   {"litres": value.Double(math.NaN())},
 		`mode: "medium" is not one of: Slow, Fast`:                               {"mode": value.String("medium")},
-		"Mode: pump has no such property; it has: run_ms, litres, mode, reverse": {"Mode": value.String("slow")},
+		"Mode: pump has no such property; it has: run_ms, litres, mode, reverse; did you mean mode?": {"Mode": value.String("slow")},
 	} {
 		all := given{"run_ms": value.Int(1)}
 		maps.Copy(all, wrong)
@@ -84,7 +84,7 @@ func TestValidate(t *testing.T) {
 		`the name ""`:             func(t *capsule.Type) { t.Inputs = []string{""} },
 		`declares "out" twice`:    func(t *capsule.Type) { t.Outputs = []string{"out", "out"} },
 		`declares "mode" twice`:   func(t *capsule.Type) { t.Properties[0].Name = "mode" },
-		`has the type "map"`:      func(t *capsule.Type) { t.Properties[0].Type = "map" },
+		`has the type "bytes"`:      func(t *capsule.Type) { t.Properties[0].Type = "bytes" },
 		`the default of "run_ms"`: func(t *capsule.Type) { t.Properties[0] = t.Properties[0].Or(value.Int(0)) },
 		"has no New":              func(t *capsule.Type) { t.New = nil },
 	} {
@@ -128,5 +128,5 @@ func ExampleType_Resolve() {
 	// Output:
 	// map[factor:2.0 offset:0.0] []
 	// factor: is required by scale (double)
-	// facter: scale has no such property; it has: factor, offset
+	// facter: scale has no such property; it has: factor, offset; did you mean factor?
 }

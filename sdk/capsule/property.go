@@ -1,19 +1,19 @@
 package capsule
 
 import (
-	"fmt"
-	"maps"
-	"math"
-	"slices"
-	"strings"
-	"time"
-
 	"github.com/sighost/sighost/sdk/value"
-	"github.com/sighost/sighost/sdk/x/hint"
 )
 
-// Property describes one entry of a configuration's attr_value. Build one with [Int], [Double],
-// [Bool] or [String]; it is required until it is given a default.
+// The syntaxes that a property's text may have.
+const (
+	// SyntaxExpression is the language of package expr.
+	SyntaxExpression = "expression"
+	// SyntaxTemplate is text with ${EXPRESSION} in it, filled in for each signal.
+	SyntaxTemplate = "template"
+)
+
+// Property describes one thing that a project sets for an instance. Build one with [Int], [String],
+// [Expression] and the like; it is required until it is given a default or made optional.
 type Property struct {
 	Name        string       `json:"name"`
 	Type        string       `json:"type"`
@@ -23,6 +23,13 @@ type Property struct {
 	Max         *value.Value `json:"max,omitempty"`
 	Choices     []string     `json:"choices,omitempty"`
 	Description string       `json:"description"`
+	// Syntax is [SyntaxExpression], [SyntaxTemplate] or empty. For a list or a map it is that of each
+	// text in it. The project's parameters are filled in before the capsule gets the text.
+	Syntax string `json:"syntax,omitempty"`
+	// Result is what an expression must be able to give: bool, number, key or list; empty for anything.
+	Result string `json:"result,omitempty"`
+	// Variables are what an expression or a template may read.
+	Variables []string `json:"variables,omitempty"`
 }
 
 // Int declares an int property.
@@ -37,6 +44,27 @@ func Bool(name, description string) Property { return declare(value.KindBool, na
 // String declares a string property.
 func String(name, description string) Property { return declare(value.KindString, name, description) }
 
+// List declares a list property.
+func List(name, description string) Property { return declare(value.KindList, name, description) }
+
+// Map declares a map property.
+func Map(name, description string) Property { return declare(value.KindMap, name, description) }
+
+// Expression declares a property that is an expression over input.
+func Expression(name, description string) Property {
+	p := String(name, description)
+	p.Syntax, p.Variables = SyntaxExpression, []string{"input"}
+	return p
+}
+
+// Condition declares an [Expression] that gives a bool.
+func Condition(name, description string) Property {
+	return Expression(name, description).Giving("bool")
+}
+
+// Template declares a string property that is a template over input.
+func Template(name, description string) Property { return String(name, description).AsTemplate() }
+
 func declare(kind value.Kind, name, description string) Property {
 	return Property{Name: name, Type: kind.String(), Required: true, Description: description}
 }
@@ -47,15 +75,39 @@ func (p Property) Or(fallback value.Value) Property {
 	return p
 }
 
-// Between limits a number to the range from least to most, both included.
-func (p Property) Between(least, most value.Value) Property {
-	p.Min, p.Max = &least, &most
+// Optional lets a project leave p out, with no default in its place. See [Properties.Has].
+func (p Property) Optional() Property {
+	p.Required = false
+	return p
+}
+
+// AsTemplate makes a template over input of a string, or of each text in a list or a map.
+func (p Property) AsTemplate() Property {
+	p.Syntax, p.Variables = SyntaxTemplate, []string{"input"}
+	return p
+}
+
+// Giving says what an expression must be able to give: bool, number, key or list.
+func (p Property) Giving(result string) Property {
+	p.Result = result
+	return p
+}
+
+// Reading says what an expression or a template may read, in place of input alone.
+func (p Property) Reading(variables ...string) Property {
+	p.Variables = variables
+	return p
+}
+
+// Between limits a number to the range from low to high, both included.
+func (p Property) Between(low, high value.Value) Property {
+	p.Min, p.Max = &low, &high
 	return p
 }
 
 // AtLeast gives a number a lower limit.
-func (p Property) AtLeast(least value.Value) Property {
-	p.Min = &least
+func (p Property) AtLeast(low value.Value) Property {
+	p.Min = &low
 	return p
 }
 
@@ -63,114 +115,4 @@ func (p Property) AtLeast(least value.Value) Property {
 func (p Property) OneOf(choices ...string) Property {
 	p.Choices = choices
 	return p
-}
-
-// accept checks v, and returns it as the capsule is to get it.
-func (p Property) accept(v value.Value) (value.Value, error) {
-	if number, ok := v.AsNumber(); ok && p.Type == value.KindDouble.String() {
-		v = value.Double(number)
-	}
-	switch {
-	case v.Kind().String() != p.Type:
-		return v, fmt.Errorf("must be of type %s, not the %s %.64s", p.Type, v.Kind(), v)
-	case p.Min != nil && !ordered(*p.Min, v):
-		return v, fmt.Errorf("must be at least %s, not %s", p.Min, v)
-	case p.Max != nil && !ordered(v, *p.Max):
-		return v, fmt.Errorf("must be at most %s, not %s", p.Max, v)
-	case len(p.Choices) == 0:
-		return v, nil
-	}
-	text, _ := v.AsString()
-	for _, choice := range p.Choices {
-		if strings.EqualFold(choice, text) {
-			return value.String(choice), nil
-		}
-	}
-	return v, fmt.Errorf("%.64s is not one of: %s", v, strings.Join(p.Choices, ", "))
-}
-
-// ordered reports whether a is at most b, which NaN never is.
-func ordered(a, b value.Value) bool {
-	order, ok := value.CompareNumbers(a, b)
-	return ok && order <= 0
-}
-
-// PropertyError says what is wrong with one property.
-type PropertyError struct {
-	Property string
-	Err      error
-}
-
-func (e *PropertyError) Error() string { return e.Property + ": " + e.Err.Error() }
-
-// Unwrap returns the cause.
-func (e *PropertyError) Unwrap() error { return e.Err }
-
-// Properties are an instance's checked properties, defaults included.
-// Its getters return the zero value for a name that the type does not declare.
-type Properties map[string]value.Value
-
-// Resolve checks what a configuration gives against t, and fills in the defaults.
-// It returns every problem; those of one property are each a [*PropertyError].
-func (t Type) Resolve(given map[string]value.Value) (Properties, []error) {
-	resolved := make(Properties, len(t.Properties))
-	var problems []error
-	names := make([]string, len(t.Properties))
-	for i, p := range t.Properties {
-		names[i] = p.Name
-		v, set := given[p.Name]
-		if !set && p.Default != nil {
-			v, set = *p.Default, true
-		}
-		var err error
-		if set {
-			resolved[p.Name], err = p.accept(v)
-		} else if p.Required {
-			err = fmt.Errorf("is required by %s (%s)", t.Name, p.Type)
-		}
-		if err != nil {
-			problems = append(problems, &PropertyError{p.Name, err})
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(given)) {
-		if !slices.Contains(names, name) {
-			problems = append(problems, &PropertyError{name, fmt.Errorf("%s has no such property; it has: %s", t.Name, hint.List(names))})
-		}
-	}
-	if len(problems) == 0 && t.Check != nil {
-		if err := t.Check(resolved); err != nil {
-			problems = append(problems, err)
-		}
-	}
-	return resolved, problems
-}
-
-// Int returns an int property.
-func (p Properties) Int(name string) int64 {
-	n, _ := p[name].AsInt()
-	return n
-}
-
-// Double returns a double property.
-func (p Properties) Double(name string) float64 {
-	f, _ := p[name].AsNumber()
-	return f
-}
-
-// Bool returns a bool property.
-func (p Properties) Bool(name string) bool {
-	b, _ := p[name].AsBool()
-	return b
-}
-
-// String returns a string property.
-func (p Properties) String(name string) string {
-	s, _ := p[name].AsString()
-	return s
-}
-
-// Millis returns an int property that counts milliseconds, held to what a duration can be.
-func (p Properties) Millis(name string) time.Duration {
-	const most = int64(math.MaxInt64 / time.Millisecond)
-	return time.Duration(min(max(p.Int(name), -most), most)) * time.Millisecond
 }

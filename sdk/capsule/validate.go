@@ -13,8 +13,11 @@ func (t Type) Validate() error {
 	properties := make([]string, len(t.Properties))
 	for i, p := range t.Properties {
 		properties[i] = p.Name
-		if kind, ok := value.ParseKind(p.Type); !ok || kind > value.KindString {
-			return fmt.Errorf("capsule %q: property %q has the type %q; use int, bool, double or string", t.Name, p.Name, p.Type)
+		if kind, ok := value.ParseKind(p.Type); !ok || kind == value.KindBytes {
+			return fmt.Errorf("capsule %q: property %q has the type %q; use int, bool, double, string, list or map", t.Name, p.Name, p.Type)
+		}
+		if p.Syntax != "" && p.Syntax != SyntaxExpression && p.Syntax != SyntaxTemplate {
+			return fmt.Errorf("capsule %q: property %q has the syntax %q; use expression or template", t.Name, p.Name, p.Syntax)
 		}
 		if p.Default != nil {
 			if _, err := p.accept(*p.Default); err != nil {
@@ -30,6 +33,11 @@ func (t Type) Validate() error {
 			if slices.Contains(names[:i], name) {
 				return fmt.Errorf("capsule %q declares %q twice", t.Name, name)
 			}
+		}
+	}
+	for _, output := range []string{t.FailureOutput, t.ConnectedOutput} {
+		if output != "" && !slices.Contains(t.Outputs, output) {
+			return fmt.Errorf("capsule %q: %.80q is not one of its outputs", t.Name, output)
 		}
 	}
 	if t.New == nil {

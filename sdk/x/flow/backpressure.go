@@ -2,6 +2,7 @@ package flow
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/sighost/sighost/sdk/terminal"
 )
@@ -10,21 +11,34 @@ func (in *instance) SetBusy(busy bool) {
 	if in.busy.Load() == busy {
 		return
 	}
-	in.busyMu.Lock()
-	defer in.busyMu.Unlock()
-	if in.busy.Swap(busy) == busy {
+	g := in.graph
+	g.wiring.Lock()
+	defer g.wiring.Unlock()
+	wasBusy := in.busy.Swap(busy)
+	replaced := g.byName[in.node.Name] != in
+	if wasBusy == busy || replaced {
 		return
 	}
-	change := int32(-1)
 	if busy {
-		change = 1
+		in.holdUpstream(1)
+	} else {
+		in.holdUpstream(-1)
+		g.wake.Ring()
 	}
+}
+
+// holdUpstream needs the wiring lock.
+func (in *instance) holdUpstream(change int32) {
 	for _, source := range in.upstream() {
 		source.heldBy.Add(change)
 	}
-	if !busy {
-		in.graph.wake.Ring()
-	}
+}
+
+// cacheSurroundings has the instance's place in the graph worked out on first need, since each
+// answer walks the graph.
+func (in *instance) cacheSurroundings() {
+	in.upstream = sync.OnceValue(in.findUpstream)
+	in.onCycle = sync.OnceValue(in.findCycle)
 }
 
 func (in *instance) held() bool { return in.heldBy.Load() > 0 }

@@ -1,5 +1,5 @@
-// Package flow runs a graph of capsules on one goroutine. The host runs each service with it, the
-// SDK each instance that a module provides, and a capsule's unit test can do the same.
+// Package flow runs a graph of capsules on one goroutine. The host runs each service with it, and the
+// SDK each instance that a module provides.
 //
 // All methods of a Graph may be called from any goroutine but the graph's own.
 package flow
@@ -8,45 +8,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/terminal"
-	"github.com/sighost/sighost/sdk/value"
 	"github.com/sighost/sighost/sdk/x/wake"
 )
 
 // ErrStopped reports that the graph takes no more signals.
 var ErrStopped = errors.New("the service is not running")
-
-// Spec is what a graph is built from.
-type Spec struct {
-	Service string
-	Nodes   []Node
-	Links   []terminal.Link
-	// Log may be nil.
-	Log hclog.Logger
-	// OnDiscard, if set, is told of each [capsule.Context.Discard], on the goroutine that made it.
-	OnDiscard func(count uint64)
-}
-
-// Node is one instance.
-type Node struct {
-	Name       string
-	Type       capsule.Type
-	Properties capsule.Properties
-}
-
-// Observer watches a terminal. It is called on the graph's goroutine, and must not keep the batch.
-type Observer interface {
-	Observe(v value.Value)
-	ObserveBatch(b value.Batch)
-}
 
 // Stats are a graph's figures so far.
 type Stats struct {
@@ -58,15 +31,23 @@ type Stats struct {
 	Discarded uint64
 }
 
-// Graph is one run of a service: it starts once and stops once.
+// Graph is one life of a service: it starts once, may be changed by [Graph.Apply], and stops once.
 type Graph struct {
-	spec      Spec
+	spec Spec // its Nodes and Links are only those of the start
+
+	// wiring guards what follows, and the links of each port. Only the graph's goroutine changes
+	// instances and links, so it reads them without the lock.
+	wiring    sync.Mutex
 	instances []*instance
 	byName    map[string]*instance
+	links     []terminal.Link
+	watches   map[watch][]Observer
 
 	// Owned by the graph's goroutine.
 	queue  queue
 	timers timers
+	clock  clock
+	alarm  *time.Timer
 
 	mu       sync.Mutex
 	tasks    []*task
@@ -74,88 +55,48 @@ type Graph struct {
 	finished bool
 
 	wake      wake.Bell
+	change    atomic.Pointer[change] // an apply that waits for its turn
+	stopLimit atomic.Int64           // in nanoseconds; set before stopping
 	started   atomic.Bool
-	quiet     atomic.Bool // sources are off
+	quiet     atomic.Bool // sources are off for good
+	paused    atomic.Bool // sources are off for an apply
+	keepState atomic.Bool // the state outlives the graph
 	stopping  atomic.Bool
 	aborted   atomic.Bool // nothing more is delivered
 	idle      atomic.Bool
+	unsaved   atomic.Bool // a capsule has run since the state was last collected
 	emitted   atomic.Uint64
 	discarded atomic.Uint64
 
-	workers       sync.WaitGroup
-	workerContext context.Context
-	cancelWorkers context.CancelFunc
-	ended         chan struct{} // no more tasks will run
-	done          chan struct{}
+	life context.Context // ends once no more tasks will run
+	end  context.CancelFunc
+	done chan struct{}
 }
 
 // New wires a graph. Nothing runs until [Graph.Start], so observers can be set before the first signal.
 func New(spec Spec) (*Graph, error) {
+	if err := checkWiring(spec.Nodes, spec.Links); err != nil {
+		return nil, err
+	}
 	if spec.Log == nil {
 		spec.Log = hclog.NewNullLogger()
 	}
-	g := &Graph{
-		spec:   spec,
-		byName: make(map[string]*instance, len(spec.Nodes)),
-		wake:   wake.New(),
-		ended:  make(chan struct{}),
-		done:   make(chan struct{}),
+	g := &Graph{spec: spec, wake: wake.New(), done: make(chan struct{})}
+	g.clock.start(spec.Start)
+	g.life, g.end = context.WithCancel(context.Background())
+	instances := make([]*instance, len(spec.Nodes))
+	for i, node := range spec.Nodes {
+		instances[i] = newInstance(g, node)
 	}
-	for _, node := range spec.Nodes {
-		if g.byName[node.Name] != nil {
-			return nil, fmt.Errorf("two instances are named %q", node.Name)
-		}
-		in := newInstance(g, node)
-		g.instances, g.byName[node.Name] = append(g.instances, in), in
-	}
-	for _, link := range spec.Links {
-		from, to := g.port(link.From, terminal.Out), g.port(link.To, terminal.In)
-		if from == nil || to == nil {
-			return nil, fmt.Errorf("the link from %v to %v names a terminal that does not exist", link.From, link.To)
-		}
-		from.peers, to.peers = append(from.peers, to), append(to.peers, from)
-	}
-	g.workerContext, g.cancelWorkers = context.WithCancel(context.Background())
+	g.wire(instances, spec.Links)
 	return g, nil
-}
-
-func (g *Graph) port(end terminal.End, dir terminal.Dir) *port {
-	if in := g.byName[end.Instance]; in != nil {
-		return in.port(end.Terminal, dir)
-	}
-	return nil
-}
-
-// Terminals yields the inputs and outputs of every instance.
-func (g *Graph) Terminals() iter.Seq[terminal.Ref] {
-	return func(yield func(terminal.Ref) bool) {
-		for _, in := range g.instances {
-			for _, dir := range []terminal.Dir{terminal.In, terminal.Out} {
-				for i := range in.ports(dir) {
-					if !yield(terminal.Ref{Service: g.spec.Service, Instance: in.node.Name, Terminal: in.ports(dir)[i].name, Dir: dir}) {
-						return
-					}
-				}
-			}
-		}
-	}
-}
-
-// Watch replaces the observers of a terminal, if the graph has it. The graph keeps the slice.
-func (g *Graph) Watch(end terminal.End, dir terminal.Dir, observers []Observer) {
-	switch p := g.port(end, dir); {
-	case p == nil:
-	case len(observers) == 0:
-		p.observers.Store(nil)
-	default:
-		p.observers.Store(&observers)
-	}
 }
 
 // Start builds the instances and sets them running. If one cannot be built, or ctx ends first,
 // the graph has failed.
 func (g *Graph) Start(ctx context.Context) error {
-	if g.started.Swap(true) {
+	startedBefore := g.started.Swap(true)
+	if startedBefore {
 		return errors.New("a graph starts only once, and not after a stop")
 	}
 	built := make(chan struct{})
@@ -163,47 +104,14 @@ func (g *Graph) Start(ctx context.Context) error {
 	select {
 	case <-built:
 		return nil
-	case <-g.ended:
-		select {
-		case <-built: // It started, and has failed since.
+	case <-g.life.Done():
+		if isClosed(built) { // It started, and has failed since.
 			return nil
-		default:
 		}
 	case <-ctx.Done():
 		g.fail(fmt.Errorf("the instances were not built in time: %w", context.Cause(ctx)))
 	}
 	return g.Err()
-}
-
-// Quiesce turns off the graph's own sources, and waits until its queue and Drainers are empty.
-// Injection goes on.
-func (g *Graph) Quiesce(ctx context.Context) error {
-	g.quiet.Store(true)
-	return g.await(ctx, &task{run: func() {}})
-}
-
-// Stop delivers what is queued and stops the instances, within limit. What is still queued after
-// most of that time is discarded, and a capsule that does not return is left behind.
-func (g *Graph) Stop(limit time.Duration) {
-	if !g.started.Swap(true) {
-		g.end()
-		g.finish()
-	}
-	g.quiet.Store(true)
-	g.stopping.Store(true)
-	g.wake.Ring()
-	giveUp := time.AfterFunc(limit*4/5, func() {
-		g.aborted.Store(true)
-		g.wake.Ring()
-	})
-	defer giveUp.Stop()
-	select {
-	case <-g.done:
-	case <-time.After(limit * 19 / 20):
-		g.fail(fmt.Errorf("a capsule did not return within %v of the stop, and was left behind", limit))
-		g.end()
-		g.finish()
-	}
 }
 
 // Done is closed once the graph has stopped or failed.
@@ -237,26 +145,31 @@ func (g *Graph) fail(err error) {
 		g.err = err
 	}
 	g.mu.Unlock()
+	g.abort()
+}
+
+func (g *Graph) abort() {
 	g.aborted.Store(true)
 	g.wake.Ring()
 }
 
-// end and finish are called by the graph's goroutine, and by a Stop that gave up on it.
-func (g *Graph) end() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.workerContext.Err() == nil {
-		g.cancelWorkers()
-		close(g.ended)
-	}
-}
-
+// finish is called by the graph's goroutine, and by a stop that gave up on it.
 func (g *Graph) finish() {
+	g.end()
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if !g.finished {
 		g.finished = true
 		g.discarded.Add(g.queue.publishedDepth())
 		close(g.done)
+	}
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
 	}
 }

@@ -2,32 +2,63 @@ package flow
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
 )
 
-// Inject queues the values of b at an input, once there is room, and waits while they are handled
-// or until ctx ends. An error means that none was queued. It keeps none of b's memory.
+// ErrNoInput reports an input that the graph does not have.
+var ErrNoInput = errors.New("there is no input")
+
+// Inject queues the values and gaps of b at an input, once there is room, and waits while they are
+// handled or until ctx ends. An error means that none was queued. It keeps none of b's memory.
 func (g *Graph) Inject(ctx context.Context, at terminal.End, b value.Batch) error {
-	input := g.port(at, terminal.In)
-	if input == nil {
-		return fmt.Errorf("there is no input %v", at)
-	}
 	var own value.Batch // A slow handler may outlast this call.
 	own.Append(b)
-	return g.await(ctx, &task{owner: input.owner, injection: true, run: func() { g.inject(input, own) }})
+	var missing atomic.Bool
+	err := g.await(ctx, &task{kind: injection, input: at, run: func() {
+		input := g.port(at, terminal.In)
+		if input == nil {
+			missing.Store(true)
+			return
+		}
+		g.inject(input, own)
+	}})
+	if missing.Load() {
+		return fmt.Errorf("%w %s/%s", ErrNoInput, at.Instance, at.Terminal)
+	}
+	return err
 }
 
 func (g *Graph) inject(input *port, b value.Batch) {
+	q := &g.queue
 	entry := &port{owner: input.owner, peers: []*port{input}}
-	g.queue.promised = uint64(b.Len())
-	g.queue.turn.injection = true
+	q.current, q.turn = input.owner, turn{source: input.owner, injection: true}
+	q.promised = uint64(b.Len())
 	for s := range b.All() {
-		if s.Lost == 0 {
-			g.enqueue(entry, s.Value)
-			g.queue.promised--
+		if s.Lost > 0 {
+			g.enqueueGap(entry, s.Gap())
+			continue
 		}
+		g.enqueue(entry, s.Value)
+		q.promised--
 	}
+}
+
+// Latest returns the last value at an input, if it has had one.
+func (g *Graph) Latest(ctx context.Context, at terminal.End) (value.Value, bool, error) {
+	var latest value.Value
+	var found bool
+	err := g.control(ctx, func() {
+		if input := g.port(at, terminal.In); input != nil {
+			latest, found = input.latest, input.hasLatest
+		}
+	})
+	if err != nil {
+		return value.Value{}, false, err
+	}
+	return latest, found, nil
 }

@@ -2,7 +2,9 @@ package flow
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -13,28 +15,44 @@ import (
 	"github.com/sighost/sighost/sdk/x/hint"
 )
 
-// instance is a running node, and its [capsule.Context].
+// instance is a running node, and its [ProxyContext].
 type instance struct {
 	graph   *Graph
 	node    Node
 	inputs  []port
 	outputs []port
-	capsule capsule.Capsule
-	drainer capsule.Drainer
 	log     func() hclog.Logger
 
-	busyMu   sync.Mutex
+	// Owned by the graph's goroutine. Each interface is nil unless the capsule has it.
+	capsule    capsule.Capsule
+	gapHandler capsule.GapHandler
+	drainer    capsule.Drainer
+	flusher    capsule.Flusher // nil once it has been flushed
+	stopper    capsule.Stopper // nil once it has been stopped
+	state      capsule.Partitioned
+	proxy      Proxy
+	retiring   bool // an apply is about to end it
+	receipts   int  // calls of AfterDelivery that are unanswered
+
+	life    context.Context // its workers' context
+	end     context.CancelFunc
+	workers sync.WaitGroup
+
+	handsOver    atomic.Bool // an apply gives its state to a successor
+	failureWired atomic.Bool
+	failures     failures
+
 	busy     atomic.Bool
+	heldBy   atomic.Int32 // busy instances downstream
 	upstream func() []*instance
 	onCycle  func() bool
-	heldBy   atomic.Int32 // busy instances downstream
 }
 
 func newInstance(g *Graph, node Node) *instance {
 	in := &instance{graph: g, node: node}
 	in.inputs, in.outputs = in.newPorts(node.Type.Inputs), in.newPorts(node.Type.Outputs)
 	in.log = sync.OnceValue(func() hclog.Logger { return g.spec.Log.With("service", g.spec.Service, "instance", node.Name) })
-	in.upstream, in.onCycle = sync.OnceValue(in.findUpstream), sync.OnceValue(in.findCycle)
+	in.life, in.end = context.WithCancel(g.life)
 	return in
 }
 
@@ -63,9 +81,72 @@ func (in *instance) port(name string, dir terminal.Dir) *port {
 	return nil
 }
 
+// build makes the capsule, and gives it the state, if any.
+func (in *instance) build(state []capsule.Part) error {
+	if err := in.create(); err != nil {
+		return err
+	}
+	if len(state) == 0 || in.state == nil {
+		return nil
+	}
+	sortParts(state)
+	err := in.state.RestoreParts(state)
+	if err == nil {
+		return nil
+	}
+	in.Reject(fmt.Errorf("its kept state was not usable, so it began afresh: %w", err))
+	in.stopWork()
+	in.stop()
+	in.life, in.end = context.WithCancel(in.graph.life)
+	in.graph.dropState(in, state)
+	return in.create()
+}
+
+func (in *instance) create() error {
+	q := &in.graph.queue
+	q.current = in
+	q.publish()
+	built, err := in.node.Type.New(in, in.node.Properties)
+	if err != nil {
+		return err
+	}
+	if built == nil && len(in.inputs) > 0 {
+		return errors.New("the type has inputs, but its New returned no capsule")
+	}
+	in.capsule = built
+	in.gapHandler, _ = built.(capsule.GapHandler)
+	in.drainer, _ = built.(capsule.Drainer)
+	in.flusher, _ = built.(capsule.Flusher)
+	in.stopper, _ = built.(capsule.Stopper)
+	in.proxy, _ = built.(Proxy)
+	in.state = stateOf(built)
+	return nil
+}
+
+// stopWork ends the instance's timers, and waits for its goroutines.
+func (in *instance) stopWork() {
+	in.end()
+	in.workers.Wait()
+	in.graph.timers.removeAll(in)
+}
+
+// stop makes the capsule's last call.
+func (in *instance) stop() {
+	stopper := in.stopper
+	in.stopper = nil
+	if stopper != nil {
+		in.graph.queue.current = in
+		stopper.Stop()
+	}
+	in.SetBusy(false)
+	in.logFailures(false)
+}
+
 func (in *instance) Service() string   { return in.graph.spec.Service }
 func (in *instance) Instance() string  { return in.node.Name }
 func (in *instance) Log() hclog.Logger { return in.log() }
+func (in *instance) Inputs() []string  { return slices.Clone(in.node.Type.Inputs) }
+func (in *instance) StateKept() bool   { return in.handsOver.Load() || in.graph.keepState.Load() }
 
 func (in *instance) Output(name string) capsule.Output {
 	p := in.port(name, terminal.Out)
@@ -76,12 +157,30 @@ func (in *instance) Output(name string) capsule.Output {
 }
 
 func (in *instance) Go(fn func(context.Context)) {
-	g := in.graph
-	g.workers.Go(func() { g.guard(&in, func() { fn(g.workerContext) }) })
+	life := in.life
+	in.workers.Go(func() { in.graph.guard(&in, func() { fn(life) }) })
 }
 
 func (in *instance) Do(fn func()) bool {
-	return in.graph.await(context.Background(), &task{owner: in, run: fn}) == nil
+	return in.graph.await(context.Background(), &task{kind: emission, owner: in, cancel: in.life.Done(), run: fn}) == nil
+}
+
+func (in *instance) AfterDelivery(fn func()) {
+	g, life := in.graph, in.life
+	in.receipts++
+	answer := func(delivered bool) {
+		g.post(&task{kind: receipt, owner: in, run: func() {
+			in.receipts--
+			if delivered && life.Err() == nil {
+				fn()
+			}
+		}})
+	}
+	if g.spec.AwaitReceipt == nil {
+		answer(true) // Tasks run once the queue has been delivered.
+	} else {
+		g.spec.AwaitReceipt(answer)
+	}
 }
 
 func (in *instance) Discard(count uint64) {

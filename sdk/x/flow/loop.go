@@ -9,94 +9,116 @@ import (
 	"github.com/sighost/sighost/sdk/capsule"
 )
 
+// ErrPanic is in the failure of a graph in which a capsule has panicked.
+var ErrPanic = errors.New("panic")
+
 // run is the graph's goroutine.
 func (g *Graph) run(built chan<- struct{}) {
+	g.alarm = time.NewTimer(never)
+	defer g.alarm.Stop()
 	defer g.finish()
 	defer g.release() // Deferred, because a capsule may end the goroutine.
 	g.guard(&g.queue.current, func() {
-		for _, in := range g.instances {
-			if g.queue.current = in; !g.build(in) {
-				return
-			}
+		connecting := g.build(g.instances, g.spec.Restore)
+		g.awaitAll(connecting)
+		if g.aborted.Load() {
+			return
 		}
 		close(built)
-		g.loop()
+		g.serve()
 	})
 }
 
-func (g *Graph) build(in *instance) bool {
-	built, err := in.node.Type.New(in, in.node.Properties)
-	if err == nil && built == nil && len(in.inputs) > 0 {
-		err = errors.New("the type has inputs, but its New returned no capsule")
+// build makes the instances' capsules, and returns what is closed once those in other processes exist too.
+func (g *Graph) build(instances []*instance, restore func(Node) []capsule.Part) (connecting []<-chan struct{}) {
+	for _, in := range instances {
+		if g.aborted.Load() {
+			break
+		}
+		var state []capsule.Part
+		if restore != nil {
+			state = restore(in.node)
+		}
+		err := in.build(state)
+		if err != nil {
+			in.Fail(err)
+		} else if in.proxy != nil {
+			connecting = append(connecting, in.proxy.Connect())
+		}
 	}
-	if err != nil {
-		in.Fail(err)
-		return false
-	}
-	in.capsule = built
-	in.drainer, _ = built.(capsule.Drainer)
-	return !g.aborted.Load()
+	return connecting
 }
 
-// loop gives each source its turn, and delivers what the source emitted before the next one runs.
-// That is how sources wait for room.
-func (g *Graph) loop() {
-	alarm := time.NewTimer(time.Hour)
-	defer alarm.Stop()
-	for g.deliver(); !g.aborted.Load(); g.deliver() {
-		if g.stopping.Load() && g.drained() {
+func (g *Graph) awaitAll(connecting []<-chan struct{}) {
+	for len(connecting) > 0 && !g.aborted.Load() {
+		select {
+		case <-connecting[0]:
+			connecting = connecting[1:]
+		case <-g.wake:
+		}
+	}
+}
+
+// serve works, and carries out applies, until the graph stops or fails.
+func (g *Graph) serve() {
+	for !g.stopping.Load() && !g.aborted.Load() {
+		g.workUntil(time.Time{}, func() bool { return g.stopping.Load() || g.change.Load() != nil })
+		c := g.change.Swap(nil)
+		if c != nil {
+			g.apply(c)
+		}
+	}
+	g.windDown()
+}
+
+// workUntil gives each source its turn, and delivers what the source emitted before the next one
+// runs. That is how sources wait for room. It returns once done says so, the graph is aborted, or
+// the deadline, unless that is zero, has passed.
+func (g *Graph) workUntil(deadline time.Time, done func() bool) {
+	for {
+		g.deliver()
+		if g.aborted.Load() || done() {
 			return
 		}
-		next, timed := g.fireTimers()
-		if ranTask := g.runTasks(); ranTask || g.queue.depth > 0 || (timed && next <= 0) {
-			continue
+		wait, timed := g.fireTimers()
+		if !timed || (g.clock.virtual && wait > 0) {
+			wait = never
 		}
-		if timed {
-			alarm.Reset(next)
-		} else {
-			alarm.Stop()
+		ranTask := g.runTasks()
+		if !deadline.IsZero() {
+			left := time.Until(deadline)
+			if left <= 0 {
+				return
+			}
+			wait = min(wait, left)
 		}
-		g.idle.Store(true)
-		select {
-		case <-g.wake:
-		case <-alarm.C:
+		if !ranTask && g.queue.empty() && wait > 0 {
+			g.sleep(wait)
 		}
-		g.idle.Store(false)
 	}
 }
 
-func (g *Graph) drained() bool {
-	empty := true
-	for _, in := range g.instances {
-		if g.queue.current = in; in.drainer != nil && !in.drainer.Drain() {
-			empty = false
-		}
+func (g *Graph) sleep(wait time.Duration) {
+	if wait < never {
+		g.alarm.Reset(wait)
+	} else {
+		g.alarm.Stop()
 	}
-	return empty && g.queue.depth == 0
+	g.idle.Store(true)
+	select {
+	case <-g.wake:
+	case <-g.alarm.C:
+	}
+	g.idle.Store(false)
 }
 
 // call runs one source and delivers what it emitted.
 func (g *Graph) call(owner *instance, source func()) {
 	g.queue.current, g.queue.turn = owner, turn{source: owner}
+	g.queue.publish()
+	g.unsaved.Store(true)
 	source()
 	g.deliver()
-}
-
-func (g *Graph) release() {
-	g.aborted.Store(true)
-	g.queue.turn = turn{}
-	g.queue.publish()
-	g.end()
-	g.workers.Wait()
-	defer func() {
-		g.publish()
-		g.queue.waiting, g.queue.spare = nil, nil
-	}()
-	for _, in := range g.instances {
-		if stopper, ok := in.capsule.(capsule.Stopper); ok {
-			defer g.guard(&in, stopper.Stop) // In reverse, and also after one has ended the goroutine.
-		}
-	}
 }
 
 // guard turns a panic in fn into the graph's failure, blamed on the instance that running then points to.
@@ -111,7 +133,7 @@ func (g *Graph) guard(running **instance, fn func()) {
 			cause = "it ended its goroutine"
 		}
 		(*running).Log().Error("capsule panicked", "panic", fmt.Sprint(cause), "stack", string(debug.Stack()))
-		(*running).Fail(fmt.Errorf("panic: %v", cause))
+		(*running).Fail(fmt.Errorf("%w: %v", ErrPanic, cause))
 	}()
 	fn()
 	returned = true

@@ -12,6 +12,26 @@ type port struct {
 	name      string
 	peers     []*port // an output's receivers, an input's senders
 	observers atomic.Pointer[[]Observer]
+
+	// The last value at an input. Owned by the graph's goroutine.
+	latest    value.Value
+	hasLatest bool
+}
+
+func (p *port) setObservers(observers []Observer) {
+	if len(observers) == 0 {
+		p.observers.Store(nil)
+	} else {
+		p.observers.Store(&observers)
+	}
+}
+
+func (p *port) observeBatch(b value.Batch) {
+	if observers := p.observers.Load(); observers != nil {
+		for _, o := range *observers {
+			o.ObserveBatch(b)
+		}
+	}
 }
 
 func (p *port) observe(v value.Value) {
@@ -34,17 +54,15 @@ func (p *port) Emit(v value.Value) {
 func (p *port) EmitBatch(b value.Batch) {
 	g := p.owner.graph
 	g.queue.emitted += uint64(b.Len())
-	if observers := p.observers.Load(); observers != nil {
-		for _, o := range *observers {
-			o.ObserveBatch(b)
-		}
-	}
+	p.observeBatch(b)
 	if len(p.peers) == 0 {
 		return
 	}
 	for s := range b.All() {
 		if s.Lost == 0 {
 			g.enqueue(p, s.Value)
+		} else {
+			g.enqueueGap(p, s.Gap())
 		}
 	}
 }

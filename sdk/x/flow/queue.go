@@ -29,6 +29,7 @@ var errOverflow = fmt.Errorf("the queue grew past its limit of %d signals or %d 
 type entry struct {
 	from  *port
 	value value.Value
+	gap   *queuedGap // nil for a value
 }
 
 // turn is a source's: a timer, a task or an injection.
@@ -43,12 +44,13 @@ type queue struct {
 	waiting  []entry
 	spare    []entry
 	bytes    int
-	depth    uint64 // deliveries not yet made
+	depth    uint64 // deliveries of values not yet made
 	promised uint64 // values of the current injection that are not yet queued
 	steps    uint64
 	emitted  uint64
 	current  *instance // whose code is running
 	turn     turn
+	wave     wave // of the gap that is being handled
 
 	// gauge holds steps in its upper half and depth in its lower, so that one store publishes both.
 	gauge atomic.Uint64
@@ -72,21 +74,31 @@ func (g *Graph) enqueue(from *port, v value.Value) {
 		g.makeRoom(v)
 	}
 	q.depth += uint64(len(from.peers))
-	if len(q.waiting) >= maxQueuedSignals || q.bytes > maxQueuedBytes {
-		if !g.aborted.Load() {
-			from.owner.Fail(errOverflow)
-		}
+	if q.full() {
+		g.overflow(from)
 		return
 	}
 	q.bytes += v.Size()
-	q.waiting = append(q.waiting, entry{from, v})
+	q.waiting = append(q.waiting, entry{from: from, value: v})
+}
+
+func (q *queue) full() bool { return len(q.waiting) >= maxQueuedSignals || q.bytes > maxQueuedBytes }
+
+func (q *queue) empty() bool { return len(q.waiting) == 0 }
+
+func (g *Graph) overflow(from *port) {
+	if !g.aborted.Load() {
+		from.owner.Fail(errOverflow)
+	}
 }
 
 // makeRoom delivers a source's full slice in the middle of its turn. A capsule on a cycle is left
 // alone, since its handler could be called while its own code is still running.
 func (g *Graph) makeRoom(next value.Value) {
 	q := &g.queue
-	if t := q.turn; (t.signals >= sliceSignals || t.bytes >= sliceBytes) && (t.injection || !t.source.onCycle()) {
+	t := q.turn
+	sliceFull := t.signals >= sliceSignals || t.bytes >= sliceBytes
+	if sliceFull && (t.injection || !t.source.onCycle()) {
 		g.deliver()
 		q.current, q.turn = t.source, turn{source: t.source, injection: t.injection}
 	}
@@ -107,8 +119,13 @@ func (g *Graph) deliver() {
 			return
 		}
 		q.waiting, q.spare = q.spare, nil
+		g.unsaved.Store(true)
 		for i := range generation {
 			e := &generation[i]
+			if e.gap != nil {
+				g.deliverGap(e.from, e.gap)
+				continue
+			}
 			q.bytes -= e.value.Size()
 			for _, input := range e.from.peers {
 				if g.aborted.Load() {
@@ -118,6 +135,7 @@ func (g *Graph) deliver() {
 				q.current = input.owner
 				q.publish()
 				input.observe(e.value)
+				input.latest, input.hasLatest = e.value, true
 				input.owner.capsule.Handle(input.name, e.value)
 			}
 		}

@@ -4,37 +4,60 @@ import (
 	"context"
 	"slices"
 	"sync/atomic"
+
+	"github.com/sighost/sighost/sdk/terminal"
 )
 
 // crowdedDepth is the queue depth, reached only in a cycle, from which other goroutines wait.
 const crowdedDepth = 1 << 16
 
-// task is work that another goroutine waits for, so there are never more tasks than goroutines.
+// taskKind says what a task waits for.
+type taskKind uint8
+
+const (
+	emission   taskKind = iota // a capsule's Do: waits for room downstream
+	injection                  // waits for room at its input too
+	receipt                    // the answer to an AfterDelivery: waits for nothing
+	inspection                 // the graph's own work: waits for nothing
+	barrier                    // waits until the graph is drained
+)
+
+// task is work for the graph's goroutine. Another goroutine waits for each, or a capsule has asked
+// for it, so their number is bounded.
 type task struct {
-	owner     *instance // nil for a task that only waits until the graph is drained
-	injection bool
-	run       func()
-	claimed   atomic.Bool // by the graph to run it, or by the waiter to withdraw it
-	done      chan struct{}
+	kind    taskKind
+	owner   *instance    // of an emission or a receipt
+	input   terminal.End // of an injection, whose instance an apply may replace while it waits
+	cancel  <-chan struct{}
+	run     func()
+	claimed atomic.Bool // by the graph to run it, or by the waiter to withdraw it
+	done    chan struct{}
 }
 
-// await returns nil if t has begun to run, and an error only if it never will.
-func (g *Graph) await(ctx context.Context, t *task) error {
+func (t *task) claim() bool { return t.claimed.CompareAndSwap(false, true) }
+
+func (g *Graph) post(t *task) {
 	t.done = make(chan struct{})
 	g.mu.Lock()
 	g.tasks = append(g.tasks, t)
 	g.mu.Unlock()
 	g.wake.Ring()
+}
 
+// await returns nil if t has begun to run, and an error only if it never will.
+func (g *Graph) await(ctx context.Context, t *task) error {
+	g.post(t)
 	err := ErrStopped
 	select {
 	case <-t.done:
 		return nil
-	case <-g.ended:
+	case <-g.life.Done():
+	case <-t.cancel:
 	case <-ctx.Done():
 		err = ctx.Err()
 	}
-	if t.claimed.CompareAndSwap(false, true) {
+	withdrawn := t.claim()
+	if withdrawn {
 		g.mu.Lock()
 		g.tasks = slices.DeleteFunc(g.tasks, func(other *task) bool { return other == t })
 		g.mu.Unlock()
@@ -42,10 +65,26 @@ func (g *Graph) await(ctx context.Context, t *task) error {
 	}
 	select {
 	case <-t.done:
-	case <-g.ended:
+	case <-g.life.Done():
 	case <-ctx.Done():
 	}
 	return nil
+}
+
+// control runs fn on the graph's goroutine, between two signals. Only after nil may its results be read.
+func (g *Graph) control(ctx context.Context, fn func()) error {
+	t := &task{kind: inspection, run: fn}
+	err := g.await(ctx, t)
+	switch {
+	case err != nil:
+		return err
+	case isClosed(t.done):
+		return nil
+	case ctx.Err() != nil:
+		return ctx.Err()
+	default:
+		return ErrStopped
+	}
 }
 
 // runTasks runs the tasks that were waiting and have room, oldest first.
@@ -55,34 +94,72 @@ func (g *Graph) runTasks() (ran bool) {
 	g.tasks = nil
 	g.mu.Unlock()
 
-	tasks = slices.DeleteFunc(tasks, func(t *task) bool {
-		if !g.hasRoomFor(t) {
-			return t.claimed.Load()
+	waiting := tasks[:0]
+	for _, t := range tasks {
+		if t.claimed.Load() {
+			continue
 		}
-		if t.claimed.CompareAndSwap(false, true) {
-			g.call(t.owner, t.run)
-			close(t.done)
+		if !g.hasRoomFor(t) {
+			waiting = append(waiting, t)
+			continue
+		}
+		ours := t.claim()
+		if ours {
+			g.runTask(t)
 			ran = true
 		}
-		return true
-	})
-	if len(tasks) > 0 {
+	}
+	if len(waiting) > 0 {
 		g.mu.Lock()
-		g.tasks = append(tasks, g.tasks...)
+		g.tasks = append(waiting, g.tasks...)
 		g.mu.Unlock()
 	}
 	return ran
 }
 
+func (g *Graph) runTask(t *task) {
+	if t.owner == nil {
+		t.run()
+		g.deliver()
+	} else {
+		g.call(t.owner, t.run)
+	}
+	close(t.done)
+}
+
 func (g *Graph) hasRoomFor(t *task) bool {
-	switch {
-	case t.owner == nil:
-		return g.drained()
-	case g.aborted.Load() || t.owner.held() || g.queue.depth >= crowdedDepth:
+	if g.aborted.Load() {
 		return false
-	case t.injection:
-		return !g.stopping.Load() && !t.owner.busy.Load()
+	}
+	switch t.kind {
+	case barrier:
+		return g.drained(g.instances) && g.queue.empty()
+	case injection:
+		return g.takesInjection(g.byName[t.input.Instance])
+	case emission:
+		return g.takesEmission(t.owner)
 	default:
-		return !g.quiet.Load() || t.owner.drainer != nil
+		return true
+	}
+}
+
+func (g *Graph) takesInjection(at *instance) bool {
+	if g.stopping.Load() || g.paused.Load() || g.queue.depth >= crowdedDepth {
+		return false
+	}
+	return at == nil || (!at.held() && !at.busy.Load()) // One that is gone is answered with an error.
+}
+
+func (g *Graph) takesEmission(from *instance) bool {
+	switch {
+	case from.life.Err() != nil || g.queue.depth >= crowdedDepth:
+		return false
+	case g.paused.Load():
+		// Only what is already on its way. That is bounded, so it need not wait for room.
+		return (from.retiring && from.drainer != nil) || from.unsettled()
+	case g.quiet.Load() && from.drainer == nil:
+		return false
+	default:
+		return !from.held()
 	}
 }

@@ -13,14 +13,10 @@ const lateness = 2 * time.Millisecond
 // never is a wait that outlasts the program, and can still be added to the clock.
 const never = 100 * 365 * 24 * time.Hour
 
-var clockStart = time.Now()
-
-func now() time.Duration { return time.Since(clockStart) }
-
 type timer struct {
 	owner     *instance
 	fn        func()
-	due       time.Duration
+	due       time.Duration // since the epoch of the clock
 	period    time.Duration // 0 fires once
 	serial    uint64        // orders timers that are due together
 	index     int           // in the heap; -1 outside it
@@ -47,12 +43,39 @@ func (in *instance) After(delay time.Duration, fn func()) func() {
 
 func (ts *timers) add(t *timer, delay time.Duration) (cancel func()) {
 	ts.added++
-	t.serial, t.due = ts.added, now()+min(max(delay, 0), never)
+	t.serial = ts.added
+	t.due = t.owner.graph.clock.elapsed() + min(max(delay, 0), never)
 	heap.Push(&ts.heap, t)
-	return func() {
-		t.cancelled = true
-		if t.index >= 0 {
-			heap.Remove(&ts.heap, t.index)
+	return func() { ts.cancel(t) }
+}
+
+func (ts *timers) cancel(t *timer) {
+	t.cancelled = true
+	if t.index >= 0 {
+		heap.Remove(&ts.heap, t.index)
+	}
+}
+
+// removeAll cancels an instance's timers.
+func (ts *timers) removeAll(owner *instance) {
+	for _, t := range slices.Concat(ts.heap, ts.parked) {
+		if t.owner == owner {
+			ts.cancel(t)
+		}
+	}
+}
+
+// unpark puts back the timers whose owners are no longer held.
+func (ts *timers) unpark() {
+	parked := ts.parked
+	ts.parked = parked[:0]
+	for _, t := range parked {
+		switch {
+		case t.cancelled:
+		case t.owner.held():
+			ts.parked = append(ts.parked, t)
+		default:
+			heap.Push(&ts.heap, t)
 		}
 	}
 }
@@ -60,31 +83,37 @@ func (ts *timers) add(t *timer, delay time.Duration) (cancel func()) {
 // fireTimers fires the timers that were due when it was called, and returns the wait for the next.
 func (g *Graph) fireTimers() (wait time.Duration, timed bool) {
 	ts := &g.timers
-	ts.parked = slices.DeleteFunc(ts.parked, func(t *timer) bool {
-		if t.cancelled || t.owner.held() {
-			return t.cancelled
-		}
-		heap.Push(&ts.heap, t)
-		return true
-	})
-	for start, known := now(), ts.added; len(ts.heap) > 0 && !g.quiet.Load() && !g.aborted.Load(); {
+	ts.unpark()
+	if len(ts.heap) == 0 {
+		return 0, false
+	}
+	start, newest := g.clock.elapsed(), ts.added
+	for len(ts.heap) > 0 && !g.quiet.Load() && !g.paused.Load() && !g.aborted.Load() {
 		t := ts.heap[0]
-		if t.due > start || t.serial > known {
-			return t.due - now(), true
+		if t.due > start || t.serial > newest {
+			return t.due - g.clock.elapsed(), true
 		}
-		if heap.Pop(&ts.heap); t.owner.held() {
+		heap.Pop(&ts.heap)
+		if t.owner.held() {
 			ts.parked = append(ts.parked, t)
 			continue
 		}
 		if t.period > 0 {
-			if t.due += t.period; start-t.due > lateness {
-				t.due += (start - t.due).Truncate(t.period) + t.period
-			}
+			t.due = t.nextTick(start)
 			heap.Push(&ts.heap, t)
 		}
 		g.call(t.owner, t.fn)
 	}
 	return 0, false
+}
+
+// nextTick skips the ticks that have been missed by now, and keeps the beat.
+func (t *timer) nextTick(now time.Duration) time.Duration {
+	next := t.due + t.period
+	if now-next > lateness {
+		next += (now - next).Truncate(t.period) + t.period
+	}
+	return next
 }
 
 type timerHeap []*timer
@@ -108,6 +137,8 @@ func (h *timerHeap) Push(t any) {
 func (h *timerHeap) Pop() any {
 	last := len(*h) - 1
 	t := (*h)[last]
-	(*h)[last], *h, t.index = nil, (*h)[:last], -1
+	(*h)[last] = nil
+	*h = (*h)[:last]
+	t.index = -1
 	return t
 }

@@ -75,11 +75,15 @@ func EncodeType(t capsule.Type) *pb.CapsuleType {
 		}
 		return v.String()
 	}
-	encoded := &pb.CapsuleType{Name: t.Name, Category: t.Category, Description: t.Description, Inputs: t.Inputs, Outputs: t.Outputs}
+	encoded := &pb.CapsuleType{
+		Name: t.Name, Category: t.Category, Description: t.Description, Inputs: t.Inputs, Outputs: t.Outputs,
+		FailureOutput: t.FailureOutput, ConnectedOutput: t.ConnectedOutput, LinkedInputs: t.LinkedInputs,
+	}
 	for _, p := range t.Properties {
 		encoded.Properties = append(encoded.Properties, &pb.Property{
 			Name: p.Name, Type: p.Type, Required: p.Required, Choices: p.Choices, Description: p.Description,
 			DefaultJson: text(p.Default), MinJson: text(p.Min), MaxJson: text(p.Max),
+			Syntax: p.Syntax, Result: p.Result, Variables: p.Variables,
 		})
 	}
 	return encoded
@@ -100,12 +104,14 @@ func DecodeType(t *pb.CapsuleType) (capsule.Type, error) {
 	}
 	decoded := capsule.Type{
 		Name: t.GetName(), Category: t.GetCategory(), Description: t.GetDescription(), Inputs: t.GetInputs(), Outputs: t.GetOutputs(),
+		FailureOutput: t.GetFailureOutput(), ConnectedOutput: t.GetConnectedOutput(), LinkedInputs: t.GetLinkedInputs(),
 	}
 	for _, p := range t.GetProperties() {
 		name := p.GetName()
 		decoded.Properties = append(decoded.Properties, capsule.Property{
 			Name: name, Type: p.GetType(), Required: p.GetRequired(), Choices: p.GetChoices(), Description: p.GetDescription(),
 			Default: parse(name, p.GetDefaultJson()), Min: parse(name, p.GetMinJson()), Max: parse(name, p.GetMaxJson()),
+			Syntax: p.GetSyntax(), Result: p.GetResult(), Variables: p.GetVariables(),
 		})
 	}
 	return decoded, errors.Join(problems...)

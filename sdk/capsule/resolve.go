@@ -1,0 +1,88 @@
+package capsule
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/hint"
+)
+
+// accept checks v, and returns it as the capsule is to get it.
+func (p Property) accept(v value.Value) (value.Value, error) {
+	if number, ok := v.AsNumber(); ok && p.Type == value.KindDouble.String() {
+		v = value.Double(number)
+	}
+	switch {
+	case v.Kind().String() != p.Type:
+		return v, fmt.Errorf("must be of type %s, not the %s %.64s", p.Type, v.Kind(), v)
+	case p.Min != nil && !ordered(*p.Min, v):
+		return v, fmt.Errorf("must be at least %s, not %s", p.Min, v)
+	case p.Max != nil && !ordered(v, *p.Max):
+		return v, fmt.Errorf("must be at most %s, not %s", p.Max, v)
+	case len(p.Choices) == 0:
+		return v, nil
+	}
+	text, _ := v.AsString()
+	for _, choice := range p.Choices {
+		if strings.EqualFold(choice, text) {
+			return value.String(choice), nil
+		}
+	}
+	return v, fmt.Errorf("%.64s is not one of: %s%s", v, strings.Join(p.Choices, ", "), hint.Near(text, p.Choices))
+}
+
+// ordered reports whether a is at most b, which NaN never is.
+func ordered(a, b value.Value) bool {
+	order, ok := value.CompareNumbers(a, b)
+	return ok && order <= 0
+}
+
+// PropertyError says what is wrong with one property.
+type PropertyError struct {
+	Property string
+	Err      error
+}
+
+func (e *PropertyError) Error() string { return e.Property + ": " + e.Err.Error() }
+
+// Unwrap returns the cause.
+func (e *PropertyError) Unwrap() error { return e.Err }
+
+// Resolve checks what a configuration gives against t, and fills in the defaults.
+// It returns every problem; those of one property are each a [*PropertyError].
+func (t Type) Resolve(given map[string]value.Value) (Properties, []error) {
+	resolved := make(Properties, len(t.Properties))
+	var problems []error
+	names := make([]string, len(t.Properties))
+	for i, p := range t.Properties {
+		names[i] = p.Name
+		v, set := given[p.Name]
+		if !set && p.Default != nil {
+			v, set = *p.Default, true
+		}
+		var err error
+		if set {
+			resolved[p.Name], err = p.accept(v)
+		} else if p.Required {
+			err = fmt.Errorf("is required by %s (%s)", t.Name, p.Type)
+		}
+		if err != nil {
+			problems = append(problems, &PropertyError{p.Name, err})
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		if !slices.Contains(names, name) {
+			problems = append(problems, &PropertyError{name, fmt.Errorf("%s has no such property; it has: %s%s", t.Name, hint.List(names), hint.Near(name, names))})
+		}
+	}
+	if len(problems) == 0 && t.Check != nil {
+		err := t.Check(resolved)
+		if err != nil {
+			problems = append(problems, err)
+		}
+	}
+	return resolved, problems
+}

@@ -1,0 +1,151 @@
+package flow
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/sighost/sighost/sdk/capsule"
+	"github.com/sighost/sighost/sdk/terminal"
+)
+
+// change is an apply on its way to the graph's goroutine.
+type change struct {
+	nodes []Node
+	links []terminal.Link
+	limit time.Duration
+
+	// Set by the graph's goroutine, before it closes done.
+	connecting []<-chan struct{}
+	held       time.Duration
+	done       chan struct{}
+}
+
+// Apply changes a running graph into one of these nodes and links, between two signals, and returns
+// how long its sources were held. An instance that is the same goes on untouched. Any other ends as at
+// a stop, within limit, and a successor of its lineage takes over its state. If a new instance cannot
+// be built, the graph has failed. Calls must not overlap.
+func (g *Graph) Apply(nodes []Node, links []terminal.Link, limit time.Duration) (held time.Duration, err error) {
+	if err := checkWiring(nodes, links); err != nil {
+		return 0, err
+	}
+	c := &change{nodes: nodes, links: links, limit: limit, done: make(chan struct{})}
+	g.change.Store(c)
+	g.wake.Ring()
+	stuck := time.AfterFunc(3*limit, func() { g.fail(errors.New("a capsule did not return during an apply")) })
+	defer stuck.Stop()
+	ctx, cancel := context.WithTimeout(g.life, 3*limit+time.Second)
+	defer cancel()
+	select {
+	case <-c.done:
+		for _, built := range c.connecting {
+			<-built
+		}
+		held = c.held
+	case <-ctx.Done():
+	}
+	if g.Err() == nil && !isClosed(c.done) {
+		return 0, ErrStopped
+	}
+	return held, g.Err()
+}
+
+func (g *Graph) apply(c *change) {
+	began := time.Now()
+	g.paused.Store(true)
+	defer g.paused.Store(false)
+
+	next, added, retiring := g.compare(c.nodes)
+	g.finishWork(retiring, !slices.Equal(g.links, c.links), began.Add(c.limit))
+	if g.aborted.Load() {
+		return
+	}
+	inherited := g.retire(retiring)
+	g.wire(next, c.links)
+	g.requeue()
+	c.connecting = g.build(added, func(node Node) []capsule.Part { return inherited[node.Name] })
+	g.unsaved.Store(true)
+	c.held = time.Since(began)
+	close(c.done)
+}
+
+// compare returns the instances of the changed graph, those of them that are new, and the old ones that end.
+func (g *Graph) compare(nodes []Node) (next, added, retiring []*instance) {
+	staying := map[*instance]bool{}
+	for _, node := range nodes {
+		old := g.byName[node.Name]
+		if old != nil && old.node.Same(node) {
+			staying[old] = true
+			next = append(next, old)
+			continue
+		}
+		if old != nil && old.node.Lineage() == node.Lineage() {
+			old.handsOver.Store(true)
+		}
+		in := newInstance(g, node)
+		next, added = append(next, in), append(added, in)
+	}
+	for _, in := range g.instances {
+		if !staying[in] {
+			retiring = append(retiring, in)
+		}
+	}
+	return next, added, retiring
+}
+
+// finishWork lets what is on its way arrive by the old links. If those change, that includes what is
+// in other processes, which a signal on a new and shorter path could otherwise overtake.
+func (g *Graph) finishWork(retiring []*instance, rewired bool, deadline time.Time) {
+	for _, in := range retiring {
+		in.retiring = true
+	}
+	settle := func() {
+		g.workUntil(deadline, func() bool {
+			drained := g.drained(retiring)
+			return drained && !(rewired && slices.ContainsFunc(g.instances, (*instance).unsettled))
+		})
+		g.deliver()
+	}
+	settle()
+	g.flush(retiring, settle)
+}
+
+// retire ends instances, and returns the state that their successors get.
+func (g *Graph) retire(retiring []*instance) (inherited map[string][]capsule.Part) {
+	for _, in := range retiring {
+		in.end() // All at once, since each may wait for another process.
+	}
+	inherited = map[string][]capsule.Part{}
+	for _, in := range inFlowOrder(retiring) {
+		in.stopWork()
+		var state []capsule.Part
+		if in.handsOver.Load() {
+			state = in.parts()
+			inherited[in.node.Name] = state
+		}
+		if in.state != nil {
+			g.report(Snapshot{Node: in.node, Whole: true, Parts: in.withinLimit(slices.Clone(state))})
+		}
+		in.stop()
+	}
+	return inherited
+}
+
+// requeue moves what is still queued, on a cycle or from a capsule's Stop, to the new links.
+func (g *Graph) requeue() {
+	q := &g.queue
+	waiting := q.waiting
+	q.waiting, q.bytes, q.depth = nil, 0, 0
+	for _, e := range waiting {
+		from := g.port(terminal.End{Instance: e.from.owner.node.Name, Terminal: e.from.name}, terminal.Out)
+		switch {
+		case from != nil && e.gap != nil:
+			g.enqueueGap(from, e.gap.Gap)
+		case from != nil && len(from.peers) > 0:
+			g.enqueue(from, e.value)
+		case e.gap == nil:
+			g.discarded.Add(1)
+		}
+	}
+}

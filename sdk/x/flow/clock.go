@@ -1,0 +1,71 @@
+package flow
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+)
+
+// clock is a graph's time, real or virtual.
+type clock struct {
+	epoch   time.Time
+	virtual bool
+	moved   atomic.Int64 // how far a virtual clock is past its epoch
+
+	// The reading that a capsule has got, and the step of the queue in which it was taken.
+	// Owned by the graph's goroutine.
+	now  time.Time
+	step uint64
+}
+
+func (c *clock) start(virtual time.Time) {
+	c.epoch, c.virtual = virtual, !virtual.IsZero()
+	if !c.virtual {
+		c.epoch = time.Now()
+	}
+}
+
+// elapsed ignores steps of the system's clock.
+func (c *clock) elapsed() time.Duration {
+	if c.virtual {
+		return time.Duration(c.moved.Load())
+	}
+	return time.Since(c.epoch)
+}
+
+func (c *clock) read() time.Time {
+	if c.virtual {
+		return c.epoch.Add(c.elapsed())
+	}
+	return time.Now()
+}
+
+func (in *instance) Now() time.Time {
+	g := in.graph
+	if g.clock.step != g.queue.steps {
+		g.clock.now, g.clock.step = g.clock.read(), g.queue.steps
+	}
+	return g.clock.now
+}
+
+// Advance moves a virtual clock on. Each timer on the way fires at its own time, and what it emits is
+// delivered before the next. Advancing by 0 fires the timers that are due now.
+func (g *Graph) Advance(ctx context.Context, by time.Duration) error {
+	if !g.clock.virtual {
+		return errors.New("the clock is not virtual")
+	}
+	return g.control(ctx, func() {
+		target := g.clock.elapsed() + max(by, 0)
+		for ctx.Err() == nil && !g.aborted.Load() {
+			g.deliver()
+			wait, timed := g.fireTimers()
+			next := g.clock.elapsed() + max(wait, 0)
+			if !timed || next > target {
+				break
+			}
+			g.clock.moved.Store(int64(next))
+		}
+		g.clock.moved.Store(int64(target))
+	})
+}

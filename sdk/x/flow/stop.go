@@ -1,0 +1,103 @@
+package flow
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// Stop delivers what is queued, has Flushers emit what they hold, and stops the instances, within
+// limit. What is still queued after most of that time is discarded, and a capsule that does not
+// return is left behind. After [Graph.KeepState] nothing is flushed, and the last state is collected.
+func (g *Graph) Stop(limit time.Duration) {
+	startedBefore := g.started.Swap(true)
+	if !startedBefore {
+		g.finish()
+	}
+	g.stopLimit.Store(int64(limit))
+	g.quiet.Store(true)
+	g.stopping.Store(true)
+	g.wake.Ring()
+	giveUp := time.AfterFunc(limit*4/5, g.abort)
+	defer giveUp.Stop()
+	select {
+	case <-g.done:
+	case <-time.After(limit * 19 / 20):
+		g.fail(fmt.Errorf("a capsule did not return within %v of the stop, and was left behind", limit))
+		g.finish()
+	}
+}
+
+// KeepState says, before a stop, that the instances' state goes on to successors.
+func (g *Graph) KeepState() { g.keepState.Store(true) }
+
+// Quiesce turns off the graph's own sources, and waits until its queue and Drainers are empty.
+// Injection goes on.
+func (g *Graph) Quiesce(ctx context.Context) error {
+	g.quiet.Store(true)
+	return g.await(ctx, &task{kind: barrier, run: func() {}})
+}
+
+// Flush has the Flushers emit what they hold, as a stop would.
+func (g *Graph) Flush(ctx context.Context) error {
+	return g.control(ctx, func() { g.flush(g.instances, func() {}) })
+}
+
+// windDown is the graph's part in a stop.
+func (g *Graph) windDown() {
+	empty := func() bool { return g.drained(g.instances) && g.queue.empty() }
+	// An instance that never drains must not cost the others their flush.
+	flushBy := time.Now().Add(time.Duration(g.stopLimit.Load()) / 2)
+	g.workUntil(flushBy, empty)
+	g.flush(g.instances, func() { g.workUntil(flushBy, empty) })
+	g.workUntil(time.Time{}, empty)
+}
+
+// drained asks each of the instances that is a Drainer to drain, and reports whether none waits for anything.
+func (g *Graph) drained(instances []*instance) bool {
+	all := true
+	for _, in := range instances {
+		g.queue.current = in
+		if in.drainer != nil {
+			empty := in.drainer.Drain()
+			all = all && empty
+		}
+		all = all && in.receipts == 0
+	}
+	return all
+}
+
+// flush goes downstream, and lets what each instance emits arrive before it flushes the next.
+func (g *Graph) flush(instances []*instance, settle func()) {
+	for _, in := range inFlowOrder(instances) {
+		if in.flusher == nil || in.StateKept() || g.aborted.Load() {
+			continue
+		}
+		flusher := in.flusher
+		in.flusher = nil
+		g.call(in, flusher.Flush)
+		settle()
+	}
+}
+
+// release ends the instances, however the graph has ended.
+func (g *Graph) release() {
+	g.aborted.Store(true)
+	g.queue.turn = turn{}
+	g.queue.publish()
+	g.end()
+	for _, in := range g.instances {
+		in.workers.Wait()
+	}
+	defer func() {
+		g.publish()
+		g.queue.waiting, g.queue.spare = nil, nil
+	}()
+	for _, in := range g.instances {
+		defer g.guard(&in, in.stop) // In reverse, and also after one has ended the goroutine.
+	}
+	// After a failure a capsule may be halfway through a change, so the last snapshot stands.
+	if g.keepState.Load() && g.Err() == nil {
+		g.guard(&g.queue.current, g.collectAll)
+	}
+}
