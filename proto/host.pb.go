@@ -253,7 +253,12 @@ type WatchRequest struct {
 	// Chosen by the module; above 0, and never used for two watches.
 	Watch uint64 `protobuf:"varint,1,opt,name=watch,proto3" json:"watch,omitempty"`
 	// Begins the watch. A request without it ends the watch.
-	Open          *WatchTarget `protobuf:"bytes,2,opt,name=open,proto3" json:"open,omitempty"`
+	Open *WatchTarget `protobuf:"bytes,2,opt,name=open,proto3" json:"open,omitempty"`
+	// The optional parts of this stream that the module knows. The host reads them in the first request.
+	//
+	//	"gaps"  inexact gaps. Without it they come as plain ones
+	//	"gone"  events with `gone`
+	Features      []string `protobuf:"bytes,3,rep,name=features,proto3" json:"features,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -302,6 +307,13 @@ func (x *WatchRequest) GetOpen() *WatchTarget {
 	return nil
 }
 
+func (x *WatchRequest) GetFeatures() []string {
+	if x != nil {
+		return x.Features
+	}
+	return nil
+}
+
 type WatchTarget struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Service  string                 `protobuf:"bytes,1,opt,name=service,proto3" json:"service,omitempty"`
@@ -312,7 +324,8 @@ type WatchTarget struct {
 	Caller string `protobuf:"bytes,5,opt,name=caller,proto3" json:"caller,omitempty"`
 	// The three names may each be *, and an empty dir means both. The watch is first answered with no
 	// tap. It is then answered again for each matching terminal of a service that has run, and before
-	// the first signal of each that starts later. It lasts as long as the stream.
+	// the first signal of each that starts later. It lets go of a terminal that is deleted, and is
+	// answered again if one of that name comes back.
 	Pattern       bool `protobuf:"varint,6,opt,name=pattern,proto3" json:"pattern,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -434,7 +447,7 @@ func (x *WatchEvents) GetEvents() []*WatchEvent {
 	return nil
 }
 
-// WatchEvent is either the answer to an opened watch, or signals.
+// WatchEvent is the answer to an opened watch, signals, or the end of a terminal.
 type WatchEvent struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Names the terminal in this stream. Watches of the same terminal share it.
@@ -448,7 +461,15 @@ type WatchEvent struct {
 	// Set if the watch was refused.
 	Error *Error `protobuf:"bytes,5,opt,name=error,proto3" json:"error,omitempty"`
 	// SERVICE/INSTANCE/TERMINAL, in the answers to a pattern.
-	Terminal      string `protobuf:"bytes,6,opt,name=terminal,proto3" json:"terminal,omitempty"`
+	Terminal string `protobuf:"bytes,6,opt,name=terminal,proto3" json:"terminal,omitempty"`
+	// The tap's terminal was deleted, and all its signals have been sent. A watch that names it stays
+	// open, and gets the signals of a later terminal of that name under the same tap.
+	Gone bool `protobuf:"varint,7,opt,name=gone,proto3" json:"gone,omitempty"`
+	// The totals of `signals`, so that a module need not read them to know: how many values there are,
+	// the sum of the gaps, and whether one of those is inexact.
+	Values        uint64 `protobuf:"varint,8,opt,name=values,proto3" json:"values,omitempty"`
+	Lost          uint64 `protobuf:"varint,9,opt,name=lost,proto3" json:"lost,omitempty"`
+	Inexact       bool   `protobuf:"varint,10,opt,name=inexact,proto3" json:"inexact,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -525,6 +546,34 @@ func (x *WatchEvent) GetTerminal() string {
 	return ""
 }
 
+func (x *WatchEvent) GetGone() bool {
+	if x != nil {
+		return x.Gone
+	}
+	return false
+}
+
+func (x *WatchEvent) GetValues() uint64 {
+	if x != nil {
+		return x.Values
+	}
+	return 0
+}
+
+func (x *WatchEvent) GetLost() uint64 {
+	if x != nil {
+		return x.Lost
+	}
+	return 0
+}
+
+func (x *WatchEvent) GetInexact() bool {
+	if x != nil {
+		return x.Inexact
+	}
+	return false
+}
+
 var File_sighost_v1_host_proto protoreflect.FileDescriptor
 
 const file_sighost_v1_host_proto_rawDesc = "" +
@@ -547,10 +596,11 @@ const file_sighost_v1_host_proto_rawDesc = "" +
 	"\x05error\x18\x01 \x01(\v2\x11.sighost.v1.ErrorR\x05error\x12\x12\n" +
 	"\x04json\x18\x02 \x01(\fR\x04json\x12\x12\n" +
 	"\x04etag\x18\x03 \x01(\tR\x04etag\x12\x18\n" +
-	"\acreated\x18\x04 \x01(\bR\acreated\"Q\n" +
+	"\acreated\x18\x04 \x01(\bR\acreated\"m\n" +
 	"\fWatchRequest\x12\x14\n" +
 	"\x05watch\x18\x01 \x01(\x04R\x05watch\x12+\n" +
-	"\x04open\x18\x02 \x01(\v2\x17.sighost.v1.WatchTargetR\x04open\"\xa3\x01\n" +
+	"\x04open\x18\x02 \x01(\v2\x17.sighost.v1.WatchTargetR\x04open\x12\x1a\n" +
+	"\bfeatures\x18\x03 \x03(\tR\bfeatures\"\xa3\x01\n" +
 	"\vWatchTarget\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\tR\aservice\x12\x1a\n" +
 	"\binstance\x18\x02 \x01(\tR\binstance\x12\x1a\n" +
@@ -559,7 +609,7 @@ const file_sighost_v1_host_proto_rawDesc = "" +
 	"\x06caller\x18\x05 \x01(\tR\x06caller\x12\x18\n" +
 	"\apattern\x18\x06 \x01(\bR\apattern\"=\n" +
 	"\vWatchEvents\x12.\n" +
-	"\x06events\x18\x01 \x03(\v2\x16.sighost.v1.WatchEventR\x06events\"\xa5\x01\n" +
+	"\x06events\x18\x01 \x03(\v2\x16.sighost.v1.WatchEventR\x06events\"\xff\x01\n" +
 	"\n" +
 	"WatchEvent\x12\x10\n" +
 	"\x03tap\x18\x01 \x01(\x04R\x03tap\x12\x18\n" +
@@ -567,7 +617,12 @@ const file_sighost_v1_host_proto_rawDesc = "" +
 	"\x05watch\x18\x03 \x01(\x04R\x05watch\x12\x10\n" +
 	"\x03dir\x18\x04 \x01(\tR\x03dir\x12'\n" +
 	"\x05error\x18\x05 \x01(\v2\x11.sighost.v1.ErrorR\x05error\x12\x1a\n" +
-	"\bterminal\x18\x06 \x01(\tR\bterminal2\xc6\x01\n" +
+	"\bterminal\x18\x06 \x01(\tR\bterminal\x12\x12\n" +
+	"\x04gone\x18\a \x01(\bR\x04gone\x12\x16\n" +
+	"\x06values\x18\b \x01(\x04R\x06values\x12\x12\n" +
+	"\x04lost\x18\t \x01(\x04R\x04lost\x12\x18\n" +
+	"\ainexact\x18\n" +
+	" \x01(\bR\ainexact2\xc6\x01\n" +
 	"\x04Host\x12<\n" +
 	"\x06Manage\x12\x19.sighost.v1.ManageRequest\x1a\x17.sighost.v1.ManageReply\x12>\n" +
 	"\x05Watch\x12\x18.sighost.v1.WatchRequest\x1a\x17.sighost.v1.WatchEvents(\x010\x01\x12@\n" +

@@ -7,26 +7,37 @@ import (
 	"github.com/sighost/sighost/sdk/value"
 )
 
-// Tap is a watch on one terminal. It survives restarts of the terminal's service.
+// Tap is a watch on one terminal, or on those that fit a pattern. It survives restarts of their services.
 type Tap struct {
 	taps   *taps
 	id     uint64
 	ref    terminal.Ref
 	attach func(terminal.Ref) Sink
 	answer chan error
-	// pattern says that ref has * in it, and that attach is called for each match.
+	// pattern says that ref may have * in it, and that attach is called for each match.
 	pattern bool
+	// detach, if set, is told of each terminal that a pattern lets go of because it is gone.
+	detach func(terminal.Ref)
 
-	// Guarded by taps.mu.
-	stream uint64 // the host's name for the terminal; 0 until granted
-	sink   Sink
+	// sinks has what attach returned, by the host's number for the terminal. It is nil once the tap
+	// is closed. taps.mu guards it.
+	sinks map[uint64]Sink
 }
 
 // Sink takes the signals of a terminal. It must be comparable, as a pointer is.
 type Sink interface {
 	// Signals gets values with their times, and gaps where the module was too slow or a value too
-	// large. The batch never changes, so it may be kept.
+	// large, or where signals were lost before the terminal. The batch never changes, so it may be kept.
 	Signals(b value.Batch)
+}
+
+// GoneSink is a [Sink] that wants to know when its terminal is deleted.
+type GoneSink interface {
+	Sink
+	// Gone follows the terminal's last signal. A tap by pattern has then let go of the sink, and
+	// attaches anew if a terminal of that name comes back. A tap by name stays open until it is
+	// closed, and would pass that terminal's signals to the same sink.
+	Gone()
 }
 
 // SinkFunc makes a Sink of a function.
@@ -50,44 +61,55 @@ func (m *Module) Tap(ctx context.Context, ref terminal.Ref, handle func(value.Ba
 // on the goroutine that calls sinks. A sink that several taps of a terminal return gets each batch
 // once, until the last of them is closed. If TapShared fails, attach has not been called.
 func (m *Module) TapShared(ctx context.Context, ref terminal.Ref, attach func(terminal.Ref) Sink) (*Tap, error) {
-	link, err := m.link()
-	if err != nil {
-		return nil, err
-	}
-	t := &Tap{taps: link.taps, ref: ref, attach: attach, answer: make(chan error, 1)}
-	if err := link.taps.open(ctx, t); err != nil {
-		return nil, err
-	}
-	return t, nil
+	return m.openTap(ctx, &Tap{ref: ref, attach: attach})
 }
 
-// TapMatching taps every terminal that fits one of the patterns, for the rest of the module's life:
-// those of the services that have run, and, from their first signal, those of services that start or
-// are created later. An empty dir means inputs and outputs. attach is called once for each terminal,
-// like [Module.TapShared]'s, and mostly after TapMatching has returned.
+// TapPattern taps, until Close, every terminal that fits a pattern and that ctx's caller may see:
+// those of the services that have run, and, from their first signal, those that start or are created
+// later. An empty Dir means inputs and outputs. attach is called for each terminal, like
+// [Module.TapShared]'s, before or after TapPattern returns. No signal emitted after it returns is missed.
+func (m *Module) TapPattern(ctx context.Context, pattern terminal.Ref, attach func(terminal.Ref) Sink) (*Tap, error) {
+	return m.openTap(ctx, &Tap{ref: pattern, attach: attach, pattern: true})
+}
+
+// TapMatching is [Module.TapPattern] for several patterns, and for the rest of the module's life.
+// attach is called once for each terminal, also where patterns overlap.
 func (m *Module) TapMatching(ctx context.Context, patterns terminal.Patterns, dir terminal.Dir, attach func(terminal.Ref) Sink) error {
-	link, err := m.link()
-	if err != nil {
-		return err
-	}
-	sinks := map[terminal.Ref]Sink{} // Patterns may overlap.
+	sinks := map[terminal.Ref]Sink{}
 	attachOnce := func(ref terminal.Ref) Sink {
 		if sinks[ref] == nil {
 			sinks[ref] = attach(ref)
 		}
 		return sinks[ref]
 	}
+	detach := func(ref terminal.Ref) { delete(sinks, ref) }
 	for _, pattern := range patterns {
-		t := &Tap{taps: link.taps, ref: pattern.With(dir), attach: attachOnce, answer: make(chan error, 1), pattern: true}
-		if err := link.taps.open(ctx, t); err != nil {
+		_, err := m.openTap(ctx, &Tap{ref: pattern.With(dir), attach: attachOnce, detach: detach, pattern: true})
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Terminal returns what is tapped, with its direction settled.
+func (m *Module) openTap(ctx context.Context, t *Tap) (*Tap, error) {
+	link, err := m.link()
+	if err != nil {
+		return nil, err
+	}
+	t.taps = link.taps
+	t.answer = make(chan error, 1)
+	t.sinks = map[uint64]Sink{}
+	err = link.taps.open(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+// Terminal returns what is tapped: a terminal with its direction settled, or a pattern.
 func (t *Tap) Terminal() terminal.Ref { return t.ref }
 
-// Close ends the tap. It does not wait, so the handler may get one more batch.
+// Close ends the tap. It does not wait, so the handler may get one more batch, and a pattern's attach
+// one more call.
 func (t *Tap) Close() { t.taps.close(t) }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"sync"
 	"time"
 
@@ -17,7 +16,7 @@ import (
 	"github.com/sighost/sighost/sdk/x/wire"
 )
 
-var errTapsEnded = fault.New(fault.Unavailable, "the module is stopping")
+var errTapsEnded error = fault.New(fault.Unavailable, "the module is stopping")
 
 // taps carries all of a module's taps over one stream, opened for the first.
 type taps struct {
@@ -27,41 +26,37 @@ type taps struct {
 	stream pb.Host_WatchClient
 	closed bool
 
-	mu      sync.Mutex
-	lastID  uint64
-	waiting map[uint64]*Tap
-	sinks   map[uint64]*sinkSet
-
-	patterns map[uint64]func(terminal.Ref) Sink // owned by the receiving goroutine
+	mu        sync.Mutex
+	lastID    uint64
+	waiting   map[uint64]*Tap    // not yet answered, by watch
+	patterns  map[uint64]*Tap    // open, by watch
+	terminals map[uint64]*tapped // by the host's number
 
 	turn  chan struct{} // held while a sink runs, so that a health check waits behind it
 	ended chan struct{}
 }
 
-// sinkSet is the sinks of one terminal. list is replaced, never changed, so it is read without the lock.
-type sinkSet struct {
-	list  []Sink
-	users map[Sink]int
-}
-
 func newTaps(link *hostLink) *taps {
 	return &taps{
-		link: link, waiting: map[uint64]*Tap{}, sinks: map[uint64]*sinkSet{}, patterns: map[uint64]func(terminal.Ref) Sink{},
+		link: link, waiting: map[uint64]*Tap{}, patterns: map[uint64]*Tap{}, terminals: map[uint64]*tapped{},
 		turn: make(chan struct{}, 1), ended: make(chan struct{}),
 	}
 }
 
-func (ts *taps) send(request *pb.WatchRequest) (err error) {
+func (ts *taps) send(request *pb.WatchRequest) error {
 	ts.sendMu.Lock()
 	defer ts.sendMu.Unlock()
 	if ts.closed {
 		return errTapsEnded
 	}
 	if ts.stream == nil {
-		if ts.stream, err = ts.link.client.Watch(context.Background()); err != nil {
+		stream, err := ts.link.client.Watch(context.Background())
+		if err != nil {
 			return err
 		}
-		go ts.receive(ts.stream)
+		ts.stream = stream
+		request.Features = []string{"gaps", "gone"}
+		go ts.receive(stream)
 	}
 	return ts.stream.Send(request)
 }
@@ -71,7 +66,8 @@ func (ts *taps) open(ctx context.Context, t *Tap) error {
 	defer cancel()
 	ts.mu.Lock()
 	ts.lastID++
-	t.id, ts.waiting[ts.lastID] = ts.lastID, t
+	t.id = ts.lastID
+	ts.waiting[t.id] = t
 	ts.mu.Unlock()
 
 	err := ts.send(&pb.WatchRequest{Watch: t.id, Open: &pb.WatchTarget{
@@ -90,7 +86,8 @@ func (ts *taps) open(ctx context.Context, t *Tap) error {
 			err = ctx.Err()
 		}
 	}
-	if ts.claim(t.id) == nil { // The answer has come after all.
+	unanswered := ts.claim(t.id)
+	if unanswered == nil { // The answer has come after all.
 		return <-t.answer
 	}
 	_ = ts.send(&pb.WatchRequest{Watch: t.id})
@@ -108,37 +105,38 @@ func (ts *taps) claim(id uint64) *Tap {
 
 func (ts *taps) close(t *Tap) {
 	ts.mu.Lock()
-	sink, set := t.sink, ts.sinks[t.stream]
-	if t.sink = nil; sink != nil {
-		if set.users[sink]--; set.users[sink] == 0 {
-			delete(set.users, sink)
-			set.list = slices.DeleteFunc(slices.Clone(set.list), func(other Sink) bool { return other == sink })
-		}
-		if len(set.list) == 0 {
-			delete(ts.sinks, t.stream)
-		}
+	wasOpen := t.sinks != nil
+	for number := range t.sinks {
+		ts.removeSink(t, number)
 	}
+	t.sinks = nil
+	delete(ts.patterns, t.id)
 	ts.mu.Unlock()
-	if sink != nil {
+	if wasOpen {
 		_ = ts.send(&pb.WatchRequest{Watch: t.id}) // Without a stream the host has no taps to release.
 	}
 }
 
 func (ts *taps) receive(stream pb.Host_WatchClient) {
 	defer close(ts.ended)
+	err := ts.dispatchAll(stream)
+	if !errors.Is(err, io.EOF) {
+		err = fmt.Errorf("the stream of tapped signals broke: %w", err)
+		ts.link.broken.Store(&err)
+	}
+}
+
+func (ts *taps) dispatchAll(stream pb.Host_WatchClient) error {
 	for {
 		message, err := stream.Recv()
-		for _, event := range message.GetEvents() {
-			if err = ts.dispatch(event); err != nil {
-				break
-			}
-		}
 		if err != nil {
-			if !errors.Is(err, io.EOF) {
-				err = fmt.Errorf("the stream of tapped signals broke: %w", err)
-				ts.link.broken.Store(&err)
+			return err
+		}
+		for _, event := range message.GetEvents() {
+			err = ts.dispatch(event)
+			if err != nil {
+				return err
 			}
-			return
 		}
 	}
 }
@@ -146,59 +144,61 @@ func (ts *taps) receive(stream pb.Host_WatchClient) {
 func (ts *taps) dispatch(event *pb.WatchEvent) error {
 	ts.turn <- struct{}{}
 	defer func() { <-ts.turn }()
-	if event.GetWatch() != 0 {
-		ts.answer(event)
-		return nil
-	}
-	batch, err := value.ParseBatch(event.GetSignals())
-	if err != nil {
-		return err
-	}
-	var sinks []Sink
-	ts.mu.Lock()
-	if set := ts.sinks[event.GetTap()]; set != nil {
-		sinks = set.list
-	}
-	ts.mu.Unlock()
-	for _, sink := range sinks {
-		sink.Signals(batch)
+	switch {
+	case event.GetTerminal() != "":
+		ts.matched(event)
+	case event.GetWatch() != 0:
+		ts.answered(event)
+	case event.GetGone():
+		ts.gone(event.GetTap())
+	default:
+		batch, err := batchOf(event)
+		if err != nil {
+			return err
+		}
+		for _, sink := range ts.sinksOf(event.GetTap()) {
+			sink.Signals(batch)
+		}
 	}
 	return nil
 }
 
-func (ts *taps) answer(event *pb.WatchEvent) {
-	dir := terminal.Dir(event.GetDir())
-	if attach := ts.patterns[event.GetWatch()]; attach != nil {
-		if ref, err := terminal.Parse(event.GetTerminal()); err == nil {
-			ts.addSink(new(Tap), event.GetTap(), attach(ref.With(dir)))
-		}
-		return
+// batchOf trusts the host, which has checked all that it did not pack itself. The signals are read
+// only if their totals are missing.
+func batchOf(event *pb.WatchEvent) (value.Batch, error) {
+	gap := value.Gap{Count: event.GetLost(), Inexact: event.GetInexact()}
+	if event.GetValues() == 0 && gap.Count == 0 {
+		return value.ParseBatch(event.GetSignals())
 	}
+	return value.TrustedBatch(event.GetSignals(), int(event.GetValues()), gap), nil
+}
+
+func (ts *taps) answered(event *pb.WatchEvent) {
 	t := ts.claim(event.GetWatch())
 	if t == nil {
 		return
 	}
 	err := wire.DecodeError(event.GetError())
-	if err == nil && t.pattern {
-		ts.patterns[t.id] = t.attach
-	} else if err == nil {
-		t.ref.Dir = dir
-		ts.addSink(t, event.GetTap(), t.attach(t.ref))
+	switch {
+	case err != nil:
+	case t.pattern:
+		ts.mu.Lock()
+		ts.patterns[t.id] = t
+		ts.mu.Unlock()
+	default:
+		t.ref.Dir = terminal.Dir(event.GetDir())
+		ts.addSink(t, event.GetTap(), t.ref)
 	}
 	t.answer <- err
 }
 
-func (ts *taps) addSink(t *Tap, stream uint64, sink Sink) {
+func (ts *taps) matched(event *pb.WatchEvent) {
 	ts.mu.Lock()
-	defer ts.mu.Unlock()
-	t.stream, t.sink = stream, sink
-	set := ts.sinks[stream]
-	if set == nil {
-		set = &sinkSet{users: map[Sink]int{}}
-		ts.sinks[stream] = set
-	}
-	if set.users[sink]++; set.users[sink] == 1 {
-		set.list = append(slices.Clip(set.list), sink)
+	t := ts.patterns[event.GetWatch()]
+	ts.mu.Unlock()
+	ref, err := terminal.Parse(event.GetTerminal())
+	if t != nil && err == nil {
+		ts.addSink(t, event.GetTap(), ref.With(terminal.Dir(event.GetDir())))
 	}
 }
 
@@ -216,14 +216,18 @@ func (ts *taps) check(ctx context.Context) error {
 func (ts *taps) flush() (complete bool) {
 	ts.sendMu.Lock()
 	ts.closed = true
-	open := ts.stream != nil && ts.stream.CloseSend() == nil
-	ts.sendMu.Unlock()
-	if open {
-		select {
-		case <-ts.ended:
-		case <-time.After(tapsStopLimit):
-			return false
-		}
+	err := errTapsEnded
+	if ts.stream != nil {
+		err = ts.stream.CloseSend()
 	}
-	return true
+	ts.sendMu.Unlock()
+	if err != nil {
+		return true // Nothing more can come.
+	}
+	select {
+	case <-ts.ended:
+		return true
+	case <-time.After(tapsStopLimit):
+		return false
+	}
 }

@@ -1,7 +1,6 @@
 package tap
 
 import (
-	"cmp"
 	"sync"
 	"time"
 
@@ -29,71 +28,91 @@ type buffer struct {
 
 	mu       sync.Mutex
 	spool    wire.Spool
-	lost     uint64 // since the last signal in the spool
+	lost     value.Gap // since the last signal in the spool
+	clock    floodClock
 	borrowed int
 	listed   bool // among the stream's ready buffers
 	closed   bool
 }
 
 func (b *buffer) Observe(v value.Value) {
-	now := time.Now().UnixNano()
 	b.mu.Lock()
-	b.add(now, v)
+	crosses := v.Size() <= value.MaxWireSize
+	if crosses && !b.fits(v.Size()) {
+		b.borrow(v.Size())
+	}
+	if crosses && b.fits(v.Size()) {
+		b.placeGap()
+		b.spool.Add("", b.clock.read(), v)
+	} else {
+		b.drop(1)
+	}
 	b.unlockAndList()
 }
 
 func (b *buffer) ObserveBatch(batch value.Batch) {
 	now := time.Now().UnixNano()
 	b.mu.Lock()
-	switch size := len(batch.Packed()); {
-	case size > wire.RunSize:
-		for s := range batch.Borrowed() {
-			if b.lost += s.Lost; s.Lost == 0 {
-				b.add(cmp.Or(s.Time, now), s.Value)
-			}
+	b.clock.expire() // A later signal must not get an earlier time.
+	tooLarge := batch.Len()
+	for piece := range wire.Split(batch) {
+		tooLarge -= piece.Len()
+		size := len(piece.Packed())
+		b.borrow(size)
+		if b.fits(size) {
+			b.placeGap()
+			b.spool.AddBatch("", now, piece)
+		} else {
+			b.drop(piece.Len())
+			b.lost = b.lost.Plus(piece.Gap())
 		}
-	case b.admit(size):
-		b.spool.AddBatch("", now, batch)
-	default:
-		b.lost += uint64(batch.Len()) + batch.Lost()
-		b.stream.hub.dropped.Add(uint64(batch.Len()))
+	}
+	if tooLarge > 0 {
+		b.stream.hub.dropped.Add(uint64(tooLarge))
 	}
 	b.unlockAndList()
 }
 
-func (b *buffer) add(time int64, v value.Value) {
-	if v.Size() <= value.MaxWireSize && b.admit(v.Size()) {
-		b.spool.Add("", time, v)
-	} else {
-		b.lost++
-		b.stream.hub.dropped.Add(1)
-	}
-}
-
-// admit finds room for size more bytes, and puts a pending gap in front of them.
-func (b *buffer) admit(size int) bool {
+func (b *buffer) drop(count int) {
 	if b.closed {
-		return false
+		return
 	}
-	if short := b.spool.Size() + size - ownBytes - b.borrowed; short > 0 {
-		loan := short + loanStep
-		if b.borrowed+loan > tapBytes {
-			return false
-		}
-		if b.stream.lent.Add(int64(loan)) > sharedBytes {
-			b.stream.lent.Add(-int64(loan))
-			return false
-		}
-		b.borrowed += loan
-	}
-	b.placeGap()
-	return true
+	b.lost = b.lost.Plus(value.Gap{Count: uint64(count)})
+	b.stream.hub.dropped.Add(uint64(count))
 }
 
+// shortfall returns how much room is missing for size more bytes.
+func (b *buffer) shortfall(size int) int { return b.spool.Size() + size - ownBytes - b.borrowed }
+
+func (b *buffer) fits(size int) bool { return !b.closed && b.shortfall(size) <= 0 }
+
+// borrow gets room for size more bytes, if it is needed and the limits allow it.
+func (b *buffer) borrow(size int) {
+	short := b.shortfall(size)
+	loan := short + loanStep
+	if b.closed || short <= 0 || b.borrowed+loan > tapBytes {
+		return
+	}
+	lent := b.stream.lent.Add(int64(loan))
+	if lent > sharedBytes {
+		b.stream.lent.Add(-int64(loan))
+		return
+	}
+	b.borrowed += loan
+}
+
+func (b *buffer) repay() {
+	if spare := b.borrowed - b.spool.Size(); spare > 0 {
+		b.borrowed -= spare
+		b.stream.lent.Add(-int64(spare))
+	}
+}
+
+// placeGap moves the pending gap into the spool.
 func (b *buffer) placeGap() {
-	if b.lost > 0 {
-		b.spool.AddGap("", value.Gap{Count: b.lost})
-		b.lost = 0
+	if b.lost.Count > 0 {
+		b.spool.AddGap("", b.lost)
+		b.lost = value.Gap{}
 	}
 }
 
@@ -110,14 +129,16 @@ func (b *buffer) unlockAndList() {
 func (b *buffer) takeTurn() (run wire.Run, found, more bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	b.clock.expire()
 	if b.spool.Empty() {
 		b.placeGap()
 	}
-	if found = !b.spool.Empty(); found {
+	found = !b.spool.Empty()
+	if found {
 		run = b.spool.Take()
 	}
 	b.repay()
-	b.listed = !b.spool.Empty() || b.lost > 0
+	b.listed = !b.spool.Empty() || b.lost.Count > 0
 	return run, found, b.listed
 }
 
@@ -125,18 +146,12 @@ func (b *buffer) takeTurn() (run wire.Run, found, more bool) {
 func (b *buffer) takeAll() (runs []wire.Run) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for b.placeGap(); !b.spool.Empty(); {
+	b.placeGap()
+	for !b.spool.Empty() {
 		runs = append(runs, b.spool.Take())
 	}
 	b.repay()
 	return runs
-}
-
-func (b *buffer) repay() {
-	if spare := b.borrowed - b.spool.Size(); spare > 0 {
-		b.borrowed -= spare
-		b.stream.lent.Add(-int64(spare))
-	}
 }
 
 func (b *buffer) recycle(run wire.Run) {
@@ -145,11 +160,10 @@ func (b *buffer) recycle(run wire.Run) {
 	b.spool.Recycle(run)
 }
 
-// close returns what was left. A service that is just then emitting adds nothing more.
-func (b *buffer) close() []wire.Run {
+// close keeps what the buffer holds. A service that is just then emitting adds nothing more.
+func (b *buffer) close() {
 	b.stream.hub.detach(b)
 	b.mu.Lock()
+	defer b.mu.Unlock()
 	b.closed = true
-	b.mu.Unlock()
-	return b.takeAll()
 }

@@ -23,14 +23,15 @@ type Terminals interface {
 	OnStart(func(iter.Seq[terminal.Ref]))
 }
 
-// Hub holds the taps of all modules.
+// Hub holds the taps of all modules. Locks are taken in this order: a stream's registry, the hub,
+// those of [Terminals].
 type Hub struct {
 	terminals Terminals
 	dropped   atomic.Uint64
 
 	mu        sync.Mutex
 	observers map[terminal.Ref][]flow.Observer
-	matchers  []*matcher // replaced, never changed
+	streams   []*stream // replaced, never changed
 }
 
 // NewHub returns a hub without taps.
@@ -50,21 +51,58 @@ func (h *Hub) Tapped() int {
 // Dropped counts the signals that became gaps here.
 func (h *Hub) Dropped() uint64 { return h.dropped.Load() }
 
+// Gone ends the taps of terminals that were deleted, after the signals that they still hold. Call it
+// once they emit no more and [Terminals.Terminals] no longer lists them, and before a terminal of the
+// same name can start. It calls [Terminals.Watch], and never waits for a module.
+func (h *Hub) Gone(terminals []terminal.Ref) {
+	for _, s := range h.openStreams() {
+		s.retire(terminals)
+	}
+}
+
+// offer runs in a service's start, and never waits for a module.
+func (h *Hub) offer(terminals iter.Seq[terminal.Ref]) {
+	for _, s := range h.openStreams() {
+		s.offer(terminals)
+	}
+}
+
+func (h *Hub) openStreams() []*stream {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.streams
+}
+
+func (h *Hub) addStream(s *stream) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.streams = append(slices.Clip(h.streams), s)
+}
+
+func (h *Hub) removeStream(s *stream) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.streams = slices.DeleteFunc(slices.Clone(h.streams), func(other *stream) bool { return other == s })
+}
+
 func (h *Hub) attach(b *buffer) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.set(b.ref, append(slices.Clip(h.observers[b.ref]), b))
+	h.setObservers(b.ref, append(slices.Clip(h.observers[b.ref]), b))
 }
 
 func (h *Hub) detach(b *buffer) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.set(b.ref, slices.DeleteFunc(slices.Clone(h.observers[b.ref]), func(o flow.Observer) bool { return o == b }))
+	others := slices.DeleteFunc(slices.Clone(h.observers[b.ref]), func(o flow.Observer) bool { return o == b })
+	h.setObservers(b.ref, others)
 }
 
-func (h *Hub) set(ref terminal.Ref, observers []flow.Observer) {
-	if h.observers[ref] = observers; len(observers) == 0 {
+func (h *Hub) setObservers(ref terminal.Ref, observers []flow.Observer) {
+	if len(observers) == 0 {
 		delete(h.observers, ref)
+	} else {
+		h.observers[ref] = observers
 	}
 	h.terminals.Watch(ref, observers)
 }

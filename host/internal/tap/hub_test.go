@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"go.uber.org/goleak"
 	"google.golang.org/grpc"
@@ -55,6 +57,7 @@ type module struct {
 	requests chan *pb.WatchRequest
 	messages chan *pb.WatchEvents
 	events   []*pb.WatchEvent
+	features []string
 }
 
 func connect() *module {
@@ -82,7 +85,7 @@ func (m *module) Recv() (*pb.WatchRequest, error) {
 }
 
 func (m *module) ask(id uint64, name string) {
-	m.requests <- &pb.WatchRequest{Watch: id, Open: &pb.WatchTarget{Service: "s", Instance: "i", Terminal: name, Pattern: name == "*"}}
+	m.requests <- &pb.WatchRequest{Watch: id, Features: m.features, Open: &pb.WatchTarget{Service: "s", Instance: "i", Terminal: name, Pattern: name == "*"}}
 }
 
 // next returns nil at the end of the stream.
@@ -101,6 +104,9 @@ func (m *module) next(t failer) (*pb.WatchEvent, []value.Signal) {
 	batch, err := value.ParseBatch(event.GetSignals())
 	if err != nil {
 		t.Fatalf("%v", err)
+	}
+	if uint64(batch.Len()) != event.GetValues() || batch.Gap() != (value.Gap{Count: event.GetLost(), Inexact: event.GetInexact()}) {
+		t.Fatalf("%d values and %+v came with other totals", batch.Len(), batch.Gap())
 	}
 	return event, slices.Collect(batch.All())
 }
@@ -237,5 +243,100 @@ func TestATapAllocatesNothingInASteadyFlow(t *testing.T) {
 	})
 	if allocations != 0 {
 		t.Errorf("1,000 signals took %v allocations", allocations)
+	}
+}
+
+func TestOnlyAModuleThatKnowsInexactGapsGetsThem(t *testing.T) {
+	for _, features := range [][]string{nil, {"gaps"}} {
+		m := connect()
+		m.features = features
+		m.ask(1, "a")
+		m.next(t)
+		var b value.Batch
+		b.AddGap(value.Gap{Count: 3, Inexact: true})
+		m.observer("a").ObserveBatch(b)
+		want := value.Gap{Count: 3, Inexact: features != nil}
+		if got := m.finish(t)[1]; len(got) != 1 || got[0].Gap() != want {
+			t.Errorf("with the features %v: %+v", features, got)
+		}
+	}
+}
+
+func TestADeletedTerminalEndsAfterItsSignalsAndMayComeBack(t *testing.T) {
+	m := connect()
+	defer m.finish(t)
+	m.features = []string{"gone"}
+	a := terminal.Ref{Service: "s", Instance: "i", Terminal: "a", Dir: terminal.Out}
+	both := []terminal.Ref{a, {Service: "s", Instance: "i", Terminal: "b", Dir: terminal.Out}}
+	m.ask(1, "*")
+	m.next(t)
+	m.ask(2, "a")
+	m.next(t)
+
+	m.starting(slices.Values(both))
+	m.observer("a").Observe(value.Int(1))
+	m.hub.Gone(both)
+	if tapped := m.hub.Tapped(); tapped != 1 {
+		t.Errorf("%d terminals are tapped, want only the one that is watched by name", tapped)
+	}
+	m.starting(slices.Values([]terminal.Ref{a}))
+	m.observer("a").Observe(value.Int(2))
+
+	var got []string
+	for len(got) < 5 {
+		event, signals := m.next(t)
+		switch {
+		case event.GetTap() != 1:
+		case event.GetGone():
+			got = append(got, "gone")
+		case event.GetWatch() == 1:
+			got = append(got, "matched")
+		default:
+			got = append(got, signals[0].Value.String())
+		}
+	}
+	if want := []string{"matched", "1", "gone", "matched", "2"}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestAClosedPatternReleasesItsTerminals(t *testing.T) {
+	m := connect()
+	defer m.finish(t)
+	m.ask(1, "*")
+	m.next(t)
+	m.starting(slices.Values([]terminal.Ref{{Service: "s", Instance: "i", Terminal: "a", Dir: terminal.Out}}))
+	m.next(t)
+	m.requests <- &pb.WatchRequest{Watch: 1}
+	m.ask(2, "barrier")
+	m.next(t)
+	m.starting(slices.Values([]terminal.Ref{{Service: "s", Instance: "i", Terminal: "b", Dir: terminal.Out}}))
+	if tapped := m.hub.Tapped(); tapped != 1 {
+		t.Errorf("%d terminals are tapped, want only the barrier", tapped)
+	}
+}
+
+func TestASignalAfterAFloodHasItsOwnTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var c floodClock
+		for range 1000 {
+			c.read()
+		}
+		time.Sleep(time.Millisecond)
+		if got, want := c.read(), time.Now().UnixNano(); got != want {
+			t.Errorf("the time is %d ns behind", want-got)
+		}
+	})
+}
+
+func BenchmarkObserve(b *testing.B) {
+	tap := &buffer{stream: &stream{hub: new(Hub)}, listed: true}
+	for i := 0; b.Loop(); i++ {
+		tap.Observe(value.Int(int64(i)))
+		if i%4096 == 0 {
+			run, _, _ := tap.takeTurn()
+			tap.recycle(run)
+			tap.listed = true
+		}
 	}
 }

@@ -2,66 +2,73 @@ package tap
 
 import (
 	"iter"
-	"slices"
 
 	pb "github.com/sighost/sighost/proto"
 	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/terminal"
 )
 
-// matcher is a watch of every terminal that fits a pattern, now or later.
+// matcher is a watch of every terminal that fits a pattern, now or later. The stream's registry lock guards it.
 type matcher struct {
-	stream  *stream
 	watch   uint64
 	pattern terminal.Ref
 	caller  access.Caller
-	taken   map[terminal.Ref]bool // guarded by the stream's registry lock
+	held    map[terminal.Ref]bool
 }
 
-// match lists the matcher before it looks at what has run, so that no start slips between the two.
-func (h *Hub) match(m *matcher) {
-	h.mu.Lock()
-	h.matchers = append(slices.Clip(h.matchers), m)
-	h.mu.Unlock()
-	m.consider(slices.Values(h.terminals.Terminals()))
+// wants reports whether a terminal fits the pattern, may be seen by the caller, and is not held yet.
+func (m *matcher) wants(ref terminal.Ref) bool {
+	fits := terminal.Patterns{m.pattern}.Match(ref) && (m.pattern.Dir == "" || m.pattern.Dir == ref.Dir)
+	return fits && !m.held[ref] && m.caller.RequireTerminal(ref) == nil
 }
 
-func (h *Hub) unmatch(s *stream) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.matchers = slices.DeleteFunc(slices.Clone(h.matchers), func(m *matcher) bool { return m.stream == s })
+// watchPattern taps the terminals before it answers, so that nothing emitted after the answer is missed.
+func (s *stream) watchPattern(m *matcher) {
+	s.sendOlderThan(m)
+	s.watches[m.watch] = m.pattern
+	s.registry.Lock()
+	s.matchers[m.watch] = m
+	for _, ref := range s.hub.terminals.Terminals() { // Under the lock, so that no start or deletion slips past.
+		s.match(m, ref)
+	}
+	s.registry.Unlock()
+	s.out.add(&pb.WatchEvent{Watch: m.watch})
+	s.sendNotices()
 }
 
-// offer runs in a service's start, and never waits for a module.
-func (h *Hub) offer(terminals iter.Seq[terminal.Ref]) {
-	h.mu.Lock()
-	matchers := h.matchers
-	h.mu.Unlock()
-	for _, m := range matchers {
-		m.consider(terminals)
+// sendOlderThan sends what other watches have gathered of the terminals that m is about to get.
+func (s *stream) sendOlderThan(m *matcher) {
+	var shared []*buffer
+	s.registry.Lock()
+	for ref, b := range s.buffers {
+		if m.wants(ref) {
+			shared = append(shared, b)
+		}
+	}
+	s.registry.Unlock()
+	s.sendNotices()
+	for _, b := range shared {
+		s.out.addRuns(b, b.takeAll()...)
 	}
 }
 
-func (m *matcher) consider(terminals iter.Seq[terminal.Ref]) {
-	s, pattern := m.stream, terminal.Patterns{m.pattern}
+// offer shows the patterns terminals that are about to start.
+func (s *stream) offer(terminals iter.Seq[terminal.Ref]) {
 	s.registry.Lock()
 	defer s.registry.Unlock()
-	for ref := range terminals {
-		fits := pattern.Match(ref) && (m.pattern.Dir == "" || m.pattern.Dir == ref.Dir)
-		if fits && s.buffers != nil && !m.taken[ref] && m.caller.RequireTerminal(ref) == nil {
-			m.taken[ref] = true
-			s.matched = append(s.matched, &pb.WatchEvent{Watch: m.watch, Tap: s.acquire(ref).id, Dir: string(ref.Dir), Terminal: ref.String()})
-			s.wake.Ring()
+	for _, m := range s.matchers {
+		for ref := range terminals {
+			s.match(m, ref)
 		}
 	}
 }
 
-func (s *stream) sendMatched() {
-	s.registry.Lock()
-	matched := s.matched
-	s.matched = nil
-	s.registry.Unlock()
-	for _, event := range matched {
-		s.out.add(event)
+// match taps a terminal if m wants it. The caller holds the registry lock.
+func (s *stream) match(m *matcher, ref terminal.Ref) {
+	if !m.wants(ref) {
+		return
 	}
+	m.held[ref] = true
+	b := s.acquire(ref)
+	s.notify(notice{matched: &pb.WatchEvent{Watch: m.watch, Tap: b.id, Dir: string(ref.Dir), Terminal: ref.String()}})
 }

@@ -8,7 +8,10 @@ import (
 // sender gathers events into messages. A send blocks while the module is behind, and the buffers
 // then fill. After an error it sends nothing more.
 type sender struct {
-	to      pb.Host_WatchServer
+	to pb.Host_WatchServer
+	// What the module has declared.
+	knowsGaps, knowsGone bool
+
 	message pb.WatchEvents
 	size    int
 	lent    []lentRun
@@ -24,14 +27,20 @@ type lentRun struct {
 func (s *sender) addRuns(from *buffer, runs ...wire.Run) {
 	for _, run := range runs {
 		s.lent = append(s.lent, lentRun{from, run})
-		s.add(&pb.WatchEvent{Tap: from.id, Signals: run.Signals.Packed()})
+		signals := run.Signals
+		if !s.knowsGaps {
+			signals = signals.WithPlainGaps()
+		}
+		gap := signals.Gap()
+		s.add(&pb.WatchEvent{Tap: from.id, Signals: signals.Packed(), Values: uint64(signals.Len()), Lost: gap.Count, Inexact: gap.Inexact})
 	}
 }
 
 func (s *sender) add(event *pb.WatchEvent) {
-	const overhead = 32
+	const overhead = 48
 	s.message.Events = append(s.message.Events, event)
-	if s.size += len(event.GetSignals()) + len(event.GetTerminal()) + len(event.GetError().GetMessage()) + overhead; s.size >= wire.MessageSize {
+	s.size += len(event.GetSignals()) + len(event.GetTerminal()) + len(event.GetError().GetMessage()) + overhead
+	if s.size >= wire.MessageSize {
 		s.flush()
 	}
 }

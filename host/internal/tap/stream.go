@@ -24,35 +24,38 @@ type stream struct {
 	registry sync.Mutex
 	buffers  map[terminal.Ref]*buffer // nil once the stream has ended
 	lastID   uint64
-	matched  []*pb.WatchEvent // to be sent before any signal of their taps
+	matchers map[uint64]*matcher // by watch
+	notices  []notice
 
 	// Owned by the pump.
 	turns   []*buffer
-	watches map[uint64]*buffer
+	watches map[uint64]terminal.Ref
+	greeted bool // the first request has come
 	out     sender
+}
+
+// notice tells the module that a terminal has come or gone. Only one of its fields is set.
+type notice struct {
+	matched *pb.WatchEvent
+	retired *buffer
 }
 
 // Serve answers a module's watches and sends their signals, until the module ends the stream.
 // It sends whatever has gathered as soon as the last send is done: a lone signal leaves at once,
 // and a flood batches itself.
 func (h *Hub) Serve(to pb.Host_WatchServer) error {
-	s := &stream{hub: h, wake: wake.New(), buffers: map[terminal.Ref]*buffer{}, watches: map[uint64]*buffer{}, out: sender{to: to}}
+	s := &stream{
+		hub: h, wake: wake.New(), out: sender{to: to},
+		buffers: map[terminal.Ref]*buffer{}, matchers: map[uint64]*matcher{}, watches: map[uint64]terminal.Ref{},
+	}
+	h.addStream(s)
 	defer s.closeAll()
 
-	var receiveErr error
 	requests := make(chan *pb.WatchRequest, 64)
+	var receiveErr error // set before requests is closed
 	go func() {
 		defer close(requests)
-		for {
-			var request *pb.WatchRequest
-			if request, receiveErr = to.Recv(); receiveErr != nil {
-				return
-			}
-			select {
-			case requests <- request:
-			case <-to.Context().Done():
-			}
-		}
+		receiveErr = receive(to, requests)
 	}()
 
 	for s.out.err == nil {
@@ -61,9 +64,6 @@ func (h *Hub) Serve(to pb.Host_WatchServer) error {
 			s.takeTurns()
 		case request, open := <-requests:
 			if !open {
-				if errors.Is(receiveErr, io.EOF) {
-					return nil
-				}
 				return receiveErr
 			}
 			s.handle(request)
@@ -71,6 +71,47 @@ func (h *Hub) Serve(to pb.Host_WatchServer) error {
 		s.out.flush()
 	}
 	return s.out.err
+}
+
+// receive returns nil when the module closes its side of the stream.
+func receive(from pb.Host_WatchServer, requests chan<- *pb.WatchRequest) error {
+	for {
+		request, err := from.Recv()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		select {
+		case requests <- request:
+		case <-from.Context().Done():
+		}
+	}
+}
+
+// notify queues a notice. The caller holds the registry lock.
+func (s *stream) notify(n notice) {
+	s.notices = append(s.notices, n)
+	s.wake.Ring()
+}
+
+// sendNotices must come before the signals of any buffer that was made since it last ran.
+func (s *stream) sendNotices() {
+	s.registry.Lock()
+	notices := s.notices
+	s.notices = nil
+	s.registry.Unlock()
+	for _, n := range notices {
+		if n.matched != nil {
+			s.out.add(n.matched)
+			continue
+		}
+		s.out.addRuns(n.retired, n.retired.takeAll()...)
+		if s.out.knowsGone {
+			s.out.add(&pb.WatchEvent{Tap: n.retired.id, Gone: true})
+		}
+	}
 }
 
 func (s *stream) markReady(b *buffer) {
@@ -85,7 +126,7 @@ func (s *stream) takeTurns() {
 	s.mu.Lock()
 	s.turns, s.ready = s.ready, s.turns[:0]
 	s.mu.Unlock()
-	s.sendMatched()
+	s.sendNotices()
 	for _, b := range s.turns {
 		run, found, more := b.takeTurn()
 		if found {

@@ -1,6 +1,8 @@
 package tap
 
 import (
+	"slices"
+
 	pb "github.com/sighost/sighost/proto"
 	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/fault"
@@ -12,14 +14,22 @@ import (
 const maxWatches = 1 << 20
 
 func (s *stream) handle(request *pb.WatchRequest) {
+	if !s.greeted {
+		s.greeted = true
+		s.out.knowsGaps = slices.Contains(request.GetFeatures(), "gaps")
+		s.out.knowsGone = slices.Contains(request.GetFeatures(), "gone")
+	}
 	if request.GetOpen() == nil {
-		s.release(request.GetWatch())
-	} else if err := s.open(request.GetWatch(), request.GetOpen()); err != nil {
+		s.closeWatch(request.GetWatch())
+		return
+	}
+	err := s.openWatch(request.GetWatch(), request.GetOpen())
+	if err != nil {
 		s.out.add(&pb.WatchEvent{Watch: request.GetWatch(), Error: wire.EncodeError(err)})
 	}
 }
 
-func (s *stream) open(id uint64, target *pb.WatchTarget) error {
+func (s *stream) openWatch(id uint64, target *pb.WatchTarget) error {
 	ref := terminal.Ref{Service: target.GetService(), Instance: target.GetInstance(), Terminal: target.GetTerminal(), Dir: terminal.Dir(target.GetDir())}
 	caller, err := wire.DecodeCaller(target.GetCaller())
 	_, inUse := s.watches[id]
@@ -33,18 +43,16 @@ func (s *stream) open(id uint64, target *pb.WatchTarget) error {
 	case len(s.watches) >= maxWatches:
 		return fault.New(fault.Unavailable, "the module has reached the limit of %d taps", maxWatches)
 	case target.GetPattern():
-		s.watches[id] = nil
-		s.out.add(&pb.WatchEvent{Watch: id})
-		s.hub.match(&matcher{stream: s, watch: id, pattern: ref, caller: caller, taken: map[terminal.Ref]bool{}})
+		s.watchPattern(&matcher{watch: id, pattern: ref, caller: caller, held: map[terminal.Ref]bool{}})
 		return nil
 	default:
-		return s.watch(id, ref, caller)
+		return s.watchTerminal(id, ref, caller)
 	}
 }
 
-// watch is where a token's patterns are enforced for every module. A terminal outside them is
-// forbidden whether or not it exists.
-func (s *stream) watch(id uint64, ref terminal.Ref, caller access.Caller) error {
+// watchTerminal is where a token's patterns are enforced for every module. A terminal outside them
+// is forbidden whether or not it exists.
+func (s *stream) watchTerminal(id uint64, ref terminal.Ref, caller access.Caller) error {
 	err := caller.RequireTerminal(ref)
 	if err == nil {
 		ref, err = s.hub.terminals.Resolve(ref)
@@ -55,11 +63,30 @@ func (s *stream) watch(id uint64, ref terminal.Ref, caller access.Caller) error 
 	s.registry.Lock()
 	b := s.acquire(ref)
 	s.registry.Unlock()
-	s.watches[id] = b
-	s.sendMatched()
+	s.watches[id] = ref
+	s.sendNotices()
 	s.out.addRuns(b, b.takeAll()...) // They are older than this watch.
 	s.out.add(&pb.WatchEvent{Watch: id, Tap: b.id, Dir: string(ref.Dir)})
 	return nil
+}
+
+func (s *stream) closeWatch(id uint64) {
+	ref, open := s.watches[id]
+	if !open {
+		return
+	}
+	delete(s.watches, id)
+	s.registry.Lock()
+	defer s.registry.Unlock()
+	m := s.matchers[id]
+	if m == nil {
+		s.release(ref)
+		return
+	}
+	delete(s.matchers, id)
+	for held := range m.held {
+		s.release(held)
+	}
 }
 
 // acquire counts one more watch of a terminal. The caller holds the registry lock.
@@ -67,41 +94,68 @@ func (s *stream) acquire(ref terminal.Ref) *buffer {
 	b := s.buffers[ref]
 	if b == nil {
 		s.lastID++
-		b = &buffer{stream: s, id: s.lastID, ref: ref}
-		s.buffers[ref] = b
-		s.hub.attach(b)
+		b = s.addBuffer(s.lastID, ref)
 	}
 	b.watches++
 	return b
 }
 
-func (s *stream) release(id uint64) {
-	b := s.watches[id]
-	if b == nil {
-		return
+func (s *stream) addBuffer(id uint64, ref terminal.Ref) *buffer {
+	b := &buffer{stream: s, id: id, ref: ref}
+	s.buffers[ref] = b
+	s.hub.attach(b)
+	return b
+}
+
+// release is the reverse of acquire.
+func (s *stream) release(ref terminal.Ref) {
+	b := s.buffers[ref]
+	b.watches--
+	if b.watches == 0 {
+		delete(s.buffers, ref)
+		b.close()
+		b.takeAll() // It gives back the room that it has borrowed.
 	}
-	delete(s.watches, id)
+}
+
+// retire closes the buffers of deleted terminals. Patterns let go of them. A watch by name gets a
+// new buffer, so that the signals of a later terminal of that name follow the notice.
+func (s *stream) retire(terminals []terminal.Ref) {
 	s.registry.Lock()
 	defer s.registry.Unlock()
-	if b.watches--; b.watches == 0 {
-		delete(s.buffers, b.ref)
+	for _, ref := range terminals {
+		b := s.buffers[ref]
+		if b == nil {
+			continue
+		}
 		b.close()
+		delete(s.buffers, ref)
+		s.notify(notice{retired: b})
+		for _, m := range s.matchers {
+			if m.held[ref] {
+				delete(m.held, ref)
+				b.watches--
+			}
+		}
+		if b.watches > 0 {
+			s.addBuffer(b.id, ref).watches = b.watches
+		}
 	}
 }
 
 // closeAll releases every tap, and then sends what they held if the module still listens.
 func (s *stream) closeAll() {
-	s.hub.unmatch(s)
-	left := map[*buffer][]wire.Run{}
+	s.hub.removeStream(s)
 	s.registry.Lock()
-	for _, b := range s.buffers {
-		left[b] = b.close()
+	buffers := s.buffers
+	s.buffers, s.matchers = nil, nil
+	for _, b := range buffers {
+		b.close()
 	}
-	s.buffers = nil
 	s.registry.Unlock()
-	s.sendMatched()
-	for b, runs := range left {
-		s.out.addRuns(b, runs...)
+	s.sendNotices()
+	for _, b := range buffers {
+		s.out.addRuns(b, b.takeAll()...)
 	}
 	s.out.flush()
 }

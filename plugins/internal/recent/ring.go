@@ -5,9 +5,9 @@
 package recent
 
 import (
-	"cmp"
 	"iter"
-	"slices"
+	"sort"
+	"unsafe"
 
 	"github.com/sighost/sighost/sdk/value"
 )
@@ -20,7 +20,11 @@ type Entry struct {
 	Value value.Value
 	// Unindexed counts the signals just before this one that came too fast to take an index.
 	Unindexed uint64
+	// Inexact says that the hole just before this one, with Unindexed, is only an estimate of what was lost.
+	Inexact bool
 }
+
+const entrySize = int(unsafe.Sizeof(Entry{}))
 
 // Limits bound a ring.
 type Limits struct {
@@ -33,15 +37,23 @@ type Limits struct {
 // Ring is one run of a terminal's signals. A signal that was lost or too large takes an index and
 // leaves a hole. Its owner locks it.
 type Ring struct {
-	limits    Limits
-	entries   []Entry // oldest first; a window that slides along store
-	store     []Entry
-	floor     int64
-	bytes     int
-	epoch     int64
-	next      int64
-	reserved  int64 // indices below this may be used without a look at the clock
+	limits Limits
+
+	// The entries are count slots from first on, and wrap around.
+	slots        []Entry
+	first, count int
+	bytes        int // of their values
+
+	epoch    int64
+	floor    int64
+	next     int64
+	reserved int64 // indices below this may be used without a look at the clock
+
+	// What the next entry will say of the loss before it.
 	unindexed uint64
+	inexact   bool
+	// A reader whose next index is below vagueBelow has missed expired signals that indices do not count.
+	vagueBelow int64
 }
 
 // New starts a run. In the first milliseconds of a process it waits for them to pass.
@@ -57,31 +69,70 @@ func (r *Ring) Add(s value.Signal) (index int64, kept bool) {
 		r.reserved = reserve(r.next + wanted)
 	}
 	granted := max(min(wanted, r.reserved-r.next), 0)
-	index, r.next = r.next, r.next+granted
+	index = r.next
+	r.next += granted
 	r.unindexed += uint64(wanted - granted)
+	r.inexact = r.inexact || s.Inexact
 	if granted == 0 || s.Lost > 0 || s.Value.Size() > r.limits.ValueBytes {
 		return 0, false
 	}
-	if len(r.entries) == cap(r.entries) {
-		r.rewind()
+
+	for r.count > 0 && (r.count >= r.limits.Signals || r.bytes+s.Value.Size() > r.limits.Bytes) {
+		r.expireOldest()
 	}
-	r.entries = append(r.entries, Entry{Index: index, Time: s.Time, Value: s.Value.Clone(), Unindexed: r.unindexed})
-	r.bytes, r.unindexed = r.bytes+s.Value.Size(), 0
-	for len(r.entries) > r.limits.Signals || (r.bytes > r.limits.Bytes && len(r.entries) > 1) {
-		r.bytes, r.floor = r.bytes-r.entries[0].Value.Size(), r.entries[0].Index+1
-		r.entries[0], r.entries = Entry{}, r.entries[1:]
+	if r.count == len(r.slots) {
+		r.resize(max(min(r.count+r.count/2+2, r.limits.Signals), 1))
 	}
+	*r.slot(r.count) = Entry{Index: index, Time: s.Time, Value: s.Value.Clone(), Unindexed: r.unindexed, Inexact: r.inexact}
+	r.count++
+	r.bytes += s.Value.Size()
+	r.unindexed, r.inexact = 0, false
 	return index, true
 }
 
-// rewind moves the entries to the start of a store that is at least twice as long as they are.
-func (r *Ring) rewind() {
-	if len(r.store) <= 2*len(r.entries) {
-		r.store = make([]Entry, 2*len(r.entries)+8)
+func (r *Ring) slot(position int) *Entry {
+	at := r.first + position
+	if at >= len(r.slots) {
+		at -= len(r.slots)
 	}
-	moved := r.store[:copy(r.store, r.entries)]
-	clear(r.entries)
-	r.entries = moved
+	return &r.slots[at]
+}
+
+func (r *Ring) expireOldest() {
+	oldest := r.slot(0)
+	r.bytes -= oldest.Value.Size()
+	r.floor = oldest.Index + 1
+	if oldest.Inexact || oldest.Unindexed > 0 {
+		r.vagueBelow = r.floor
+	}
+	*oldest = Entry{}
+	r.count--
+	r.first++
+	if r.first == len(r.slots) {
+		r.first = 0
+	}
+}
+
+func (r *Ring) resize(size int) {
+	slots := make([]Entry, size)
+	for position := range r.count {
+		slots[position] = *r.slot(position)
+	}
+	r.slots, r.first = slots, 0
+}
+
+// Memory estimates the bytes that the ring holds on to.
+func (r *Ring) Memory() int { return r.bytes + len(r.slots)*entrySize }
+
+// Shrink expires the oldest entries, all if need be, until [Ring.Memory] is at most maxBytes.
+func (r *Ring) Shrink(maxBytes int) {
+	if r.Memory() <= maxBytes {
+		return
+	}
+	for r.count > 0 && r.bytes+r.count*entrySize > maxBytes {
+		r.expireOldest()
+	}
+	r.resize(r.count)
 }
 
 // Floor returns the lowest index that has not expired. From there up to [Ring.Next], an index
@@ -98,13 +149,38 @@ func (r *Ring) Next() int64 { return r.next }
 func (r *Ring) Unindexed() uint64 { return r.unindexed }
 
 // Len counts the entries.
-func (r *Ring) Len() int { return len(r.entries) }
+func (r *Ring) Len() int { return r.count }
 
 // At returns an entry by its position: 0 is the oldest.
-func (r *Ring) At(position int) Entry { return r.entries[position] }
+func (r *Ring) At(position int) Entry { return *r.slot(position) }
+
+// Search returns the position of the first entry whose index is at least this, or [Ring.Len].
+func (r *Ring) Search(index int64) int {
+	return sort.Search(r.count, func(position int) bool { return r.slot(position).Index >= index })
+}
 
 // From yields the entries whose index is at least this, oldest first.
 func (r *Ring) From(index int64) iter.Seq[Entry] {
-	position, _ := slices.BinarySearchFunc(r.entries, index, func(e Entry, index int64) int { return cmp.Compare(e.Index, index) })
-	return slices.Values(r.entries[position:])
+	return func(yield func(Entry) bool) {
+		for position := r.Search(index); position < r.count; position++ {
+			more := yield(r.At(position))
+			if !more {
+				return
+			}
+		}
+	}
+}
+
+// Missed returns what a reader whose next index is this has lost before the next entry, or, if there
+// is none, until now.
+func (r *Ring) Missed(next int64) value.Gap {
+	following := Entry{Index: r.next, Unindexed: r.unindexed, Inexact: r.inexact}
+	if position := r.Search(next); position < r.count {
+		following = r.At(position)
+	}
+	count := uint64(max(following.Index-next, 0)) + following.Unindexed
+	if count == 0 {
+		return value.Gap{}
+	}
+	return value.Gap{Count: count, Inexact: following.Inexact || next < r.vagueBelow}
 }

@@ -97,3 +97,45 @@ func TestFullRingAddsNumbersWithoutAllocating(t *testing.T) {
 		t.Errorf("%v allocations", allocations)
 	}
 }
+
+func TestMissedSaysWhenItsCountIsAnEstimate(t *testing.T) {
+	awaitClock()
+	ring := New(Limits{Signals: 2, Bytes: 100, ValueBytes: 100})
+	expect := func(offset int64, want value.Gap) {
+		t.Helper()
+		if got := ring.Missed(ring.Epoch() + offset); got != want {
+			t.Errorf("from %d on: %+v, want %+v", offset, got, want)
+		}
+	}
+	ring.Add(value.Signal{Lost: 2, Inexact: true})
+	expect(0, value.Gap{Count: 2, Inexact: true})
+	expect(2, value.Gap{})
+	ring.Add(value.Signal{})
+	ring.Add(value.Signal{Lost: 3})
+	ring.Add(value.Signal{})
+	expect(0, value.Gap{Count: 2, Inexact: true})
+	expect(3, value.Gap{Count: 3})
+	ring.Add(value.Signal{}) // The first entry expires.
+	expect(0, value.Gap{Count: 6, Inexact: true})
+	expect(3, value.Gap{Count: 3})
+}
+
+func TestShrinkKeepsTheNewestAndFreesTheRest(t *testing.T) {
+	awaitClock()
+	ring := New(Limits{Signals: 1000, Bytes: 1 << 20, ValueBytes: 100})
+	for i := range 1500 {
+		ring.Add(value.Signal{Value: value.Int(int64(i))})
+	}
+	ring.Shrink(1000)
+	if ring.Memory() > 1000 || ring.Len() < 10 || ring.At(ring.Len()-1).Value != value.Int(1499) || ring.Floor() != ring.At(0).Index {
+		t.Errorf("%d entries in %d bytes are left", ring.Len(), ring.Memory())
+	}
+	ring.Shrink(0)
+	if ring.Memory() != 0 || ring.Floor() != ring.Next() {
+		t.Errorf("%d bytes are left", ring.Memory())
+	}
+	ring.Add(value.Signal{Value: value.Int(7)})
+	if ring.At(0).Value != value.Int(7) {
+		t.Errorf("an emptied ring holds %v", ring.At(0))
+	}
+}

@@ -1,6 +1,9 @@
 package wire
 
 import (
+	"iter"
+	"sync"
+
 	pb "github.com/sighost/sighost/proto"
 	"github.com/sighost/sighost/sdk/value"
 )
@@ -19,6 +22,52 @@ const MessageSize = 256 << 10
 type Run struct {
 	Terminal string
 	Signals  value.Batch
+}
+
+var pieces = sync.Pool{New: func() any { return new(value.Batch) }}
+
+// Split yields b in pieces of about [RunSize] bytes, or of one larger value. A value above
+// [value.MaxWireSize] becomes a gap, so the pieces may have fewer values than b. A piece is good
+// until the next one.
+func Split(b value.Batch) iter.Seq[value.Batch] {
+	return func(yield func(value.Batch) bool) {
+		if len(b.Packed()) <= RunSize {
+			yield(b)
+			return
+		}
+		splitLarge(b, yield)
+	}
+}
+
+func splitLarge(b value.Batch, yield func(value.Batch) bool) {
+	piece := pieces.Get().(*value.Batch)
+	defer pieces.Put(piece)
+	piece.Reset()
+	var time int64
+	for s := range b.Borrowed() {
+		size := len(piece.Packed())
+		if size > 0 && size+s.Value.Size() > RunSize {
+			more := yield(*piece)
+			if !more {
+				return
+			}
+			piece.Reset()
+			time = 0
+		}
+		if s.Time != time {
+			time = s.Time
+			piece.SetTime(time)
+		}
+		switch {
+		case s.Lost > 0:
+			piece.AddGap(s.Gap())
+		case s.Value.Size() > value.MaxWireSize:
+			piece.AddLost(1)
+		default:
+			piece.Add(s.Value)
+		}
+	}
+	yield(*piece)
 }
 
 // Spool keeps signals, packed and in order, until they can be sent. It reuses its memory, so that
@@ -54,10 +103,13 @@ func (s *Spool) tail(terminal string) *value.Batch {
 		s.closed += last.size()
 	}
 	run := Run{Terminal: terminal}
-	if n := len(s.free) - 1; n >= 0 {
-		run.Signals, s.free[n], s.free = s.free[n], value.Batch{}, s.free[:n]
+	if last := len(s.free) - 1; last >= 0 {
+		run.Signals = s.free[last]
+		s.free[last] = value.Batch{}
+		s.free = s.free[:last]
 	}
-	s.runs, s.time, s.cut = append(s.runs, run), 0, false
+	s.runs = append(s.runs, run)
+	s.time, s.cut = 0, false
 	return &s.runs[len(s.runs)-1].Signals
 }
 
@@ -78,7 +130,7 @@ func (s *Spool) AddGap(terminal string, gap value.Gap) {
 	}
 }
 
-// AddBatch appends a batch of at most [RunSize] bytes. Values without a time get this one.
+// AddBatch appends one piece of [Split]. Values without a time get this one.
 func (s *Spool) AddBatch(terminal string, time int64, b value.Batch) {
 	tail := s.tail(terminal)
 	tail.SetTime(time)
@@ -93,7 +145,8 @@ func (s *Spool) CutAt(values int) { s.cut = s.cut || s.runs[len(s.runs)-1].Signa
 func (s *Spool) Take() Run {
 	run := s.runs[s.first]
 	s.runs[s.first] = Run{}
-	if s.first++; !s.Empty() {
+	s.first++
+	if !s.Empty() {
 		s.closed -= run.size()
 	}
 	if s.first*2 >= len(s.runs) {
@@ -109,7 +162,9 @@ func (s *Spool) Take() Run {
 func (s *Spool) TakeMessage(enough int) (runs []Run, size int) {
 	for !s.Empty() && size < MessageSize && enough > 0 {
 		run := s.Take()
-		runs, size, enough = append(runs, run), size+run.size(), enough-run.Signals.Len()
+		runs = append(runs, run)
+		size += run.size()
+		enough -= run.Signals.Len()
 	}
 	return runs, size
 }

@@ -1,0 +1,27 @@
+package envelope
+
+import (
+	"testing"
+
+	"github.com/sighost/sighost/sdk/value"
+)
+
+func TestBothWaysWriteTheSameFields(t *testing.T) {
+	var e Encoder
+	for _, c := range []struct {
+		time  int64
+		value value.Value
+		want  string
+	}{
+		{0, value.Int(1), `"t":0,"type":"int","value":1`},
+		{2_999_999, value.Int(2), `"t":2,"type":"int","value":2`},
+		{2_000_000, value.Double(2), `"t":2,"type":"double","value":2.0`},
+	} {
+		if got := string(Append(nil, c.time, c.value)); got != c.want {
+			t.Errorf("Append gave %s, want %s", got, c.want)
+		}
+		if got := string(e.Append(nil, c.time, c.value)); got != c.want {
+			t.Errorf("the encoder gave %s, want %s", got, c.want)
+		}
+	}
+}
