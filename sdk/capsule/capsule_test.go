@@ -41,11 +41,11 @@ func TestResolveFillsDefaultsAndSettlesSpelling(t *testing.T) {
 
 func TestResolveNamesTheProperty(t *testing.T) {
 	for want, wrong := range map[string]given{
-		"run_ms: must be of type int, not the double 1.0":                        {"run_ms": value.Double(1)},
-		"run_ms: must be at least 1, not 0":                                      {"run_ms": value.Int(0)},
-		"run_ms: must be at most 9007199254740992, not 9007199254740993":         {"run_ms": value.Int(1<<53 + 1)},
-		"litres: must be at least 0, not null":                                   {"litres": value.Double(math.NaN())},
-		`mode: "medium" is not one of: Slow, Fast`:                               {"mode": value.String("medium")},
+		"run_ms: must be of type int, not the double 1.0":                                            {"run_ms": value.Double(1)},
+		"run_ms: must be at least 1, not 0":                                                          {"run_ms": value.Int(0)},
+		"run_ms: must be at most 9007199254740992, not 9007199254740993":                             {"run_ms": value.Int(1<<53 + 1)},
+		"litres: must be at least 0, not null":                                                       {"litres": value.Double(math.NaN())},
+		`mode: "medium" is not one of: Slow, Fast`:                                                   {"mode": value.String("medium")},
 		"Mode: pump has no such property; it has: run_ms, litres, mode, reverse; did you mean mode?": {"Mode": value.String("slow")},
 	} {
 		all := given{"run_ms": value.Int(1)}
@@ -84,7 +84,7 @@ func TestValidate(t *testing.T) {
 		`the name ""`:             func(t *capsule.Type) { t.Inputs = []string{""} },
 		`declares "out" twice`:    func(t *capsule.Type) { t.Outputs = []string{"out", "out"} },
 		`declares "mode" twice`:   func(t *capsule.Type) { t.Properties[0].Name = "mode" },
-		`has the type "bytes"`:      func(t *capsule.Type) { t.Properties[0].Type = "bytes" },
+		`has the type "bytes"`:    func(t *capsule.Type) { t.Properties[0].Type = "bytes" },
 		`the default of "run_ms"`: func(t *capsule.Type) { t.Properties[0] = t.Properties[0].Or(value.Int(0)) },
 		"has no New":              func(t *capsule.Type) { t.New = nil },
 	} {
