@@ -54,6 +54,10 @@ const (
 // Other lines on either pipe go to the host's log. A JSON object with "@level" and "@message" keeps
 // its level and its other fields.
 //
+// Each socket should accept only its intended peer (SO_PEERCRED). For this one it is the process that
+// made the lifeline. For those of the routes it is any in the gateway's process group, whose number is
+// the target of the symbolic link "gateway" in the private folder. Read it at each connection.
+//
 // A process lives once: Describe, Configure, Start, then any other call, Stop, and it is killed.
 // It may be killed after Describe or Configure, when the host only wanted to check it.
 // A call that fails returns a gRPC error, whose message the operator sees.
@@ -227,6 +231,10 @@ func (c *moduleClient) Reload(ctx context.Context, in *Empty, opts ...grpc.CallO
 // on a line of its standard output. The second number is the version of this contract.
 // Other lines on either pipe go to the host's log. A JSON object with "@level" and "@message" keeps
 // its level and its other fields.
+//
+// Each socket should accept only its intended peer (SO_PEERCRED). For this one it is the process that
+// made the lifeline. For those of the routes it is any in the gateway's process group, whose number is
+// the target of the symbolic link "gateway" in the private folder. Read it at each connection.
 //
 // A process lives once: Describe, Configure, Start, then any other call, Stop, and it is killed.
 // It may be killed after Describe or Configure, when the host only wanted to check it.

@@ -1,7 +1,6 @@
 package module
 
 import (
-	"context"
 	"net"
 	"net/http"
 	"slices"
@@ -79,7 +78,7 @@ func (m *Module) serveRoutes(httpSocket, upgradeSocket string) (servers []*http.
 				MaxReceiveBufferPerStream:     streamWindow,
 				MaxReceiveBufferPerConnection: connectionWindow,
 			}
-			listener, err = new(net.ListenConfig).Listen(context.Background(), "unix", httpSocket)
+			listener, err = listenForGateway(httpSocket)
 		}
 		if err != nil {
 			return servers, err

@@ -27,6 +27,11 @@ func (m *Module) Serve() {
 		m.log.Error("there is no lifeline to the host", "error", err)
 		os.Exit(1)
 	}
+	peers, err := newHostOnly(lifeline)
+	if err != nil {
+		m.log.Error("cannot tell which process is the host", "error", err)
+		os.Exit(1)
+	}
 	// A log line to a dead host must not end the process before the lifeline has ended its children.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, syscall.SIGHUP)
 	s := &server{module: m, stdout: os.Stdout, stderr: os.Stderr, listener: make(chan *os.File, 1)}
@@ -37,6 +42,7 @@ func (m *Module) Serve() {
 		Plugins:         wire.Plugins(s),
 		Logger:          hclog.New(&hclog.LoggerOptions{Level: hclog.Error, JSONFormat: true}),
 		GRPCServer: func(options []grpc.ServerOption) *grpc.Server {
+			options = append(options, grpc.Creds(peers))
 			return grpc.NewServer(append(options, wire.ServerOptions()...)...)
 		},
 	})

@@ -27,13 +27,13 @@ func (m *Module) listenForUpgrades(server *http.Server, path string) (net.Listen
 	server.ConnContext = func(ctx context.Context, client net.Conn) context.Context {
 		return context.WithValue(ctx, clientKey{}, client)
 	}
-	listener, err := net.ListenUnix("unix", &net.UnixAddr{Net: "unix", Name: path})
+	listener, err := listenForGateway(path)
 	return handOverListener{listener, m}, err
 }
 
 // handOverListener accepts the clients that the gateway hands over.
 type handOverListener struct {
-	*net.UnixListener
+	gateway.GroupListener
 	module *Module
 }
 
@@ -70,7 +70,8 @@ func (c *handedOver) Read(p []byte) (int, error) {
 		return c.Conn.Read(p)
 	}
 	n := copy(p, c.replay)
-	if c.replay = c.replay[n:]; len(c.replay) == 0 {
+	c.replay = c.replay[n:]
+	if len(c.replay) == 0 {
 		c.replay = nil
 	}
 	return n, nil
@@ -136,7 +137,8 @@ func (u *upgrades) handlerReturned() {
 
 // end cancels the requests, and waits until their handlers have returned or ctx ends.
 func (u *upgrades) end(ctx context.Context) {
-	for u.cancel(); ctx.Err() == nil; {
+	u.cancel()
+	for ctx.Err() == nil {
 		u.mu.Lock()
 		running := u.handlers
 		u.mu.Unlock()
