@@ -44,7 +44,9 @@ type Description struct {
 	KeepsFiles bool `protobuf:"varint,10,opt,name=keeps_files,json=keepsFiles,proto3" json:"keeps_files,omitempty"`
 	// The role that the module needs in calls to the Host service: "read" or "admin"; empty is "read".
 	// A bundled module is given it. Any other gets the role that the operator has written.
-	Role          string `protobuf:"bytes,11,opt,name=role,proto3" json:"role,omitempty"`
+	Role string `protobuf:"bytes,11,opt,name=role,proto3" json:"role,omitempty"`
+	// Like keeps_files, but the module also starts without a folder.
+	MayKeepFiles  bool `protobuf:"varint,12,opt,name=may_keep_files,json=mayKeepFiles,proto3" json:"may_keep_files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -154,6 +156,13 @@ func (x *Description) GetRole() string {
 		return x.Role
 	}
 	return ""
+}
+
+func (x *Description) GetMayKeepFiles() bool {
+	if x != nil {
+		return x.MayKeepFiles
+	}
+	return false
 }
 
 type Setting struct {
@@ -647,7 +656,7 @@ type StartRequest struct {
 	// which are the HTTP/1.1 request and whatever was read past it. The module answers one byte, and
 	// may use the socket once it has got one byte back. If it refuses the upgrade it must close it.
 	UpgradeSocket string `protobuf:"bytes,3,opt,name=upgrade_socket,json=upgradeSocket,proto3" json:"upgrade_socket,omitempty"`
-	// A folder of the module's own that outlasts the host, if it declares keeps_files.
+	// A folder of the module's own that outlasts the host, if it declares keeps_files or may_keep_files.
 	StateDir string `protobuf:"bytes,4,opt,name=state_dir,json=stateDir,proto3" json:"state_dir,omitempty"`
 	// Stays the same for one project folder on one machine, and differs for any other.
 	ProjectId     string `protobuf:"bytes,5,opt,name=project_id,json=projectId,proto3" json:"project_id,omitempty"`
@@ -1466,7 +1475,7 @@ var File_sighost_v1_module_proto protoreflect.FileDescriptor
 const file_sighost_v1_module_proto_rawDesc = "" +
 	"\n" +
 	"\x17sighost/v1/module.proto\x12\n" +
-	"sighost.v1\x1a\x18sighost/v1/signals.proto\"\xe3\x02\n" +
+	"sighost.v1\x1a\x18sighost/v1/signals.proto\"\x89\x03\n" +
 	"\vDescription\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x14\n" +
@@ -1480,7 +1489,8 @@ const file_sighost_v1_module_proto_rawDesc = "" +
 	"\vkeeps_files\x18\n" +
 	" \x01(\bR\n" +
 	"keepsFiles\x12\x12\n" +
-	"\x04role\x18\v \x01(\tR\x04role\"\xbe\x01\n" +
+	"\x04role\x18\v \x01(\tR\x04role\x12$\n" +
+	"\x0emay_keep_files\x18\f \x01(\bR\fmayKeepFiles\"\xbe\x01\n" +
 	"\aSetting\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12\x16\n" +

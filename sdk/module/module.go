@@ -42,6 +42,8 @@ type Info struct {
 	After []string
 	// KeepsFiles asks for a [Module.StateDir]. The module does not start where the host has none to give.
 	KeepsFiles bool
+	// MayKeepFiles asks for one too, but the module also starts without.
+	MayKeepFiles bool
 	// Role is what the module needs to do its work through the host: [access.Read], which is the
 	// default, or [access.Admin]. The operator grants it, with "role" in the module's entry.
 	Role access.Role
@@ -118,7 +120,7 @@ func (m *Module) OnHealth(check func(ctx context.Context) error) {
 func (m *Module) Status(status func() string) { m.status = status }
 
 // StateDir returns a folder of the module's own, which outlasts the host. It is empty before the
-// [Module.OnStart] hooks, and without [Info.KeepsFiles].
+// [Module.OnStart] hooks, and unless [Info] has asked for one and the host has one to give.
 func (m *Module) StateDir() string { return m.start.Load().GetStateDir() }
 
 // ProjectID returns 16 hex digits that stay the same for one project folder on one machine, and

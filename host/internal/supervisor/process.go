@@ -122,9 +122,9 @@ func (p *process) start(ctx context.Context, host hostService) error {
 		HostSocket: p.hostSocket(), HttpSocket: p.routeSocket(false), UpgradeSocket: p.routeSocket(true),
 		ProjectId: host.set.host.ProjectID,
 	}
-	if p.GetKeepsFiles() {
+	if p.GetKeepsFiles() || p.GetMayKeepFiles() {
 		dir, err := host.set.host.StateDir(p.GetName())
-		if err != nil {
+		if err != nil && p.GetKeepsFiles() {
 			return fmt.Errorf("it keeps files, but %w", err)
 		}
 		request.StateDir = dir
