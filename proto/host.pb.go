@@ -467,9 +467,11 @@ type WatchEvent struct {
 	Gone bool `protobuf:"varint,7,opt,name=gone,proto3" json:"gone,omitempty"`
 	// The totals of `signals`, so that a module need not read them to know: how many values there are,
 	// the sum of the gaps, and whether one of those is inexact.
-	Values        uint64 `protobuf:"varint,8,opt,name=values,proto3" json:"values,omitempty"`
-	Lost          uint64 `protobuf:"varint,9,opt,name=lost,proto3" json:"lost,omitempty"`
-	Inexact       bool   `protobuf:"varint,10,opt,name=inexact,proto3" json:"inexact,omitempty"`
+	Values  uint64 `protobuf:"varint,8,opt,name=values,proto3" json:"values,omitempty"`
+	Lost    uint64 `protobuf:"varint,9,opt,name=lost,proto3" json:"lost,omitempty"`
+	Inexact bool   `protobuf:"varint,10,opt,name=inexact,proto3" json:"inexact,omitempty"`
+	// In the first answer to a pattern: how many terminals match already. Their answers come next.
+	Matches       uint64 `protobuf:"varint,11,opt,name=matches,proto3" json:"matches,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -574,6 +576,13 @@ func (x *WatchEvent) GetInexact() bool {
 	return false
 }
 
+func (x *WatchEvent) GetMatches() uint64 {
+	if x != nil {
+		return x.Matches
+	}
+	return 0
+}
+
 var File_sighost_v1_host_proto protoreflect.FileDescriptor
 
 const file_sighost_v1_host_proto_rawDesc = "" +
@@ -609,7 +618,7 @@ const file_sighost_v1_host_proto_rawDesc = "" +
 	"\x06caller\x18\x05 \x01(\tR\x06caller\x12\x18\n" +
 	"\apattern\x18\x06 \x01(\bR\apattern\"=\n" +
 	"\vWatchEvents\x12.\n" +
-	"\x06events\x18\x01 \x03(\v2\x16.sighost.v1.WatchEventR\x06events\"\xff\x01\n" +
+	"\x06events\x18\x01 \x03(\v2\x16.sighost.v1.WatchEventR\x06events\"\x99\x02\n" +
 	"\n" +
 	"WatchEvent\x12\x10\n" +
 	"\x03tap\x18\x01 \x01(\x04R\x03tap\x12\x18\n" +
@@ -622,7 +631,8 @@ const file_sighost_v1_host_proto_rawDesc = "" +
 	"\x06values\x18\b \x01(\x04R\x06values\x12\x12\n" +
 	"\x04lost\x18\t \x01(\x04R\x04lost\x12\x18\n" +
 	"\ainexact\x18\n" +
-	" \x01(\bR\ainexact2\xc6\x01\n" +
+	" \x01(\bR\ainexact\x12\x18\n" +
+	"\amatches\x18\v \x01(\x04R\amatches2\xc6\x01\n" +
 	"\x04Host\x12<\n" +
 	"\x06Manage\x12\x19.sighost.v1.ManageRequest\x1a\x17.sighost.v1.ManageReply\x12>\n" +
 	"\x05Watch\x12\x18.sighost.v1.WatchRequest\x1a\x17.sighost.v1.WatchEvents(\x010\x01\x12@\n" +

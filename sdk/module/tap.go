@@ -16,6 +16,8 @@ type Tap struct {
 	answer chan error
 	// pattern says that ref may have * in it, and that attach is called for each match.
 	pattern bool
+	// unlisted counts the terminals that a pattern must attach before it is answered.
+	unlisted uint64
 	// detach, if set, is told of each terminal that a pattern lets go of because it is gone.
 	detach func(terminal.Ref)
 
@@ -67,7 +69,7 @@ func (m *Module) TapShared(ctx context.Context, ref terminal.Ref, attach func(te
 // TapPattern taps, until Close, every terminal that fits a pattern and that ctx's caller may see:
 // those of the services that have run, and, from their first signal, those that start or are created
 // later. An empty Dir means inputs and outputs. attach is called for each terminal, like
-// [Module.TapShared]'s, before or after TapPattern returns. No signal emitted after it returns is missed.
+// [Module.TapShared]'s: for those that exist, before TapPattern returns.
 func (m *Module) TapPattern(ctx context.Context, pattern terminal.Ref, attach func(terminal.Ref) Sink) (*Tap, error) {
 	return m.openTap(ctx, &Tap{ref: pattern, attach: attach, pattern: true})
 }

@@ -87,11 +87,19 @@ func (ts *taps) open(ctx context.Context, t *Tap) error {
 		}
 	}
 	unanswered := ts.claim(t.id)
-	if unanswered == nil { // The answer has come after all.
+	if unanswered != nil {
+		_ = ts.send(&pb.WatchRequest{Watch: t.id})
+		return err
+	}
+	select { // The answer has come after all.
+	case err := <-t.answer:
+		return err
+	case <-ts.ended:
+		if t.unlisted > 0 {
+			return errTapsEnded
+		}
 		return <-t.answer
 	}
-	_ = ts.send(&pb.WatchRequest{Watch: t.id})
-	return err
 }
 
 // claim gives a waiting tap to whoever asks first: its answer, or its time-out.
@@ -185,20 +193,33 @@ func (ts *taps) answered(event *pb.WatchEvent) {
 		ts.mu.Lock()
 		ts.patterns[t.id] = t
 		ts.mu.Unlock()
+		t.unlisted = event.GetMatches()
 	default:
 		t.ref.Dir = terminal.Dir(event.GetDir())
 		ts.addSink(t, event.GetTap(), t.ref)
 	}
-	t.answer <- err
+	if t.unlisted == 0 {
+		t.answer <- err
+	}
 }
 
 func (ts *taps) matched(event *pb.WatchEvent) {
 	ts.mu.Lock()
 	t := ts.patterns[event.GetWatch()]
 	ts.mu.Unlock()
+	if t == nil {
+		return
+	}
 	ref, err := terminal.Parse(event.GetTerminal())
-	if t != nil && err == nil {
+	if err == nil {
 		ts.addSink(t, event.GetTap(), ref.With(terminal.Dir(event.GetDir())))
+	}
+	if t.unlisted == 0 {
+		return
+	}
+	t.unlisted--
+	if t.unlisted == 0 {
+		t.answer <- nil
 	}
 }
 

@@ -1,9 +1,6 @@
 package tap
 
 import (
-	"sync"
-	"time"
-
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
 	"github.com/sighost/sighost/sdk/x/wire"
@@ -18,65 +15,51 @@ const (
 	loanStep    = 64 << 10
 )
 
-// buffer is one terminal's signals on their way to one module. The service's goroutine fills it,
-// and never waits for more than the lock.
+// buffer is one terminal's signals on their way to one module.
 type buffer struct {
 	stream  *stream
+	source  *source
 	id      uint64
 	ref     terminal.Ref
 	watches int // guarded by the stream's registry lock
 
-	mu       sync.Mutex
+	// The source's lock guards these. The pump's methods, from takeTurn on, take it themselves.
 	spool    wire.Spool
 	lost     value.Gap // since the last signal in the spool
-	clock    floodClock
 	borrowed int
 	listed   bool // among the stream's ready buffers
-	closed   bool
 }
 
-func (b *buffer) Observe(v value.Value) {
-	b.mu.Lock()
+func (b *buffer) add(time int64, v value.Value) {
 	crosses := v.Size() <= value.MaxWireSize
 	if crosses && !b.fits(v.Size()) {
 		b.borrow(v.Size())
 	}
 	if crosses && b.fits(v.Size()) {
 		b.placeGap()
-		b.spool.Add("", b.clock.read(), v)
+		b.spool.Add("", time, v)
 	} else {
 		b.drop(1)
 	}
-	b.unlockAndList()
+	b.list()
 }
 
-func (b *buffer) ObserveBatch(batch value.Batch) {
-	now := time.Now().UnixNano()
-	b.mu.Lock()
-	b.clock.expire() // A later signal must not get an earlier time.
-	tooLarge := batch.Len()
-	for piece := range wire.Split(batch) {
-		tooLarge -= piece.Len()
-		size := len(piece.Packed())
+func (b *buffer) addBatch(time int64, piece value.Batch) {
+	size := len(piece.Packed())
+	if !b.fits(size) {
 		b.borrow(size)
-		if b.fits(size) {
-			b.placeGap()
-			b.spool.AddBatch("", now, piece)
-		} else {
-			b.drop(piece.Len())
-			b.lost = b.lost.Plus(piece.Gap())
-		}
 	}
-	if tooLarge > 0 {
-		b.stream.hub.dropped.Add(uint64(tooLarge))
+	if b.fits(size) {
+		b.placeGap()
+		b.spool.AddBatch("", time, piece)
+	} else {
+		b.drop(piece.Len())
+		b.lost = b.lost.Plus(piece.Gap())
 	}
-	b.unlockAndList()
+	b.list()
 }
 
 func (b *buffer) drop(count int) {
-	if b.closed {
-		return
-	}
 	b.lost = b.lost.Plus(value.Gap{Count: uint64(count)})
 	b.stream.hub.dropped.Add(uint64(count))
 }
@@ -84,13 +67,12 @@ func (b *buffer) drop(count int) {
 // shortfall returns how much room is missing for size more bytes.
 func (b *buffer) shortfall(size int) int { return b.spool.Size() + size - ownBytes - b.borrowed }
 
-func (b *buffer) fits(size int) bool { return !b.closed && b.shortfall(size) <= 0 }
+func (b *buffer) fits(size int) bool { return b.shortfall(size) <= 0 }
 
-// borrow gets room for size more bytes, if it is needed and the limits allow it.
+// borrow gets room for size more bytes, if the limits allow it.
 func (b *buffer) borrow(size int) {
-	short := b.shortfall(size)
-	loan := short + loanStep
-	if b.closed || short <= 0 || b.borrowed+loan > tapBytes {
+	loan := b.shortfall(size) + loanStep
+	if b.borrowed+loan > tapBytes {
 		return
 	}
 	lent := b.stream.lent.Add(int64(loan))
@@ -116,20 +98,18 @@ func (b *buffer) placeGap() {
 	}
 }
 
-func (b *buffer) unlockAndList() {
-	list := !b.listed && !b.closed
-	b.listed = true
-	b.mu.Unlock()
-	if list {
+func (b *buffer) list() {
+	if !b.listed {
+		b.listed = true
 		b.stream.markReady(b)
 	}
 }
 
 // takeTurn removes the oldest run, if any. A buffer that has no more is off the ready list.
 func (b *buffer) takeTurn() (run wire.Run, found, more bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.clock.expire()
+	b.source.mu.Lock()
+	defer b.source.mu.Unlock()
+	b.source.clock.expire()
 	if b.spool.Empty() {
 		b.placeGap()
 	}
@@ -144,8 +124,8 @@ func (b *buffer) takeTurn() (run wire.Run, found, more bool) {
 
 // takeAll removes all that was emitted until now.
 func (b *buffer) takeAll() (runs []wire.Run) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+	b.source.mu.Lock()
+	defer b.source.mu.Unlock()
 	b.placeGap()
 	for !b.spool.Empty() {
 		runs = append(runs, b.spool.Take())
@@ -155,15 +135,7 @@ func (b *buffer) takeAll() (runs []wire.Run) {
 }
 
 func (b *buffer) recycle(run wire.Run) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+	b.source.mu.Lock()
+	defer b.source.mu.Unlock()
 	b.spool.Recycle(run)
-}
-
-// close keeps what the buffer holds. A service that is just then emitting adds nothing more.
-func (b *buffer) close() {
-	b.stream.hub.detach(b)
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.closed = true
 }

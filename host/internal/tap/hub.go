@@ -24,19 +24,19 @@ type Terminals interface {
 }
 
 // Hub holds the taps of all modules. Locks are taken in this order: a stream's registry, the hub,
-// those of [Terminals].
+// those of [Terminals], a source's, a stream's list of ready buffers.
 type Hub struct {
 	terminals Terminals
 	dropped   atomic.Uint64
 
-	mu        sync.Mutex
-	observers map[terminal.Ref][]flow.Observer
-	streams   []*stream // replaced, never changed
+	mu      sync.Mutex
+	sources map[terminal.Ref]*source
+	streams []*stream // replaced, never changed
 }
 
 // NewHub returns a hub without taps.
 func NewHub(terminals Terminals) *Hub {
-	h := &Hub{terminals: terminals, observers: map[terminal.Ref][]flow.Observer{}}
+	h := &Hub{terminals: terminals, sources: map[terminal.Ref]*source{}}
 	terminals.OnStart(h.offer)
 	return h
 }
@@ -45,7 +45,7 @@ func NewHub(terminals Terminals) *Hub {
 func (h *Hub) Tapped() int {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return len(h.observers)
+	return len(h.sources)
 }
 
 // Dropped counts the signals that became gaps here.
@@ -88,21 +88,23 @@ func (h *Hub) removeStream(s *stream) {
 func (h *Hub) attach(b *buffer) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.setObservers(b.ref, append(slices.Clip(h.observers[b.ref]), b))
+	if s := h.sources[b.ref]; s != nil {
+		s.attach(b)
+		return
+	}
+	s := &source{hub: h}
+	s.attach(b)
+	h.sources[b.ref] = s
+	h.terminals.Watch(b.ref, []flow.Observer{s})
 }
 
+// detach ends the filling of a buffer, which keeps what it holds.
 func (h *Hub) detach(b *buffer) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	others := slices.DeleteFunc(slices.Clone(h.observers[b.ref]), func(o flow.Observer) bool { return o == b })
-	h.setObservers(b.ref, others)
-}
-
-func (h *Hub) setObservers(ref terminal.Ref, observers []flow.Observer) {
-	if len(observers) == 0 {
-		delete(h.observers, ref)
-	} else {
-		h.observers[ref] = observers
+	left := b.source.detach(b)
+	if left == 0 {
+		delete(h.sources, b.ref)
+		h.terminals.Watch(b.ref, nil)
 	}
-	h.terminals.Watch(ref, observers)
 }

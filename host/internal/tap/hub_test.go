@@ -233,11 +233,28 @@ func TestAPatternNamesALaterTerminalBeforeItsFirstSignal(t *testing.T) {
 	}
 }
 
-func TestATapAllocatesNothingInASteadyFlow(t *testing.T) {
+func unpumped() *buffer {
 	b := &buffer{stream: &stream{hub: new(Hub)}, listed: true}
+	new(source).attach(b)
+	return b
+}
+
+func TestAllModulesGetTheSameTimeForASignal(t *testing.T) {
+	first, second := unpumped(), unpumped()
+	first.source.attach(second)
+	first.source.Observe(value.Int(1))
+	first.source.ObserveBatch(value.BatchOf(value.Int(2)))
+	signals := func(b *buffer) []value.Signal { return slices.Collect(b.takeAll()[0].Signals.All()) }
+	if one, other := signals(first), signals(second); len(one) != 2 || !slices.Equal(one, other) {
+		t.Errorf("one got %v, the other %v", one, other)
+	}
+}
+
+func TestATapAllocatesNothingInASteadyFlow(t *testing.T) {
+	b := unpumped()
 	allocations := testing.AllocsPerRun(20, func() {
 		for i := range 1000 {
-			b.Observe(value.Int(int64(i)))
+			b.source.Observe(value.Int(int64(i)))
 		}
 		b.spool.Recycle(b.spool.Take())
 	})
@@ -330,9 +347,9 @@ func TestASignalAfterAFloodHasItsOwnTime(t *testing.T) {
 }
 
 func BenchmarkObserve(b *testing.B) {
-	tap := &buffer{stream: &stream{hub: new(Hub)}, listed: true}
+	tap := unpumped()
 	for i := 0; b.Loop(); i++ {
-		tap.Observe(value.Int(int64(i)))
+		tap.source.Observe(value.Int(int64(i)))
 		if i%4096 == 0 {
 			run, _, _ := tap.takeTurn()
 			tap.recycle(run)

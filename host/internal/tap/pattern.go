@@ -31,8 +31,9 @@ func (s *stream) watchPattern(m *matcher) {
 	for _, ref := range s.hub.terminals.Terminals() { // Under the lock, so that no start or deletion slips past.
 		s.match(m, ref)
 	}
+	matches := len(m.held)
 	s.registry.Unlock()
-	s.out.add(&pb.WatchEvent{Watch: m.watch})
+	s.out.add(&pb.WatchEvent{Watch: m.watch, Matches: uint64(matches)})
 	s.sendNotices()
 }
 

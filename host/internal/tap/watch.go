@@ -113,7 +113,7 @@ func (s *stream) release(ref terminal.Ref) {
 	b.watches--
 	if b.watches == 0 {
 		delete(s.buffers, ref)
-		b.close()
+		s.hub.detach(b)
 		b.takeAll() // It gives back the room that it has borrowed.
 	}
 }
@@ -128,7 +128,7 @@ func (s *stream) retire(terminals []terminal.Ref) {
 		if b == nil {
 			continue
 		}
-		b.close()
+		s.hub.detach(b)
 		delete(s.buffers, ref)
 		s.notify(notice{retired: b})
 		for _, m := range s.matchers {
@@ -150,7 +150,7 @@ func (s *stream) closeAll() {
 	buffers := s.buffers
 	s.buffers, s.matchers = nil, nil
 	for _, b := range buffers {
-		b.close()
+		s.hub.detach(b)
 	}
 	s.registry.Unlock()
 	s.sendNotices()

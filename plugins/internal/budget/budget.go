@@ -38,6 +38,9 @@ func Declare(m *module.Module) *Budget {
 	return b
 }
 
+// Limit returns the bytes that all accounts together may have.
+func (b *Budget) Limit() int { return b.limit }
+
 // Used returns the sum of the accounts.
 func (b *Budget) Used() int { return int(b.used.Load()) }
 
@@ -68,11 +71,23 @@ func (b *Budget) Enforce() {
 	}
 	target := b.limit - b.limit/16 // Below the limit, so that the next signal does not start this again.
 	sizes := b.shrinkable()
-	level := levelThatFrees(sizes, b.Used()-target)
-	for _, s := range sizes {
-		if s.bytes > level {
-			s.account.shrink(level)
+	for len(sizes) > 0 && b.Over() {
+		slices.SortFunc(sizes, func(x, y accountSize) int { return cmp.Compare(y.bytes, x.bytes) })
+		level := levelThatFrees(sizes, b.Used()-target)
+		willing := sizes[:0]
+		for _, s := range sizes {
+			if s.bytes > level {
+				s.account.shrink(level)
+				s.bytes = s.account.Bytes()
+			}
+			if s.bytes <= level {
+				willing = append(willing, s)
+			}
 		}
+		if len(willing) == len(sizes) {
+			return
+		}
+		sizes = willing // They make up for those that could not shrink so far.
 	}
 }
 
@@ -81,7 +96,7 @@ type accountSize struct {
 	bytes   int
 }
 
-// shrinkable lists the accounts that can shrink, largest first.
+// shrinkable lists the accounts that can shrink.
 func (b *Budget) shrinkable() []accountSize {
 	b.mu.Lock()
 	sizes := make([]accountSize, 0, len(b.accounts))
@@ -91,7 +106,6 @@ func (b *Budget) shrinkable() []accountSize {
 		}
 	}
 	b.mu.Unlock()
-	slices.SortFunc(sizes, func(x, y accountSize) int { return cmp.Compare(y.bytes, x.bytes) })
 	return sizes
 }
 

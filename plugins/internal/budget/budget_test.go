@@ -43,3 +43,15 @@ func TestAClosedAccountCountsNoMore(t *testing.T) {
 		t.Errorf("%d bytes are used, want 11", b.Used())
 	}
 }
+
+func TestOthersMakeUpForABufferThatCannotShrink(t *testing.T) {
+	b := New(1600)
+	b.Open(func(int) {}).Set(1000)
+	var willing *Account
+	willing = b.Open(func(maxBytes int) { willing.Set(maxBytes) })
+	willing.Set(900)
+	b.Enforce()
+	if willing.Bytes() != 500 {
+		t.Errorf("it was cut to %d bytes, want 500", willing.Bytes())
+	}
+}

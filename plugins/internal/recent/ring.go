@@ -139,6 +139,9 @@ func (r *Ring) Shrink(maxBytes int) {
 // without an entry is a hole.
 func (r *Ring) Floor() int64 { return r.floor }
 
+// ExactFrom returns the lowest index from which the expired signals are counted exactly by their indices.
+func (r *Ring) ExactFrom() int64 { return max(r.vagueBelow, r.epoch) }
+
 // Epoch returns the first index of this run.
 func (r *Ring) Epoch() int64 { return r.epoch }
 
