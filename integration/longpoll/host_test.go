@@ -120,7 +120,7 @@ func (p topic) publish(count int64) {
 func (p topic) wantRedirect(from any, to int64) {
 	p.t.Helper()
 	wantHeaders(p.t, p.get(from).Want(p.t, 302),
-		"Location", fmt.Sprint(p.path(), "?LongPollingIdx=", to), "Cache-Control", "no-store", indexHeader, "")
+		"Location", fmt.Sprint("__default_terminal_value?LongPollingIdx=", to), "Cache-Control", "no-store", indexHeader, "")
 }
 
 // hold sends count polls at once. Each answer is sent on the channel, with status 0 if there was none.

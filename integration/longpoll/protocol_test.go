@@ -2,6 +2,7 @@ package longpoll_test
 
 import (
 	"fmt"
+	"path"
 	"strconv"
 	"strings"
 	"testing"
@@ -86,7 +87,7 @@ func testParameters(t *testing.T, h host) {
 	}
 	p.inject("5")
 	topicURI := p.path() + "?dir=out&note=a%20b%2B"
-	wantHeaders(t, p.get("0&dir=out&note=a+b%2B").Want(t, 302), "Location", fmt.Sprint(topicURI, "&LongPollingIdx=", out.Epoch))
+	wantHeaders(t, p.get("0&dir=out&note=a+b%2B").Want(t, 302), "Location", fmt.Sprint(path.Base(topicURI), "&LongPollingIdx=", out.Epoch))
 	got := fetch(newClient(t, true), p.url("0&dir=out&note=a+b%2B"))
 	wantValue(t, got, 5)
 	wantHeaders(t, got, "x-opencmw-topic", topicURI)
@@ -111,7 +112,8 @@ func testRefusals(t *testing.T, h host) {
 	} {
 		got := rig.Do(t, "GET", url, "")
 		got.WantError(t, code)
-		wantHeaders(t, got, "Cache-Control", "no-store", indexHeader, "")
+		asked, _, _ := strings.Cut(strings.TrimPrefix(url, h.URL), "?")
+		wantHeaders(t, got, "Cache-Control", "no-store", indexHeader, "", "x-opencmw-service-name", asked)
 	}
 	rig.Do(t, "POST", p.url("Next"), "").WantError(t, fault.MethodNotAllowed)
 }
@@ -141,7 +143,7 @@ func TestLimits(t *testing.T) {
 	h.awaitMetric(t, "long_poll_held", 3)
 	refused := a.get(epoch)
 	refused.WantError(t, fault.Unavailable, "long_poll.max_held")
-	wantHeaders(t, refused, indexHeader, "")
+	wantHeaders(t, refused, indexHeader, epoch-1, "x-opencmw-topic", a.path(), "x-opencmw-service-name", a.path())
 	a.publish(8)
 	for range 3 {
 		wantValue(t, <-held, 0)

@@ -23,6 +23,7 @@ func (p topic) wantNewRun(next int64) {
 		p.t.Fatalf("the new run starts at %d, but the old one used indices up to %d", s.Epoch, next-1)
 	}
 	p.wantRedirect(next-1, s.Epoch)
+	wantHeaders(p.t, p.get(next-1), epochHeader, s.Epoch)
 }
 
 func TestIndicesAreNotReusedAfterARestart(t *testing.T) {
@@ -41,7 +42,7 @@ func TestIndicesAreNotReusedAfterARestart(t *testing.T) {
 		restart()
 		cut := <-held
 		cut.WantError(t, fault.Unavailable)
-		wantHeaders(t, cut, indexHeader, "", "Cache-Control", "no-store")
+		wantHeaders(t, cut, indexHeader, epoch+1999, "x-opencmw-topic", p.path(), "Cache-Control", "no-store")
 		p.wantNewRun(epoch + 2000)
 	}
 }

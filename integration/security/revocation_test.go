@@ -1,11 +1,15 @@
 package security_test
 
 import (
+	"io"
+	"net/http"
+	"path"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
 
+	"github.com/sighost/sighost/integration/internal/proxies"
 	"github.com/sighost/sighost/integration/internal/rawws"
 	"github.com/sighost/sighost/integration/internal/rig"
 	"github.com/sighost/sighost/sdk/fault"
@@ -49,6 +53,7 @@ func TestRevocationWithAnInvalidProject(t *testing.T) {
 	removed.Subscribe("a", "main/open")
 
 	next := rig.Do(t, "GET", h.URL+signals+"Next", "", bearer(limitedToken)...).Want(t, 302).Header.Get("Location")
+	next = path.Dir(signals) + "/" + next
 	held := make(chan rig.Response, 1)
 	go func() {
 		got, _ := rig.Try("GET", h.URL+next, "", bearer(limitedToken)...)
@@ -70,4 +75,42 @@ func TestRevocationWithAnInvalidProject(t *testing.T) {
 	reload("")
 	kept.ExpectDrop()
 	rig.Do(t, "GET", h.URL+"/system", "", bearer(adminToken)...).WantError(t, fault.Unauthorized)
+}
+
+// A proxy keeps its connections to the host, and uses each for any caller.
+func TestRevocationSparesOtherCallersOfAProxy(t *testing.T) {
+	t.Parallel()
+	tokens := tokenFile(t, allTokens)
+	h := start(t, "--token-file", tokens)
+	proxy := proxies.Start(t, "nginx", h.URL)
+	write(t, filepath.Join(h.Project, "services", "main.cfg"), "{") // So that the runtime does not restart.
+	next := rig.Do(t, "GET", h.URL+signals+"Next", "", bearer(readToken)...).Want(t, 302).Header.Get("Location")
+
+	// One connection to nginx stays with one of its workers, and so with that worker's connection to the host.
+	viewer := &http.Client{Transport: &http.Transport{MaxConnsPerHost: 1}, Timeout: moduletest.Patience}
+	defer viewer.CloseIdleConnections()
+	status := func(target, token string) int {
+		request, _ := http.NewRequest(http.MethodGet, proxy+target, nil)
+		request.Header.Set("Authorization", "Bearer "+token)
+		answer, err := viewer.Do(request)
+		if err != nil {
+			return 0
+		}
+		defer answer.Body.Close()
+		_, _ = io.Copy(io.Discard, answer.Body)
+		return answer.StatusCode
+	}
+	held := make(chan int, 1)
+	go func() { held <- status(path.Dir(signals)+"/"+next, readToken) }()
+	moduletest.Eventually(t, "the poll to be held", func() bool { return h.Metric("sighost_long_poll_held") == 1 })
+	write(t, tokens, adminLine)
+	h.Signal(syscall.SIGHUP)
+	if got := <-held; got != http.StatusUnauthorized {
+		t.Errorf("the revoked poll got %d", got)
+	}
+	for range 3 {
+		if got := status(signals+"State", adminToken); got != http.StatusOK {
+			t.Errorf("another caller got %d", got)
+		}
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sighost/sighost/plugins/internal/opencmw"
 	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/x/gateway"
@@ -24,7 +25,8 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if wantsWebSocket(r) {
 		w.Header().Set("Connection", "close")
 	}
-	if err := s.handle(w, r); err != nil {
+	err := s.handle(w, r)
+	if err != nil {
 		s.refuse(w, r, err)
 	}
 	if r.Close && r.ContentLength > maxBodyBytes {
@@ -41,22 +43,36 @@ func closeGently(w http.ResponseWriter) {
 
 // handle has written nothing if it returns an error.
 func (s *server) handle(w http.ResponseWriter, r *http.Request) error {
-	if err := s.sites.check(r, s.tokenFile == ""); err != nil {
+	excess := s.connections.shed()
+	if excess > 0 {
+		w.Header().Set("Connection", "close")
+		return fault.New(fault.Unavailable, "all %d connections are in use; try again, or raise the limit on open files "+
+			"and http_server.max_connections", s.connections.limit)
+	}
+	table := s.routes.Load()
+	badPath := checkPath(r.URL)
+	var to *route
+	var allowed []string
+	if badPath == nil {
+		to, allowed = table.match(r.Method, r.URL.Path, wantsWebSocket(r))
+	}
+	if err := s.checkSite(r, to); err != nil {
 		return err
 	}
 	if isPreflight(r) {
 		s.sites.answerPreflight(w, r)
 		return nil
 	}
-	if err := checkPath(r.URL); err != nil {
-		return err
+	if badPath != nil {
+		return badPath
 	}
-	table := s.routes.Load()
 	if !table.running {
 		return errNotRunning
 	}
-	to, allowed := table.match(r.Method, r.URL.Path, wantsWebSocket(r))
 	who, err := s.identify(r, wantsWebSocket(r) && (to == nil || to.Upgrade))
+	if s.sites.isForeign(r) {
+		who = stranger
+	}
 	if err != nil && (to == nil || to.Role != access.Public) {
 		w.Header().Set("WWW-Authenticate", `Bearer realm="sighost"`)
 		return err
@@ -79,6 +95,24 @@ func (s *server) handle(w http.ResponseWriter, r *http.Request) error {
 	}
 }
 
+// checkSite refuses a foreign origin or host name. to is nil if the request has no route.
+//
+// A browser names its origin even for a page's own scripts. So that a page behind a misconfigured
+// proxy can load and say what is wrong, any origin may fetch a module's public files.
+func (s *server) checkSite(r *http.Request, to *route) error {
+	reads := r.Method == http.MethodGet || r.Method == http.MethodHead
+	publicFile := reads && to != nil && to != healthRoute && to.Role == access.Public && !to.Upgrade
+	if !publicFile {
+		if err := s.sites.checkOrigin(r); err != nil {
+			return err
+		}
+	}
+	if s.tokenFile != "" {
+		return nil
+	}
+	return s.sites.checkHost(r)
+}
+
 func unrouted(w http.ResponseWriter, r *http.Request, allowed []string) error {
 	if len(allowed) == 0 {
 		return fault.New(fault.NotFound, "no module serves %.200q", r.URL.Path)
@@ -89,11 +123,15 @@ func unrouted(w http.ResponseWriter, r *http.Request, allowed []string) error {
 }
 
 func (s *server) refuse(w http.ResponseWriter, r *http.Request, err error) {
-	switch refusal := fault.From(err); refusal.Code.Status() {
+	refusal := fault.From(err)
+	switch refusal.Code.Status() {
 	case http.StatusUnauthorized, http.StatusForbidden:
 		s.refusals.Add(1)
 		// Nothing that the client sent is logged: a token may be anywhere in it.
 		s.log.Debug("refused a request", "client", r.RemoteAddr, "error", string(refusal.Code))
+	}
+	if opencmw.IsPoll(r.URL) {
+		opencmw.PrepareError(r.Context(), w.Header(), r.URL, refusal.Code)
 	}
 	s.sites.decorate(w.Header(), r)
 	fault.Write(w, err)

@@ -34,7 +34,8 @@ func (k *keyring) reload(path string) error {
 	if err != nil && len(callers) == 0 {
 		return fmt.Errorf("%w; the old tokens stay in force", err)
 	}
-	if k.replace(callers); err != nil {
+	k.replace(callers)
+	if err != nil {
 		return fmt.Errorf("%w; only the good lines are in force", err)
 	}
 	return nil

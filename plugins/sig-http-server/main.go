@@ -16,10 +16,12 @@ type settings struct {
 	tokenFile, tlsCert, tlsKey string
 	insecureNoAuth             bool
 	headerTimeout, bodyTimeout time.Duration
+	writeTimeout               time.Duration
+	maxConnections             int
 }
 
 func defaults() settings {
-	return settings{headerTimeout: 10 * time.Second, bodyTimeout: 30 * time.Second}
+	return settings{headerTimeout: 10 * time.Second, bodyTimeout: 30 * time.Second, writeTimeout: 30 * time.Second, maxConnections: 100_000}
 }
 
 func main() {
@@ -35,10 +37,12 @@ func main() {
 	module.Setting(m, &s.insecureNoAuth, "insecure_no_auth", "make every caller an admin, as --insecure-no-auth does")
 	module.Setting(m, &s.headerTimeout, "header_timeout", "how long a request's headers may take to arrive", module.Positive)
 	module.Setting(m, &s.bodyTimeout, "body_timeout", "how long a request's body may take, unless its route streams", module.Positive)
+	module.Setting(m, &s.writeTimeout, "write_timeout", "how long a client may leave an answer unread", module.Positive)
+	module.Setting(m, &s.maxConnections, "max_connections", "client connections at once, if the limit on open files allows as many", module.Positive)
 
 	s.requests = m.Counter("requests_total", "Requests received.")
 	s.refusals = m.Counter("refused_total", "Requests refused for their origin, host, token or role.")
-	m.Gauge("connections", "Open client connections, less those handed to a module.", func() float64 { return float64(s.connections.Load()) })
+	m.Gauge("connections", "Open client connections, less those handed to a module.", func() float64 { return float64(s.connections.count()) })
 	m.Gauge("goroutines", "Goroutines in the module's process.", func() float64 { return float64(runtime.NumGoroutine()) })
 
 	m.OnConfigure(s.configure)

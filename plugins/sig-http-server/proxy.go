@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"net"
 	"net/http"
 	"net/http/httputil"
 	"os"
@@ -13,49 +12,58 @@ import (
 	"github.com/sighost/sighost/sdk/fault"
 )
 
-const (
-	dialTimeout = 3 * time.Second
-	// answerWindow is how much of a module's answer may wait here for a slow client.
-	answerWindow = 256 << 10
-)
-
-// newTransport returns the way to one module process: HTTP/2 by prior knowledge, on one connection.
-func newTransport(socket string) *http.Transport {
-	transport := &http.Transport{
-		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "unix", socket)
-			if err != nil {
-				return nil, err
-			}
-			return newBatchingConn(conn), nil
-		},
-		MaxConnsPerHost:    1,
-		DisableCompression: true,
-		HTTP2:              &http.HTTP2Config{MaxReceiveBufferPerStream: answerWindow},
-		Protocols:          new(http.Protocols),
-	}
-	transport.Protocols.SetUnencryptedHTTP2(true)
-	return transport
-}
-
-// forward passes a request to its module, and the answer back. It has no time limit of its own: the
-// host kills a module that is silent, and that ends the request.
-func (s *server) forward(w http.ResponseWriter, r *http.Request, to *route, who *identity) (failure error) {
-	if to.transport == nil {
+// forward passes a request to its module, and the answer back. It does not limit the module's time:
+// the host kills a module that is silent, and that ends the request.
+func (s *server) forward(w http.ResponseWriter, r *http.Request, to *route, who *identity) error {
+	if to.hop == nil {
 		return errModuleDown(to)
 	}
 	defer func() {
-		if s.routes.Load().transports[to.Socket] == nil { // The module is stopping, and waits for its connection to close.
-			to.transport.CloseIdleConnections()
+		if s.routes.Load().hops[to.Socket] == nil { // The module is stopping, and waits for its connections to close.
+			to.hop.closeIfIdle()
 		}
 	}()
-	if who.valid != nil {
-		ctx, release := untilRevoked(w, r, who)
-		defer release()
-		r = r.WithContext(ctx)
+	if who.valid == nil {
+		return s.proxy(w, r, to, who)
 	}
+	return s.proxyUntilRevoked(w, r, to, who)
+}
+
+// proxyUntilRevoked ends the request when the caller's token is revoked.
+func (s *server) proxyUntilRevoked(w http.ResponseWriter, r *http.Request, to *route, who *identity) (failure error) {
+	ctx, cancel := context.WithCancelCause(r.Context())
+	defer cancel(nil)
+	hasBody := r.ContentLength != 0
+	revoked := make(chan struct{})
+	stopWatching := context.AfterFunc(who.valid, func() {
+		defer close(revoked)
+		cancel(errRevoked)
+		if hasBody {
+			_ = http.NewResponseController(w).SetReadDeadline(time.Now()) // Wakes the reader of the upload.
+		}
+	})
+	defer func() {
+		stopped := stopWatching()
+		if stopped {
+			return
+		}
+		<-revoked
+		if !hasBody || r.ProtoMajor != 1 {
+			return
+		}
+		// After a read has timed out, net/http cancels every later request of that connection.
+		if failure == nil {
+			panic(http.ErrAbortHandler)
+		}
+		w.Header().Set("Connection", "close")
+	}()
+	return s.proxy(w, r.WithContext(ctx), to, who)
+}
+
+// proxy has written nothing if it returns an error.
+func (s *server) proxy(w http.ResponseWriter, r *http.Request, to *route, who *identity) (failure error) {
 	proxy := httputil.ReverseProxy{
-		Transport:  to.transport,
+		Transport:  to.hop.transport(r, to),
 		BufferPool: buffers,
 		ErrorLog:   s.http.ErrorLog,
 		Rewrite: func(p *httputil.ProxyRequest) {
@@ -86,25 +94,12 @@ func (s *server) forward(w http.ResponseWriter, r *http.Request, to *route, who 
 	default:
 		r.Body = http.MaxBytesReader(w, r.Body, maxBodyBytes)
 	}
-	proxy.ServeHTTP(w, r)
-	return failure
-}
-
-// untilRevoked returns r's context, made to end with the caller's token. Call release before the handler returns.
-func untilRevoked(w http.ResponseWriter, r *http.Request, who *identity) (ctx context.Context, release func()) {
-	ctx, cancel := context.WithCancelCause(r.Context())
-	ended := make(chan struct{})
-	stop := context.AfterFunc(who.valid, func() {
-		defer close(ended)
-		cancel(errRevoked)
-		_ = http.NewResponseController(w).SetReadDeadline(time.Now()) // Wakes the reader of an upload.
-	})
-	return ctx, func() {
-		if !stop() {
-			<-ended
-		}
-		cancel(nil)
+	guard := &stallGuard{ResponseWriter: w, timeout: s.writeTimeout}
+	proxy.ServeHTTP(guard, r)
+	if failure == nil {
+		guard.arm() // For what net/http sends after the handler has returned.
 	}
+	return failure
 }
 
 // explain says why a request got no answer from its module.

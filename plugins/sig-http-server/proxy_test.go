@@ -2,9 +2,11 @@ package main
 
 import (
 	"bufio"
+	"errors"
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -44,6 +46,10 @@ func (r *running) getLater(path string, headers ...string) <-chan answer {
 }
 
 func TestModuleSeesTheCallerAndNoCredentials(t *testing.T) {
+	overEachHop(t, testModuleSeesTheCallerAndNoCredentials)
+}
+
+func testModuleSeesTheCallerAndNoCredentials(t *testing.T, target makeTarget) {
 	socket, _ := fakeModule(t, echo)
 	s := start(t, withTokens(t), target("/", access.Read, socket))
 	got := s.get("/%61?x=1;y+z", "Authorization", "bearer "+readToken, "Proxy-Authorization", "Basic "+readToken,
@@ -56,7 +62,9 @@ func TestModuleSeesTheCallerAndNoCredentials(t *testing.T) {
 	s.get("/a?token="+readToken).want(t, fault.Unauthorized)
 }
 
-func TestUnavailable(t *testing.T) {
+func TestUnavailable(t *testing.T) { overEachHop(t, testUnavailable) }
+
+func testUnavailable(t *testing.T, target makeTarget) {
 	s := start(t, defaults(), target("/down", "", ""), target("/gone", "", t.TempDir()+"/s"))
 	s.get("/healthz").want(t, "")
 	s.do("POST", "/healthz", nil).want(t, fault.MethodNotAllowed)
@@ -84,11 +92,12 @@ func TestRequestsShareAConnectionThatGoesWithItsSocket(t *testing.T) {
 	for _, answered := range answers {
 		(<-answered).want(t, "")
 	}
-	if s.get("/").want(t, ""); open.Load() != 1 {
-		t.Errorf("%d connections to the module", open.Load())
+	s.get("/").want(t, "")
+	if open() != 1 {
+		t.Errorf("%d connections to the module", open())
 	}
 	s.SetRoutes(gateway.Table{})
-	moduletest.Eventually(t, "the connection to close", func() bool { return open.Load() == 0 })
+	moduletest.Eventually(t, "the connection to close", func() bool { return open() == 0 })
 }
 
 func TestSizeLimits(t *testing.T) {
@@ -144,25 +153,40 @@ func TestAnswerComesWhileAnUploadIsOpen(t *testing.T) {
 	answerOn(s.dial(openUpload)).want(t, fault.NotRunning)
 }
 
-func TestRevocationEndsRequests(t *testing.T) {
+func TestRevocationEndsRequests(t *testing.T) { overEachHop(t, testRevocationEndsRequests) }
+
+func testRevocationEndsRequests(t *testing.T, target makeTarget) {
 	handler, arrived, release := holder()
 	socket, _ := fakeModule(t, handler)
 	s := start(t, withTokens(t), streaming(target("/", access.Read, socket)))
-	kept, poll, upload := s.getLater("/", "Authorization", "Bearer "+adminToken), s.getLater("/", "Authorization", "Bearer "+readToken), s.dial(openUpload)
-	for range 3 {
+	const asReader = " / HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer " + readToken + "\r\n"
+	kept := s.getLater("/", "Authorization", "Bearer "+adminToken)
+	poll, withBody, upload := s.dial("GET"+asReader+"\r\n"), s.dial("PUT"+asReader+"Content-Length: 1\r\n\r\nx"), s.dial(openUpload)
+	for range 4 {
 		<-arrived
 	}
 	write(t, s.tokenFile, adminToken+" admin\n"+readToken+" read b/*/*")
 	if err := s.Reload(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	(<-poll).want(t, fault.Unauthorized)
+	answerOn(poll).want(t, fault.Unauthorized)
 	answerOn(upload).want(t, fault.Unauthorized)
+	answerOn(withBody).want(t, fault.Unauthorized)
 	close(release)
 	(<-kept).want(t, "")
+
+	// A proxy shares its connections among callers, so each must work or be closed.
+	must(io.WriteString(poll, "GET / HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer "+adminToken+"\r\n\r\n"))
+	answerOn(poll).want(t, "")
+	wantClosed(t, upload)
+	wantClosed(t, withBody)
 }
 
 func TestStopLetsRequestsFinishAndAnswersTheRest(t *testing.T) {
+	overEachHop(t, testStopLetsRequestsFinishAndAnswersTheRest)
+}
+
+func testStopLetsRequestsFinishAndAnswersTheRest(t *testing.T, target makeTarget) {
 	brief, briefArrived, release := holder()
 	endless, endlessArrived, _ := holder()
 	briefSocket, _ := fakeModule(t, brief)
@@ -185,5 +209,43 @@ func TestAnEarlyAnswerIsNotLostToAReset(t *testing.T) {
 	if rest, err := io.ReadAll(conn); err != nil {
 		t.Errorf("after the answer came %q, %v; want a clean end", rest, err)
 	}
-	moduletest.Eventually(t, "the server to close the connection", func() bool { return s.connections.Load() == 0 })
+	moduletest.Eventually(t, "the server to close the connection", func() bool { return s.connections.count() == 0 })
+}
+
+func wantClosed(t *testing.T, conn net.Conn) {
+	t.Helper()
+	_, err := io.Copy(io.Discard, conn)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Error("the connection is still open")
+	}
+}
+
+func TestAStalledAnswerTimesOut(t *testing.T) { overEachHop(t, testAStalledAnswerTimesOut) }
+
+func testAStalledAnswerTimesOut(t *testing.T, target makeTarget) {
+	gaveUp := make(chan struct{})
+	endless, _ := fakeModule(t, func(w http.ResponseWriter, _ *http.Request) {
+		defer close(gaveUp)
+		for chunk := make([]byte, 1<<20); ; {
+			_, err := w.Write(chunk)
+			if err != nil {
+				return
+			}
+		}
+	})
+	quiet, _ := fakeModule(t, func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, "before ")
+		_ = http.NewResponseController(w).Flush()
+		<-gaveUp
+		_, _ = io.WriteString(w, "after")
+	})
+	given := defaults()
+	given.writeTimeout = 500 * time.Millisecond
+	s := start(t, given, target("/endless", "", endless), target("/quiet", "", quiet))
+
+	// This answer is quiet for longer than the time-out, but its client is not the cause.
+	begun, err := s.client.Do(s.request("GET", "/quiet", nil))
+	stalled := s.dial("GET /endless HTTP/1.1\r\nHost: localhost\r\n\r\n")
+	wantText(t, read(begun, err).body, "before after")
+	wantClosed(t, stalled)
 }

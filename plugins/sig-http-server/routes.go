@@ -15,8 +15,8 @@ import (
 // route is a target, ready to be matched and reached.
 type route struct {
 	gateway.Target
-	segments  []string
-	transport *http.Transport // nil for an upgrade, and while the module is down
+	segments []string
+	hop      *hop // nil for an upgrade, and while the module is down
 }
 
 // healthRoute is the one route that the server answers itself.
@@ -28,21 +28,22 @@ func newRoute(target gateway.Target) *route {
 
 // routeTable never changes once it is made.
 type routeTable struct {
-	running    bool
-	routes     []*route // the most specific first
-	transports map[string]*http.Transport
+	running bool
+	routes  []*route        // the most specific first
+	hops    map[string]*hop // by socket
 }
 
 // newRouteTable takes over old's connections to the sockets that remain.
 func newRouteTable(table gateway.Table, old *routeTable) *routeTable {
-	t := &routeTable{running: table.Running, routes: []*route{healthRoute}, transports: map[string]*http.Transport{}}
+	t := &routeTable{running: table.Running, routes: []*route{healthRoute}, hops: map[string]*hop{}}
 	for _, target := range table.Targets {
 		r := newRoute(target)
 		if target.Socket != "" && !target.Upgrade {
-			if r.transport = cmp.Or(t.transports[target.Socket], old.transports[target.Socket]); r.transport == nil {
-				r.transport = newTransport(target.Socket)
+			r.hop = cmp.Or(t.hops[target.Socket], old.hops[target.Socket])
+			if r.hop == nil {
+				r.hop = newHop(target.Socket)
 			}
-			t.transports[target.Socket] = r.transport
+			t.hops[target.Socket] = r.hop
 		}
 		t.routes = append(t.routes, r)
 	}
@@ -75,7 +76,8 @@ func (t *routeTable) match(method, path string, webSocket bool) (best *route, al
 		switch {
 		case !r.covers(path), best != nil && r.Prefix != best.Prefix:
 		case !r.takes(method):
-			if allowed = append(allowed, r.Method); r.Method == http.MethodGet {
+			allowed = append(allowed, r.Method)
+			if r.Method == http.MethodGet {
 				allowed = append(allowed, http.MethodHead)
 			}
 		case r.Upgrade == webSocket:
@@ -100,7 +102,8 @@ func (r *route) covers(path string) bool {
 	rest := path[1:]
 	for _, want := range r.segments {
 		var segment string
-		if segment, rest, _ = strings.Cut(rest, "/"); segment == "" || (segment != want && want != "*") {
+		segment, rest, _ = strings.Cut(rest, "/")
+		if segment == "" || (segment != want && want != "*") {
 			return false
 		}
 	}

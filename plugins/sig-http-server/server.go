@@ -52,11 +52,11 @@ type server struct {
 	upgrading   sync.WaitGroup // hand-overs and tunnels, of which http knows nothing
 
 	requests, refusals *atomic.Uint64
-	connections        atomic.Int64
+	connections        *connections
 }
 
 func newServer(given settings, logger hclog.Logger, publish func(context.Context, []string) error) *server {
-	s := &server{settings: given, log: logger, publish: publish}
+	s := &server{settings: given, log: logger, publish: publish, connections: newConnections(0)}
 	s.routes.Store(new(routeTable))
 	return s
 }
@@ -68,9 +68,15 @@ func (s *server) configure() (err error) {
 	if s.tokenFile != "" && s.insecureNoAuth {
 		return errors.New("--token-file and --insecure-no-auth contradict each other; leave one out")
 	}
-	if s.sites, err = parseSites(s.origins, s.allowHosts); err != nil {
+	s.sites, err = parseSites(s.origins, s.allowHosts)
+	if err != nil {
 		return err
 	}
+	room, err := connectionsThatFit()
+	if err != nil {
+		return err
+	}
+	s.connections.limit = min(s.maxConnections, room)
 	if s.tokenFile != "" {
 		if err := s.tokens.load(s.tokenFile); err != nil {
 			return err
@@ -86,9 +92,9 @@ func (s *server) SetRoutes(table gateway.Table) {
 	old := s.routes.Load()
 	next := newRouteTable(table, old)
 	s.routes.Store(next)
-	for socket, transport := range old.transports {
-		if next.transports[socket] == nil {
-			transport.CloseIdleConnections() // A busy one is closed after its last request.
+	for socket, hop := range old.hops {
+		if next.hops[socket] == nil {
+			hop.closeIfIdle() // A busy one is closed after its last request.
 		}
 	}
 }
@@ -113,20 +119,21 @@ func (s *server) Listen(ctx context.Context, port net.Listener) error {
 	s.http = &http.Server{
 		Handler:                      s,
 		BaseContext:                  func(net.Listener) context.Context { return requests },
-		ConnState:                    s.countConnection,
+		ConnState:                    s.connections.track,
 		ErrorLog:                     log.New(errorLog{s.log}, "", 0),
 		ReadHeaderTimeout:            s.headerTimeout,
 		IdleTimeout:                  idleTimeout,
 		MaxHeaderBytes:               maxHeaderBytes,
 		DisableGeneralOptionsHandler: true,
-		HTTP2:                        &http.HTTP2Config{MaxConcurrentStreams: maxStreams},
+		HTTP2:                        &http.HTTP2Config{MaxConcurrentStreams: maxStreams, WriteByteTimeout: s.writeTimeout},
 		Protocols:                    new(http.Protocols),
 	}
 	s.http.Protocols.SetHTTP1(true)
 	s.http.Protocols.SetHTTP2(true)
 	s.http.Protocols.SetUnencryptedHTTP2(true)
 	go func() {
-		if err := s.serve(port); !errors.Is(err, http.ErrServerClosed) {
+		err := s.serve(port)
+		if !errors.Is(err, http.ErrServerClosed) {
 			s.failure.Store(&err)
 		}
 	}()
@@ -173,25 +180,21 @@ func (s *server) stop(ctx context.Context) {
 	if s.http == nil {
 		return
 	}
+	s.connections.stopping.Store(true)
 	grace, cancel := context.WithTimeout(ctx, stopGrace)
 	defer cancel()
-	if s.http.Shutdown(grace) == nil {
-		go func() { s.upgrading.Wait(); cancel() }()
+	err := s.http.Shutdown(grace)
+	if err == nil {
+		go func() {
+			s.upgrading.Wait()
+			cancel()
+		}()
 		<-grace.Done()
 	}
 	s.endRequests(errStopping)
 	farewell, cancelFarewell := context.WithTimeout(ctx, farewellGrace)
 	defer cancelFarewell()
 	_ = s.http.Shutdown(farewell) // What is still open ends with the process.
-}
-
-func (s *server) countConnection(_ net.Conn, state http.ConnState) {
-	switch state {
-	case http.StateNew:
-		s.connections.Add(1)
-	case http.StateClosed, http.StateHijacked:
-		s.connections.Add(-1)
-	}
 }
 
 // errorLog takes net/http's complaints. Those that any stranger can cause stay out of the default log.

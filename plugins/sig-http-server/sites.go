@@ -44,9 +44,11 @@ func parseSites(origins, hosts []string) (sites, error) {
 
 // canonicalOrigin writes an origin as browsers do.
 func canonicalOrigin(origin string) string {
-	if origin = strings.ToLower(origin); strings.HasPrefix(origin, "https://") {
+	origin = strings.ToLower(origin)
+	if strings.HasPrefix(origin, "https://") {
 		return strings.TrimSuffix(origin, ":443")
-	} else if strings.HasPrefix(origin, "http://") {
+	}
+	if strings.HasPrefix(origin, "http://") {
 		return strings.TrimSuffix(origin, ":80")
 	}
 	return origin
@@ -57,13 +59,20 @@ func hostName(hostPort string) string {
 	return strings.TrimSuffix(strings.ToLower((&url.URL{Host: hostPort}).Hostname()), ".")
 }
 
-func (s sites) check(r *http.Request, checkHost bool) error {
-	if origins, given := r.Header["Origin"]; given && s.allowedOrigin(r) == "" {
-		return fault.New(fault.ForbiddenOrigin, "the origin %.200q is not allowed; start sighost with -o ORIGIN to allow it", strings.Join(origins, ", "))
-	}
-	if !checkHost {
+// isForeign reports whether r comes from a web page that is not allowed.
+func (s sites) isForeign(r *http.Request) bool {
+	return r.Header["Origin"] != nil && s.allowedOrigin(r) == ""
+}
+
+func (s sites) checkOrigin(r *http.Request) error {
+	if !s.isForeign(r) {
 		return nil
 	}
+	return fault.New(fault.ForbiddenOrigin, "the origin %.200q is not allowed; start sighost with -o ORIGIN to allow it. "+
+		"The request was for the host %.200q: a proxy should pass on the browser's Host header", strings.Join(r.Header["Origin"], ", "), r.Host)
+}
+
+func (s sites) checkHost(r *http.Request) error {
 	name := hostName(r.Host)
 	if _, err := netip.ParseAddr(name); err != nil && name != "localhost" && !slices.Contains(s.hosts, name) {
 		return fault.New(fault.ForbiddenHost, "the host name %.200q is not allowed; start sighost with --allow-host NAME or --token-file", name)

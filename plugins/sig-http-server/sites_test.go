@@ -63,7 +63,9 @@ func TestCORS(t *testing.T) {
 	}{
 		"no origin":    {s.get("/open"), 200, "", "Authorization, Origin", "X-Index", "1"},
 		"allowed":      {s.get("/open", "Origin", page), 200, page, "Authorization, Origin", "Access-Control-Expose-Headers", "x-index"},
-		"other origin": {s.get("/open", "Origin", "https://other.example"), 403, "", "Origin", "Cache-Control", "no-store"},
+		"other origin": {s.get("/shut", "Origin", "https://other.example"), 403, "", "Origin", "Cache-Control", "no-store"},
+		"public file":  {s.get("/open", "Origin", "https://other.example"), 200, "", "Authorization, Origin", "X-Index", "1"},
+		"public post":  {s.do("POST", "/open", nil, "Origin", "https://other.example"), 403, "", "Origin", "Cache-Control", "no-store"},
 		"error":        {s.get("/shut", "Origin", page), 401, page, "Origin", "Access-Control-Expose-Headers", "www-authenticate"},
 		"preflight": {
 			s.do("OPTIONS", "/shut", nil, "Origin", page, "Access-Control-Request-Method", "PUT", "Access-Control-Request-Headers", "authorization"),
@@ -76,6 +78,13 @@ func TestCORS(t *testing.T) {
 		}
 		wantText(t, h.Get(c.header), c.mention)
 	}
+}
+
+func TestAForeignPageIsAStrangerAtAPublicRoute(t *testing.T) {
+	socket, _ := fakeModule(t, echo)
+	s := start(t, defaults(), target("/", access.Public, socket))
+	wantText(t, s.get("/x", "Origin", "http://localhost:1").want(t, "").body, "Sig-Caller: public;")
+	s.get("/x", "Host", "other.example").want(t, fault.ForbiddenHost)
 }
 
 func TestBadSettings(t *testing.T) {

@@ -54,11 +54,13 @@ func parseTokens(content string) (callers map[digest]access.Caller, firstFault e
 		if earlier, repeated := lineOf[key]; repeated && err == nil {
 			err = fmt.Errorf("the token is also on line %d", earlier)
 		}
-		if lineOf[key] = i + 1; err == nil {
+		lineOf[key] = i + 1
+		if err == nil {
 			callers[key] = caller
 			continue
 		}
-		if delete(callers, key); firstFault == nil {
+		delete(callers, key)
+		if firstFault == nil {
 			firstFault = fmt.Errorf("line %d: %w", i+1, err)
 		}
 	}

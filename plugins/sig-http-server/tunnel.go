@@ -24,7 +24,8 @@ type tunnel struct {
 func (t *tunnel) run() {
 	var inbound sync.WaitGroup
 	inbound.Go(t.copyToModule)
-	if err := t.copyToClient(); err == nil {
+	err := t.copyToClient()
+	if err == nil {
 		// Closing with bytes unread would reset the connection, and lose the close frame.
 		_ = t.client.CloseWrite()
 		_ = t.client.SetReadDeadline(time.Now().Add(linger))
@@ -58,7 +59,8 @@ func (t *tunnel) copyToClient() error {
 	// An empty write shows whether the module has given the client up.
 	var stalled *time.Timer
 	stalled = time.AfterFunc(math.MaxInt64, func() {
-		if _, err := t.module.Write(nil); err != nil {
+		_, err := t.module.Write(nil)
+		if err != nil {
 			t.client.NetConn().Close()
 		} else {
 			stalled.Reset(linger)
@@ -72,7 +74,8 @@ func (t *tunnel) copyToClient() error {
 		}
 		stalled.Reset(linger)
 		_, err := t.client.Write(buffer[:n])
-		if buffers.Put(buffer); err != nil {
+		buffers.Put(buffer)
+		if err != nil {
 			stalled.Stop()
 			return err
 		}
@@ -85,7 +88,8 @@ func readWhenReady(socket syscall.RawConn) (buffer []byte, n int) {
 	_ = socket.Read(func(fd uintptr) bool {
 		var err error
 		buffer = buffers.Get()
-		if n, err = syscall.Read(int(fd), buffer); n <= 0 {
+		n, err = syscall.Read(int(fd), buffer)
+		if n <= 0 {
 			buffers.Put(buffer)
 		}
 		return !errors.Is(err, syscall.EAGAIN)

@@ -69,8 +69,8 @@ func (s *server) upgrade(w http.ResponseWriter, r *http.Request, to *route, who 
 		defer s.upgrading.Done()
 		defer client.Close()
 		if relay != nil {
-			s.connections.Add(1)
-			defer s.connections.Add(-1)
+			s.connections.addTunnels(1)
+			defer s.connections.addTunnels(-1)
 			relay.run()
 		}
 	}()

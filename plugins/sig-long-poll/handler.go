@@ -8,18 +8,15 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sighost/sighost/plugins/internal/opencmw"
 	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/fault"
 )
 
 // In the form that net/http keeps them in.
 const (
-	indexHeader     = "X-Opencmw-Long-Polling-Idx"
-	lastIndexHeader = "X-Opencmw-Long-Polling-Last-Idx"
 	capacityHeader  = "X-Sig-Long-Polling-Capacity"
 	epochHeader     = "X-Sig-Long-Polling-Epoch"
-	topicHeader     = "X-Opencmw-Topic"
-	serviceHeader   = "X-Opencmw-Service-Name"
 	timestampHeader = "X-Timestamp"
 )
 
@@ -34,8 +31,9 @@ var errStopping = fault.New(fault.Unavailable, "long_poll is stopping; ask again
 // handler answers /signals/.
 type handler struct {
 	*settings
-	topics   *topics
-	stopping <-chan struct{}
+	topics *topics
+	// life ends when the module stops.
+	life context.Context
 
 	held                                            atomic.Int64
 	requests, messages, states, redirects, timeouts *atomic.Uint64
@@ -43,7 +41,9 @@ type handler struct {
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	h.requests.Add(1)
-	if err := h.serve(r.Context(), w, r); err != nil {
+	err := h.serve(r.Context(), w, r)
+	if err != nil {
+		opencmw.PrepareError(h.life, w.Header(), r.URL, fault.From(err).Code)
 		fault.Write(w, err)
 	}
 }
@@ -65,11 +65,11 @@ func (h *handler) serve(ctx context.Context, w http.ResponseWriter, r *http.Requ
 
 	var result outcome
 	switch q.word {
-	case wordState:
+	case opencmw.State:
 		return h.writeState(ctx, w, t.state())
-	case wordNext:
+	case opencmw.Next:
 		result = t.next()
-	case wordLast:
+	case opencmw.Last:
 		result = t.last()
 	default:
 		if result, err = h.poll(ctx, w.Header(), t.topic, q.index); err != nil {
@@ -83,6 +83,7 @@ func (h *handler) serve(ctx context.Context, w http.ResponseWriter, r *http.Requ
 	h.redirects.Add(1)
 	w.Header().Set("Location", q.location(result.redirect))
 	w.Header().Set("Cache-Control", "no-store")
+	w.Header()[epochHeader] = decimal(t.epoch)
 	w.WriteHeader(http.StatusFound)
 	return nil
 }
@@ -104,10 +105,10 @@ func (h *handler) poll(ctx context.Context, answer http.Header, t *topic, index 
 		return t.poll(index, result.promise.message)
 	case <-timer.C:
 		h.timeouts.Add(1)
-		// On this error and no other: OpenCMW's clients would take it for the message, and skip that.
-		answer.Set(indexHeader, strconv.FormatInt(index, 10))
+		// After a 504 with this header, OpenCMW's native client asks for the same index again.
+		answer.Set(opencmw.IndexHeader, strconv.FormatInt(index, 10))
 		return outcome{}, fault.New(fault.Timeout, "the message %d was not published within %v; ask again", index, h.hold)
-	case <-h.stopping:
+	case <-h.life.Done():
 		return outcome{}, errStopping
 	case <-ctx.Done():
 		return outcome{}, ctx.Err()
@@ -126,13 +127,12 @@ func (h *handler) writeState(ctx context.Context, w http.ResponseWriter, s state
 func (h *handler) writeMessage(ctx context.Context, w http.ResponseWriter, q request, t *topic, result outcome) {
 	h.messages.Add(1)
 	header := w.Header()
-	header[indexHeader] = decimal(result.message.Index)
-	header[lastIndexHeader] = decimal(result.newest)
+	header[opencmw.IndexHeader] = decimal(result.message.Index)
+	header[opencmw.LastIndexHeader] = decimal(result.newest)
 	header[capacityHeader] = decimal(int64(h.buffer.Signals))
 	header[epochHeader] = decimal(t.epoch)
 	header[timestampHeader] = decimal(result.message.Time)
-	header[topicHeader] = []string{q.topicURI()}
-	header[serviceHeader] = []string{q.path}
+	q.query.NameTopic(header, q.path)
 	h.writeCacheable(ctx, w, messageLifetime, result.message.body())
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/sighost/sighost/plugins/internal/recent"
 	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/module"
+	"github.com/sighost/sighost/sdk/x/gateway"
 	"github.com/sighost/sighost/sdk/x/version"
 )
 
@@ -51,7 +52,7 @@ func main() {
 	h := &handler{
 		settings:  s,
 		topics:    newTopics(s, m, m.Counter("lost_total", "Signals that were lost on the way here or too large to serve.")),
-		stopping:  m.Context().Done(),
+		life:      m.Context(),
 		requests:  m.Counter("requests_total", "Requests received."),
 		messages:  m.Counter("messages_total", "Requests answered with a message."),
 		states:    m.Counter("states_total", "Requests for State."),
@@ -61,6 +62,6 @@ func main() {
 	m.Gauge("topics", "Terminals being buffered.", func() float64 { return float64(h.topics.count()) })
 	m.Gauge("held", "Polls waiting for their message.", func() float64 { return float64(h.held.Load()) })
 	m.Gauge("goroutines", "Goroutines in the module's process.", func() float64 { return float64(runtime.NumGoroutine()) })
-	m.Handle("GET "+routePrefix, access.Read, h)
+	m.Handle("GET "+routePrefix, access.Read, h, gateway.Lean)
 	m.Serve()
 }

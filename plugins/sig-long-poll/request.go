@@ -1,25 +1,16 @@
 package main
 
 import (
-	"net/url"
+	"path"
 	"strconv"
 	"strings"
 
+	"github.com/sighost/sighost/plugins/internal/opencmw"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/terminal"
 )
 
-const (
-	routePrefix    = "/signals/"
-	indexParameter = "LongPollingIdx"
-)
-
-// The words that may stand in place of an index.
-const (
-	wordNext  = "Next"
-	wordLast  = "Last"
-	wordState = "State"
-)
+const routePrefix = "/signals/"
 
 // request is what a URL asks for.
 type request struct {
@@ -28,70 +19,44 @@ type request struct {
 	index int64
 
 	path  string
-	query string // the parameters other than the index, in their order
+	query opencmw.Query
 }
 
-func parseRequest(path, rawQuery string) (request, error) {
-	ref, err := terminal.Parse(strings.TrimPrefix(path, routePrefix))
+func parseRequest(urlPath, rawQuery string) (request, error) {
+	ref, err := terminal.Parse(strings.TrimPrefix(urlPath, routePrefix))
 	if err != nil {
-		return request{}, fault.New(fault.NotFound, "no terminal at %.200q; ask for %sSERVICE/INSTANCE/TERMINAL", path, routePrefix)
+		return request{}, fault.New(fault.NotFound, "no terminal at %.200q; ask for %sSERVICE/INSTANCE/TERMINAL", urlPath, routePrefix)
 	}
-	q := request{ref: ref, path: path}
-	var index string
-	var indices int
-	var others []string
-	for parameter := range strings.SplitSeq(rawQuery, "&") {
-		rawName, rawValue, hasValue := strings.Cut(parameter, "=")
-		name, nameErr := url.QueryUnescape(rawName)
-		value, valueErr := url.QueryUnescape(rawValue)
-		switch {
-		case nameErr != nil || valueErr != nil:
-			return request{}, fault.New(fault.BadRequest, "the query has a %% that is not followed by two hexadecimal digits")
-		case name == indexParameter:
-			index, indices = value, indices+1
-		case hasValue:
-			others = append(others, escape(name)+"="+escape(value))
-		case name != "":
-			others = append(others, escape(name))
-		}
-		if name == "dir" {
-			if q.ref.Dir = terminal.Dir(value); !q.ref.Dir.Valid() {
-				return request{}, fault.New(fault.BadRequest, "dir must be in or out, not %.64q", value)
-			}
-		}
+	query, err := opencmw.ParseQuery(rawQuery)
+	if err != nil {
+		return request{}, err
 	}
-	q.query = strings.Join(others, "&")
-	if indices != 1 {
-		return request{}, fault.New(fault.BadRequest, "give %s once: an index, Next, Last or State", indexParameter)
+	ref.Dir = terminal.Dir(query.Dir)
+	if !ref.Dir.Valid() {
+		return request{}, fault.New(fault.BadRequest, "dir must be in or out, not %.64q", query.Dir)
 	}
-	if index == wordNext || index == wordLast || index == wordState {
+	if len(query.Indices) != 1 {
+		return request{}, fault.New(fault.BadRequest, "give %s once: an index, Next, Last or State", opencmw.IndexParameter)
+	}
+	q, index := request{ref: ref, path: urlPath, query: query}, query.Indices[0]
+	if index == opencmw.Next || index == opencmw.Last || index == opencmw.State {
 		q.word = index
 		return q, nil
 	}
 	number, err := strconv.ParseUint(index, 10, 63)
 	if err != nil {
-		return request{}, fault.New(fault.BadRequest, "%s must be an index, Next, Last or State, not %.64q", indexParameter, index)
+		return request{}, fault.New(fault.BadRequest, "%s must be an index, Next, Last or State, not %.64q", opencmw.IndexParameter, index)
 	}
 	q.index = int64(number)
 	return q, nil
 }
 
-// escape writes a space as %20: OpenCMW's clients do not read a + as one.
-func escape(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
-
-// topicURI is the request's URI without its index.
-func (q request) topicURI() string {
-	if q.query == "" {
-		return q.path
-	}
-	return q.path + "?" + q.query
-}
-
-// location is the request's URI with another index, which comes last.
+// location is the request's URI with another index, which comes last. It is relative to the request's,
+// so that it keeps a prefix which a proxy has taken off.
 func (q request) location(index int64) string {
-	separator := "&"
-	if q.query == "" {
-		separator = "?"
+	others := q.query.Others
+	if others != "" {
+		others += "&"
 	}
-	return q.topicURI() + separator + indexParameter + "=" + strconv.FormatInt(index, 10)
+	return path.Base(q.path) + "?" + others + opencmw.IndexParameter + "=" + strconv.FormatInt(index, 10)
 }

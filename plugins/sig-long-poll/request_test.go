@@ -2,6 +2,7 @@ package main
 
 import (
 	"net/url"
+	"reflect"
 	"strings"
 	"testing"
 )
@@ -16,12 +17,13 @@ func FuzzRequest(f *testing.F) {
 			return
 		}
 		location := q.location(7)
-		target, err := url.ParseRequestURI(location)
+		target, err := (&url.URL{Path: q.path}).Parse(location)
 		if err != nil || strings.ContainsAny(location, "+ #") || !strings.HasSuffix(location, "LongPollingIdx=7") {
 			t.Fatalf("Location: %q, %v", location, err)
 		}
-		q.word, q.index = "", 7
-		if again, err := parseRequest(target.Path, target.RawQuery); again != q || err != nil {
+		q.word, q.index, q.query.Indices = "", 7, []string{"7"}
+		again, err := parseRequest(target.Path, target.RawQuery)
+		if !reflect.DeepEqual(again, q) || err != nil {
 			t.Fatalf("%q reads as %+v, %v; want %+v", location, again, err, q)
 		}
 	})

@@ -1,7 +1,7 @@
 package module
 
 import (
-	"net"
+	"context"
 	"net/http"
 	"slices"
 
@@ -57,29 +57,33 @@ const (
 	connectionWindow = 1 << 30
 )
 
-// serveRoutes listens where the module has routes, and returns what stops that.
-func (m *Module) serveRoutes(httpSocket, upgradeSocket string) (servers []*http.Server, err error) {
-	for _, upgrade := range []bool{false, true} {
-		if !slices.ContainsFunc(m.routes, func(r route) bool { return r.Upgrade == upgrade }) {
-			continue
+// routeServer is what must be shut down at a stop.
+type routeServer interface {
+	Shutdown(context.Context) error
+}
+
+// serveRoutes listens where the module has routes, and returns what stops that, in order.
+func (m *Module) serveRoutes(httpSocket, upgradeSocket string) (servers []routeServer, err error) {
+	if slices.ContainsFunc(m.routes, func(r route) bool { return !r.Upgrade }) {
+		listener, err := listenForGateway(httpSocket)
+		if err != nil {
+			return servers, err
 		}
-		server := &http.Server{
-			Handler:   http.HandlerFunc(m.dispatch),
-			ErrorLog:  m.log.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
-			Protocols: new(http.Protocols),
+		lean := &gateway.LeanServer{Handler: http.HandlerFunc(m.dispatch)}
+		server := m.newHTTPServer(lean)
+		server.Protocols.SetHTTP1(true) // The lean hop begins as that.
+		server.Protocols.SetUnencryptedHTTP2(true)
+		server.HTTP2 = &http.HTTP2Config{
+			MaxConcurrentStreams:          maxStreams,
+			MaxReceiveBufferPerStream:     streamWindow,
+			MaxReceiveBufferPerConnection: connectionWindow,
 		}
-		var listener net.Listener
-		if upgrade {
-			listener, err = m.listenForUpgrades(server, upgradeSocket)
-		} else {
-			server.Protocols.SetUnencryptedHTTP2(true)
-			server.HTTP2 = &http.HTTP2Config{
-				MaxConcurrentStreams:          maxStreams,
-				MaxReceiveBufferPerStream:     streamWindow,
-				MaxReceiveBufferPerConnection: connectionWindow,
-			}
-			listener, err = listenForGateway(httpSocket)
-		}
+		servers = append(servers, server, lean)
+		go func() { m.servingEnded(server.Serve(listener)) }()
+	}
+	if slices.ContainsFunc(m.routes, func(r route) bool { return r.Upgrade }) {
+		server := m.newHTTPServer(http.HandlerFunc(m.dispatch))
+		listener, err := m.listenForUpgrades(server, upgradeSocket)
 		if err != nil {
 			return servers, err
 		}
@@ -87,6 +91,14 @@ func (m *Module) serveRoutes(httpSocket, upgradeSocket string) (servers []*http.
 		go func() { m.servingEnded(server.Serve(listener)) }()
 	}
 	return servers, nil
+}
+
+func (m *Module) newHTTPServer(handler http.Handler) *http.Server {
+	return &http.Server{
+		Handler:   handler,
+		ErrorLog:  m.log.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
+		Protocols: new(http.Protocols),
+	}
 }
 
 // servingEnded makes the next health check fail, unless the module is stopping.

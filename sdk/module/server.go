@@ -3,7 +3,6 @@ package module
 import (
 	"context"
 	"errors"
-	"net/http"
 	"os"
 	"slices"
 	"time"
@@ -28,7 +27,7 @@ type server struct {
 	module         *Module
 	stdout, stderr *os.File
 	listener       chan *os.File
-	httpServers    []*http.Server
+	httpServers    []routeServer
 }
 
 func reply(err error) (*pb.Empty, error) {

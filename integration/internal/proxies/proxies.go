@@ -30,22 +30,33 @@ const (
 // the proxy's URL.
 func Start(t testing.TB, name, hostURL string) string {
 	t.Helper()
-	dir, address := t.TempDir(), rig.FreeAddress(t)
-	addresses := strings.NewReplacer(exampleHost, strings.TrimPrefix(hostURL, "http://"), exampleProxy, address)
 	switch name {
 	case "nginx":
-		account, err := user.Current()
-		if err != nil {
-			t.Fatal(err)
-		}
-		run(t, address, rig.Tool(t, "nginx"), "-p", dir, "-c", adapt(t, "nginx.conf", dir, addresses),
-			"-e", "stderr", "-g", "daemon off; user "+account.Username+";")
+		return StartExample(t, "nginx.conf", hostURL)
 	case "varnish":
-		run(t, address, rig.Tool(t, "varnishd"), "-F", "-j", "none", "-n", filepath.Join(dir, "state"), "-a", address,
-			"-p", "feature=+http2", "-f", adapt(t, "varnish.vcl", dir, addresses))
+		return StartExample(t, "varnish.vcl", hostURL)
 	default:
 		t.Fatalf("no proxy %q; there are %v", name, Names)
+		return ""
 	}
+}
+
+// StartExample is [Start] for a file of examples/deploy. edits are texts in it and their replacements, in turn.
+func StartExample(t testing.TB, example, hostURL string, edits ...string) string {
+	t.Helper()
+	dir, address := t.TempDir(), rig.FreeAddress(t)
+	edits = append(edits, exampleHost, strings.TrimPrefix(hostURL, "http://"), exampleProxy, address)
+	config := adapt(t, example, dir, strings.NewReplacer(edits...))
+	if filepath.Ext(example) == ".vcl" {
+		run(t, address, rig.Tool(t, "varnishd"), "-F", "-j", "none", "-n", filepath.Join(dir, "state"), "-a", address,
+			"-p", "feature=+http2", "-f", config)
+		return "http://" + address
+	}
+	account, err := user.Current()
+	if err != nil {
+		t.Fatal(err)
+	}
+	run(t, address, rig.Tool(t, "nginx"), "-p", dir, "-c", config, "-e", "stderr", "-g", "daemon off; user "+account.Username+";")
 	return "http://" + address
 }
 
@@ -83,7 +94,8 @@ func run(t testing.TB, address, program string, args ...string) {
 	}()
 	t.Cleanup(func() {
 		stop()
-		if <-exited; t.Failed() {
+		<-exited
+		if t.Failed() {
 			t.Logf("%s said:\n%.4000s", program, output.String())
 		}
 	})

@@ -56,11 +56,13 @@ func TakeOver(from *net.UnixConn) (client net.Conn, replay []byte, err error) {
 	if _, err := io.ReadFull(from, replay); err != nil {
 		return nil, nil, err
 	}
-	if client, err = net.FileConn(file); err != nil {
+	client, err = net.FileConn(file)
+	if err != nil {
 		return nil, nil, err
 	}
 	token := []byte{1}
-	if _, err = from.Write(token); err == nil {
+	_, err = from.Write(token)
+	if err == nil {
 		_, err = io.ReadFull(from, token)
 	}
 	if err != nil {

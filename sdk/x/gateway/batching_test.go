@@ -1,4 +1,4 @@
-package main
+package gateway
 
 import (
 	"bytes"
@@ -9,14 +9,15 @@ import (
 
 func TestBatchingKeepsOrderAndEndsWithItsPeer(t *testing.T) {
 	near, far := net.Pipe()
-	conn := newBatchingConn(near)
+	conn := NewBatchingConn(near)
 	chunk := func(n int) []byte { return bytes.Repeat([]byte{byte(n)}, 1+n%1000) }
 	accepted := make(chan int)
 	go func() {
 		total := 0
 		for n := 0; ; n++ {
 			size, err := conn.Write(chunk(n))
-			if total += size; err != nil {
+			total += size
+			if err != nil {
 				accepted <- total
 				return
 			}
@@ -25,8 +26,10 @@ func TestBatchingKeepsOrderAndEndsWithItsPeer(t *testing.T) {
 	received := 0
 	for n := range 2000 {
 		got := make([]byte, len(chunk(n)))
-		if received += must(io.ReadFull(far, got)); !bytes.Equal(got, chunk(n)) {
-			t.Fatalf("write %d came as %v", n, got)
+		size, err := io.ReadFull(far, got)
+		received += size
+		if err != nil || !bytes.Equal(got, chunk(n)) {
+			t.Fatalf("write %d came as %v, %v", n, got, err)
 		}
 	}
 	far.Close()

@@ -1,4 +1,4 @@
-package main
+package gateway
 
 import (
 	"net"
@@ -10,7 +10,7 @@ import (
 const maxUnsent = 64 << 10
 
 // batchingConn sends what many requests write at about the same time in one system call, which also
-// wakes the module once for all of them. A lone write leaves at once.
+// wakes the peer once for all of them. A lone write leaves at once.
 type batchingConn struct {
 	net.Conn
 
@@ -20,8 +20,8 @@ type batchingConn struct {
 	err     error
 }
 
-// newBatchingConn starts a goroutine that ends with Close, or when a write fails.
-func newBatchingConn(conn net.Conn) net.Conn {
+// NewBatchingConn joins concurrent writes to conn. It starts a goroutine that ends with Close, or when a write fails.
+func NewBatchingConn(conn net.Conn) net.Conn {
 	c := &batchingConn{Conn: conn}
 	c.changed.L = &c.mu
 	go c.send()
@@ -53,8 +53,14 @@ func (c *batchingConn) Close() error {
 
 func (c *batchingConn) send() {
 	defer c.Close()
-	for batch := c.take(nil); batch != nil; batch = c.take(batch[:0]) {
-		if _, err := c.Conn.Write(batch); err != nil {
+	var batch []byte
+	for {
+		batch = c.take(batch[:0])
+		if batch == nil {
+			return
+		}
+		_, err := c.Conn.Write(batch)
+		if err != nil {
 			return
 		}
 	}
