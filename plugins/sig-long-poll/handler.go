@@ -17,6 +17,7 @@ import (
 const (
 	capacityHeader  = "X-Sig-Long-Polling-Capacity"
 	epochHeader     = "X-Sig-Long-Polling-Epoch"
+	exactFromHeader = "X-Sig-Long-Polling-Exact-From"
 	timestampHeader = "X-Timestamp"
 )
 
@@ -31,7 +32,8 @@ var errStopping = fault.New(fault.Unavailable, "long_poll is stopping; ask again
 // handler answers /signals/.
 type handler struct {
 	*settings
-	topics *topics
+	topics  *topics
+	sending *sending
 	// life ends when the module stops.
 	life context.Context
 
@@ -62,6 +64,7 @@ func (h *handler) serve(ctx context.Context, w http.ResponseWriter, r *http.Requ
 		return err
 	}
 	defer h.topics.release(t)
+	w.Header()[epochHeader] = decimal(t.epoch)
 
 	var result outcome
 	switch q.word {
@@ -72,18 +75,17 @@ func (h *handler) serve(ctx context.Context, w http.ResponseWriter, r *http.Requ
 	case opencmw.Last:
 		result = t.last()
 	default:
-		if result, err = h.poll(ctx, w.Header(), t.topic, q.index); err != nil {
+		result, err = h.poll(ctx, w.Header(), t.topic, q.index)
+		if err != nil {
 			return err
 		}
 	}
 	if result.message != nil {
-		h.writeMessage(ctx, w, q, t.topic, result)
-		return nil
+		return h.writeMessage(ctx, w, q, t.topic, result)
 	}
 	h.redirects.Add(1)
 	w.Header().Set("Location", q.location(result.redirect))
 	w.Header().Set("Cache-Control", "no-store")
-	w.Header()[epochHeader] = decimal(t.epoch)
 	w.WriteHeader(http.StatusFound)
 	return nil
 }
@@ -94,8 +96,9 @@ func (h *handler) poll(ctx context.Context, answer http.Header, t *topic, index 
 	if result.promise == nil {
 		return result, err
 	}
+	held := h.held.Add(1)
 	defer h.held.Add(-1)
-	if h.held.Add(1) > int64(h.maxHeld) {
+	if held > int64(h.maxHeld) {
 		return outcome{}, fault.New(fault.Unavailable, "%d polls are waiting, which is the limit; raise long_poll.max_held", h.maxHeld)
 	}
 	timer := time.NewTimer(h.hold)
@@ -103,6 +106,11 @@ func (h *handler) poll(ctx context.Context, answer http.Header, t *topic, index 
 	select {
 	case <-result.promise.settled:
 		return t.poll(index, result.promise.message)
+	case <-t.closed:
+		if result.promise.isSettled() { // The terminal's last signal came just before.
+			return t.poll(index, result.promise.message)
+		}
+		return outcome{}, errGone
 	case <-timer.C:
 		h.timeouts.Add(1)
 		// After a 504 with this header, OpenCMW's native client asks for the same index again.
@@ -124,21 +132,31 @@ func (h *handler) writeState(ctx context.Context, w http.ResponseWriter, s state
 	return err
 }
 
-func (h *handler) writeMessage(ctx context.Context, w http.ResponseWriter, q request, t *topic, result outcome) {
+func (h *handler) writeMessage(ctx context.Context, w http.ResponseWriter, q request, t *topic, result outcome) error {
+	m := result.message
+	err := h.sending.begin(m)
+	defer h.sending.end(m)
+	if err != nil {
+		return err
+	}
 	h.messages.Add(1)
 	header := w.Header()
-	header[opencmw.IndexHeader] = decimal(result.message.Index)
+	header[opencmw.IndexHeader] = decimal(m.index)
 	header[opencmw.LastIndexHeader] = decimal(result.newest)
 	header[capacityHeader] = decimal(int64(h.buffer.Signals))
-	header[epochHeader] = decimal(t.epoch)
-	header[timestampHeader] = decimal(result.message.Time)
+	header[timestampHeader] = decimal(m.time)
+	if m.exactFrom > t.epoch {
+		header[exactFromHeader] = decimal(m.exactFrom)
+	}
 	q.query.NameTopic(header, q.path)
-	h.writeCacheable(ctx, w, messageLifetime, result.message.body())
+	h.writeCacheable(ctx, w, messageLifetime, m.body)
+	return nil
 }
 
 func (h *handler) writeCacheable(ctx context.Context, w http.ResponseWriter, lifetime string, body []byte) {
 	header, audience := w.Header(), "public, "
-	if usedToken := access.CallerOf(ctx).Credential != ""; usedToken && h.sharedCache {
+	usedToken := access.CallerOf(ctx).Credential != ""
+	if usedToken && h.sharedCache {
 		header["Vary"] = []string{"Authorization"}
 	} else if usedToken {
 		audience = "private, "

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/sighost/sighost/plugins/internal/budget"
 	"github.com/sighost/sighost/plugins/internal/gctune"
 	"github.com/sighost/sighost/plugins/internal/recent"
 	"github.com/sighost/sighost/sdk/access"
@@ -21,6 +22,7 @@ const (
 )
 
 type settings struct {
+	memory             *budget.Budget
 	buffer             recent.Limits
 	idleTimeout, hold  time.Duration
 	expired            string
@@ -28,8 +30,9 @@ type settings struct {
 	maxTopics, maxHeld int
 }
 
-func defaults() *settings {
+func defaults(memory *budget.Budget) *settings {
 	return &settings{
+		memory:      memory,
 		buffer:      recent.Limits{Signals: 100, Bytes: 4 << 20, ValueBytes: 1 << 20},
 		idleTimeout: time.Minute, hold: 25 * time.Second, expired: toOldest, maxTopics: 1000, maxHeld: 10_000,
 	}
@@ -38,7 +41,7 @@ func defaults() *settings {
 func main() {
 	gctune.KeepHeadroom()
 	m := module.New(module.Info{Name: "long_poll", Version: version.Version})
-	s := defaults()
+	s := defaults(budget.Declare(m))
 	module.Setting(m, &s.buffer.Signals, "capacity", "messages that a topic keeps", module.Positive)
 	module.Setting(m, &s.buffer.Bytes, "buffer_bytes", "bytes of values that a topic keeps", module.Positive)
 	module.Setting(m, &s.buffer.ValueBytes, "max_value_bytes", "the largest value that is served", module.Positive)
@@ -52,6 +55,7 @@ func main() {
 	h := &handler{
 		settings:  s,
 		topics:    newTopics(s, m, m.Counter("lost_total", "Signals that were lost on the way here or too large to serve.")),
+		sending:   newSending(s.memory),
 		life:      m.Context(),
 		requests:  m.Counter("requests_total", "Requests received."),
 		messages:  m.Counter("messages_total", "Requests answered with a message."),

@@ -26,33 +26,45 @@ type pin struct {
 	until   time.Time
 }
 
+// set keeps the added pin even if it alone is over maxBytes.
 func (p *pins) set(added pin) {
 	if old := p.byIndex[added.index]; old != nil {
 		p.remove(old)
 	}
+	p.trim(maxPins-1, p.maxBytes-added.message.memory())
 	if p.byIndex == nil {
 		p.byIndex = map[int64]*list.Element{}
 	}
 	p.byIndex[added.index] = p.order.PushBack(added)
-	p.bytes += added.message.Value.Size()
-	for now := time.Now(); p.order.Len() > 1; p.remove(p.order.Front()) {
-		if p.order.Len() <= maxPins && p.bytes <= p.maxBytes && now.Before(p.order.Front().Value.(pin).until) {
-			break
+	p.bytes += added.message.memory()
+}
+
+// trim removes the oldest pins while they have run out or are over a limit.
+func (p *pins) trim(maxCount, maxBytes int) {
+	now := time.Now()
+	for p.order.Len() > 0 {
+		oldest := p.order.Front()
+		if p.order.Len() <= maxCount && p.bytes <= maxBytes && now.Before(oldest.Value.(pin).until) {
+			return
 		}
+		p.remove(oldest)
 	}
 }
 
 func (p *pins) remove(element *list.Element) {
 	removed := p.order.Remove(element).(pin)
-	p.bytes -= removed.message.Value.Size()
+	p.bytes -= removed.message.memory()
 	delete(p.byIndex, removed.index)
 }
 
 func (p *pins) get(index int64) *message {
-	if element := p.byIndex[index]; element != nil {
-		if found := element.Value.(pin); time.Now().Before(found.until) {
-			return found.message
-		}
+	element := p.byIndex[index]
+	if element == nil {
+		return nil
 	}
-	return nil
+	found := element.Value.(pin)
+	if time.Now().After(found.until) {
+		return nil
+	}
+	return found.message
 }

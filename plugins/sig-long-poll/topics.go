@@ -12,7 +12,7 @@ import (
 	"github.com/sighost/sighost/sdk/value"
 )
 
-// topics opens a topic at its first request, and releases it when it has been idle.
+// topics opens a topic at its first request, and releases it when it has been idle or its terminal is deleted.
 type topics struct {
 	settings *settings
 	module   *module.Module
@@ -24,12 +24,23 @@ type topics struct {
 	open  int
 }
 
-// lease is a topic, and what keeps it open. topics.mu guards it.
+// lease is a topic, and what keeps it open. It is the sink of the topic's tap.
 type lease struct {
 	*topic
-	tap      *module.Tap
+	topics   *topics
+	terminal terminal.Ref // with its direction
+
+	// Guarded by topics.mu.
 	users    int
 	lastUsed time.Time
+}
+
+// Gone implements module.GoneSink.
+func (l *lease) Gone() {
+	l.topics.mu.Lock()
+	l.topics.remove(l)
+	l.topics.mu.Unlock()
+	l.close()
 }
 
 // discard takes the signals of a tap that is about to be closed.
@@ -57,20 +68,21 @@ func (ts *topics) acquire(ctx context.Context, ref terminal.Ref) (*lease, error)
 	// Requests that race here each get a tap on the same topic; only the first tap is kept.
 	var first bool
 	tap, err := ts.module.TapShared(ctx, ref, func(settled terminal.Ref) module.Sink {
-		if l, first = ts.attach(ref, settled); l == nil {
+		l, first = ts.attach(ref, settled)
+		if l == nil {
 			return discard{}
 		}
-		return l.topic
+		return l
 	})
 	if err != nil {
 		return nil, err
 	}
 	if first {
-		l.tap = tap
-		time.AfterFunc(ts.settings.idleTimeout, func() { ts.closeIfIdle(l) })
+		go ts.keep(l, tap)
 		return l, nil
 	}
-	if tap.Close(); l == nil {
+	tap.Close()
+	if l == nil {
 		return nil, fault.New(fault.Unavailable, "%d terminals are being polled, which is the limit; raise long_poll.max_topics", ts.settings.maxTopics)
 	}
 	return l, nil
@@ -80,12 +92,13 @@ func (ts *topics) acquire(ctx context.Context, ref terminal.Ref) (*lease, error)
 func (ts *topics) attach(asked, settled terminal.Ref) (l *lease, first bool) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
-	if l = ts.byRef[settled]; l == nil {
+	l = ts.byRef[settled]
+	if l == nil {
 		if ts.open >= ts.settings.maxTopics {
 			return nil, false
 		}
 		ts.open++
-		l, first = &lease{topic: newTopic(ts.settings, ts.lost)}, true
+		l, first = &lease{topic: newTopic(ts.settings, ts.lost), topics: ts, terminal: settled}, true
 	}
 	ts.byRef[asked], ts.byRef[settled] = l, l
 	l.users++
@@ -99,25 +112,44 @@ func (ts *topics) release(l *lease) {
 	l.users, l.lastUsed = l.users-1, now
 }
 
-// closeIfIdle runs on a timer, which it sets again for as long as the topic is in use.
-func (ts *topics) closeIfIdle(l *lease) {
+// keep owns a topic's tap, until the topic has been idle for long enough or its terminal is deleted.
+func (ts *topics) keep(l *lease, tap *module.Tap) {
+	defer tap.Close()
+	defer l.close()
+	for wait := ts.settings.idleTimeout; wait > 0; {
+		select {
+		case <-time.After(wait):
+			wait = ts.removeIfIdle(l)
+		case <-l.closed:
+			return
+		}
+	}
+}
+
+// removeIfIdle returns how much longer the topic must be kept. If that is not above 0, it has removed it.
+func (ts *topics) removeIfIdle(l *lease) time.Duration {
 	ts.mu.Lock()
+	defer ts.mu.Unlock()
 	wait := ts.settings.idleTimeout
 	if l.users == 0 {
 		wait -= time.Since(l.lastUsed)
 	}
-	if wait > 0 {
-		ts.mu.Unlock()
-		time.AfterFunc(wait, func() { ts.closeIfIdle(l) })
+	if wait <= 0 {
+		ts.remove(l)
+	}
+	return wait
+}
+
+// remove makes the next request for l's terminal open a new topic. The caller holds mu.
+func (ts *topics) remove(l *lease) {
+	if ts.byRef[l.terminal] != l {
 		return
 	}
-	ref := l.tap.Terminal()
-	if delete(ts.byRef, ref); ts.byRef[ref.With("")] == l {
-		delete(ts.byRef, ref.With(""))
+	delete(ts.byRef, l.terminal)
+	if ts.byRef[l.terminal.With("")] == l {
+		delete(ts.byRef, l.terminal.With(""))
 	}
 	ts.open--
-	ts.mu.Unlock()
-	l.tap.Close()
 }
 
 func (ts *topics) count() int {
