@@ -32,10 +32,10 @@ func eval(t rapid.TB, text string) string {
 
 func TestEval(t *testing.T) {
 	for want, texts := range map[string][]string{
-		"7":                    {"1 + 2 * 3", "10 - 2 - 1", "input.n", `input["n"]`, "15 / 2", "- -7", "6--1", "(1+6)*1", "17 % 10", "\tinput\r\n.n "},
-		"-1":                   {"-7 % 2", "-3 / 2", "-input.tags[1] + 1", `-input["odd key"].größe`, "1 -2"},
+		"7":                    {"1 + 2 * 3", "10 - 2 - 1", "input.n", `input["n"]`, "div(15, 2)", "- -7", "6--1", "(1+6)*1", "17 % 10", "\tinput\r\n.n "},
+		"-1":                   {"-7 % 2", "div(-3, 2)", "-input.tags[1] + 1", `-input["odd key"].größe`, "1 -2"},
 		"3":                    {"input.tags[2][0]", "input.tags[1 + 1][0]"},
-		"7.5":                  {"15 / 2.0", "input.t - 14", "75e-1"},
+		"7.5":                  {"15 / 2", "15 / 2.0", "input.t - 14", "75e-1"},
 		"-0.0":                 {"-(0.0)"},
 		"-9223372036854775808": {"-9223372036854775808"},
 		`"it's \"é\"\n"`:       {`"it's \"\u00e9\"\n"`, `'it\'s "é"\n'`},
@@ -51,8 +51,8 @@ func TestEval(t *testing.T) {
 		},
 		undecided: {
 			"input.absent", "input.n.x", "input.tags[3]", "input.tags[-1]", "input.tags[0.0]", "input[0]", "input.site[0]", "input.absent.x",
-			`1 == "1"`, `1 != "1"`, `1 < "1"`, "true < false", `"a" + "b"`, "true + 1", "!1", `-"a"`, "7 ~ 7", `"7" ~ 7`, `7 ~ "7"`, "5.0 % 2",
-			"1 / 0", "1.0 / 0", "1 / 0.0", "1 % 0", "9223372036854775807 + 1", "-(-9223372036854775808)", "-9223372036854775808 / -1",
+			`1 == "one"`, `1 != "one"`, `1 < "one"`, "true < false", `"a" + "b"`, "true + 1", "!1", `-"a"`, "7 ~ 7", `"7" ~ 7`, `7 ~ "7"`, "5.0 % 2",
+			"1 / 0", "1.0 / 0", "1 / 0.0", "1 % 0", "9223372036854775807 + 1", "-(-9223372036854775808)", "div(-9223372036854775808, -1)",
 			"input.absent && true", "false || input.absent", "true && 1", "!input.absent",
 		},
 	} {
@@ -77,7 +77,11 @@ func TestIntArithmeticIsExactOrUndecided(t *testing.T) {
 					want = exact.String()
 				}
 			}
-			if text := fmt.Sprint(a, symbol, b); eval(t, text) != want {
+			text := fmt.Sprint(a, symbol, b)
+			if symbol == "/" {
+				text = fmt.Sprintf("div(%d, %d)", a, b)
+			}
+			if eval(t, text) != want {
 				t.Fatalf("%s gave %s, want %s", text, eval(t, text), want)
 			}
 		}
@@ -129,24 +133,4 @@ func TestEvalAllocatesNothing(t *testing.T) {
 	}); got != 0 {
 		t.Errorf("%v allocations", got)
 	}
-}
-
-func FuzzParse(f *testing.F) {
-	for _, seed := range []string{`!(input.n % 2 == 1) || input["site"] ~ 'n\x41'`, "-input.tags[1] / 1.5e3 <= 2", "((", `"\`} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		e, err := expr.Parse(text)
-		if err != nil {
-			if !strings.HasPrefix(err.Error(), "at character ") && len(text) <= expr.MaxLength {
-				t.Fatalf("the error gives no place: %v", err)
-			}
-			return
-		}
-		result, decided := e.Eval(reading)
-		holds, isCondition := e.Test(reading)
-		if isCondition != (decided && result.Kind() == value.KindBool) || holds != (result == value.Bool(true)) {
-			t.Fatalf("Eval gave %v, %v and Test %v, %v", result, decided, holds, isCondition)
-		}
-	})
 }

@@ -2,85 +2,145 @@ package expr
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/sighost/sighost/sdk/value"
 )
 
-var (
-	namePattern   = regexp.MustCompile(`^[\pL_][\pL\pN_]*`)
-	numberPattern = regexp.MustCompile(`^-?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?`)
-)
-
 // scanner reads the tokens of an expression.
 type scanner struct {
 	text string
-	at   int
+	at   int // just after the latest token
 }
 
-// rest skips white space and returns what is left.
-func (s *scanner) rest() string {
-	rest := strings.TrimLeft(s.text[s.at:], " \t\r\n")
-	s.at = len(s.text) - len(rest)
-	return rest
-}
+// rest returns the text from the next token on.
+func (s *scanner) rest() string { return strings.TrimLeft(s.text[s.at:], " \t\r\n") }
 
-// take consumes token if it comes next.
-func (s *scanner) take(token string) bool {
-	found := strings.HasPrefix(s.rest(), token)
-	if found {
-		s.at += len(token)
+// next returns where the next token starts.
+func (s *scanner) next() int { return len(s.text) - len(s.rest()) }
+
+func (s *scanner) sees(token string) bool { return strings.HasPrefix(s.rest(), token) }
+
+// skip consumes the next token, which has that length.
+func (s *scanner) skip(length int) { s.at = s.next() + length }
+
+func (s *scanner) expect(token string) error {
+	if !s.sees(token) {
+		return s.expected(strconv.Quote(token))
 	}
-	return found
+	s.skip(len(token))
+	return nil
 }
 
+func errorAt(text string, at int, format string, args ...any) error {
+	return fmt.Errorf("at character %d: %s", utf8.RuneCountInString(text[:at])+1, fmt.Sprintf(format, args...))
+}
+
+// errorf reports a mistake at the next token.
 func (s *scanner) errorf(format string, args ...any) error {
-	return fmt.Errorf("at character %d: %s", utf8.RuneCountInString(s.text[:s.at])+1, fmt.Sprintf(format, args...))
+	return errorAt(s.text, s.next(), format, args...)
+}
+
+// foreignTokens are how other languages write what this one writes differently.
+var foreignTokens = []struct{ token, advice string }{
+	{"=", "write == to compare"},
+	{"and ", "write &&"}, {"AND ", "write &&"}, {"&", "write &&, or bit(x, n) to test a bit"},
+	{"or ", "write ||"}, {"OR ", "write ||"}, {"|", "write ||"},
+	{"?", "write if(condition, a, b)"},
+	{"^", "write pow(x, y)"},
 }
 
 func (s *scanner) expected(what string) error {
 	if s.rest() == "" {
 		return s.errorf("expected %s, but the expression ends", what)
 	}
+	for _, foreign := range foreignTokens {
+		if s.sees(foreign.token) {
+			return s.errorf("expected %s, found %.12q; %s", what, s.rest(), foreign.advice)
+		}
+	}
 	return s.errorf("expected %s, found %.12q", what, s.rest())
 }
 
-// number consumes digits, which numberPattern has matched.
-func (s *scanner) number(digits string) (v value.Value, err error) {
-	if strings.ContainsAny(digits, ".eE") {
-		f, err := strconv.ParseFloat(digits, 64)
-		if err != nil {
-			return v, s.errorf("%.32s does not fit a double", digits)
+// nameLength measures the name that text starts with, if any.
+func nameLength(text string) int {
+	for i, r := range text {
+		if r != '_' && !unicode.IsLetter(r) && (i == 0 || !unicode.IsNumber(r)) {
+			return i
 		}
-		v = value.Double(f)
-	} else {
-		n, err := strconv.ParseInt(digits, 10, 64)
-		if err != nil {
-			return v, s.errorf("%.32s does not fit a 64-bit int; add .0 to make it a double", digits)
-		}
-		v = value.Int(n)
 	}
-	s.at += len(digits)
+	return len(text)
+}
+
+// word consumes and returns the name that comes next, if any.
+func (s *scanner) word() string {
+	rest := s.rest()
+	name := rest[:nameLength(rest)]
+	s.skip(len(name))
+	return name
+}
+
+// numberLength measures the number that text starts with, if any. A number takes its sign with it,
+// or the lowest int could not be written.
+func numberLength(text string) int {
+	length := digitsAfter(text, "", "-")
+	if length == 0 {
+		return 0
+	}
+	length += digitsAfter(text[length:], ".")
+	return length + digitsAfter(text[length:], "e", "E", "e+", "E+", "e-", "E-")
+}
+
+// digitsAfter measures one of the prefixes and the digits after it. It is 0 without digits.
+func digitsAfter(text string, prefixes ...string) int {
+	for _, prefix := range prefixes {
+		digits, found := strings.CutPrefix(text, prefix)
+		rest := strings.TrimLeft(digits, "0123456789")
+		if found && len(rest) < len(digits) {
+			return len(text) - len(rest)
+		}
+	}
+	return 0
+}
+
+// number reads the number that comes next.
+func (s *scanner) number() (value.Value, error) {
+	rest := s.rest()
+	digits := rest[:numberLength(rest)]
+	v, ok := value.ParseNumber(digits)
+	if !strings.ContainsAny(digits, ".eE") && (!ok || v.Kind() != value.KindInt) {
+		return v, s.errorf("%.32s does not fit a 64-bit int; add .0 to make it a double", digits)
+	}
+	if !ok {
+		return v, s.errorf("%.32s does not fit a double", digits)
+	}
+	s.skip(len(digits))
 	return v, nil
 }
 
-// quoted reads the string whose opening quote comes next.
-func (s *scanner) quoted() (value.Value, error) {
-	quote := s.text[s.at]
+func (s *scanner) seesQuote() bool { return s.sees(`"`) || s.sees("'") }
+
+// quoted reads the string that comes next.
+func (s *scanner) quoted() (string, error) {
+	rest := s.rest()
+	quote := rest[0]
 	var text []byte
-	for rest := s.text[s.at+1:]; rest != ""; {
-		if rest[0] == quote {
+	for rest = rest[1:]; rest != ""; {
+		switch {
+		case rest[0] == quote:
 			s.at = len(s.text) - len(rest) + 1
-			return value.String(string(text)), nil
+			return string(text), nil
+		case strings.HasPrefix(rest, `\"`) || strings.HasPrefix(rest, `\'`):
+			text, rest = append(text, rest[1]), rest[2:]
+			continue
 		}
 		r, multibyte, tail, err := strconv.UnquoteChar(rest, quote)
 		switch {
 		case err != nil:
-			s.at = len(s.text) - len(rest)
-			return value.Value{}, s.errorf(`unknown escape; write \\ for a backslash`)
+			return "", errorAt(s.text, len(s.text)-len(rest), `unknown escape; write \\ for a backslash`)
 		case multibyte:
 			text = utf8.AppendRune(text, r)
 		default:
@@ -88,5 +148,5 @@ func (s *scanner) quoted() (value.Value, error) {
 		}
 		rest = tail
 	}
-	return value.Value{}, s.errorf("the string has no closing quote")
+	return "", s.errorf("the string has no closing quote")
 }

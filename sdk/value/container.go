@@ -64,10 +64,16 @@ func MapOf(entries ...Entry) Value {
 }
 
 func appendChild(dst []byte, child Value) []byte {
-	if child.isContainer() && child.Depth() >= MaxDepth {
+	if !child.CanNest() {
 		panic(ErrTooDeep)
 	}
 	return appendPacked(dst, child)
+}
+
+// CanNest reports whether v may be put in a map or list: whether it is less than [MaxDepth] deep.
+func (v Value) CanNest() bool {
+	// Each level takes a header, so a small value needs no scan.
+	return len(v.data) < (MaxDepth-1)*containerHeader || v.Depth() < MaxDepth
 }
 
 func (v Value) isContainer() bool { return v.kind == KindMap || v.kind == KindList }
@@ -80,7 +86,8 @@ func (v Value) Items() iter.Seq[Value] {
 		}
 		for rest := v.data; rest != ""; {
 			var item Value
-			if item, rest = cutPacked(rest); !yield(item) {
+			item, rest = cutPacked(rest)
+			if !yield(item) {
 				return
 			}
 		}
@@ -97,7 +104,8 @@ func (v Value) Fields() iter.Seq2[string, Value] {
 			var key string
 			var field Value
 			key, rest = cutText(rest)
-			if field, rest = cutPacked(rest); !yield(key, field) {
+			field, rest = cutPacked(rest)
+			if !yield(key, field) {
 				return
 			}
 		}
@@ -106,10 +114,17 @@ func (v Value) Fields() iter.Seq2[string, Value] {
 
 // Field returns the field of a map with that key.
 func (v Value) Field(key string) (Value, bool) {
-	for name, field := range v.Fields() {
-		if name == key {
+	if v.kind != KindMap {
+		return Value{}, false
+	}
+	for at := 0; at < len(v.data); {
+		name, rest := cutText(v.data[at:])
+		// The first bytes differ for most keys, and comparing them saves a call.
+		if len(name) == len(key) && (key == "" || name[0] == key[0]) && name == key {
+			field, _ := cutPacked(rest)
 			return field, true
 		}
+		at = len(v.data) - len(rest) + packedSize(rest)
 	}
 	return Value{}, false
 }
@@ -152,4 +167,37 @@ func (v Value) eachChild(visit func(Value)) {
 	for _, field := range v.Fields() {
 		visit(field)
 	}
+}
+
+// Merge returns a map with the fields of both maps. Where both have a key, later's field counts.
+// Any other kind counts as an empty map.
+func Merge(earlier, later Value) Value {
+	a, b := earlier.packedFields(), later.packedFields()
+	packed := make([]byte, 0, len(a)+len(b))
+	for a != "" && b != "" {
+		aKey, aSize := firstField(a)
+		bKey, bSize := firstField(b)
+		switch strings.Compare(aKey, bKey) {
+		case -1:
+			packed, a = append(packed, a[:aSize]...), a[aSize:]
+		case 0:
+			a = a[aSize:]
+		default:
+			packed, b = append(packed, b[:bSize]...), b[bSize:]
+		}
+	}
+	return Value{kind: KindMap, data: borrow(append(append(packed, a...), b...))}
+}
+
+func (v Value) packedFields() string {
+	if v.kind != KindMap {
+		return ""
+	}
+	return v.data
+}
+
+// firstField returns the first key of packed fields, and the length of that key and its value.
+func firstField(packed string) (key string, size int) {
+	key, rest := cutText(packed)
+	return key, len(packed) - len(rest) + packedSize(rest)
 }

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
+	"sync"
 )
 
 // Nulls says what becomes of JSON's null, which no value stands for.
@@ -31,12 +31,53 @@ func ParseJSON(text []byte) (Value, error) { return ParseJSONWith(text, RefuseNu
 
 // ParseJSONWith is [ParseJSON] with a choice for nulls.
 func ParseJSONWith(text []byte, nulls Nulls) (Value, error) {
-	p := parser{text: borrow(text), nulls: nulls}
+	p := newParser(text, nulls, false)
+	v, err := p.document()
+	v = v.Clone()
+	p.release()
+	return v, err
+}
+
+// ParseSignal reads JSON as devices write it, so that one odd field does not cost the rest of a
+// reading. It holds the rules for signals, wherever they enter. Beyond [OmitNulls]:
+//
+//   - nan, inf, their other spellings, a number beyond a double's range and a missing value are null.
+//   - In a map or list, an int beyond 64 bits is the string of its digits.
+//   - A number may have a plus, leading zeros, or a point with digits on one side only.
+//   - A string keeps control characters, bytes that are not UTF-8, and unknown escapes.
+//   - Of a repeated key, the last counts. A comma may follow the last entry.
+//   - A byte order mark before the value, and NULs after it, are skipped.
+//
+// The result shares no memory with text.
+func ParseSignal(text []byte) (Value, error) {
+	p := newParser(text, OmitNulls, true)
+	v, err := p.document()
+	v = v.Clone()
+	p.release()
+	return v, err
+}
+
+// AddSignal appends what [ParseSignal] reads from text, without allocating. It refuses a value
+// over [MaxWireSize] with a [*SizeError].
+func (b *Batch) AddSignal(text []byte) error {
+	p := newParser(text, OmitNulls, true)
+	defer p.release()
 	v, err := p.document()
 	if err != nil {
-		return Value{}, fmt.Errorf("JSON value, at byte %d: %w", p.at, err)
+		return err
 	}
-	return v, nil
+	if v.Size() > MaxWireSize {
+		return &SizeError{Size: v.Size()}
+	}
+	b.Add(v)
+	return nil
+}
+
+// SizeError reports a value over [MaxWireSize].
+type SizeError struct{ Size int }
+
+func (e *SizeError) Error() string {
+	return fmt.Sprintf("the value takes %d bytes in memory, over the limit of %d", e.Size, MaxWireSize)
 }
 
 // UnmarshalJSON implements [encoding/json.Unmarshaler] with [ParseJSON].
@@ -47,87 +88,152 @@ func (v *Value) UnmarshalJSON(text []byte) (err error) {
 
 // parser writes maps and lists straight into their packed form.
 type parser struct {
-	text   string
-	at     int
-	nulls  Nulls
-	packed []byte
+	text    string
+	at      int
+	nulls   Nulls
+	lenient bool // the rules of ParseSignal
+
+	// These keep their memory from one text to the next.
+	packed    []byte
+	fields    []fieldSpan // of the maps that are open, outermost first
+	unescaped []byte      // the latest string that had escapes
 }
 
-func (p *parser) document() (v Value, err error) {
-	if c := p.peek(); c == '{' || c == '[' {
-		p.packed = make([]byte, 0, len(p.text)+2*containerHeader)
-		if err = p.entry(0); err == nil {
-			v, _ = cutPacked(borrow(p.packed))
-		}
-	} else {
-		v, err = p.scalar(p.nulls == NullsAsNaN)
-		v = v.Clone()
+var parsers = sync.Pool{New: func() any { return new(parser) }}
+
+func newParser(text []byte, nulls Nulls, lenient bool) *parser {
+	p := parsers.Get().(*parser)
+	p.text, p.at, p.nulls, p.lenient = borrow(text), 0, nulls, lenient
+	p.packed, p.fields = p.packed[:0], p.fields[:0]
+	return p
+}
+
+func (p *parser) release() {
+	const maxPooledText = 64 << 10
+	if len(p.text) <= maxPooledText {
+		p.text = ""
+		parsers.Put(p)
 	}
-	if p.peek(); err == nil && p.at < len(p.text) {
-		err = p.expected("the end")
+}
+
+// document reads the whole text. The result points into the text or the parser.
+func (p *parser) document() (Value, error) {
+	const byteOrderMark = "\uFEFF"
+	if p.lenient && strings.HasPrefix(p.text, byteOrderMark) {
+		p.at = len(byteOrderMark)
+	}
+	v, err := p.root()
+	if err == nil {
+		err = p.end()
+	}
+	if err != nil {
+		return Value{}, fmt.Errorf("JSON value, at byte %d: %w", p.at, err)
+	}
+	return v, nil
+}
+
+func (p *parser) root() (Value, error) {
+	first := p.peek()
+	if first == '{' || first == '[' {
+		err := p.container(0)
+		if err != nil {
+			return Value{}, err
+		}
+		return Value{kind: Kind(p.packed[0]), data: borrow(p.packed[containerHeader:])}, nil
+	}
+	v, err := p.scalar(0)
+	if errors.Is(err, errAbsent) {
+		if p.nulls == NullsAsNaN {
+			return Double(math.NaN()), nil
+		}
+		p.at = 0
+		return Value{}, ErrNull
 	}
 	return v, err
 }
 
-// scalar's strings may point into the text.
-func (p *parser) scalar(nullIsNaN bool) (Value, error) {
-	switch c := p.peek(); {
-	case c == '"':
-		text, err := p.quoted()
-		return String(text), err
-	case c == '-' || isDigit(c):
-		return p.number()
-	case p.take("true"):
-		return Bool(true), nil
-	case p.take("false"):
-		return Bool(false), nil
-	case !p.take("null"):
-		return Value{}, p.expected("a value")
-	case nullIsNaN:
-		return Double(math.NaN()), nil
-	default:
-		p.at -= len("null")
-		return Value{}, ErrNull
+func (p *parser) end() error {
+	for p.peek() == 0 && p.at < len(p.text) && p.lenient {
+		p.at++
 	}
+	if p.at < len(p.text) {
+		return p.expected("the end")
+	}
+	return nil
 }
 
-// entry packs the next value, which lies inside depth containers.
-func (p *parser) entry(depth int) error {
-	kind, closing := KindList, "]"
-	switch p.peek() {
-	case '{':
-		kind, closing = KindMap, "}"
-	case '[':
-	default:
-		v, err := p.scalar(p.nulls != RefuseNulls)
-		p.packed = appendPacked(p.packed, v)
-		return err
-	}
+// container packs the map or list that starts here, inside depth others.
+func (p *parser) container(depth int) error {
 	if depth == MaxDepth {
 		return ErrTooDeep
+	}
+	kind := KindList
+	if p.text[p.at] == '{' {
+		kind = KindMap
 	}
 	p.at++
 	p.packed = append(p.packed, byte(kind), 0, 0, 0, 0)
 	start := len(p.packed)
-	for first := true; !p.take(closing); first = false {
-		if !first && !p.take(",") {
-			return p.expected(`"," or "` + closing + `"`)
+	var err error
+	if kind == KindMap {
+		err = p.mapFields(depth + 1)
+	} else {
+		err = p.listItems(depth + 1)
+	}
+	binary.LittleEndian.PutUint32(p.packed[start-4:], uint32(len(p.packed)-start))
+	return err
+}
+
+func (p *parser) listItems(depth int) error {
+	more := p.peek() != ']'
+	for more {
+		err := p.entry(depth)
+		if err != nil {
+			if !errors.Is(err, errAbsent) {
+				return err
+			}
+			p.packed = appendPacked(p.packed, Double(math.NaN()))
 		}
-		var err error
-		if kind == KindMap {
-			err = p.field(depth + 1)
-		} else {
-			err = p.entry(depth + 1)
-		}
+		more, err = p.separator(']')
 		if err != nil {
 			return err
 		}
 	}
-	binary.LittleEndian.PutUint32(p.packed[start-4:], uint32(len(p.packed)-start))
-	if kind == KindMap {
-		return sortFields(p.packed[start:])
-	}
+	p.at++
 	return nil
+}
+
+func (p *parser) mapFields(depth int) error {
+	first := len(p.fields)
+	more := p.peek() != '}'
+	for more {
+		err := p.field(depth)
+		if err != nil {
+			return err
+		}
+		more, err = p.separator('}')
+		if err != nil {
+			return err
+		}
+	}
+	p.at++
+	err := p.sortFields(p.fields[first:])
+	p.fields = p.fields[:first]
+	return err
+}
+
+// separator consumes the comma after an entry, and reports whether another entry follows. If none
+// does, closing comes next.
+func (p *parser) separator(closing byte) (more bool, err error) {
+	switch p.peek() {
+	case ',':
+		p.at++
+		return !p.lenient || p.peek() != closing, nil
+	case closing:
+		return false, nil
+	default:
+		return false, p.expected(`"," or "` + string(closing) + `"`)
+	}
 }
 
 func (p *parser) field(depth int) error {
@@ -138,41 +244,42 @@ func (p *parser) field(depth int) error {
 	if err != nil {
 		return err
 	}
-	if !p.take(":") {
+	if p.peek() != ':' {
 		return p.expected(`":"`)
 	}
-	if p.nulls == OmitNulls && p.take("null") {
-		return nil
-	}
+	p.at++
+	span := fieldSpan{prefix: keyPrefix(key), start: uint32(len(p.packed))}
 	p.packed = appendText(p.packed, key)
-	return p.entry(depth)
+	err = p.entry(depth)
+	if err != nil {
+		if !errors.Is(err, errAbsent) {
+			return err
+		}
+		if p.nulls == OmitNulls {
+			p.packed = p.packed[:span.start]
+			return nil
+		}
+		p.packed = appendPacked(p.packed, Double(math.NaN()))
+	}
+	span.end = uint32(len(p.packed))
+	p.fields = append(p.fields, span)
+	return nil
 }
 
-// sortFields puts a map's packed fields in the order of their keys, in place.
-func sortFields(packed []byte) error {
-	type field struct{ key, whole string }
-	fields := make([]field, 0, 16)
-	for rest := borrow(packed); rest != ""; {
-		key, after := cutText(rest)
-		_, after = cutPacked(after)
-		fields, rest = append(fields, field{key, rest[:len(rest)-len(after)]}), after
-	}
-	byKey := func(a, b field) int { return strings.Compare(a.key, b.key) }
-	inOrder := slices.IsSortedFunc(fields, byKey)
-	if !inOrder {
-		slices.SortFunc(fields, byKey)
-	}
-	for i := 1; i < len(fields); i++ {
-		if fields[i].key == fields[i-1].key {
-			return fmt.Errorf("the key %.64q is repeated", fields[i].key)
+// entry packs the next value, which lies inside depth containers.
+func (p *parser) entry(depth int) error {
+	switch p.peek() {
+	case '{', '[':
+		return p.container(depth)
+	case '"':
+		text, err := p.quoted()
+		p.packed = appendText(append(p.packed, byte(KindString)), text)
+		return err
+	default:
+		v, err := p.scalar(depth)
+		if err == nil {
+			p.packed = appendPacked(p.packed, v)
 		}
+		return err
 	}
-	if !inOrder {
-		sorted := make([]byte, 0, len(packed))
-		for _, f := range fields {
-			sorted = append(sorted, f.whole...)
-		}
-		copy(packed, sorted)
-	}
-	return nil
 }

@@ -75,7 +75,7 @@ func TestBadJSONIsRefusedWithItsCause(t *testing.T) {
 		"[1 2]":                    `expected "," or "]"`,
 		"{a:1}":                    "expected a quoted key",
 		`{"a" 1}`:                  `expected ":"`,
-		"01":                       "expected the end",
+		"01":                       "expected a digit",
 		"1.":                       "expected a digit",
 		`"abc\`:                    "a closing quote",
 		"\"a\nb\"":                 "control character",

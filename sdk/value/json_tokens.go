@@ -1,33 +1,26 @@
 package value
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
 	"strings"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
-func isDigit(c byte) bool { return c-'0' < 10 }
+// errAbsent says that a null was read. It never leaves the parser.
+var errAbsent = errors.New("absent")
 
 // peek skips white space and returns the next byte, or 0 at the end.
 func (p *parser) peek() byte {
 	for ; p.at < len(p.text); p.at++ {
-		if c := p.text[p.at]; c != ' ' && c != '\n' && c != '\r' && c != '\t' {
+		c := p.text[p.at]
+		if c > ' ' || (c != ' ' && c != '\n' && c != '\r' && c != '\t') {
 			return c
 		}
 	}
 	return 0
-}
-
-// take consumes token if it comes next.
-func (p *parser) take(token string) bool {
-	if p.peek() != token[0] || (len(token) > 1 && !strings.HasPrefix(p.text[p.at:], token)) {
-		return false
-	}
-	p.at += len(token)
-	return true
 }
 
 func (p *parser) expected(what string) error {
@@ -37,86 +30,174 @@ func (p *parser) expected(what string) error {
 	return fmt.Errorf("expected %s, found %.12q", what, p.text[p.at:])
 }
 
-// skip consumes one byte if it is a or b.
-func (p *parser) skip(a, b byte) bool {
-	found := p.at < len(p.text) && (p.text[p.at] == a || p.text[p.at] == b)
-	if found {
-		p.at++
+// scalar reads a value that lies inside depth containers. A string points into the text or the parser.
+func (p *parser) scalar(depth int) (Value, error) {
+	c := p.peek()
+	switch {
+	case c == '"':
+		text, err := p.quoted()
+		return String(text), err
+	case isDigit(c) || c == '-' || c == '+' || c == '.':
+		return p.number(depth)
+	case p.lenient && depth > 0 && (c == ',' || c == '}'):
+		return Value{}, errAbsent
+	default:
+		return p.word()
 	}
-	return found
 }
 
-func (p *parser) skipDigits() bool {
-	start := p.at
-	for p.at < len(p.text) && isDigit(p.text[p.at]) {
-		p.at++
+func (p *parser) number(depth int) (Value, error) {
+	rest := p.text[p.at:]
+	v, length, form := cutNumber(rest)
+	if p.lenient && (length == 0 || strings.HasPrefix(rest[length:], "#")) {
+		return p.word()
 	}
-	return p.at > start
+	if length == 0 || (form&formLoose != 0 && !p.lenient) {
+		return Value{}, p.expected("a digit in its place, as in -0.5")
+	}
+	if form&(formHugeInt|formHugeDouble) != 0 {
+		return p.hugeNumber(rest[:length], form, depth)
+	}
+	p.at += length
+	return v, nil
 }
 
-func (p *parser) number() (Value, error) {
-	start := p.at
-	p.skip('-', '-')
-	valid := p.skip('0', '0') || p.skipDigits()
-	wholeEnd := p.at
-	if valid && p.skip('.', '.') {
-		valid = p.skipDigits()
-	}
-	if valid && p.skip('e', 'E') {
-		p.skip('+', '-')
-		valid = p.skipDigits()
-	}
-	if !valid {
-		return Value{}, p.expected("a digit")
-	}
-	digits := p.text[start:p.at]
-	if p.at == wholeEnd {
-		n, err := strconv.ParseInt(digits, 10, 64)
-		if err != nil {
-			p.at = start
-			return Value{}, fmt.Errorf("%.32s does not fit a 64-bit int; add .0 to make it a double", digits)
-		}
-		return Int(n), nil
-	}
-	f, err := strconv.ParseFloat(digits, 64)
-	if err != nil {
-		p.at = start
+func (p *parser) hugeNumber(digits string, form numberForm, depth int) (Value, error) {
+	forgiven := p.lenient && depth > 0
+	switch {
+	case forgiven && form&formHugeInt != 0:
+		p.at += len(digits)
+		return String(digits), nil
+	case forgiven:
+		p.at += len(digits)
+		return Value{}, errAbsent
+	case form&formHugeInt != 0:
+		return Value{}, fmt.Errorf("%.32s does not fit a 64-bit int; add .0 to make it a double", digits)
+	default:
 		return Value{}, fmt.Errorf("%.32s does not fit a double", digits)
 	}
-	return Double(f), nil
 }
 
-// quoted reads the string that starts here. Unless it has escapes, the result points into the text.
+// word reads true, false or null.
+func (p *parser) word() (Value, error) {
+	word := p.text[p.at:]
+	for i := range len(word) {
+		if c := word[i]; c <= ' ' || c == ',' || c == '}' || c == ']' {
+			word = word[:i]
+			break
+		}
+	}
+	meaning := word
+	if p.lenient {
+		meaning = standardWord(word)
+	}
+	switch {
+	case meaning == "true" || meaning == "false":
+		p.at += len(word)
+		return Bool(meaning == "true"), nil
+	case meaning != "null":
+		return Value{}, p.expected("a value")
+	case p.nulls == RefuseNulls:
+		return Value{}, ErrNull
+	default:
+		p.at += len(word)
+		return Value{}, errAbsent
+	}
+}
+
+// standardWord returns JSON's word for one that C, Arduino, Python or JavaScript prints.
+func standardWord(word string) string {
+	if word == "true" || word == "false" {
+		return word
+	}
+	word = strings.ToLower(word)
+	unsigned := strings.TrimLeft(word, "+-")
+	switch unsigned {
+	case "nan", "nan(ind)", "nan(snan)", "inf", "infinity", "ovf", "none", "nil", "undefined":
+		return "null"
+	}
+	// Microsoft's C library pads these with zeros: 1.#INF00, -1.#IND00, 1.#QNAN0.
+	switch strings.TrimRight(unsigned, "0") {
+	case "1.#inf", "1.#ind", "1.#qnan", "1.#snan":
+		return "null"
+	}
+	return word
+}
+
+// quoted reads the string that starts here. The result points into the text or the parser.
 func (p *parser) quoted() (string, error) {
-	start, escaped, ascii := p.at, false, true
-	for p.at++; ; p.at++ {
-		if p.at += plainPrefix(p.text[p.at:]); p.at == len(p.text) {
+	rest := p.text[p.at+1:]
+	n := plainPrefix(rest)
+	if n < len(rest) && rest[n] == '"' {
+		p.at += n + 2
+		return rest[:n], nil
+	}
+	return p.quotedWithCare()
+}
+
+// quotedWithCare reads a string that has escapes or is not ASCII.
+func (p *parser) quotedWithCare() (string, error) {
+	start := p.at
+	p.at++
+	p.unescaped = p.unescaped[:0]
+	for {
+		n := plainPrefix(p.text[p.at:])
+		p.unescaped = append(p.unescaped, p.text[p.at:p.at+n]...)
+		p.at += n
+		if p.at == len(p.text) {
 			return "", p.expected("a closing quote")
 		}
 		c := p.text[p.at]
-		if c == '"' {
-			break
-		}
 		switch {
-		case c < ' ':
+		case c == '"':
+			if !p.lenient && !utf8.ValidString(p.text[start:p.at]) {
+				p.at = start
+				return "", errors.New("a string is not valid UTF-8")
+			}
+			p.at++
+			return borrow(p.unescaped), nil
+		case c < ' ' && !p.lenient:
 			return "", errors.New("a control character in a string must be escaped")
-		case c != '\\':
-			ascii = false
-		case p.at+1 < len(p.text):
-			escaped = true
+		case c == '\\' && p.at+1 < len(p.text):
+			r, length := cutEscape(p.text[p.at:])
+			if length == 1 && !p.lenient {
+				return "", p.expected("an escape")
+			}
+			p.unescaped = utf8.AppendRune(p.unescaped, r)
+			p.at += length
+		default:
+			p.unescaped = append(p.unescaped, c)
 			p.at++
 		}
 	}
-	p.at++
-	literal := p.text[start:p.at]
-	if !ascii && !utf8.ValidString(literal) {
-		p.at = start
-		return "", errors.New("a string is not valid UTF-8")
+}
+
+// cutEscape reads the escape that text starts with. Of an unknown one, it reads the backslash alone.
+func cutEscape(text string) (r rune, length int) {
+	const letters, meanings = `"\/bfnrt`, "\"\\/\b\f\n\r\t"
+	if i := strings.IndexByte(letters, text[1]); i >= 0 {
+		return rune(meanings[i]), 2
 	}
-	if !escaped {
-		return literal[1 : len(literal)-1], nil
+	first, ok := codeUnit(text)
+	if !ok {
+		return '\\', 1
 	}
-	var text string
-	err := json.Unmarshal(view(literal), &text)
-	return text, err
+	if !utf16.IsSurrogate(first) {
+		return first, 6
+	}
+	second, _ := codeUnit(text[6:])
+	r = utf16.DecodeRune(first, second)
+	if r == utf8.RuneError {
+		return r, 6
+	}
+	return r, 12
+}
+
+// codeUnit reads the \uXXXX that text starts with.
+func codeUnit(text string) (rune, bool) {
+	if len(text) < 6 || text[:2] != `\u` {
+		return 0, false
+	}
+	unit, err := strconv.ParseUint(text[2:6], 16, 16)
+	return rune(unit), err == nil
 }

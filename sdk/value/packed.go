@@ -67,6 +67,27 @@ func cutPacked(packed string) (v Value, rest string) {
 	return v, rest
 }
 
+// packedSize returns the length of the first value in packed, which it trusts.
+func packedSize(packed string) int {
+	switch Kind(packed[0]) {
+	case KindInt:
+		size := 2
+		for packed[size-1] >= 0x80 {
+			size++
+		}
+		return size
+	case KindBool:
+		return 2
+	case KindDouble:
+		return 9
+	case KindString, KindBytes:
+		_, rest := cutText(packed[1:])
+		return len(packed) - len(rest)
+	default:
+		return containerHeader + int(binary.LittleEndian.Uint32(view(packed[1:])))
+	}
+}
+
 // checkUvarint refuses padded varints too, so that equal values have equal bytes.
 func checkUvarint(packed []byte) (uint64, []byte, error) {
 	number, n := binary.Uvarint(packed)

@@ -1,0 +1,263 @@
+package expr
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/sighost/sighost/sdk/x/hint"
+)
+
+// checker gives each node of a tree its type and its evalFunc, and computes the constant parts.
+// A mistake that leaves nothing to evaluate is returned. An impossible type is only noted.
+type checker struct {
+	text      string
+	typeError error // the first one
+	env       Env   // for the constant parts, with one budget for all of them
+	// never is the first constant part that is undecidable. That is a mistake only if the whole
+	// depends on it: if(n == 0, 0, 100 / n) is right also for a parameter of 0.
+	never *reason
+}
+
+func newChecker(text string) *checker {
+	// The budget grows with the text, so a short one is checked quickly whatever it would compute.
+	const costPerByte = 1000
+	return &checker{text: text, env: Env{left: min(MaxCost, costPerByte*Budget(len(text)))}}
+}
+
+type typeError struct{ error }
+
+func (typeError) Is(target error) bool { return target == ErrType }
+
+func (c *checker) errorf(n *node, format string, args ...any) error {
+	return errorAt(c.text, n.at, format, args...)
+}
+
+func (c *checker) noteTypeError(n *node, format string, args ...any) {
+	if c.typeError == nil {
+		c.typeError = typeError{c.errorf(n, format, args...)}
+	}
+}
+
+// need notes a type error if n can never be of type t. user is what needs it.
+func (c *checker) need(user string, n *node, t *operandType) {
+	if n.gives == 0 || t.admits(n.gives) {
+		return
+	}
+	advice := ""
+	switch {
+	case user == "+" && n.gives.has(kindWords):
+		advice = "; concat(a, b) joins strings"
+	case user == "%" && n.name == "/":
+		advice = "; div(a, b) gives an int"
+	case t == aBool && n.gives.has(kindNumber):
+		advice = "; compare it with something, as in input > 80"
+	}
+	c.noteTypeError(n, "%s needs %s, but %s is %s%s", user, t.name, n.label(), n.gives, advice)
+}
+
+func (c *checker) checkRoot(root *node, result *operandType) error {
+	err := c.check(root, false)
+	if err != nil {
+		return err
+	}
+	user := "this expression"
+	if result == aBool {
+		user = "a condition"
+	}
+	c.need(user, root, result)
+	if root.gives == 0 && c.never != nil {
+		c.noteTypeError(c.never.node, "%v", c.never)
+	}
+	return nil
+}
+
+// check handles n and all below it. mayOmit says that n's value becomes a field or an item.
+func (c *checker) check(n *node, mayOmit bool) error {
+	for i, operand := range n.operands {
+		isEntry := n.form == formMap || n.form == formList
+		err := c.check(operand, isEntry || (mayOmit && n.isAlternative(i)))
+		if err != nil {
+			return err
+		}
+	}
+	var err error
+	switch n.form {
+	case formConstant:
+		n.eval, n.gives = evalConstant, kindsOfConstant(n.constant)
+		return nil
+	case formVariable:
+		return c.checkVariable(n)
+	case formField, formIndex:
+		c.checkLookUp(n)
+	case formList:
+		n.eval, n.gives = evalList, kindList
+	case formMap:
+		n.eval, n.gives = evalMap, kindMap
+	case formOperator:
+		c.checkOperator(n)
+	case formCall:
+		err = c.checkCall(n, mayOmit)
+	}
+	if err != nil {
+		return err
+	}
+	c.fold(n)
+	return nil
+}
+
+// isAlternative reports whether n's outcome, decided or not, may be that of its operand i.
+func (n *node) isAlternative(i int) bool {
+	return i > 0 && (n.isOperator("??") || (n.form == formCall && n.name == "if"))
+}
+
+func (n *node) isOperator(symbols ...string) bool {
+	return n.form == formOperator && slices.Contains(symbols, n.name)
+}
+
+func (c *checker) checkVariable(n *node) error {
+	switch n.name {
+	case "input":
+		n.eval = evalInput
+	case "state":
+		n.eval = evalState
+	case secretsVariable:
+		return c.errorf(n, "a secret must stand alone in a template, as in ${secrets.token}")
+	default:
+		return c.errorf(n, "%s has no value here", n.name)
+	}
+	n.gives = kindAny
+	return nil
+}
+
+func (c *checker) checkLookUp(n *node) {
+	parent := n.operands[0]
+	parent.buildTable(&c.env)
+	n.gives = givesIfAll(n, kindAny)
+	if n.form == formField {
+		c.need("."+n.name, parent, aMap)
+		n.eval = evalField
+	} else {
+		c.need("[…]", parent, aContainer)
+		c.need("an index", n.operands[1], anIndex)
+		n.eval = evalIndex
+	}
+	if parent.isInTable() {
+		n.eval = evalTableLookUp
+	}
+}
+
+// givesIfAll returns gives, or nothing if one of n's operands is always undecidable.
+func givesIfAll(n *node, gives kinds) kinds {
+	for _, operand := range n.operands {
+		if operand.gives == 0 {
+			return 0
+		}
+	}
+	return gives
+}
+
+func (c *checker) checkOperator(n *node) {
+	if len(n.operands) == 1 {
+		c.checkPrefix(n)
+		return
+	}
+	left, right := n.operands[0], n.operands[1]
+	both := func(t *operandType) {
+		c.need(n.name, left, t)
+		c.need(n.name, right, t)
+	}
+	n.eval, n.gives = binaryOperators[n.name], givesIfAll(n, kindBool)
+	switch n.name {
+	case "??":
+		n.gives = left.gives | right.gives
+	case "||", "&&":
+		both(aBool)
+		n.gives = kindBool
+	case "==", "!=":
+		c.needComparable(n)
+	case "<", "<=", ">", ">=":
+		both(anOrdered)
+		c.needComparable(n)
+	case "~":
+		left.buildTable(&c.env)
+		c.need(n.name, left, aCollection)
+		if !left.gives.has(kindList | kindMap) {
+			c.need(n.name, right, aString)
+		}
+	case "%":
+		both(anInt)
+		n.gives = givesIfAll(n, kindInt)
+	case "/":
+		both(aNumber)
+		n.gives = givesIfAll(n, kindDouble)
+	default:
+		both(aNumber)
+		n.gives = givesIfAll(n, kindNumber)
+	}
+}
+
+func (c *checker) checkPrefix(n *node) {
+	if n.name == "!" {
+		c.need(n.name, n.operands[0], aBool)
+		n.eval, n.gives = evalNot, givesIfAll(n, kindBool)
+		return
+	}
+	c.need(n.name, n.operands[0], aNumber)
+	n.eval, n.gives = evalNegate, givesIfAll(n, kindNumber)
+}
+
+func (c *checker) needComparable(n *node) {
+	a, b := n.operands[0].gives, n.operands[1].gives
+	if a == 0 || b == 0 || a.has(b) || (aNumber.admits(a) && aNumber.admits(b)) {
+		return
+	}
+	c.noteTypeError(n, "%s cannot compare %s with %s", n.label(), a, b)
+}
+
+func (c *checker) checkCall(n *node, mayOmit bool) error {
+	f := functions[n.name]
+	if f == nil {
+		names := slices.Sorted(maps.Keys(functions))
+		return c.errorf(n, "unknown function %.32q%s", n.name, hint.Near(n.name, names))
+	}
+	if !f.takesCount(len(n.operands)) {
+		return c.errorf(n, "%s cannot take %d arguments; write %s", n.name, len(n.operands), f.usage)
+	}
+	if n.name == "omit" && !mayOmit {
+		return c.errorf(n, "omit() can only stand for a field of a map or an item of a list")
+	}
+	for i, argument := range n.operands {
+		c.need(n.name, argument, f.argumentType(i))
+	}
+	n.function, n.eval, n.gives = f, evalCall, givesIfAll(n, f.gives)
+	if f.prepare == nil {
+		return nil
+	}
+	err := f.prepare(n)
+	if err != nil {
+		return c.errorf(n, "%s: %v", n.name, err)
+	}
+	return nil
+}
+
+// fold turns n into a constant if all its operands are.
+func (c *checker) fold(n *node) {
+	isVariable := func(operand *node) bool { return !operand.isConstant() }
+	// The functions without arguments, now and omit, are not constant.
+	if slices.ContainsFunc(n.operands, isVariable) || (n.form == formCall && len(n.operands) == 0) {
+		return
+	}
+	v, decided := n.eval(n, &c.env)
+	switch {
+	case c.env.left < 0:
+		// It is left to each evaluation and its budget.
+	case decided:
+		*n = node{form: formConstant, eval: evalConstant, gives: kindsOfConstant(v), constant: v, source: n.source, at: n.at}
+	default:
+		n.gives = 0
+		if c.never == nil {
+			first := c.env.reason
+			c.never = &first
+		}
+	}
+}

@@ -1,0 +1,197 @@
+package expr
+
+import (
+	"strconv"
+
+	"github.com/sighost/sighost/sdk/value"
+)
+
+// smallSize is the size of a map or list up to which a scan is as good as an index.
+const smallSize = 256
+
+var anIndex = &operandType{name: "a string or an int", plain: kindWords | kindInt}
+
+func evalField(n *node, env *Env) (value.Value, bool) {
+	parent, decided := n.operands[0].evalAs(env, aMap)
+	if !decided {
+		return undecided()
+	}
+	field, found := lookUpField(env, parent, n.name)
+	if !found {
+		return env.missing(n, parent, value.String(n.name))
+	}
+	return field, true
+}
+
+// lookUpField is [value.Value.Field] within the budget.
+func lookUpField(env *Env, m value.Value, key string) (value.Value, bool) {
+	if m.Size() <= smallSize {
+		env.spend(m.Size() / 2)
+		return m.Field(key)
+	}
+	for name, field := range m.Fields() {
+		affordable := env.spend(entryCost + len(name)/8)
+		if !affordable || name > key {
+			break
+		}
+		if name == key {
+			return field, true
+		}
+	}
+	return value.Value{}, false
+}
+
+// fieldName returns the key that v, which n gave, names in a map. As for keyed capsules, 7 names "7".
+func fieldName(env *Env, n *node, v value.Value) (string, bool) {
+	v, decided := anIndex.take(env, n, v)
+	if decided && v.Kind() == value.KindInt {
+		return strconv.FormatInt(integer(v), 10), true
+	}
+	return str(v), decided
+}
+
+func evalIndex(n *node, env *Env) (value.Value, bool) {
+	parent, decided := n.operands[0].evalAs(env, aContainer)
+	if !decided {
+		return undecided()
+	}
+	index, decided := n.evalIndexInto(env, parent)
+	if !decided {
+		return undecided()
+	}
+	entry, found := lookUp(env, parent, index)
+	if !found {
+		return env.missing(n, parent, index)
+	}
+	return entry, true
+}
+
+// evalIndexInto returns what the look-up n seeks in parent: a string in a map, an int in a list.
+func (n *node) evalIndexInto(env *Env, parent value.Value) (value.Value, bool) {
+	if n.form == formField {
+		_, isMap := aMap.take(env, n.operands[0], parent)
+		return value.String(n.name), isMap
+	}
+	_, isContainer := aContainer.take(env, n.operands[0], parent)
+	if !isContainer {
+		return undecided()
+	}
+	if parent.Kind() == value.KindList {
+		return n.operands[1].evalAs(env, anInt)
+	}
+	index, decided := n.operands[1].evalAs(env, anything)
+	if !decided {
+		return undecided()
+	}
+	key, decided := fieldName(env, n.operands[1], index)
+	return value.String(key), decided
+}
+
+func lookUp(env *Env, parent, index value.Value) (value.Value, bool) {
+	if parent.Kind() == value.KindMap {
+		return lookUpField(env, parent, str(index))
+	}
+	i := integer(index)
+	if i < 0 || i >= int64(parent.Size()) {
+		return value.Value{}, false
+	}
+	affordable := env.spend(int(i) * entryCost)
+	if !affordable {
+		return value.Value{}, false
+	}
+	return parent.Item(int(i))
+}
+
+// table is a constant with an index, such as a parameter with a limit for each of 10,000 devices.
+// A small one has only its value.
+type table struct {
+	value  value.Value
+	fields map[string]*table // of a map; or the items of a list that has only strings
+	items  []*table
+}
+
+// buildTable indexes n if it is a large constant.
+func (n *node) buildTable(env *Env) {
+	if !n.isConstant() || n.constant.Size() <= smallSize {
+		return
+	}
+	affordable := env.spend(n.constant.Size() * 10 * byteCost)
+	if affordable {
+		n.table = newTable(n.constant)
+	}
+}
+
+func newTable(v value.Value) *table {
+	t := &table{value: v}
+	if v.Size() <= smallSize || !aContainer.admits(kindOf(v)) {
+		return t
+	}
+	t.fields = map[string]*table{}
+	for key, field := range v.Fields() {
+		t.fields[key] = newTable(field)
+	}
+	for item := range v.Items() {
+		entry := newTable(item)
+		t.items = append(t.items, entry)
+		if item.Kind() != value.KindString {
+			t.fields = nil
+		} else if t.fields != nil {
+			t.fields[str(item)] = entry
+		}
+	}
+	return t
+}
+
+func (t *table) indexesStrings() bool { return t.fields != nil }
+
+// isInTable reports whether n is a table, or a look-up into one at any depth.
+func (n *node) isInTable() bool {
+	for n.form == formField || n.form == formIndex {
+		n = n.operands[0]
+	}
+	return n.table != nil
+}
+
+func evalTableLookUp(n *node, env *Env) (value.Value, bool) {
+	t, decided := n.evalTable(env)
+	return t.value, decided
+}
+
+func (n *node) evalTable(env *Env) (table, bool) {
+	if n.table != nil {
+		return *n.table, true
+	}
+	parent, decided := n.operands[0].evalTable(env)
+	if !decided {
+		return table{}, false
+	}
+	index, decided := n.evalIndexInto(env, parent.value)
+	if !decided {
+		return table{}, false
+	}
+	entry, found := parent.lookUp(env, index)
+	if !found {
+		env.missing(n, parent.value, index)
+	}
+	return entry, found
+}
+
+func (t table) lookUp(env *Env, index value.Value) (table, bool) {
+	var entry *table
+	switch {
+	case t.items != nil:
+		if i := integer(index); i >= 0 && i < int64(len(t.items)) {
+			entry = t.items[i]
+		}
+	case t.fields != nil:
+		env.spend(index.Size())
+		entry = t.fields[str(index)]
+	default:
+		v, found := lookUp(env, t.value, index)
+		return table{value: v}, found
+	}
+	if entry == nil {
+		return table{}, false
+	}
+	return *entry, true
+}
