@@ -45,22 +45,41 @@ func Pair(key string, v Value) Entry { return Entry{key, v} }
 // MapOf is [Map] without a Go map, and several times faster if the keys are given in ascending order.
 // It sorts entries in place, and panics if a key is repeated.
 func MapOf(entries ...Entry) Value {
-	size, ascending := 0, true
+	size := 0
 	for i := range entries {
 		size += len(entries[i].key) + entries[i].value.Size() + 2
-		ascending = ascending && (i == 0 || entries[i-1].key < entries[i].key)
 	}
-	if !ascending {
-		slices.SortFunc(entries, func(a, b Entry) int { return strings.Compare(a.key, b.key) })
+	return Value{kind: KindMap, data: borrow(appendFields(make([]byte, 0, size), entries))}
+}
+
+func appendFields(dst []byte, entries []Entry) []byte {
+	for i := 1; i < len(entries); i++ {
+		if !before(entries[i-1].key, entries[i].key) {
+			sortEntries(entries)
+			break
+		}
 	}
-	packed := make([]byte, 0, size)
 	for i := range entries {
-		if !ascending && i > 0 && entries[i-1].key == entries[i].key {
+		dst = appendChild(appendText(dst, entries[i].key), entries[i].value)
+	}
+	return dst
+}
+
+// before is a < b, without a call where their first bytes settle it.
+func before(a, b string) bool {
+	if a != "" && b != "" && a[0] != b[0] {
+		return a[0] < b[0]
+	}
+	return a < b
+}
+
+func sortEntries(entries []Entry) {
+	slices.SortFunc(entries, func(a, b Entry) int { return strings.Compare(a.key, b.key) })
+	for i := 1; i < len(entries); i++ {
+		if entries[i-1].key == entries[i].key {
 			panic("the key " + strconv.Quote(entries[i].key) + " is repeated")
 		}
-		packed = appendChild(appendText(packed, entries[i].key), entries[i].value)
 	}
-	return Value{kind: KindMap, data: borrow(packed)}
 }
 
 func appendChild(dst []byte, child Value) []byte {

@@ -66,6 +66,28 @@ func (b *Batch) AddSignal(text []byte) error {
 	if err != nil {
 		return err
 	}
+	return b.addWithinLimit(v)
+}
+
+// AddSignalIn is [Batch.AddSignal] for a map that has the signal under key, beside the other fields.
+func (b *Batch) AddSignalIn(text []byte, key string, others ...Entry) error {
+	p := newParser(text, OmitNulls, true)
+	defer p.release()
+	v, err := p.document()
+	if err != nil {
+		return err
+	}
+	if !v.CanNest() {
+		return ErrTooDeep
+	}
+	var room [4]Entry
+	entries := append(append(room[:0], Pair(key, v)), others...)
+	start := len(p.packed)
+	p.packed = appendFields(p.packed, entries)
+	return b.addWithinLimit(Value{kind: KindMap, data: borrow(p.packed[start:])})
+}
+
+func (b *Batch) addWithinLimit(v Value) error {
 	if v.Size() > MaxWireSize {
 		return &SizeError{Size: v.Size()}
 	}

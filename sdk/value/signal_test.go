@@ -49,6 +49,22 @@ func TestWhatCannotBeReadIsNoSignal(t *testing.T) {
 	}
 }
 
+func TestASignalIsAddedInsideAMap(t *testing.T) {
+	var batch value.Batch
+	var want []value.Value
+	for _, text := range []string{`{"b":1,"a":[]}`, `"a\n"`, "7"} {
+		if err := batch.AddSignalIn([]byte(text), "payload", value.Pair("at", value.Int(1))); err != nil {
+			t.Fatal(err)
+		}
+		payload, _ := value.ParseJSON([]byte(text))
+		want = append(want, value.Map(fields{"payload": payload, "at": value.Int(1)}))
+	}
+	err := batch.AddSignalIn([]byte(nested(value.MaxDepth).String()), "payload")
+	if !errors.Is(err, value.ErrTooDeep) || string(batch.Packed()) != string(value.BatchOf(want...).Packed()) {
+		t.Errorf("got %q, %v", batch.Packed(), err)
+	}
+}
+
 func TestParseNumberAgreesWithStrconv(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := rapid.StringMatching(`[-+]?[0-9]{0,20}(\.[0-9]{0,18})?([eE][-+]?[0-9]{0,3})?`).Draw(t, "text")
