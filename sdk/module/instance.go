@@ -3,10 +3,8 @@ package module
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"runtime/debug"
-	"slices"
+	"time"
 
 	pb "github.com/sighost/sighost/proto"
 	"github.com/sighost/sighost/sdk/capsule"
@@ -15,6 +13,9 @@ import (
 	"github.com/sighost/sighost/sdk/x/wire"
 )
 
+// snapshotInterval is how often the host gets the changes of an instance's state.
+const snapshotInterval = 200 * time.Millisecond
+
 // instance runs one capsule for the host, as a graph of that one node.
 type instance struct {
 	name   string
@@ -22,56 +23,56 @@ type instance struct {
 	outbox *outbox
 }
 
-func (m *Module) node(spec *pb.CapsuleSpec) (_ flow.Node, err error) {
-	defer func() { // The type's Check runs outside any graph.
-		if cause := recover(); cause != nil {
-			m.log.Error("a capsule's Check panicked", "panic", fmt.Sprint(cause), "stack", string(debug.Stack()))
-			err = fmt.Errorf("panic: %v", cause)
-		}
-	}()
-	i := slices.IndexFunc(m.capsules, func(t capsule.Type) bool { return t.Name == spec.GetType() })
-	if i < 0 {
-		return flow.Node{}, fmt.Errorf("the module %s has no capsule %q", m.info.Name, spec.GetType())
-	}
-	given, err := wire.DecodeProperties(spec.GetPropertiesJson())
-	if err != nil {
-		return flow.Node{}, err
-	}
-	properties, problems := m.capsules[i].Resolve(given)
-	return flow.Node{Name: spec.GetInstance(), Type: m.capsules[i], Properties: properties}, errors.Join(problems...)
+// opening is what the first inputs of a stream say.
+type opening struct {
+	spec     *pb.CapsuleSpec
+	state    []capsule.Part
+	messages int
 }
 
-func (s *server) CheckCapsule(_ context.Context, spec *pb.CapsuleSpec) (*pb.CheckCapsuleReply, error) {
-	_, err := s.module.node(spec)
-	if problem, ok := errors.AsType[*capsule.PropertyError](err); ok {
-		return &pb.CheckCapsuleReply{Problem: wire.Text(problem.Err.Error()), Property: wire.Text(problem.Property)}, nil
+func readOpening(stream pb.Module_RunCapsuleServer) (opening, error) {
+	var o opening
+	for more := true; more; o.messages++ {
+		input, err := stream.Recv()
+		if err != nil {
+			return o, err
+		}
+		parts, err := wire.DecodeState(input.GetState())
+		if err != nil {
+			return o, refusal(err)
+		}
+		if o.spec == nil {
+			o.spec = input.GetOpen()
+		}
+		o.state = append(o.state, parts...)
+		more = input.GetMoreState()
 	}
-	if err != nil {
-		return &pb.CheckCapsuleReply{Problem: wire.Text(err.Error())}, nil
-	}
-	return &pb.CheckCapsuleReply{}, nil
+	return o, nil
 }
 
 func (s *server) RunCapsule(stream pb.Module_RunCapsuleServer) error {
-	first, err := stream.Recv()
+	open, err := readOpening(stream)
 	if err != nil {
 		return err
 	}
-	in, err := s.module.newInstance(first.GetOpen())
+	in, err := s.module.newInstance(&open)
 	if err != nil {
 		return stream.Send(&pb.CapsuleOutput{Failure: wire.Text(err.Error())})
 	}
-	if !s.module.instances.add(in) {
+	added := s.module.instances.add(in)
+	if !added {
 		return refusal(errors.New("the module is stopping"))
 	}
 	defer s.module.instances.remove(in)
 
 	sent := make(chan error, 1)
 	go func() { sent <- in.outbox.sendAll(stream) }()
-	if in.graph.Start(stream.Context()) == nil {
-		in.outbox.confirm()
-		go in.receive(stream) // It ends with the stream, once this call has returned.
-		<-in.graph.Done()
+	err = in.graph.Start(stream.Context())
+	if err == nil {
+		for range open.messages {
+			in.outbox.confirm()
+		}
+		in.serve(stream)
 	}
 	failure := in.graph.Err()
 	if own, ok := errors.AsType[*flow.InstanceError](failure); ok {
@@ -81,13 +82,22 @@ func (s *server) RunCapsule(stream pb.Module_RunCapsuleServer) error {
 	return <-sent
 }
 
-func (m *Module) newInstance(spec *pb.CapsuleSpec) (*instance, error) {
-	node, err := m.node(spec)
+func (m *Module) newInstance(open *opening) (*instance, error) {
+	node, err := m.node(open.spec)
 	if err != nil {
 		return nil, err
 	}
 	in := &instance{name: node.Name, outbox: newOutbox()}
-	in.graph, err = flow.New(flow.Spec{Service: spec.GetService(), Nodes: []flow.Node{node}, Log: m.log, OnDiscard: in.outbox.discard})
+	in.graph, err = flow.New(flow.Spec{
+		Service: open.spec.GetService(), Nodes: []flow.Node{node}, Log: m.log,
+		Restore: func(flow.Node) []capsule.Part {
+			state := open.state
+			open.state = nil // It may be large.
+			return state
+		},
+		OnSnapshot: in.outbox.snapshot, OnDiscard: in.outbox.discard, OnReject: in.outbox.reject,
+		AwaitReceipt: in.outbox.awaitReceipt,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -97,19 +107,64 @@ func (m *Module) newInstance(spec *pb.CapsuleSpec) (*instance, error) {
 	return in, nil
 }
 
-func (in *instance) receive(stream pb.Module_RunCapsuleServer) {
-	defer in.graph.Stop(instancesStopLimit)
+// serve returns once the graph has ended. Its goroutines end with the stream, once RunCapsule has returned.
+func (in *instance) serve(stream pb.Module_RunCapsuleServer) {
+	inputs := wire.NewBacklog[pb.CapsuleInput]()
+	go in.read(stream, inputs)
+	go in.handleAll(stream.Context(), inputs)
+
+	var snapshots <-chan time.Time
+	if in.graph.Stateful(stream.Context()) {
+		snapshots = time.Tick(snapshotInterval)
+	}
 	for {
-		input, err := stream.Recv()
-		if err == nil {
-			err = in.handle(stream.Context(), input)
-		}
-		if err != nil {
-			if !errors.Is(err, io.EOF) && !errors.Is(err, flow.ErrStopped) && stream.Context().Err() == nil {
-				in.outbox.close(err)
+		select {
+		case <-snapshots:
+			if !in.outbox.holdsState() { // Or the host is behind, and the changes are better left to gather.
+				_ = in.graph.Collect(stream.Context()) // It fails only once the graph or the stream has ended.
 			}
+		case <-in.graph.Done():
 			return
 		}
+	}
+}
+
+// read stays ahead of the handling, so that receipts reach an instance that is waiting for them.
+// The host's window bounds how far.
+func (in *instance) read(stream pb.Module_RunCapsuleServer, inputs *wire.Backlog[pb.CapsuleInput]) {
+	for {
+		input, err := stream.Recv()
+		if err != nil {
+			in.outbox.endReceipts()
+			inputs.End(err)
+			return
+		}
+		if input.GetKeepState() {
+			in.graph.KeepState()
+		}
+		if input.GetReceipt() > 0 {
+			in.outbox.receive(input.GetReceipt())
+		} else {
+			inputs.Put(input)
+		}
+	}
+}
+
+func (in *instance) handleAll(ctx context.Context, inputs *wire.Backlog[pb.CapsuleInput]) {
+	defer in.graph.Stop(instancesStopLimit)
+	for {
+		input, err := inputs.Next()
+		if err == nil {
+			err = in.handle(ctx, input)
+		}
+		if err == nil {
+			continue
+		}
+		ordinaryEnd := errors.Is(err, io.EOF) || errors.Is(err, flow.ErrStopped) || ctx.Err() != nil
+		if !ordinaryEnd {
+			in.outbox.close(err)
+		}
+		return
 	}
 }
 
@@ -120,12 +175,14 @@ func (in *instance) handle(ctx context.Context, input *pb.CapsuleInput) error {
 	}
 	in.outbox.gather()
 	for _, run := range runs {
-		if err := in.graph.Inject(ctx, terminal.End{Instance: in.name, Terminal: run.Terminal}, run.Signals); err != nil {
+		err := in.graph.Inject(ctx, terminal.End{Instance: in.name, Terminal: run.Terminal}, run.Signals)
+		if err != nil {
 			return err
 		}
 	}
 	if input.GetDrain() {
-		if err := in.graph.Quiesce(ctx); err != nil {
+		err := in.drain(ctx, input)
+		if err != nil {
 			return err
 		}
 	}
@@ -134,4 +191,19 @@ func (in *instance) handle(ctx context.Context, input *pb.CapsuleInput) error {
 	}
 	in.outbox.confirm()
 	return nil
+}
+
+func (in *instance) drain(ctx context.Context, input *pb.CapsuleInput) error {
+	in.outbox.stopGathering() // The instance may be waiting for a receipt.
+	err := in.graph.Quiesce(ctx)
+	switch {
+	case err != nil:
+		return err
+	case input.GetKeepState():
+		return in.graph.Collect(ctx) // Now, while the host still waits.
+	case input.GetFlush():
+		return errors.Join(in.graph.Flush(ctx), in.graph.Quiesce(ctx))
+	default:
+		return nil
+	}
 }

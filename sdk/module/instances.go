@@ -53,10 +53,12 @@ func (set *instances) check(ctx context.Context) error {
 		unproven[in], _ = in.graph.Progress()
 	}
 	for {
-		maps.DeleteFunc(unproven, func(in *instance, before uint64) bool {
+		for in, before := range unproven {
 			mark, idle := in.graph.Progress()
-			return idle || mark != before || in.outbox.isBlockedOrClosed()
-		})
+			if idle || mark != before || in.outbox.isBlockedOrClosed() {
+				delete(unproven, in)
+			}
+		}
 		if len(unproven) == 0 {
 			return nil
 		}
@@ -80,6 +82,7 @@ func (set *instances) stop() {
 	}()
 	defer time.AfterFunc(instancesStopLimit, func() {
 		for _, in := range set.list() {
+			in.graph.KeepState() // The host goes on with it in the next process.
 			go in.graph.Stop(instancesStopLimit)
 		}
 	}).Stop()

@@ -1,12 +1,13 @@
 package module
 
 import (
+	"errors"
 	"math"
 	"sync"
 	"time"
 
 	pb "github.com/sighost/sighost/proto"
-	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/flow"
 	"github.com/sighost/sighost/sdk/x/wake"
 	"github.com/sighost/sighost/sdk/x/wire"
 )
@@ -18,91 +19,57 @@ const (
 	gatherLimit = 5 * time.Millisecond
 )
 
-// outbox carries an instance's outputs and confirmations to the host, in order.
+// outbox carries all that an instance tells the host, in order.
 type outbox struct {
 	wake wake.Bell
 
-	mu         sync.Mutex
-	room       sync.Cond
-	spool      wire.Spool
-	taken      int   // bytes that have left the spool
-	confirms   []int // for each confirmation, what taken must reach first
-	discarded  uint64
+	mu      sync.Mutex
+	room    sync.Cond
+	spool   wire.Spool
+	taken   int      // bytes that have left the spool
+	notices []notice // oldest first
+
+	discarded uint64
+	rejected  uint64
+	reason    error // of the last rejection
+
 	gathering  bool
 	gatherTime int64
 	timer      *time.Timer
-	blocked    bool
-	closed     bool
-	failure    error
+
+	receipts receipts
+	blocked  bool
+	closed   bool
+	failure  error
+}
+
+// notice is one of a confirmation, a mark and a change of state. It must not overtake the outputs before it.
+type notice struct {
+	after   int // what taken must reach first
+	confirm bool
+	mark    uint64
+	state   []*pb.StatePart
 }
 
 func newOutbox() *outbox {
 	o := &outbox{wake: wake.New()}
 	o.room.L = &o.mu
-	o.timer = time.AfterFunc(gatherLimit, func() { o.change(func() { o.gathering = false }) })
+	o.timer = time.AfterFunc(gatherLimit, o.stopGathering)
 	return o
 }
 
-// outlet is one output's way into the outbox.
-type outlet struct {
-	*outbox
-	name string
-}
-
-func (o outlet) Observe(v value.Value) { o.add(value.Signal{Value: v}) }
-
-func (o outlet) ObserveBatch(b value.Batch) {
-	if len(b.Packed()) > wire.RunSize {
-		for s := range b.Borrowed() {
-			o.add(s)
-		}
-		return
-	}
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.makeRoom() {
-		o.spool.AddBatch(o.name, time.Now().UnixNano(), b)
-	}
-}
-
-func (o outlet) add(s value.Signal) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	switch {
-	case !o.makeRoom():
-	case s.Lost > 0:
-		o.spool.AddGap(o.name, value.Gap{Count: s.Lost})
-	case s.Value.Size() > value.MaxWireSize:
-		o.spool.AddGap(o.name, value.Gap{Count: 1})
-		o.discarded++
-	case s.Time != 0:
-		o.spool.Add(o.name, s.Time, s.Value)
-	case o.gathering: // Right to within gatherLimit, and it saves a reading of the clock and nine bytes.
-		o.spool.Add(o.name, o.gatherTime, s.Value)
-	default:
-		o.spool.Add(o.name, time.Now().UnixNano(), s.Value)
-	}
-}
-
-// makeRoom blocks the capsule while the host is behind, and has the sender called for what is added next.
-func (o *outbox) makeRoom() (open bool) {
-	for o.spool.Size() > outboxLimit && !o.closed {
-		o.blocked, o.gathering = true, false
-		o.wake.Ring()
-		o.room.Wait()
-	}
-	o.blocked = false
-	if !o.gathering {
-		o.wake.Ring()
-	}
-	return !o.closed
-}
-
+// change alters the outbox, and has the sender look at it.
 func (o *outbox) change(change func()) {
 	o.mu.Lock()
 	change()
 	o.mu.Unlock()
 	o.wake.Ring()
+}
+
+// addNotice needs the lock.
+func (o *outbox) addNotice(n notice) {
+	n.after = o.taken + o.spool.Size()
+	o.notices = append(o.notices, n)
 }
 
 // gather holds outputs back until the next confirm. They then travel with it, so that after a crash
@@ -114,12 +81,47 @@ func (o *outbox) gather() {
 	o.timer.Reset(gatherLimit)
 }
 
+func (o *outbox) stopGathering() { o.change(func() { o.gathering = false }) }
+
 func (o *outbox) confirm() {
 	o.timer.Stop()
-	o.change(func() { o.confirms, o.gathering = append(o.confirms, o.taken+o.spool.Size()), false })
+	o.change(func() {
+		o.addNotice(notice{confirm: true})
+		o.gathering = false
+	})
 }
 
 func (o *outbox) discard(count uint64) { o.change(func() { o.discarded += count }) }
+
+func (o *outbox) reject(reason error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.rejected++
+	o.reason = reason
+	if !o.gathering {
+		o.wake.Ring()
+	}
+}
+
+func (o *outbox) snapshot(s flow.Snapshot) {
+	groups := wire.EncodeState(s.Parts)
+	o.change(func() {
+		for _, group := range groups {
+			o.addNotice(notice{state: group})
+		}
+	})
+}
+
+func (o *outbox) holdsState() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, n := range o.notices {
+		if n.state != nil {
+			return true
+		}
+	}
+	return false
+}
 
 func (o *outbox) close(failure error) {
 	o.change(func() {
@@ -142,41 +144,59 @@ func (o *outbox) sendAll(stream pb.Module_RunCapsuleServer) error {
 	var sent []wire.Run
 	for {
 		message, runs, last := o.take(sent)
-		if sent = runs; message != nil {
-			if err := stream.Send(message); err != nil {
-				return err
-			}
-		}
-		if last {
-			return nil
-		}
+		sent = runs
 		if message == nil {
 			<-o.wake
+			continue
+		}
+		err := stream.Send(message)
+		if err != nil || last {
+			return err
 		}
 	}
 }
 
-// take returns the next message, if there is one to send now.
+// take returns the next message, if there is one to send now. It reuses the memory of what was sent.
 func (o *outbox) take(sent []wire.Run) (message *pb.CapsuleOutput, runs []wire.Run, last bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.spool.Recycle(sent...)
-	if !o.closed && len(o.confirms) == 0 && (o.gathering || (o.spool.Empty() && o.discarded == 0)) {
+	hasNews := !o.spool.Empty() || o.discarded > 0 || o.rejected > 0
+	if !o.closed && len(o.notices) == 0 && (o.gathering || !hasNews) {
 		return nil, nil, false
 	}
+	if o.noticeIsDue() && o.notices[0].state != nil { // On its own, since it may fill a message.
+		message = &pb.CapsuleOutput{State: o.notices[0].state}
+		o.dropNotice()
+		return message, nil, false
+	}
+
 	runs, size := o.spool.TakeMessage(math.MaxInt)
 	o.taken += size
 	o.room.Broadcast()
-	message = &pb.CapsuleOutput{Runs: wire.EncodeRuns(runs), Discarded: o.discarded}
-	o.discarded = 0
-	for ; len(o.confirms) > 0 && o.confirms[0] <= o.taken; o.confirms = o.confirms[1:] {
-		message.Confirmed++
+	message = &pb.CapsuleOutput{Runs: wire.EncodeRuns(runs), Discarded: o.discarded, Rejected: o.rejected}
+	if o.rejected > 0 {
+		message.RejectReason = flow.ReasonText(o.reason)
 	}
-	if !o.spool.Empty() {
-		return message, runs, false
+	o.discarded, o.rejected, o.reason = 0, 0, nil
+	for o.noticeIsDue() && o.notices[0].state == nil {
+		if o.notices[0].confirm {
+			message.Confirmed++
+		}
+		message.Mark = max(message.Mark, o.notices[0].mark)
+		o.dropNotice()
 	}
-	if o.failure != nil {
-		message.Failure = wire.Text(o.failure.Error())
+
+	last = o.closed && o.spool.Empty() && len(o.notices) == 0
+	if last && o.failure != nil {
+		message.Failure, message.Panicked = wire.Text(o.failure.Error()), errors.Is(o.failure, flow.ErrPanic)
 	}
-	return message, runs, o.closed
+	return message, runs, last
+}
+
+func (o *outbox) noticeIsDue() bool { return len(o.notices) > 0 && o.notices[0].after <= o.taken }
+
+func (o *outbox) dropNotice() {
+	o.notices[0] = notice{}
+	o.notices = o.notices[1:]
 }

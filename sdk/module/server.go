@@ -58,6 +58,7 @@ func (s *server) Describe(context.Context, *pb.Empty) (*pb.Description, error) {
 	d := &pb.Description{
 		Name: m.info.Name, Version: m.info.Version, Needs: m.info.Needs, After: m.info.After,
 		Gateway: m.gateway != nil, KeepsFiles: m.info.KeepsFiles, MayKeepFiles: m.info.MayKeepFiles, Role: string(m.info.Role),
+		Features: []string{wire.FeatureGaps},
 	}
 	for _, setting := range m.settings {
 		d.Settings = append(d.Settings, setting.describe())

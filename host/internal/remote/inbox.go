@@ -1,47 +1,65 @@
 package remote
 
 import (
+	"errors"
 	"sync"
 
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/sighost/sighost/proto"
+	"github.com/sighost/sighost/sdk/x/wire"
 )
 
-// maxHoard is many times what an instance of the SDK holds.
-const maxHoard = 32 << 20
+// maxReadAhead is many times what an instance of the SDK holds, beside its state.
+const maxReadAhead = 32<<20 + maxStateBytes
+
+var errReadAhead = errors.New("it sent more than the host can hold while its module stopped")
 
 // inbox reads an instance's outputs, as a rule no faster than the service takes them.
 type inbox struct {
 	stream pb.Module_RunCapsuleClient
 
-	mu      sync.Mutex // held through a Recv
-	hoarded []*pb.CapsuleOutput
-	err     error
+	mu    sync.Mutex // held through a Recv by next
+	mark  uint64     // the highest that next has read
+	err   error
+	ahead *wire.Backlog[pb.CapsuleOutput] // set once readAhead does the reading
 }
 
-func (in *inbox) next() (output *pb.CapsuleOutput, err error) {
+func (in *inbox) next() (*pb.CapsuleOutput, error) {
 	in.mu.Lock()
+	if ahead := in.ahead; ahead != nil {
+		in.mu.Unlock()
+		return ahead.Next()
+	}
 	defer in.mu.Unlock()
-	if len(in.hoarded) > 0 {
-		output, in.hoarded[0], in.hoarded = in.hoarded[0], nil, in.hoarded[1:]
-		return output, nil
-	}
-	if in.err == nil {
-		output, in.err = in.stream.Recv()
-	}
-	return output, in.err
+	output, err := in.stream.Recv()
+	in.mark, in.err = max(in.mark, output.GetMark()), err
+	return output, err
 }
 
-// hoard reads to the end of the stream, because a process that is stopping cannot wait for room in the service.
-func (in *inbox) hoard() {
+// readAhead reads to the end of the stream, because a process that is stopping cannot wait for room
+// in the service. What the host holds for the service counts as delivered: onMark gets its marks.
+func (in *inbox) readAhead(onMark func(uint64)) {
+	ahead := wire.NewBacklog[pb.CapsuleOutput]()
+	in.mu.Lock()
+	in.ahead = ahead
+	mark, err := in.mark, in.err
+	in.mu.Unlock()
+	onMark(mark)
+
 	const overhead = 256
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	for size := 0; in.err == nil && size < maxHoard; {
+	for size := 0; err == nil; {
 		var output *pb.CapsuleOutput
-		if output, in.err = in.stream.Recv(); in.err == nil {
-			in.hoarded, size = append(in.hoarded, output), size+proto.Size(output)+overhead
+		output, err = in.stream.Recv()
+		if err != nil {
+			break
+		}
+		ahead.Put(output)
+		onMark(output.GetMark())
+		size += proto.Size(output) + overhead
+		if size > maxReadAhead {
+			err = errReadAhead
 		}
 	}
+	ahead.End(err)
 }

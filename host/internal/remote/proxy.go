@@ -8,6 +8,7 @@ import (
 
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/flow"
 	"github.com/sighost/sighost/sdk/x/wake"
 	"github.com/sighost/sighost/sdk/x/wire"
 )
@@ -19,147 +20,214 @@ const (
 	maxBytes   = 128 << 20
 )
 
-const (
-	// buildWait is how long a service's start waits to hear whether the instance could be built.
-	buildWait = 2 * time.Second
-	// retryPause follows a stream that broke although the module seems to be up.
-	retryPause = 100 * time.Millisecond
-)
+// buildWait is how long a start or an apply waits to hear whether the instance could be built.
+const buildWait = 2 * time.Second
 
 var errOverflow = errors.New("too many signals wait for the module; look for a cycle that multiplies signals")
 
 // load is an amount of signals.
 type load struct{ signals, bytes int }
 
-// message is an input that has been sent and not yet confirmed.
-type message struct {
-	load
-	sent  time.Time
-	ahead int // the signals that were unconfirmed then, its own included
-}
+// ending is how far an instance has been asked to finish.
+type ending uint8
 
-// proxy stands in the service for an instance in a module.
+const (
+	running  ending = iota
+	draining        // turn off sources, and send what is held
+	flushing        // also emit what is partly gathered
+)
+
+// proxy stands in the service for an instance in a module. This file is the service's side of it.
 type proxy struct {
-	service    capsule.Context
-	provider   Provider
-	typeName   string
-	properties capsule.Properties
-	outputs    map[string]capsule.Output
-	wake       wake.Bell
-	built      func() // ends the wait of the service's start
+	mirror
 
-	mu          sync.Mutex
-	spool       wire.Spool
-	unsent      int
-	window      window
-	unconfirmed []message
-	inFlight    load // their sum
-	connected   bool
-	draining    bool
-	drainAsked  bool // of this stream
+	service    flow.ProxyContext
+	provider   Provider
+	declared   capsule.Type // as the service was wired with it
+	properties capsule.Properties
+	inputs     []string
+	outputs    map[string]capsule.Output
+	wake       wake.Bell // the sender of the current conversation
+	built      func()    // ends the wait for the instance to be built
+
+	// The last signal at the type's ConnectedOutput. Owned by the service's goroutine.
+	connected, connectedKnown bool
+
+	mu      sync.Mutex
+	spool   wire.Spool
+	unsent  int // the values in the spool
+	window  window
+	wanted  ending
+	resting bool          // it has panicked, and waits to be built again
+	missed  value.Gap     // what its outputs have yet to report
+	current *conversation // nil between two of them
 }
 
-func newProxy(service capsule.Context, provider Provider, t capsule.Type, properties capsule.Properties) *proxy {
-	building, built := context.WithTimeout(context.Background(), buildWait)
-	defer built()
+func newProxy(service flow.ProxyContext, provider Provider, t capsule.Type, properties capsule.Properties) *proxy {
 	p := &proxy{
-		service: service, provider: provider, typeName: t.Name, properties: properties,
-		outputs: map[string]capsule.Output{}, wake: wake.New(), built: built, window: firstWindow,
+		service: service, provider: provider, declared: t, properties: properties, inputs: service.Inputs(),
+		outputs: map[string]capsule.Output{}, wake: wake.New(), window: firstWindow,
 	}
-	for _, name := range t.Outputs {
+	for _, name := range service.Outputs() {
 		p.outputs[name] = service.Output(name)
 	}
-	service.Go(p.run)
-	<-building.Done()
 	return p
 }
 
+func (p *proxy) Connect() <-chan struct{} {
+	building, built := context.WithTimeout(context.Background(), buildWait)
+	p.built = built
+	p.service.Go(p.run)
+	return building.Done()
+}
+
 func (p *proxy) Handle(input string, v value.Value) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if v.Size() > value.MaxWireSize || !p.reachable() {
+	if v.Size() > value.MaxWireSize {
 		p.service.Discard(1)
+		p.HandleGap(input, value.Gap{Count: 1})
 		return
 	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.reachable() {
+		p.lose(1)
+		return
+	}
+	wasEmpty := p.spool.Empty()
 	p.spool.Add(input, 0, v)
 	p.spool.CutAt(p.window.runLength())
-	if p.unsent++; p.unsent == 1 {
+	p.unsent++
+	p.spooled(wasEmpty)
+}
+
+// HandleGap sends a gap through the module, so that it keeps its place among the outputs. On a cycle
+// it would come back as a new one, for ever.
+func (p *proxy) HandleGap(input string, gap value.Gap) {
+	process := p.provider.Availability().Process
+	if process == nil || !process.knowsGaps() || p.service.OnCycle() {
+		p.service.PassGap(gap)
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.resting {
+		p.missed = p.missed.Plus(gap)
+		return
+	}
+	wasEmpty := p.spool.Empty()
+	p.spool.AddGap(input, gap)
+	p.spooled(wasEmpty)
+}
+
+// spooled calls the sender, and holds the sources if too much waits. Like the methods down to Drain, it needs the lock.
+func (p *proxy) spooled(wasEmpty bool) {
+	if wasEmpty {
 		p.wake.Ring()
 	}
-	if waiting := p.waiting(); p.full(waiting) {
+	waiting := p.waiting()
+	if p.full(waiting) {
 		p.service.SetBusy(true)
-		if waiting.signals > maxSignals || waiting.bytes > maxBytes {
-			p.service.Fail(errOverflow)
-		}
+	}
+	if waiting.signals > maxSignals || waiting.bytes > maxBytes {
+		p.service.Fail(errOverflow)
 	}
 }
 
 func (p *proxy) reachable() bool {
-	now := p.provider.Availability()
-	return now.Process != nil || now.Soon
+	module := p.provider.Availability()
+	return !p.resting && (module.Process != nil || module.Soon)
 }
 
 func (p *proxy) waiting() load {
-	return load{p.unsent + p.inFlight.signals, p.spool.Size() + p.inFlight.bytes}
+	waiting := load{p.unsent, p.spool.Size()}
+	if c := p.current; c != nil {
+		waiting.signals += c.inFlight.signals
+		waiting.bytes += c.inFlight.bytes
+	}
+	return waiting
 }
 
 func (p *proxy) full(l load) bool { return l.signals >= int(p.window) || l.bytes >= busyBytes }
 
-func (p *proxy) Drain() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if !p.draining {
-		p.draining = true
-		p.wake.Ring()
-	}
-	return p.unsent == 0 && len(p.unconfirmed) == 0 && (p.drainAsked || !p.connected)
-}
-
-// Stop counts what the last handlers added after run had ended.
-func (p *proxy) Stop() { p.discardUnsent() }
-
-// run keeps an instance in the module whenever the module serves, until the service stops.
-func (p *proxy) run(ctx context.Context) {
-	for ctx.Err() == nil {
-		now := p.provider.Availability()
-		var retry <-chan time.Time
-		if now.Process != nil {
-			p.converse(ctx, now)
-			retry = time.After(retryPause)
-		} else if !now.Soon {
-			p.discardUnsent()
-		}
-		p.built()
-		p.update(func() {})
-		select {
-		case <-now.Changed:
-		case <-retry:
-		case <-ctx.Done():
-		}
-	}
-}
-
-// update changes the books, and then lets the sources go on, or a stop that waits look again.
-// It blocks while the service has no room.
-func (p *proxy) update(change func()) {
-	p.mu.Lock()
-	change()
-	draining := p.draining
-	if !p.full(p.waiting()) {
-		p.service.SetBusy(false)
-	}
-	if p.unsent > 0 || p.draining != p.drainAsked {
-		p.wake.Ring()
-	}
-	p.mu.Unlock()
-	if draining {
-		p.service.Do(func() {})
-	}
+// lose counts signals that the instance will never handle.
+func (p *proxy) lose(count int) {
+	p.service.Discard(uint64(count))
+	p.missed = p.missed.Plus(value.Gap{Count: uint64(count)})
 }
 
 func (p *proxy) discardUnsent() {
+	for !p.spool.Empty() {
+		p.missed = p.missed.Plus(p.spool.Take().Signals.Gap())
+	}
+	p.lose(p.unsent)
+	p.spool, p.unsent = wire.Spool{}, 0
+}
+
+func (p *proxy) settled() bool {
+	return p.spool.Empty() && (p.current == nil || len(p.current.unconfirmed) == 0)
+}
+
+func (p *proxy) ask(step ending) {
+	if p.wanted < step {
+		p.wanted = step
+		p.wake.Ring()
+	}
+}
+
+func (p *proxy) Drain() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.service.Discard(uint64(p.unsent))
-	p.spool, p.unsent = wire.Spool{}, 0
+	p.ask(draining)
+	return p.settled() && (p.current == nil || p.current.asked >= p.wanted)
+}
+
+func (p *proxy) Flush() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.ask(flushing)
+}
+
+func (p *proxy) Settled() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.settled()
+}
+
+// Stop counts what the last handlers added after run had ended.
+func (p *proxy) Stop() {
+	p.update(p.discardUnsent)
+	p.reportMissed()
+}
+
+// reportMissed puts a gap on the outputs for what has been lost since the last one.
+func (p *proxy) reportMissed() {
+	p.mu.Lock()
+	missed := p.missed
+	p.missed = value.Gap{}
+	p.mu.Unlock()
+	p.service.PassGap(missed)
+}
+
+// reportConnected leaves out a repeat, as when a new instance begins with the false that the host has said.
+func (p *proxy) reportConnected(connected bool) {
+	output := p.outputs[p.declared.ConnectedOutput]
+	if output == nil || (p.connectedKnown && p.connected == connected) {
+		return
+	}
+	p.connected, p.connectedKnown = connected, true
+	output.Emit(value.Bool(connected))
+}
+
+// update changes the books, and then lets the sources go on, or a stop or an apply that waits look again.
+func (p *proxy) update(change func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	change()
+	if !p.full(p.waiting()) {
+		p.service.SetBusy(false)
+	}
+	if !p.spool.Empty() {
+		p.wake.Ring()
+	}
+	p.service.Recheck()
 }

@@ -2,6 +2,7 @@
 //
 // Signals cross in order and in batches. While too many are unconfirmed, the service's sources wait.
 // While the module is down the service goes on, and what it cannot deliver is counted as discarded.
+// The host keeps a copy of the instance's state, and builds the next instance with it.
 package remote
 
 import (
@@ -13,6 +14,7 @@ import (
 
 	pb "github.com/sighost/sighost/proto"
 	"github.com/sighost/sighost/sdk/capsule"
+	"github.com/sighost/sighost/sdk/x/flow"
 	"github.com/sighost/sighost/sdk/x/wire"
 )
 
@@ -25,7 +27,11 @@ type Process struct {
 	Types []capsule.Type
 	// Clean makes a text of the module's fit to be shown.
 	Clean func(string) string
+	// Features are the optional parts of the contract that it knows.
+	Features []string
 }
+
+func (p *Process) knowsGaps() bool { return slices.Contains(p.Features, wire.FeatureGaps) }
 
 // Availability is a module's state, until Changed is closed.
 type Availability struct {
@@ -50,7 +56,7 @@ func Bind(t capsule.Type, provider Provider) capsule.Type {
 		return check(provider.Checker(), &pb.CapsuleSpec{Type: t.Name, PropertiesJson: wire.EncodeProperties(properties)})
 	}
 	t.New = func(ctx capsule.Context, properties capsule.Properties) (capsule.Capsule, error) {
-		return newProxy(ctx, provider, t, properties), nil
+		return newProxy(ctx.(flow.ProxyContext), provider, t, properties), nil
 	}
 	return t
 }

@@ -7,18 +7,18 @@ import "time"
 const windowTime = 200 * time.Millisecond
 
 const (
-	leastWindow = 8
+	minWindow   = 8
 	firstWindow = 64
-	mostWindow  = 16 << 10
+	maxWindow   = 16 << 10
 )
 
 // window is how many signals may be unconfirmed.
 type window int
 
-// adjusted takes in that the instance needed so long for so many signals.
-func (w window) adjusted(signals int, took time.Duration) window {
-	fits := window(min(time.Duration(signals)*windowTime/max(took, 1), mostWindow))
-	return max(min(fits, 4*w), w/2, leastWindow)
+// resize returns the window that holds about windowTime of work at the measured speed.
+func (w window) resize(signals int, took time.Duration) window {
+	fits := window(min(time.Duration(signals)*windowTime/max(took, 1), maxWindow))
+	return max(min(fits, 4*w), w/2, minWindow)
 }
 
 // runLength lets several messages be on their way within the window.

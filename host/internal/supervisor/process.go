@@ -102,7 +102,7 @@ func call[Request, Reply any](ctx context.Context, p *process, limit time.Durati
 }
 
 func (p *process) remote() *remote.Process {
-	return &remote.Process{Client: p.Client, Types: p.types, Clean: p.Output.Clean}
+	return &remote.Process{Client: p.Client, Types: p.types, Clean: p.Output.Clean, Features: p.GetFeatures()}
 }
 
 func (p *process) exitError() error { return p.Output.Quote(fmt.Errorf("it ended (%s)", p.Ending())) }

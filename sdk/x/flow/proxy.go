@@ -21,6 +21,10 @@ type ProxyContext interface {
 	RejectMany(count uint64, reason error)
 	// Recheck makes a stop or an apply that waits for the instance look again. It never blocks.
 	Recheck()
+	// StateChanged says that the instance's state has changed outside a call. It never blocks.
+	StateChanged()
+	// Outputs returns the names of the instance's outputs.
+	Outputs() []string
 	// PassGap does what is done for a capsule that is no [capsule.GapHandler].
 	// Like OnCycle, it is for the graph's goroutine.
 	PassGap(gap value.Gap)
@@ -28,7 +32,9 @@ type ProxyContext interface {
 	OnCycle() bool
 }
 
-func (in *instance) OnCycle() bool { return in.onCycle() }
+func (in *instance) OnCycle() bool     { return in.onCycle() }
+func (in *instance) Outputs() []string { return in.node.Type.Outputs }
+func (in *instance) StateChanged()     { in.graph.unsaved.Store(true) }
 
 func (in *instance) Recheck() {
 	if g := in.graph; g.quiet.Load() || g.paused.Load() {

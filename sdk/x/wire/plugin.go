@@ -85,3 +85,6 @@ func DialOptions() []grpc.DialOption {
 		grpc.WithNoProxy(),
 	}
 }
+
+// FeatureGaps is the feature of a module whose capsules take gaps at their inputs.
+const FeatureGaps = "gaps"

@@ -1,0 +1,127 @@
+package remote
+
+import (
+	"context"
+	"time"
+
+	pb "github.com/sighost/sighost/proto"
+	"github.com/sighost/sighost/sdk/x/wire"
+)
+
+// handOverLimit is how long the instance of a module that is stopping has to drain. The module gives it a second.
+const handOverLimit = 800 * time.Millisecond
+
+// sendAll closes its side when the instance has ended in its service, or the module is about to
+// stop. The instance then handles what it has got, and ends the stream.
+func (c *conversation) sendAll(life context.Context, opening []*pb.CapsuleInput) {
+	defer func() { _ = c.stream.CloseSend() }() // A broken stream shows in Recv.
+	for _, input := range opening {
+		err := c.stream.Send(input)
+		if err != nil {
+			return
+		}
+	}
+
+	moduleChanged := c.module.Changed
+	var handOverEnds <-chan time.Time
+	for {
+		goesOn := c.sendWaiting()
+		if !goesOn {
+			return
+		}
+		select {
+		case <-c.wake:
+		case <-moduleChanged:
+			moduleChanged, handOverEnds = nil, time.After(handOverLimit)
+			err := c.stream.Send(c.beginHandOver())
+			if err != nil {
+				return
+			}
+		case <-handOverEnds:
+			return
+		case <-life.Done():
+			return
+		case <-c.stream.Context().Done():
+			return
+		}
+	}
+}
+
+// sendWaiting sends what can be sent now, and reports whether there may be more later.
+func (c *conversation) sendWaiting() (goesOn bool) {
+	var runs []wire.Run
+	for {
+		var input *pb.CapsuleInput
+		input, runs, goesOn = c.nextInput(runs)
+		if input == nil {
+			return goesOn
+		}
+		err := c.stream.Send(input)
+		if err != nil {
+			return false
+		}
+	}
+}
+
+// nextInput returns nil if there is nothing to send now. It reuses the memory of what was sent.
+func (c *conversation) nextInput(sent []wire.Run) (input *pb.CapsuleInput, runs []wire.Run, goesOn bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.spool.Recycle(sent...)
+	if c.delivered > c.receipt {
+		c.receipt = c.delivered
+		return &pb.CapsuleInput{Receipt: c.receipt}, nil, true
+	}
+	if c.handingOver {
+		return nil, nil, len(c.unconfirmed) > 0
+	}
+	nothingNew := c.spool.Empty() && c.asked == c.wanted
+	moduleIsStopping := c.provider.Availability() != c.module // What is unsent waits for the next process.
+	if nothingNew || c.full(c.inFlight) || moduleIsStopping {
+		return nil, nil, true
+	}
+
+	runs, size := c.spool.TakeMessage(min(int(c.window)-c.inFlight.signals, c.window.runLength()))
+	taken := load{bytes: size}
+	for i := range runs {
+		taken.signals += runs[i].Signals.Len()
+		if !c.module.Process.knowsGaps() {
+			runs[i].Signals = runs[i].Signals.WithPlainGaps()
+		}
+	}
+	c.unsent -= taken.signals
+	c.inFlight.signals += taken.signals
+	c.inFlight.bytes += taken.bytes
+	c.unconfirmed = append(c.unconfirmed, message{load: taken, sent: time.Now(), ahead: c.inFlight.signals})
+
+	input = &pb.CapsuleInput{Runs: wire.EncodeRuns(runs)}
+	if c.wanted > running {
+		input.Drain, input.KeepState = true, c.service.StateKept()
+		input.Flush = c.wanted == flushing && c.spool.Empty()
+		c.asked = max(c.asked, draining)
+	}
+	if input.Flush {
+		c.asked = flushing
+	}
+	return input, runs, true
+}
+
+// beginHandOver returns the last input for a module that is stopping.
+func (c *conversation) beginHandOver() *pb.CapsuleInput {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.handingOver = true
+	c.unconfirmed = append(c.unconfirmed, message{})
+	return &pb.CapsuleInput{Drain: true, KeepState: true}
+}
+
+// markDelivered has a receipt sent for all up to that mark.
+func (c *conversation) markDelivered(mark uint64) {
+	if mark == 0 {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.delivered = max(c.delivered, mark)
+	c.wake.Ring()
+}
