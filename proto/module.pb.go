@@ -907,7 +907,9 @@ type CapsuleSpec struct {
 	Service  string `protobuf:"bytes,3,opt,name=service,proto3" json:"service,omitempty"`
 	Instance string `protobuf:"bytes,4,opt,name=instance,proto3" json:"instance,omitempty"`
 	// For a type with linked_inputs.
-	Inputs        []string `protobuf:"bytes,5,rep,name=inputs,proto3" json:"inputs,omitempty"`
+	Inputs []string `protobuf:"bytes,5,rep,name=inputs,proto3" json:"inputs,omitempty"`
+	// The service's instances of this type, this one included.
+	Peers         []string `protobuf:"bytes,6,rep,name=peers,proto3" json:"peers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -973,6 +975,13 @@ func (x *CapsuleSpec) GetInstance() string {
 func (x *CapsuleSpec) GetInputs() []string {
 	if x != nil {
 		return x.Inputs
+	}
+	return nil
+}
+
+func (x *CapsuleSpec) GetPeers() []string {
+	if x != nil {
+		return x.Peers
 	}
 	return nil
 }
@@ -1563,13 +1572,14 @@ const file_sighost_v1_module_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04help\x18\x02 \x01(\tR\x04help\x12\x18\n" +
 	"\acounter\x18\x03 \x01(\bR\acounter\x12\x14\n" +
-	"\x05value\x18\x04 \x01(\x01R\x05value\"\x98\x01\n" +
+	"\x05value\x18\x04 \x01(\x01R\x05value\"\xae\x01\n" +
 	"\vCapsuleSpec\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12'\n" +
 	"\x0fproperties_json\x18\x02 \x01(\tR\x0epropertiesJson\x12\x18\n" +
 	"\aservice\x18\x03 \x01(\tR\aservice\x12\x1a\n" +
 	"\binstance\x18\x04 \x01(\tR\binstance\x12\x16\n" +
-	"\x06inputs\x18\x05 \x03(\tR\x06inputs\"5\n" +
+	"\x06inputs\x18\x05 \x03(\tR\x06inputs\x12\x14\n" +
+	"\x05peers\x18\x06 \x03(\tR\x05peers\"5\n" +
 	"\tStatePart\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\"I\n" +

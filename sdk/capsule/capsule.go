@@ -107,6 +107,9 @@ type Context interface {
 	Output(name string) Output
 	// Inputs returns the names of the instance's inputs.
 	Inputs() []string
+	// Peers returns the names of the service's instances of this type, this one included, for
+	// instances that share something, such as a broker session. Ask in New: an apply may change them.
+	Peers() []string
 
 	// Now returns the service's clock, which is virtual in a test. It stands still within one call of
 	// the capsule, and is for the service's goroutine only.

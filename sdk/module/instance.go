@@ -69,10 +69,7 @@ func (s *server) RunCapsule(stream pb.Module_RunCapsuleServer) error {
 	go func() { sent <- in.outbox.sendAll(stream) }()
 	err = in.graph.Start(stream.Context())
 	if err == nil {
-		for range open.messages {
-			in.outbox.confirm()
-		}
-		in.serve(stream)
+		in.serve(stream, open.messages)
 	}
 	failure := in.graph.Err()
 	if own, ok := errors.AsType[*flow.InstanceError](failure); ok {
@@ -89,7 +86,7 @@ func (m *Module) newInstance(open *opening) (*instance, error) {
 	}
 	in := &instance{name: node.Name, outbox: newOutbox()}
 	in.graph, err = flow.New(flow.Spec{
-		Service: open.spec.GetService(), Nodes: []flow.Node{node}, Log: m.log,
+		Service: open.spec.GetService(), Nodes: []flow.Node{node}, Log: m.log, Peers: open.spec.GetPeers(),
 		Restore: func(flow.Node) []capsule.Part {
 			state := open.state
 			open.state = nil // It may be large.
@@ -108,13 +105,20 @@ func (m *Module) newInstance(open *opening) (*instance, error) {
 }
 
 // serve returns once the graph has ended. Its goroutines end with the stream, once RunCapsule has returned.
-func (in *instance) serve(stream pb.Module_RunCapsuleServer) {
+func (in *instance) serve(stream pb.Module_RunCapsuleServer, openingMessages int) {
 	inputs := wire.NewBacklog[pb.CapsuleInput]()
 	go in.read(stream, inputs)
+	// The answer also shows that the timers which New set without a delay have run.
+	stateful := in.graph.Stateful(stream.Context())
+	if in.graph.Err() == nil {
+		for range openingMessages {
+			in.outbox.confirm()
+		}
+	}
 	go in.handleAll(stream.Context(), inputs)
 
 	var snapshots <-chan time.Time
-	if in.graph.Stateful(stream.Context()) {
+	if stateful {
 		snapshots = time.Tick(snapshotInterval)
 	}
 	for {

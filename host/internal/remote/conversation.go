@@ -50,7 +50,7 @@ func (p *proxy) converse(life context.Context, module *Availability) error {
 	}
 	spec := &pb.CapsuleSpec{
 		Type: declared.Name, PropertiesJson: wire.EncodeProperties(properties),
-		Service: p.service.Service(), Instance: p.service.Instance(),
+		Service: p.service.Service(), Instance: p.service.Instance(), Peers: p.service.Peers(),
 	}
 	if declared.LinkedInputs {
 		spec.Inputs = p.inputs

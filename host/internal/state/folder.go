@@ -28,6 +28,7 @@ type Folder struct {
 	mu      sync.Mutex
 	lock    *os.File // nil until the folder is held
 	problem error    // why state is not kept now
+	damage  string
 }
 
 // Open takes the folder if it exists or the operator has named it; the default one is otherwise
@@ -60,6 +61,20 @@ func (f *Folder) Problem() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.problem
+}
+
+// Damage says which file was set aside at the start and why, or is empty.
+func (f *Folder) Damage() string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.damage
+}
+
+func (f *Folder) setDamage(report string) {
+	f.log.Error("some kept state is lost", "reason", report)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.damage = report
 }
 
 // ModuleDir makes a module's own folder, and returns its path.

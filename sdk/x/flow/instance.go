@@ -148,6 +148,19 @@ func (in *instance) Log() hclog.Logger { return in.log() }
 func (in *instance) Inputs() []string  { return slices.Clone(in.node.Type.Inputs) }
 func (in *instance) StateKept() bool   { return in.handsOver.Load() || in.graph.keepState.Load() }
 
+func (in *instance) Peers() []string {
+	if in.graph.spec.Peers != nil {
+		return slices.Clone(in.graph.spec.Peers)
+	}
+	var peers []string
+	for _, node := range in.graph.Nodes() {
+		if node.Type.Name == in.node.Type.Name {
+			peers = append(peers, node.Name)
+		}
+	}
+	return peers
+}
+
 func (in *instance) Output(name string) capsule.Output {
 	p := in.port(name, terminal.Out)
 	if p == nil {

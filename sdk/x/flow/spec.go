@@ -24,6 +24,8 @@ type Spec struct {
 
 	// The rest may be nil.
 
+	// Peers answers [capsule.Context.Peers] in a graph that is one instance of a service elsewhere.
+	Peers []string
 	// Restore returns the state that an instance has at the start.
 	Restore func(Node) []capsule.Part
 	// OnSnapshot gets the changes of state, in order, on the graph's goroutine. See [Graph.Collect].

@@ -43,6 +43,19 @@ func (g *Graph) Collect(ctx context.Context) error {
 	return err
 }
 
+// Unsaved reports whether [Graph.Collect] may find anything.
+func (g *Graph) Unsaved() bool { return g.unsaved.Load() }
+
+// CollectWhole passes all of the state to [Spec.OnSnapshot], for a listener that has had none of it.
+func (g *Graph) CollectWhole(ctx context.Context) error {
+	return g.control(ctx, func() {
+		g.collectAll()
+		for _, in := range g.instances {
+			g.report(Snapshot{Node: in.node, Whole: true, Parts: in.withinLimit(in.parts())})
+		}
+	})
+}
+
 // collectSome does one turn's work, and returns the instances that it has not finished.
 func (g *Graph) collectSome(instances []*instance) (left []*instance) {
 	budget := partsPerTurn
