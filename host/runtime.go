@@ -99,11 +99,16 @@ func (r *runtime) start(ctx context.Context) (err error) {
 	if r.services, err = engine.Open(r.config.Project, r.modules.Types(), r.config.Log); err != nil {
 		return err
 	}
+	err = r.services.KeepState(r.state)
+	if err != nil && r.config.StateDir != "" {
+		return err
+	}
 	id, err := projectID(r.config.Project)
 	if err != nil {
 		return err
 	}
 	r.taps, r.manage = tap.NewHub(r.services), control.New(r.services, r)
+	r.services.OnGone(r.taps.Gone)
 	err = r.modules.Start(ctx, supervisor.Host{
 		Manage: r.manage, Watch: r.taps.Serve, CheckTypes: r.services.CheckTypes, SetTypes: r.services.SetTypes, Port: r.port,
 		StateDir: r.state.ModuleDir, ProjectID: id,

@@ -25,6 +25,8 @@ type System struct {
 	UptimeSeconds int64  `json:"uptime_seconds"`
 	// Modules are in the order of registration.
 	Modules []string `json:"modules"`
+	// State says whether state is kept.
+	State StateFolder `json:"state"`
 }
 
 // Accepted answers a request that the host carries out afterwards.
@@ -48,13 +50,15 @@ type ServiceSummary struct {
 	State     State  `json:"state"`
 	Dirty     bool   `json:"dirty"`
 	Instances int    `json:"instances"`
+	// Failed sums that of its instances.
+	Failed uint64 `json:"failed"`
 }
 
 // Service is a service with its graph: the one that runs, or else the stored one.
 type Service struct {
 	Name  string `json:"name"`
 	State State  `json:"state"`
-	// Dirty says that the service runs a graph that has been edited since.
+	// Dirty says that the service runs a graph that has been edited since, through the API or on disk.
 	Dirty bool   `json:"dirty"`
 	Error string `json:"error,omitempty"`
 	// Discarded counts the signals of the current or last run that were not delivered.
@@ -70,6 +74,20 @@ type Node struct {
 	Type          string   `json:"type"`
 	Inputs        []string `json:"inputs"`
 	Outputs       []string `json:"outputs"`
+	Description   string   `json:"description,omitempty"`
+	// At is its position in the editor.
+	At *[2]float64 `json:"at,omitempty"`
+	// Failed counts the signals that it could not use since it was built.
+	Failed uint64 `json:"failed"`
+	// LastFailure is there only for a caller who may watch all of its terminals.
+	LastFailure *Failure `json:"last_failure,omitempty"`
+}
+
+// Failure is a signal that an instance could not use.
+type Failure struct {
+	// T is when, in Unix milliseconds.
+	T      int64  `json:"t"`
+	Reason string `json:"reason"`
 }
 
 // Instance is an instance with its properties, defaults included.

@@ -20,31 +20,74 @@ func (c *call) sees(service string, end terminal.End) bool {
 	return len(c.caller.Patterns) == 0 || c.caller.Patterns.Match(terminal.Ref{Service: service, Instance: end.Instance, Terminal: end.Terminal})
 }
 
+func (c *call) visibleTerminals(service, instance string, terminals []string) []string {
+	visible := []string{}
+	for _, name := range terminals {
+		if c.sees(service, terminal.End{Instance: instance, Terminal: name}) {
+			visible = append(visible, name)
+		}
+	}
+	return visible
+}
+
 // visibleNodes leaves out the terminals that the caller may not see, and instances with none left.
 func (c *call) visibleNodes(s engine.Status) []manage.Node {
 	nodes := make([]manage.Node, 0, len(s.Plan.Instances))
 	for _, instance := range s.Plan.Instances {
-		name, t := instance.Name, instance.Type
-		hidden := func(port string) bool { return !c.sees(s.Name, terminal.End{Instance: name, Terminal: port}) }
-		visible := func(terminals []string) []string { return orEmpty(slices.DeleteFunc(slices.Clone(terminals), hidden)) }
-		node := manage.Node{Name: name, Configuration: instance.Configuration, Type: t.Name, Inputs: visible(t.Inputs), Outputs: visible(t.Outputs)}
-		if len(node.Inputs)+len(node.Outputs) > 0 || !hidden("*") {
+		name, t, failures := instance.Name, instance.Type, s.Failures[instance.Name]
+		node := manage.Node{
+			Name: name, Configuration: instance.Configuration, Type: t.Name, Description: instance.Description, At: instance.At,
+			Inputs: c.visibleTerminals(s.Name, name, t.Inputs), Outputs: c.visibleTerminals(s.Name, name, t.Outputs),
+			Failed: failures.Count,
+		}
+		visible := len(node.Inputs) + len(node.Outputs)
+		// A reason may quote a signal of any of them.
+		if failures.Count > 0 && visible == len(t.Inputs)+len(t.Outputs) {
+			node.LastFailure = &manage.Failure{T: failures.Time.UnixMilli(), Reason: failures.Reason}
+		}
+		if visible > 0 || c.sees(s.Name, terminal.End{Instance: name, Terminal: "*"}) {
 			nodes = append(nodes, node)
 		}
 	}
 	return nodes
 }
 
+// summarize counts the instances that the caller may see, and their failures.
+func (c *call) summarize(s engine.Status) manage.ServiceSummary {
+	summary := manage.ServiceSummary{Name: s.Name, State: s.State, Dirty: s.Dirty, Instances: len(s.Plan.Instances)}
+	if len(c.caller.Patterns) == 0 && len(s.Failures) == 0 {
+		return summary
+	}
+	nodes := c.visibleNodes(s)
+	summary.Instances = len(nodes)
+	for _, node := range nodes {
+		summary.Failed += node.Failed
+	}
+	return summary
+}
+
 func (c *call) listServices(context.Context) (any, error) {
 	list := manage.Services{Services: []manage.ServiceSummary{}}
 	for _, s := range c.visibleServices() {
-		instances := len(s.Plan.Instances)
-		if len(c.caller.Patterns) > 0 {
-			instances = len(c.visibleNodes(s))
-		}
-		list.Services = append(list.Services, manage.ServiceSummary{Name: s.Name, State: s.State, Dirty: s.Dirty, Instances: instances})
+		list.Services = append(list.Services, c.summarize(s))
 	}
 	return list, nil
+}
+
+// failureMetrics has one for each instance that has had a failure.
+func (c *call) failureMetrics(s engine.Status) (metrics []manage.Metric) {
+	if len(s.Failures) == 0 {
+		return nil
+	}
+	for _, node := range c.visibleNodes(s) {
+		if node.Failed > 0 {
+			metrics = append(metrics, manage.Metric{
+				Name: "sighost_instance_failed_total", Help: "Signals that the instance could not use.", Counter: true,
+				Labels: map[string]string{"service": s.Name, "instance": node.Name}, Value: float64(node.Failed),
+			})
+		}
+	}
+	return metrics
 }
 
 func (c *call) getService(context.Context) (any, error) {

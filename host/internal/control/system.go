@@ -11,6 +11,7 @@ import (
 func (c *call) getSystem(context.Context) (any, error) {
 	system := c.runtime.System()
 	system.Modules = orEmpty(system.Modules)
+	system.State = c.stateFolder()
 	return system, nil
 }
 
@@ -54,6 +55,7 @@ func (c *call) getMetrics(ctx context.Context) (any, error) {
 		add("signals_total", "Signals that the service's instances emitted.", true, s.Totals.Emitted)
 		add("queue_depth", "Deliveries that are waiting in the service.", false, s.Totals.Queued)
 		add("discarded_total", "Signals that the service could not deliver.", true, s.Totals.Discarded)
+		metrics = append(metrics, c.failureMetrics(s)...)
 	}
 	return manage.Metrics{Metrics: orEmpty(metrics)}, nil
 }

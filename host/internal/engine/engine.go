@@ -22,8 +22,12 @@ import (
 type Engine struct {
 	project *project.Project
 	log     hclog.Logger
-	// starting is set before any start, and never changed.
+	// These are set before any start, and never changed.
 	starting func(iter.Seq[terminal.Ref])
+	gone     func([]terminal.Ref)
+	keeper   *keeper
+	// autoStart says that StartAuto has been called, so an apply starts new auto_start services too.
+	autoStart atomic.Bool
 
 	// mu guards what follows and each service's fields. It is never held over a wait.
 	mu       sync.Mutex
@@ -51,7 +55,10 @@ func Open(dir string, types []capsule.Type, log hclog.Logger) (*Engine, error) {
 
 // New returns an engine for an open project, which it closes at [Engine.Close].
 func New(p *project.Project, log hclog.Logger) *Engine {
-	e := &Engine{project: p, log: log, starting: func(iter.Seq[terminal.Ref]) {}, watched: map[string]map[terminal.Ref][]flow.Observer{}}
+	e := &Engine{
+		project: p, log: log, watched: map[string]map[terminal.Ref][]flow.Observer{},
+		starting: func(iter.Seq[terminal.Ref]) {}, gone: func([]terminal.Ref) {}, keeper: keepNothing(),
+	}
 	e.accept()
 	return e
 }
@@ -73,22 +80,26 @@ func (e *Engine) Project() *project.Project { return e.project }
 
 // StartAuto starts the auto_start services that are not running. A failure is logged and shown as failed.
 func (e *Engine) StartAuto() {
+	e.autoStart.Store(true)
 	var group sync.WaitGroup
 	var started atomic.Int64
-	for _, s := range e.project.Services() {
-		if s.AutoStart {
-			group.Go(func() {
-				if e.inTurn(context.Background(), s.Name, func(s *service) error { return e.start(s, hclog.Debug) }) == nil && e.running(s.Name) != nil {
-					started.Add(1)
-				}
-			})
+	for _, plan := range e.project.Services() {
+		if !plan.AutoStart {
+			continue
 		}
+		group.Go(func() {
+			err := e.inTurn(context.Background(), plan.Name, func(s *service) error { return e.start(s, hclog.Debug) })
+			if err == nil && e.running(plan.Name) != nil {
+				started.Add(1)
+			}
+		})
 	}
 	group.Wait()
 	e.log.Info("services started", "count", started.Load())
 }
 
-// StopAll stops all services at once, within 5 s. Starts and edits are then refused until [Engine.Reload].
+// StopAll stops all services at once, within 5 s, and writes the state of those that keep it.
+// Starts and edits are then refused until [Engine.Reload].
 func (e *Engine) StopAll() {
 	e.project.Suspend()
 	var group sync.WaitGroup
@@ -96,11 +107,12 @@ func (e *Engine) StopAll() {
 	e.refuse(project.ErrSuspended)
 	for _, s := range e.services {
 		if s.run != nil {
-			group.Go(s.run.stop)
+			group.Go(s.run.suspend)
 		}
 	}
 	e.mu.Unlock()
 	group.Wait()
+	e.keeper.store.Flush()
 }
 
 // CheckDisk reports whether the project on disk would load, and changes nothing.
@@ -110,12 +122,14 @@ func (e *Engine) CheckDisk() error { return e.project.CheckDisk() }
 // Either way, starts and edits are accepted again.
 func (e *Engine) Reload() error {
 	defer e.accept()
+	defer e.dropUnwantedState()
 	return e.project.Reload()
 }
 
 // Close stops all services, and gives up the right to write.
 func (e *Engine) Close() {
 	e.StopAll()
+	e.keeper.close()
 	e.project.Close()
 }
 

@@ -14,14 +14,14 @@ import (
 // service is what the engine knows of a service beyond its file.
 type service struct {
 	name string
-	// turn is full during a start, stop or deletion. Only its holder changes run.
+	// turn is full during a start, stop, apply or deletion. Only its holder changes run.
 	turn chan struct{}
 	run  *run // the current or last
 	// earlier sums the runs before that.
 	earlier flow.Stats
 }
 
-// inTurn runs change once no other start, stop or deletion of the service is under way.
+// inTurn runs change once no other start, stop, apply or deletion of the service is under way.
 func (e *Engine) inTurn(ctx context.Context, name string, change func(*service) error) error {
 	for {
 		e.mu.Lock()
@@ -60,12 +60,28 @@ func (e *Engine) endTurn(s *service) {
 	<-s.turn
 }
 
-// Start starts a service that is not running. If it fails to start, that is its status and no error.
+// Start starts a service that is not running, as its files are on disk. If it fails to start, that is
+// its status and no error.
 func (e *Engine) Start(ctx context.Context, name string) (Status, error) {
-	return e.change(ctx, name, func(s *service) error { return e.start(s, hclog.Info) })
+	return e.change(ctx, name, func(s *service) error {
+		if e.running(name) == nil {
+			if err := e.refresh(name); err != nil {
+				return err
+			}
+		}
+		return e.start(s, hclog.Info)
+	})
 }
 
-// Stop stops a service, if it runs. A service that had failed is then shown as stopped.
+// refresh loads a service's files, if they are new or have been changed by hand.
+func (e *Engine) refresh(name string) error {
+	if e.project.HasService(name) && !e.project.ChangedOnDisk(name) {
+		return nil
+	}
+	return e.project.Refresh(name)
+}
+
+// Stop stops a service, if it runs, and forgets its state. A service that had failed is then shown as stopped.
 func (e *Engine) Stop(ctx context.Context, name string) (Status, error) {
 	return e.change(ctx, name, func(s *service) error {
 		e.stop(s)
@@ -73,9 +89,12 @@ func (e *Engine) Stop(ctx context.Context, name string) (Status, error) {
 	})
 }
 
-// Restart stops a service, and starts it with its stored graph.
+// Restart stops a service, and starts it afresh as its files are on disk. If they are invalid, it runs on.
 func (e *Engine) Restart(ctx context.Context, name string) (Status, error) {
 	return e.change(ctx, name, func(s *service) error {
+		if err := e.refresh(name); err != nil {
+			return err
+		}
 		e.stop(s)
 		return e.start(s, hclog.Info)
 	})
@@ -98,19 +117,26 @@ func (e *Engine) DeleteService(ctx context.Context, edit project.Edit) error {
 		if err := e.project.DeleteService(edit); err != nil {
 			return err
 		}
-		e.stop(s)
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		s.run = nil
+		e.remove(s)
 		return nil
 	})
 }
 
+// remove ends all that is left of a service that the project no longer has.
+func (e *Engine) remove(s *service) {
+	e.stop(s)
+	e.mu.Lock()
+	s.run = nil
+	e.mu.Unlock()
+	e.releaseGone(s.name)
+}
+
 func (e *Engine) stop(s *service) {
+	defer e.keeper.store.Drop(s.name)
 	if s.run == nil {
 		return
 	}
-	before, _ := s.run.state()
+	before, _ := s.run.status()
 	s.run.stop()
 	switch before {
 	case manage.Running:
@@ -122,7 +148,7 @@ func (e *Engine) stop(s *service) {
 
 func (e *Engine) start(s *service, level hclog.Level) error {
 	if s.run != nil {
-		if state, _ := s.run.state(); state == manage.Running {
+		if state, _ := s.run.status(); state == manage.Running {
 			return fault.New(fault.AlreadyRunning, "the service %q is already running", s.name)
 		}
 		s.run.stop() // A failed run may still be releasing its instances.
@@ -131,13 +157,15 @@ func (e *Engine) start(s *service, level hclog.Level) error {
 	if err != nil {
 		return err
 	}
-	r := newRun(plan, e.log)
+	r := newRun(plan, e.keeper.store, e.log)
 	ctx, err := e.install(s, r)
 	if err != nil {
 		return err
 	}
+	e.releaseGone(s.name)
 	e.starting(r.graph.Terminals())
-	if r.start(ctx) {
+	started := r.start(ctx)
+	if started {
 		e.log.Log(level, "service started", "service", s.name)
 	}
 	return nil

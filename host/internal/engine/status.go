@@ -19,6 +19,8 @@ type Status struct {
 	// Discarded counts for the current or last run, Totals for all since the runtime started.
 	Discarded uint64
 	Totals    flow.Stats
+	// Failures are those of the current or last run, by instance.
+	Failures map[string]flow.Failures
 }
 
 // Status describes a service.
@@ -28,21 +30,33 @@ func (e *Engine) Status(name string) (Status, error) {
 		return Status{}, err
 	}
 	status := Status{Name: name, State: manage.Stopped, Plan: stored, Stored: stored}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	s := e.services[name]
-	if s == nil || s.run == nil {
+	r := e.figures(&status)
+	if r == nil {
 		return status, nil
 	}
-	if status.State, err = s.run.state(); err != nil {
+	status.Failures = r.graph.Failures()
+	status.State, err = r.status()
+	if err != nil {
 		status.Error = err.Error()
 	}
 	if status.State == manage.Running {
-		status.Plan, status.Dirty = s.run.plan, !s.run.plan.Same(stored)
+		status.Plan = r.plan.Load()
+		status.Dirty = !status.Plan.Same(stored) || e.project.ChangedOnDisk(name)
+	}
+	return status, nil
+}
+
+// figures fills in the counts of a service, and returns its current or last run, if any.
+func (e *Engine) figures(status *Status) *run {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	s := e.services[status.Name]
+	if s == nil || s.run == nil {
+		return nil
 	}
 	status.Totals = s.totals()
 	status.Discarded = status.Totals.Discarded - s.earlier.Discarded
-	return status, nil
+	return s.run
 }
 
 // Statuses describes all services, by name.
@@ -50,21 +64,45 @@ func (e *Engine) Statuses() []Status {
 	services := e.project.Services()
 	statuses := make([]Status, 0, len(services))
 	for _, s := range services {
-		if status, err := e.Status(s.Name); err == nil { // Or it has just been deleted.
+		status, err := e.Status(s.Name)
+		if err == nil { // Or it has just been deleted.
 			statuses = append(statuses, status)
 		}
 	}
 	return statuses
 }
 
-// running returns a service's run, or nil unless that is running.
-func (e *Engine) running(name string) *run {
+// latest returns a service's current or last run, or nil.
+func (e *Engine) latest(name string) *run {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if s := e.services[name]; s != nil && s.run != nil {
-		if state, _ := s.run.state(); state == manage.Running {
-			return s.run
-		}
+	if s := e.services[name]; s != nil {
+		return s.run
 	}
 	return nil
+}
+
+// running returns a service's run, or nil unless that is running.
+func (e *Engine) running(name string) *run {
+	r := e.latest(name)
+	if r == nil {
+		return nil
+	}
+	if state, _ := r.status(); state != manage.Running {
+		return nil
+	}
+	return r
+}
+
+// runs lists the current or last run of each service.
+func (e *Engine) runs() []*run {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	runs := make([]*run, 0, len(e.services))
+	for _, s := range e.services {
+		if s.run != nil {
+			runs = append(runs, s.run)
+		}
+	}
+	return runs
 }

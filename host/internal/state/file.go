@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 )
 
@@ -20,8 +21,8 @@ type file struct {
 	folder   *Folder
 	handle   *os.File // open for appending; nil until there is a good file
 	size     int
-	disabled bool // it is not ours to write
-	behind   bool // a write has failed, so the next must be whole
+	disabled atomic.Bool // it is not ours to write
+	behind   bool        // a write has failed, so the next must be whole
 	retryAt  time.Time
 }
 
@@ -58,7 +59,7 @@ func (f *file) load(use func(record)) error {
 
 func (f *file) disable(cause error) error {
 	err := fmt.Errorf("the state file %s cannot be used: %w", f.path(), cause)
-	f.disabled = true
+	f.disabled.Store(true)
 	f.folder.setProblem(err)
 	return err
 }
@@ -103,7 +104,7 @@ func (f *file) append(records []byte) {
 func (f *file) replace(data []byte) {
 	err := f.folder.claim()
 	if err != nil {
-		f.disabled = true // The folder has said why.
+		f.disabled.Store(true) // The folder has said why.
 		return
 	}
 	f.close()

@@ -27,16 +27,19 @@ type Store struct {
 }
 
 // NewStore reads what the folder holds. A file that is damaged is set aside, and what can be read of
-// it is used. After an error the store still works, in memory alone, and the folder has the problem.
-// Without a folder it does so too.
+// it is used. After an error, or without a folder, the store is not [Store.Usable].
 func NewStore(folder *Folder) (*Store, error) {
-	s := &Store{file: file{folder: folder, disabled: folder == nil}}
+	s := &Store{file: file{folder: folder}}
+	s.file.disabled.Store(folder == nil || folder.Problem() != nil)
 	if folder == nil || !folder.held() {
 		return s, nil
 	}
 	err := s.file.load(func(r record) { s.contents.apply(r) })
 	return s, err
 }
+
+// Usable reports whether what is put will reach the disk, if need be once there is room again.
+func (s *Store) Usable() bool { return !s.file.disabled.Load() }
 
 // Put takes a change of an instance's state, and keeps its parts. It does not wait for the disk.
 func (s *Store) Put(service string, snapshot flow.Snapshot) {
@@ -86,6 +89,17 @@ func (s *Store) Services() []string {
 	return names
 }
 
+// Parts returns an instance's state, in no order.
+func (s *Store) Parts(service, instance string) []capsule.Part {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.catchUp()
+	if in := s.contents.services[service][instance]; in != nil {
+		return in.list()
+	}
+	return nil
+}
+
 // Restore returns, by instance, the state that these nodes of a service take over. It forgets any other.
 func (s *Store) Restore(service string, nodes []flow.Node) map[string][]capsule.Part {
 	s.mu.Lock()
@@ -125,7 +139,7 @@ func (s *Store) nextWrite() (data []byte, whole bool) {
 	s.catchUp()
 	unwritten := s.unwritten
 	s.unwritten = nil
-	if s.file.disabled {
+	if s.file.disabled.Load() {
 		return nil, false
 	}
 	if s.file.behind {
@@ -162,5 +176,5 @@ func (s *Store) Close() {
 	s.flushMu.Lock()
 	defer s.flushMu.Unlock()
 	s.file.close()
-	s.file.disabled = true
+	s.file.disabled.Store(true)
 }

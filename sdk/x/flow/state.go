@@ -11,8 +11,8 @@ import (
 	"github.com/sighost/sighost/sdk/value"
 )
 
-// partsPerTurn bounds how long the collection of state holds signals up.
-const partsPerTurn = 2048
+// PartsPerTurn bounds how long the collection of state holds signals up.
+const PartsPerTurn = 2048
 
 // ErrNoInstance reports an instance that the graph does not have.
 var ErrNoInstance = errors.New("there is no such instance")
@@ -58,7 +58,7 @@ func (g *Graph) CollectWhole(ctx context.Context) error {
 
 // collectSome does one turn's work, and returns the instances that it has not finished.
 func (g *Graph) collectSome(instances []*instance) (left []*instance) {
-	budget := partsPerTurn
+	budget := PartsPerTurn
 	for len(instances) > 0 && budget > 0 {
 		taken, more := g.collect(instances[0], budget)
 		budget -= taken
@@ -75,7 +75,7 @@ func (g *Graph) collectAll() {
 	for _, in := range g.instances {
 		for range 2 { // The first round may be one that Collect had begun.
 			for more := true; more; {
-				_, more = g.collect(in, partsPerTurn)
+				_, more = g.collect(in, PartsPerTurn)
 			}
 		}
 	}
@@ -129,7 +129,7 @@ func (g *Graph) Stateful(ctx context.Context) bool {
 	return err == nil && stateful
 }
 
-// State returns an instance's whole state, in the order of the parts' names.
+// State returns an instance's whole state. Signals wait meanwhile.
 func (g *Graph) State(ctx context.Context, name string) ([]capsule.Part, error) {
 	var parts []capsule.Part
 	var in *instance
@@ -145,7 +145,6 @@ func (g *Graph) State(ctx context.Context, name string) ([]capsule.Part, error) 
 	if in == nil {
 		return nil, ErrNoInstance
 	}
-	sortParts(parts)
 	return parts, nil
 }
 

@@ -1,67 +1,18 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
-	"slices"
 
+	"github.com/sighost/sighost/host/internal/project"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
 	"github.com/sighost/sighost/sdk/x/flow"
 )
-
-// Resolve checks that a terminal exists, and settles its direction. It may be in the graph that
-// runs, or in the stored one that the next start will run.
-func (e *Engine) Resolve(ref terminal.Ref) (terminal.Ref, error) {
-	status, err := e.Status(ref.Service)
-	if err != nil {
-		return ref, err
-	}
-	if resolved, err := status.Plan.Resolve(ref); err == nil {
-		return resolved, nil
-	}
-	return status.Stored.Resolve(ref)
-}
-
-// Watch replaces the observers of a resolved terminal. They are remembered by its name, and see
-// every later run from its first signal.
-func (e *Engine) Watch(ref terminal.Ref, observers []flow.Observer) {
-	observers = slices.Clone(observers)
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.watched[ref.Service] == nil {
-		e.watched[ref.Service] = map[terminal.Ref][]flow.Observer{}
-	}
-	watched := e.watched[ref.Service]
-	if watched[ref] = observers; len(observers) == 0 {
-		delete(watched, ref)
-	}
-	if len(watched) == 0 {
-		delete(e.watched, ref.Service)
-	}
-	if s := e.services[ref.Service]; s != nil && s.run != nil {
-		s.run.watch(ref, observers)
-	}
-}
-
-// OnStart has starting called with each run's terminals, in time to watch its first signal.
-// Call it once, before any start.
-func (e *Engine) OnStart(starting func(iter.Seq[terminal.Ref])) { e.starting = starting }
-
-// Terminals lists the terminals of each service's current or last run.
-func (e *Engine) Terminals() (all []terminal.Ref) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	for _, s := range e.services {
-		if s.run != nil {
-			all = slices.AppendSeq(all, s.run.graph.Terminals())
-		}
-	}
-	return all
-}
 
 // Inject delivers the values of b at an input of a running service, and waits for room.
 func (e *Engine) Inject(ctx context.Context, input terminal.Ref, b value.Batch) error {
@@ -73,14 +24,17 @@ func (e *Engine) Inject(ctx context.Context, input terminal.Ref, b value.Batch) 
 		}
 		return notRunning(input.Service)
 	}
-	if _, err := r.plan.Resolve(input); err != nil {
+	if _, err := r.plan.Load().Resolve(input); err != nil {
 		return err
 	}
 	accepted := 0
 	for slice := range sliced(b) {
 		err := r.graph.Inject(ctx, terminal.End{Instance: input.Instance, Terminal: input.Terminal}, slice)
-		if errors.Is(err, flow.ErrStopped) {
+		switch {
+		case errors.Is(err, flow.ErrStopped):
 			err = notRunning(input.Service)
+		case errors.Is(err, flow.ErrNoInput): // An apply has removed it meanwhile.
+			err = fault.New(fault.NotFound, "%v", err)
 		}
 		if err != nil && accepted > 0 {
 			return fault.New(fault.From(err).Code, "%v; the first %d of the %d signals were accepted", err, accepted, b.Len())
@@ -91,6 +45,41 @@ func (e *Engine) Inject(ctx context.Context, input terminal.Ref, b value.Batch) 
 		accepted += slice.Len()
 	}
 	return nil
+}
+
+// LatestInput returns the last value at an input of a running service. Without a terminal, that is the
+// instance's first input that has had one.
+func (e *Engine) LatestInput(ctx context.Context, input terminal.Ref) (latest value.Value, found bool, err error) {
+	r, instance, err := e.runningInstance(input.Service, input.Instance)
+	if err != nil {
+		return latest, false, err
+	}
+	for _, name := range instance.Type.Inputs {
+		if input.Terminal != "" && input.Terminal != name {
+			continue
+		}
+		latest, found, err = r.graph.Latest(ctx, terminal.End{Instance: input.Instance, Terminal: name})
+		if errors.Is(err, flow.ErrStopped) {
+			err = notRunning(input.Service)
+		}
+		if found || err != nil {
+			break
+		}
+	}
+	return latest, found, err
+}
+
+func (e *Engine) runningInstance(service, name string) (*run, project.Instance, error) {
+	r := e.running(service)
+	if r != nil {
+		instance, err := r.plan.Load().Instance(name)
+		return r, instance, err
+	}
+	stored, err := e.project.Plan(service)
+	if err == nil {
+		_, err = stored.Instance(name)
+	}
+	return nil, project.Instance{}, cmp.Or(err, notRunning(service))
 }
 
 func notRunning(service string) error {
@@ -115,6 +104,8 @@ func sliced(b value.Batch) iter.Seq[value.Batch] {
 			}
 			if s.Lost == 0 {
 				slice.Add(s.Value)
+			} else {
+				slice.AddGap(s.Gap())
 			}
 		}
 		yield(slice)
