@@ -22,22 +22,25 @@ var tour = []struct {
 	answer        string
 }{
 	{"GET /openapi.json", "", 200, `…"openapi":"3.1.0"…`},
-	{"GET /system", "", 200, `{"version":"…","uptime_seconds":…,"modules":["http_server","mgmt_http","signal_feed"]}`},
+	{"GET /system", "", 200, `{"version":"…","uptime_seconds":…,"modules":["http_server","mgmt_http","signal_feed"],"state":{"kept":true,"dir":"…/.state"}}`},
 	{"GET /capsules", "", 200, `{"capsules":[{"name":"counter",…{"name":"ticker","category":…"inputs":[],"outputs":["count"],` +
 		`"properties":[{"name":"interval_ms","type":"int","required":false,"default":1000,"min":1,…`},
 	{"GET /modules", "", 200, `{"modules":[{"name":"http_server","version":"…","state":"running","pid":…,"restarts":0}…`},
 	{"POST /modules/signal_feed/restart", "", 200, `{"name":"signal_feed","state":"running"}`},
 	{"POST /modules/nope/restart", "", 404, `{"error":"not_found",…`},
 
-	{"GET /services", "", 200, `{"services":[{"name":"main","state":"running","dirty":false,"instances":2},{"name":"spare","state":"stopped","dirty":false,"instances":1}]}`},
+	{"GET /services", "", 200, `{"services":[{"name":"main","state":"running","dirty":false,"instances":2,"failed":0},{"name":"spare","state":"stopped","dirty":false,"instances":1,"failed":0}]}`},
 	{"GET /services/main", "", 200, `{"name":"main","state":"running","dirty":false,"instances":[` +
-		`{"name":"Big","configuration":"Big","type":"filter","inputs":["D"],"outputs":["true","false"]},` +
-		`{"name":"In","configuration":"In","type":"relay","inputs":["D"],"outputs":["D"]}],` +
+		`{"name":"Big","configuration":"Big","type":"filter","inputs":["D"],"outputs":["true","false"],"failed":0},` +
+		`{"name":"In","configuration":"In","type":"relay","inputs":["D"],"outputs":["D"],"failed":0}],` +
 		`"links":[{"from":{"instance":"In","terminal":"D"},"to":{"instance":"Big","terminal":"D"}}]}`},
 	{"GET /services/mian", "", 404, `{"error":"not_found","message":"no service \"mian\"; the services are: main, spare"}`},
 	{"GET /services/main/instances/Big", "", 200, `{"name":"Big","service":"main","configuration":"Big","type":"filter","properties":{"condition":"input > 10"}}`},
 	{"GET /services/main/instances/In", "", 200, `…"properties":{}}`},
 	{"GET /services/main/instances/big", "", 404, `…it has: In, Big"}`},
+	{"GET /services/main/instances/In/state", "", 200, `{"service":"main","instance":"In"}`},
+	{"GET /services/main/instances/In/state?key=7", "", 404, `…no state for the key \"7\"…`},
+	{"POST /services/main/apply?dry_run=true", "", 200, `{"dry_run":true,"changes":[]}`},
 	{"GET /services/main/config", "", 200, `{"name":"main","config":` + mainService + `,"dirty":false}`},
 
 	{"POST " + input, "11", 202, `{"accepted":1}`},

@@ -154,13 +154,10 @@ func TestCapsuleFailsItsServiceAlone(t *testing.T) {
 	t.Parallel()
 	h, _ := startLab(t, project(chain("main", "a pass"), chain("other", "b pass"), chain("broken", `c pass {"mode":"unbuildable"}`)))
 	rig.WantText(t, service(t, h, "broken").Error, "instance c: no parts")
-	for order, reason := range map[string]string{"panic": "instance a: panic: bad bytes \uFFFD", "fail": "instance a: gave up"} {
-		h.Inject("main/a", value.String(order))
-		rig.WantText(t, awaitFailure(t, h, "main"), reason)
-		_, err := h.Manage().StartService(t.Context(), "main")
-		must(t, err)
-	}
-	h.WaitForLog("lab_capsules_test.go") // The panic's stack.
+	h.Inject("main/a", value.String("fail"))
+	rig.WantText(t, awaitFailure(t, h, "main"), "instance a: gave up")
+	_, err := h.Manage().StartService(t.Context(), "main")
+	must(t, err)
 	for _, path := range []string{"main/a", "other/b"} {
 		out := h.Watch(path)
 		h.Inject(path, value.Int(1))

@@ -46,6 +46,8 @@ var routes = []struct {
 	{"GET /signals/absent/open/x?LongPollingIdx=State", "", readToken, 404},
 	{"GET " + signals + "State", "", limitedToken, 200},
 	{"GET /services/main/instances/open", "", adminToken, 200},
+	{"GET /services/main/instances/open/state", "", adminToken, 200},
+	{"POST /services/main/apply", "", adminToken, 200},
 	{"GET /services/main/config", "", adminToken, 200},
 	{"HEAD /services/main/config", "", adminToken, 200},
 	{"GET /configurations", "", adminToken, 200},

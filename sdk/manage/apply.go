@@ -3,7 +3,6 @@ package manage
 import (
 	"context"
 	"net/http"
-	"net/url"
 	"reflect"
 	"strings"
 
@@ -57,13 +56,6 @@ func (c Change) String() string {
 		line.WriteString(": " + c.Detail)
 	}
 	return line.String()
-}
-
-func dryRunQuery(dryRun bool) url.Values {
-	if !dryRun {
-		return nil
-	}
-	return url.Values{DryRun.Name: {"true"}}
 }
 
 // ApplyService changes a running service into what its files say. With dryRun it only lists the changes.
