@@ -31,9 +31,20 @@ func TestInjectedFilesAsPeopleSaveThem(t *testing.T) {
 		wantValues(t, feed, values[3])
 	}
 	a.do("POST "+input, clean).WantError(t, fault.BadRequest, "for one value a line", "application/x-ndjson")
-	a.do("POST "+input, "\"caf\xe9\"").WantError(t, fault.BadRequest, "not valid UTF-8")
 	a.do("POST "+input, "7").Want(t, http.StatusAccepted)
 	wantValues(t, feed, "7")
+}
+
+func TestSignalsAreReadAsABrokersPayloadsAre(t *testing.T) {
+	t.Parallel()
+	a := start(t, nil)
+	feed := a.watch("main/In")
+	for _, odd := range []string{`{"a":1,"b":null}`, `{"a":1,"b":nan}`, "{\"a\":1}\x00"} {
+		a.do("POST "+input, odd).Want(t, http.StatusAccepted)
+		a.do("POST "+input, odd+"\n", lines...).Want(t, http.StatusAccepted)
+		wantValues(t, feed, `{"a":1}`, `{"a":1}`)
+	}
+	a.do("POST "+input+"?dry_run=true", "1").WantError(t, fault.BadRequest, "dry_run")
 }
 
 func TestAnErrorGivesTheLineAndWhatWasAccepted(t *testing.T) {

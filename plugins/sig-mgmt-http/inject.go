@@ -1,13 +1,14 @@
 package main
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"runtime"
+	"sync"
 
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/manage"
@@ -16,8 +17,8 @@ import (
 	"github.com/sighost/sighost/sdk/x/text"
 )
 
-// readSize is how much of a stream is taken at once, and so about the most that one batch holds.
-const readSize = 64 << 10
+// maxBlocksAhead bounds the blocks of one stream that are being parsed, or wait for their delivery.
+var maxBlocksAhead = min(runtime.GOMAXPROCS(0), 8)
 
 // streamError says how far a stream of JSON Lines got.
 type streamError struct {
@@ -31,135 +32,141 @@ func (a api) inject(w http.ResponseWriter, r *http.Request) {
 	path := arguments(manage.Inject, r)
 	in := &injection{ctx: r.Context(), host: a.host, input: terminal.Ref{Service: path[0], Instance: path[1], Terminal: path[2]}}
 	given, err := bodyType(r, mediaTypes(manage.Inject))
-	switch {
-	case err != nil:
-	case given == jsonType:
-		err = in.one(w, r)
-	default:
-		if err := in.stream(r.Body); err != nil {
-			failed := streamError{*fault.From(err), in.pendingLine, in.accepted}
-			failed.Message = fmt.Sprintf("line %d: %s; signals accepted before it: %d", failed.Line, failed.Message, failed.Accepted)
-			fault.WriteJSON(w, failed.Code.Status(), failed)
-			return
-		}
-	}
 	if err != nil {
 		fault.Write(w, err)
 		return
+	}
+	if r.URL.Query().Has(manage.DryRun.Name) {
+		fault.Write(w, fault.New(fault.BadRequest, "an injection has no parameter %q", manage.DryRun.Name))
+		return
+	}
+	if given == jsonType {
+		err = in.one(w, r)
+		if err != nil {
+			fault.Write(w, err)
+			return
+		}
+	} else {
+		line, err := in.stream(r)
+		if err != nil {
+			failed := streamError{*fault.From(err), line, in.accepted}
+			failed.Message = fmt.Sprintf("line %d: %s; signals accepted before it: %d", line, failed.Message, in.accepted)
+			fault.WriteJSON(w, failed.Code.Status(), failed)
+			return
+		}
 	}
 	fault.WriteJSON(w, successStatus(manage.Inject), manage.Injected{Accepted: in.accepted})
 }
 
 // injection is one request's signals on their way to the host.
 type injection struct {
-	ctx   context.Context
-	host  manage.Client
-	input terminal.Ref
-
-	pending     value.Batch
-	pendingLine int // of the first pending value, or of the line being read if there is none
-	accepted    int
-	refused     error
+	ctx      context.Context
+	host     manage.Client
+	input    terminal.Ref
+	accepted int
 }
 
+// deliver waits until the service has room.
+func (in *injection) deliver(signals value.Batch) error {
+	err := in.host.Inject(in.ctx, in.input, signals)
+	if err == nil {
+		in.accepted += signals.Len()
+	}
+	return err
+}
+
+// one injects a body that is one JSON value.
 func (in *injection) one(w http.ResponseWriter, r *http.Request) error {
 	body, err := readBody(w, r)
+	if err != nil {
+		return err
+	}
+	body, err = text.Decode(body)
+	if err != nil {
+		return err
+	}
+	var signal value.Batch
+	err = addSignal(&signal, body)
+	if err != nil && looksLikeLines(body) {
+		return fault.New(fault.BadRequest, "%v; for one value a line, send the header Content-Type: %s", err, linesType)
+	}
+	if err != nil {
+		return err
+	}
+	return in.deliver(signal)
+}
+
+func looksLikeLines(body []byte) bool {
+	first, _, several := bytes.Cut(bytes.TrimSpace(body), newline)
+	_, err := value.ParseSignal(first)
+	return several && err == nil
+}
+
+func addSignal(signals *value.Batch, json []byte) error {
+	err := signals.AddSignal(json)
 	if err == nil {
-		body, err = text.Decode(body)
+		return nil
 	}
-	if err != nil {
-		return err
+	if _, tooLarge := errors.AsType[*value.SizeError](err); tooLarge {
+		return fault.New(fault.PayloadTooLarge, "%v", err)
 	}
-	if err := in.add(body); err != nil {
-		if first, _, several := bytes.Cut(bytes.TrimSpace(body), []byte{'\n'}); several && in.add(first) == nil {
-			return fault.New(fault.BadRequest, "%v; for one value a line, send the header Content-Type: %s", err, linesType)
-		}
-		return err
-	}
-	return in.flush()
+	return fault.New(fault.BadRequest, "%v", err)
 }
 
-func (in *injection) add(json []byte) error {
-	v, err := value.ParseJSON(json)
-	if err != nil {
-		return fault.New(fault.BadRequest, "%v", err)
-	}
-	if v.Size() > value.MaxWireSize {
-		return fault.New(fault.PayloadTooLarge, "the value takes %d bytes in memory, over the limit of %d", v.Size(), value.MaxWireSize)
-	}
-	in.pending.Add(v)
-	return nil
-}
-
-// flush delivers what is pending, all or none. After a refusal it delivers nothing more.
-func (in *injection) flush() error {
-	if in.refused == nil && in.pending.Len() > 0 {
-		if in.refused = in.host.Inject(in.ctx, in.input, in.pending); in.refused == nil {
-			in.accepted += in.pending.Len()
-			in.pending.Reset()
-		}
-	}
-	return in.refused
-}
-
-// flushingReader delivers what is pending before each read, which may wait. So a lone line goes at
-// once, and a flood batches itself.
-type flushingReader struct {
-	in   *injection
-	body io.Reader
-}
-
-func (r flushingReader) Read(p []byte) (int, error) {
-	if err := r.in.flush(); err != nil {
-		return 0, err
-	}
-	return r.body.Read(p)
-}
-
-func (in *injection) stream(body io.Reader) error {
+// stream injects JSON Lines. One goroutine reads them in blocks, each block is parsed on a goroutine
+// of its own, and this one delivers them in order. With an error it returns the first line that was
+// not delivered.
+func (in *injection) stream(r *http.Request) (failedLine int, err error) {
 	// A wrong address is refused before the client sends anything.
-	in.pendingLine = 1
-	if err := in.host.Inject(in.ctx, in.input, value.Batch{}); err != nil {
-		return err
+	err = in.deliver(value.Batch{})
+	if err != nil {
+		return 1, err
 	}
-	lines := bufio.NewReader(text.NewReader(bufio.NewReaderSize(flushingReader{in, body}, readSize)))
-	for number := 1; ; number++ {
-		line, err := readLine(lines)
-		if in.pending.Len() == 0 {
-			in.pendingLine = number
+	blocks := make(chan *block, maxBlocksAhead)
+	ctx, stopReading := context.WithCancel(in.ctx)
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	defer r.Body.Close() // Wakes the reader.
+	defer stopReading()
+	workers.Go(func() { readBlocks(ctx, newLineReader(r.Body, r.ContentLength), blocks, &workers) })
+
+	for nextLine := 1; ; {
+		b, more := <-blocks
+		if !more {
+			return nextLine, ctx.Err()
 		}
-		ended := errors.Is(err, io.EOF)
-		if err == nil || ended {
-			if err = nil; len(bytes.TrimSpace(line)) > 0 {
-				err = in.add(line)
+		<-b.parsed
+		for _, batch := range b.batches {
+			err = in.deliver(batch.signals)
+			if err != nil {
+				return batch.firstLine, err
 			}
 		}
-		if err != nil || ended || in.pending.Len() == manage.InjectSliceSignals || len(in.pending.Packed()) >= readSize {
-			if err := in.flush(); err != nil {
-				return err
-			}
+		nextLine = b.line
+		if errors.Is(b.err, io.EOF) {
+			return 0, nil
 		}
-		if err != nil || ended {
-			in.pendingLine = number
-			return err
+		if b.err != nil {
+			return nextLine, b.err
 		}
 	}
 }
 
-// readLine is not a bufio.Scanner, which would pass off the start of a cut-off line as a whole one.
-func readLine(lines *bufio.Reader) ([]byte, error) {
-	var long []byte
-	for {
-		part, err := lines.ReadSlice('\n')
-		whole := !errors.Is(err, bufio.ErrBufferFull)
-		if whole && long == nil {
-			return part, err
+// readBlocks sends blocks that are being parsed, up to one that ends in an error or io.EOF.
+func readBlocks(ctx context.Context, lines *lineReader, blocks chan<- *block, parsers *sync.WaitGroup) {
+	defer close(blocks)
+	for line := 1; ; {
+		whole, err := lines.next()
+		b := &block{line: line, err: err, parsed: make(chan struct{})}
+		line += bytes.Count(whole, newline)
+		parsers.Go(func() { b.parse(whole) })
+		select {
+		case blocks <- b:
+		case <-ctx.Done():
+			return
 		}
-		if long = append(long, part...); len(long) > maxBody+len("\r\n") {
-			return nil, fault.New(fault.PayloadTooLarge, "the line is over the limit of %d bytes", maxBody)
-		}
-		if whole {
-			return long, err
+		if err != nil {
+			return
 		}
 	}
 }

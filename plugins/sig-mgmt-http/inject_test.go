@@ -6,6 +6,8 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -71,6 +73,29 @@ func TestARefusalNamesTheFirstLineNotDelivered(t *testing.T) {
 	}
 }
 
+func TestALineOverTheLimitIsRefusedAtItsNumber(t *testing.T) {
+	longest := `"` + strings.Repeat("x", maxBody-2) + `"`
+	for _, tooLong := range []string{longest + "   \n4\n", strings.Repeat(" ", 100*maxBody)} {
+		body := strings.NewReader("1\n" + longest + "\r\n" + tooLong)
+		answer := stream(t, body, func(value.Batch) error { return nil })
+		if answer.Code != fault.PayloadTooLarge || answer.Line != 3 || answer.Accepted != 2 || body.Size()-int64(body.Len()) > 4*maxBody {
+			t.Errorf("answered %+v, with %d bytes unread", answer, body.Len())
+		}
+	}
+}
+
+func TestManyBlocksArriveInOrder(t *testing.T) {
+	var lines []string
+	for n := range 200_000 {
+		lines = append(lines, strconv.Itoa(n))
+	}
+	var got []string
+	answer := stream(t, strings.NewReader(strings.Join(lines, "\n")+"\n]\n1\n"), collect(&got))
+	if !slices.Equal(got, lines) || answer.Line != len(lines)+1 {
+		t.Errorf("delivered %d, and answered %+v", len(got), answer)
+	}
+}
+
 // FuzzLines compares a stream, whole and in single bytes, with its lines read one by one.
 func FuzzLines(f *testing.F) {
 	for _, seed := range []string{"1\n2", "1\r\n\r\n{\"a\":[1.5]}\r\n", "1\nnull\n3\n", " \n", `"` + strings.Repeat("x", 5000) + "\"\n2"} {
@@ -81,7 +106,7 @@ func FuzzLines(f *testing.F) {
 		var want []string
 		badLine := 0
 		for i, line := range strings.Split(body, "\n") {
-			if v, err := value.ParseJSON([]byte(line)); err == nil {
+			if v, err := value.ParseSignal([]byte(line)); err == nil {
 				want = append(want, v.String())
 			} else if strings.TrimSpace(line) != "" {
 				badLine = i + 1
@@ -99,10 +124,18 @@ func FuzzLines(f *testing.F) {
 }
 
 func BenchmarkLines(b *testing.B) {
-	body := strings.NewReader(strings.Repeat("1234567\n", b.N))
-	b.ReportAllocs()
-	b.ResetTimer()
-	if answer := stream(b, body, func(value.Batch) error { return nil }); answer.Accepted != b.N {
-		b.Fatalf("%+v", answer)
+	for name, line := range map[string]string{
+		"ints":     "1234567\n",
+		"readings": `{"device":"freezer-00417","site":"north","temp_c":-18.25,"humidity":41,"door":false,"battery":3.71,"ts":1798752000412}` + "\n",
+	} {
+		b.Run(name, func(b *testing.B) {
+			body := strings.NewReader(strings.Repeat(line, b.N))
+			b.ReportAllocs()
+			b.ResetTimer()
+			answer := stream(b, body, func(value.Batch) error { return nil })
+			if answer.Accepted != b.N {
+				b.Fatalf("%+v", answer)
+			}
+		})
 	}
 }

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"github.com/sighost/sighost/plugins/internal/gctune"
 	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/module"
@@ -11,6 +12,7 @@ import (
 )
 
 func main() {
+	gctune.KeepHeadroom()
 	m := module.New(module.Info{Name: "mgmt_http", Version: version.Version, Role: access.Admin})
 	a := api{host: m.Manage(), log: m.Log()}
 	for _, op := range manage.Operations {

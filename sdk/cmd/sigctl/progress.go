@@ -28,7 +28,8 @@ func (p *progress) Read(buffer []byte) (int, error) {
 	n, err := p.file.Read(buffer)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.read += int64(n); p.shown && time.Since(p.shownAt) >= progressInterval {
+	p.read += int64(n)
+	if p.shown && time.Since(p.shownAt) >= progressInterval {
 		p.shownAt = time.Now()
 		line := fmt.Sprintf("sending: %.1f MB", float64(p.read)/1e6)
 		if p.size >= p.read && p.size > 0 {

@@ -57,11 +57,16 @@ func protectNegativeNumbers(args []string) []string {
 func sendValues(ctx context.Context, c *client.Client, input terminal.Ref, texts []string) error {
 	var lines []byte
 	for _, given := range texts {
-		v, err := value.ParseJSON([]byte(given))
+		v, err := value.ParseSignal([]byte(given))
 		if err != nil {
 			return usageError(`cannot send %.100q: %v; a string needs its own quotes, as in '"text"'`, strings.TrimSpace(given), err)
 		}
-		lines = append(v.AppendJSON(lines), '\n')
+		if strings.Contains(given, "\n") {
+			lines = v.AppendJSON(lines)
+		} else {
+			lines = append(lines, given...) // As it is, since encoding would replace bytes that are not UTF-8.
+		}
+		lines = append(lines, '\n')
 	}
 	accepted, err := c.Send(ctx, input, bytes.NewReader(lines))
 	return reportSent(input, accepted, err)
@@ -70,7 +75,8 @@ func sendValues(ctx context.Context, c *client.Client, input terminal.Ref, texts
 func sendFile(ctx context.Context, c *client.Client, input terminal.Ref, path string) (err error) {
 	file := os.Stdin
 	if path != "-" {
-		if file, err = os.Open(path); err != nil {
+		file, err = os.Open(path)
+		if err != nil {
 			return usageError("%v", err)
 		}
 		defer file.Close()

@@ -30,7 +30,8 @@ func terminalsOf(ctx context.Context, api manage.Client, ref terminal.Ref) ([]st
 	}
 	var instances []string
 	for _, node := range service.Instances {
-		if instances = append(instances, node.Name); node.Name != ref.Instance {
+		instances = append(instances, node.Name)
+		if node.Name != ref.Instance {
 			continue
 		}
 		if names := side(node, ref.Dir); len(names) > 0 {

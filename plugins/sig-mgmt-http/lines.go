@@ -1,0 +1,128 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/sighost/sighost/sdk/fault"
+	"github.com/sighost/sighost/sdk/manage"
+	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/text"
+)
+
+const (
+	// blockSize is about the most of a stream that is parsed as one piece.
+	blockSize = 256 << 10
+	maxLine   = maxBody + len("\r\n")
+)
+
+var (
+	newline        = []byte{'\n'}
+	errLineTooLong = fault.New(fault.PayloadTooLarge, "the line is over the limit of %d bytes", maxBody)
+)
+
+// lineReader takes as many whole lines as have arrived. So a lone line goes at once, and a flood
+// batches itself.
+type lineReader struct {
+	raw     *bufio.Reader
+	decoded io.Reader
+	buffer  []byte // between calls, the start of an unfinished line
+}
+
+// newLineReader takes a length of -1 for a stream whose length is not known.
+func newLineReader(body io.Reader, length int64) *lineReader {
+	size := blockSize
+	if length >= 0 {
+		size = int(min(length, blockSize))
+	}
+	raw := bufio.NewReaderSize(body, size)
+	return &lineReader{raw: raw, decoded: text.NewReader(raw)}
+}
+
+// next waits for at least one line. It may return lines together with an error. A last line without
+// its end counts only with io.EOF: after any other error it has been cut off.
+func (r *lineReader) next() (lines []byte, err error) {
+	whole := 0 // the length of the whole lines in the buffer
+	for err == nil && (whole == 0 || r.canGoOn()) {
+		start := len(r.buffer)
+		err = r.fill()
+		if end := bytes.LastIndexByte(r.buffer[start:], '\n'); end >= 0 {
+			whole = start + end + 1
+		}
+		if len(r.buffer)-whole > maxLine {
+			err = errLineTooLong
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		whole = len(r.buffer)
+	}
+	lines = bytes.Clone(r.buffer[:whole])
+	r.buffer = append(r.buffer[:0], r.buffer[whole:]...)
+	return lines, err
+}
+
+// canGoOn reports whether the block has room, and a further character can be read without waiting.
+func (r *lineReader) canGoOn() bool {
+	return len(r.buffer) < blockSize && r.raw.Buffered() >= utf8.UTFMax
+}
+
+func (r *lineReader) fill() error {
+	r.buffer = slices.Grow(r.buffer, 4<<10)
+	n, err := r.decoded.Read(r.buffer[len(r.buffer):cap(r.buffer)])
+	r.buffer = r.buffer[:len(r.buffer)+n]
+	return err
+}
+
+// block is whole lines of a stream, as signals. Read its other fields once parsed is closed.
+type block struct {
+	parsed  chan struct{}
+	batches []lineBatch
+	// line is the number of the first line that has not been parsed.
+	line int
+	// err is why the stream ends at that line, if it does.
+	err error
+}
+
+// lineBatch is small enough for the host to take all of it or none.
+type lineBatch struct {
+	signals   value.Batch
+	firstLine int
+}
+
+func (b *block) parse(lines []byte) {
+	defer close(b.parsed)
+	var batch lineBatch
+	for line := range bytes.Lines(lines) {
+		if batch.signals.Len() == 0 {
+			batch.firstLine = b.line
+		}
+		err := addLine(&batch.signals, line)
+		if err != nil {
+			b.err = err
+			break
+		}
+		b.line++
+		if batch.signals.Len() == manage.InjectSliceSignals || len(batch.signals.Packed()) >= 2*blockSize {
+			b.batches = append(b.batches, batch)
+			batch = lineBatch{}
+		}
+	}
+	if batch.signals.Len() > 0 {
+		b.batches = append(b.batches, batch)
+	}
+}
+
+func addLine(signals *value.Batch, line []byte) error {
+	switch {
+	case len(line) > maxLine:
+		return errLineTooLong
+	case len(bytes.TrimSpace(line)) == 0:
+		return nil
+	default:
+		return addSignal(signals, line)
+	}
+}
