@@ -1,0 +1,242 @@
+package block
+
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/sighost/sighost/plugins/sig-history/internal/codec"
+	"github.com/sighost/sighost/sdk/expr"
+	"github.com/sighost/sighost/sdk/value"
+)
+
+// Path leads to a field inside nested maps: each name follows a separator that UTF-8 never holds.
+// The empty Path is the value itself.
+type Path string
+
+const pathSeparator = "\xff"
+
+// KeyPath is the field that holds a signal's key.
+const KeyPath Path = pathSeparator + keyField
+
+// Child returns the path of a field of the map at p.
+func (p Path) Child(name string) Path { return p + pathSeparator + Path(name) }
+
+// String returns the names with dots between them.
+func (p Path) String() string {
+	return strings.ReplaceAll(strings.TrimPrefix(string(p), pathSeparator), pathSeparator, ".")
+}
+
+// MaxFields is the most fields that [Totals] holds.
+const MaxFields = 256
+
+// Field sums up the finite numbers at one path. A bool counts as 0 or 1, and a string that spells a number as that number.
+type Field struct {
+	Path          Path
+	Count         int64
+	Min, Max, Sum float64
+	// Last is the number of the signal that was recorded last, which was the lastAt-th to be counted.
+	Last   float64
+	lastAt int64
+}
+
+func emptyField(path Path) Field { return Field{Path: path, Min: math.Inf(1), Max: math.Inf(-1)} }
+
+func (f *Field) add(number float64, at int) {
+	if number-number != 0 { // NaN or infinite.
+		return
+	}
+	f.Count++
+	f.Sum += number
+	f.Last, f.lastAt = number, int64(at)
+	if number < f.Min {
+		f.Min = number
+	}
+	if number > f.Max {
+		f.Max = number
+	}
+}
+
+// Totals sums up signals.
+type Totals struct {
+	Count int64
+	// Fields is ordered by path, and leaves out the key.
+	Fields []Field
+	// TooWide says that there were more than MaxFields.
+	TooWide bool
+}
+
+// Merge counts the signals of later.
+func (t *Totals) Merge(later Totals) {
+	for _, f := range later.Fields {
+		t.mergeField(f)
+	}
+	t.Count += later.Count
+	t.TooWide = t.TooWide || later.TooWide
+}
+
+// mergeField adds the numbers of signals that are not yet counted, and which f numbers from 0.
+func (t *Totals) mergeField(f Field) {
+	if f.Count == 0 {
+		return
+	}
+	f.lastAt += t.Count
+	at, found := slices.BinarySearchFunc(t.Fields, f.Path, func(f Field, path Path) int { return strings.Compare(string(f.Path), string(path)) })
+	switch {
+	case found:
+		known := &t.Fields[at]
+		known.Count += f.Count
+		known.Sum += f.Sum
+		known.Min, known.Max = min(known.Min, f.Min), max(known.Max, f.Max)
+		if f.lastAt > known.lastAt {
+			known.Last, known.lastAt = f.Last, f.lastAt
+		}
+	case len(t.Fields) == MaxFields:
+		t.TooWide = true
+	default:
+		t.Fields = slices.Insert(t.Fields, at, f)
+	}
+}
+
+// Add counts one signal.
+func (t *Totals) Add(v value.Value) {
+	t.addValue("", v, 0)
+	t.Count++
+}
+
+func (t *Totals) addValue(path Path, v value.Value, at int) {
+	if path == KeyPath {
+		return
+	}
+	for name, field := range v.Fields() {
+		t.addValue(path.Child(name), field, at)
+	}
+	f := emptyField(path)
+	f.add(numberOf(v), at)
+	t.mergeField(f)
+}
+
+// numberOf returns NaN for what is no number.
+func numberOf(v value.Value) float64 {
+	if truth, isBool := v.AsBool(); isBool {
+		if truth {
+			return 1
+		}
+		return 0
+	}
+	number, isNumber := expr.Number(v)
+	if !isNumber {
+		return math.NaN()
+	}
+	f, _ := number.AsNumber()
+	return f
+}
+
+// AddRows counts the rows of b from start to before end, as Add would, without building their values.
+func (t *Totals) AddRows(b *Block, start, end int) {
+	t.addChildren(&b.root, start, end)
+	t.Count += int64(end - start)
+}
+
+func (t *Totals) addChildren(parent *column, start, end int) {
+	for _, c := range parent.children {
+		switch {
+		case c.path == KeyPath:
+		case c.form == formMap:
+			t.addChildren(c, start, end)
+		default:
+			t.addNumbers(c, start, end)
+		}
+	}
+}
+
+func (t *Totals) addNumbers(c *column, start, end int) {
+	first := c.index(start)
+	numbers := c.numbers[first:max(first, c.index(end))]
+	f := emptyField(c.path)
+	switch c.form {
+	case formDouble:
+		for i, n := range numbers {
+			f.add(fromBits(n), i)
+		}
+	case formPacked:
+		parsed, number := int64(-1), 0.0
+		for i, index := range numbers {
+			if c.packed[index].Kind() == value.KindMap {
+				t.addValue(c.path, c.packed[index], c.row(first+i)-start)
+				continue
+			}
+			if index != parsed {
+				parsed, number = index, numberOf(c.packed[index])
+			}
+			f.add(number, i)
+		}
+	default:
+		for i, n := range numbers {
+			f.add(float64(n), i)
+		}
+	}
+	if f.Count > 0 {
+		f.lastAt = int64(c.row(first+int(f.lastAt)) - start)
+	}
+	t.mergeField(f)
+}
+
+// minSummarized is the number of rows for each key below which a summary costs more than it saves.
+const minSummarized = 128
+
+// Summary returns the stored form of the totals of each group, or nil if b is better read itself.
+func (b *Block) Summary() []byte {
+	if b.whole || len(b.Times) < minSummarized*len(b.Groups) {
+		return nil
+	}
+	var plain []byte
+	for _, group := range b.Groups {
+		var t Totals
+		t.AddRows(b, group.Start, group.End)
+		plain = codec.AppendText(plain, group.Key)
+		plain = codec.AppendCount(plain, int(t.Count))
+		plain = codec.AppendCount(plain, len(t.Fields))
+		for _, f := range t.Fields {
+			plain = codec.AppendText(plain, string(f.Path))
+			plain = codec.AppendCount(plain, int(f.Count))
+			for _, number := range []float64{f.Min, f.Max, f.Sum, f.Last} {
+				plain = binary.AppendVarint(plain, toBits(number))
+			}
+		}
+	}
+	return codec.Compress(plain)
+}
+
+// KeyTotals is the totals of one key.
+type KeyTotals struct {
+	Key string
+	Totals
+}
+
+// ParseSummary reads what [Block.Summary] returned.
+func ParseSummary(stored []byte) ([]KeyTotals, error) {
+	plain, err := codec.Expand(stored)
+	if err != nil {
+		return nil, err
+	}
+	var all []KeyTotals
+	r := codec.NewReader(plain)
+	for r.Len() > 0 {
+		t := KeyTotals{Key: string(r.Text())}
+		t.Count = int64(r.Count(MaxRows))
+		t.Fields = make([]Field, r.Count(MaxFields))
+		for i := range t.Fields {
+			f := &t.Fields[i]
+			f.Path = Path(r.Text())
+			f.Count = int64(r.Count(MaxRows))
+			f.Min = fromBits(r.Int())
+			f.Max = fromBits(r.Int())
+			f.Sum = fromBits(r.Int())
+			f.Last = fromBits(r.Int())
+		}
+		all = append(all, t)
+	}
+	return all, r.Finish()
+}

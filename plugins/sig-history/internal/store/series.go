@@ -1,0 +1,199 @@
+package store
+
+import (
+	"cmp"
+
+	"github.com/sighost/sighost/sdk/terminal"
+	"github.com/sighost/sighost/sdk/value"
+)
+
+const (
+	// chunkBytes is the size at which a chunk is closed.
+	chunkBytes = 256 << 10
+	// Past maxHeld bytes in memory, as when the disk is full, only terminals that hold less than
+	// ownBytes are still recorded, so that a rare signal survives beside a flood. Past hardMaxHeld none is.
+	maxHeld     = 64 << 20
+	hardMaxHeld = 80 << 20
+	ownBytes    = 64 << 10
+	// hurryBytes is how much may arrive before a commit begins without waiting for its time.
+	hurryBytes = 8 << 20
+)
+
+// Series is the history of one terminal. Its older records are sealed in segments. The newer ones
+// are its head, which is in memory and in the journal. The store's mutex guards all but the names.
+type Series struct {
+	store *Store
+	ref   terminal.Ref
+	name  string
+
+	// sealed is replaced by the writer after a commit.
+	sealed sealedState
+
+	// head has the records from sealed.end on. The first saved chunks are in the journal, from the row
+	// firstEntry on. Signals changes only the last chunk, and only while it is open.
+	head       []chunk
+	saved      int
+	firstEntry int64
+	open       bool
+	held       int // the size of head
+
+	progress
+	// pending is a gap after the head that may still grow. Its count is 0 if there is none.
+	pending Gap
+}
+
+// progress is what a series must remember about its newest record.
+type progress struct {
+	// lastTime is that of the newest signal, or 0.
+	lastTime int64
+	// lastRun is the newest run whose outage is among the records.
+	lastRun int64
+}
+
+// sealedState is a row of the table of terminals.
+type sealedState struct {
+	id  int64 // 0 until there is a row
+	end int64 // the position after the last sealed record
+	progress
+	signals, bytes, keys int64
+}
+
+// Signals records a batch. It never waits for the disk: what finds no room becomes a gap.
+func (s *Series) Signals(batch value.Batch) {
+	store := s.store
+	store.mu.Lock()
+	defer store.mu.Unlock()
+	now := store.now()
+	if s.lastRun < store.runs.current() {
+		for _, gap := range store.runs.outages(s.ref, s.progress, now) {
+			s.addGap(gap)
+		}
+		s.lastRun = store.runs.current()
+	}
+	noRoom := store.held > hardMaxHeld || (store.held > maxHeld && s.held > ownBytes)
+	if noRoom {
+		s.drop(batch, now)
+	} else {
+		s.add(batch, now)
+	}
+	store.active[s] = struct{}{}
+	store.arrived.Ring()
+	store.unsaved += len(batch.Packed())
+	if store.unsaved > hurryBytes {
+		store.hurry.Ring()
+	}
+}
+
+// Gone lets go of a deleted terminal that has no records. One that has some stays.
+func (s *Series) Gone() {
+	s.store.mu.Lock()
+	defer s.store.mu.Unlock()
+	if _, active := s.store.active[s]; !active && s.end() == 0 {
+		delete(s.store.series, s.ref)
+	}
+}
+
+func (s *Series) add(batch value.Batch, now int64) {
+	c := s.openChunk()
+	before := c.size()
+	for signal := range batch.Borrowed() {
+		if signal.Lost > 0 {
+			s.lose(signal.Gap(), cmp.Or(s.lastTime, now), now)
+			continue
+		}
+		s.lastTime = cmp.Or(signal.Time/nanosPerMilli, now)
+		if s.pending.Lost.Count > 0 {
+			c.addGap(s.pending)
+			s.pending = Gap{}
+		}
+		c.addSignal(s.lastTime, signal.Value)
+	}
+	s.hold(c.size() - before)
+}
+
+func (s *Series) drop(batch value.Batch, now int64) {
+	for signal := range batch.Borrowed() {
+		if signal.Lost > 0 {
+			s.lose(signal.Gap(), cmp.Or(s.lastTime, now), now)
+			continue
+		}
+		time := cmp.Or(signal.Time/nanosPerMilli, now)
+		s.lose(value.Gap{Count: 1}, time, time)
+	}
+	s.store.options.Dropped.Add(uint64(batch.Len()))
+}
+
+func (s *Series) lose(lost value.Gap, from, to int64) {
+	gap := newGap(Lost, from, to)
+	gap.Lost = lost
+	if s.pending.Lost.Count == 0 {
+		s.pending = gap
+	} else {
+		s.pending.extend(gap)
+	}
+}
+
+func (s *Series) addGap(gap Gap) {
+	c := s.openChunk()
+	before := c.size()
+	c.addGap(gap)
+	s.hold(c.size() - before)
+}
+
+func (s *Series) openChunk() *chunk {
+	if !s.open || s.head[len(s.head)-1].size() >= chunkBytes {
+		c := newChunk(s.end())
+		s.head = append(s.head, c)
+		s.open = true
+		s.hold(c.size())
+	}
+	return &s.head[len(s.head)-1]
+}
+
+// end returns the position of the next record.
+func (s *Series) end() int64 {
+	if len(s.head) == 0 {
+		return s.sealed.end
+	}
+	last := &s.head[len(s.head)-1]
+	return last.first + int64(last.len())
+}
+
+func (s *Series) hold(bytes int) {
+	s.held += bytes
+	s.store.held += bytes
+}
+
+// markSaved notes that the first count chunks are in the journal, and joins the small ones among them.
+func (s *Series) markSaved(count int, entry int64) {
+	if s.saved == 0 {
+		s.firstEntry = entry
+	}
+	head := s.head[:s.saved]
+	for _, c := range s.head[s.saved:count] {
+		if len(head) > 0 && head[len(head)-1].size()+c.size() < chunkBytes {
+			head[len(head)-1].join(c)
+		} else {
+			head = append(head, c)
+		}
+	}
+	s.saved = len(head)
+	s.setHead(append(head, s.head[count:]...))
+}
+
+// markSealed forgets the first count chunks.
+func (s *Series) markSealed(count int) {
+	s.saved = 0
+	s.setHead(append([]chunk(nil), s.head[count:]...))
+}
+
+// setHead takes a head that is no longer than the present one.
+func (s *Series) setHead(head []chunk) {
+	clear(s.head[len(head):])
+	s.head = head
+	size := 0
+	for i := range head {
+		size += head[i].size()
+	}
+	s.hold(size - s.held)
+}
