@@ -39,7 +39,7 @@ type Options struct {
 	Saved, Dropped *atomic.Uint64
 }
 
-// Store may be used from any goroutine, except that one at a time calls Run, Commit and Close: the writer.
+// Store may be used from any goroutine, except that one at a time calls Begin, Run, Commit and Close: the writer.
 type Store struct {
 	options        Options
 	db             *database
@@ -165,12 +165,13 @@ func (s *Store) seriesOf(ref terminal.Ref) *Series {
 	return s.series[ref]
 }
 
-// Begin ends the outage before this run. Call it once the terminals are tapped, before the first commit.
+// Begin ends the outage before this run, and makes the first commit, so that a crash from now on
+// is noticed. Call it once the terminals are tapped.
 func (s *Store) Begin() {
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	s.runs[len(s.runs)-1].started = s.now()
-	s.arrived.Ring() // The run itself is to be saved.
+	s.mu.Unlock()
+	_ = s.Commit() // It reports a failure, and has Run try again.
 }
 
 // Problem says why nothing can be written now, or returns nil.
