@@ -54,14 +54,17 @@ func handle(name string, to *capsule.Context) flow.Node {
 	return setUp(name, func(ctx capsule.Context) { *to = ctx })
 }
 
-// wire builds a graph; each wire is "from>to".
-func wire(t testing.TB, wires []string, nodes ...flow.Node) *flow.Graph {
-	t.Helper()
-	spec := flow.Spec{Service: "test", Nodes: nodes}
+// links reads wires, each "from>to".
+func links(wires []string) (all []terminal.Link) {
 	for _, w := range wires {
 		from, to, _ := strings.Cut(w, ">")
-		spec.Links = append(spec.Links, terminal.Link{From: end(from), To: end(to)})
+		all = append(all, terminal.Link{From: end(from), To: end(to)})
 	}
+	return all
+}
+
+func build(t testing.TB, spec flow.Spec) *flow.Graph {
+	t.Helper()
 	g, err := flow.New(spec)
 	if err != nil {
 		t.Fatal(err)
@@ -70,13 +73,23 @@ func wire(t testing.TB, wires []string, nodes ...flow.Node) *flow.Graph {
 	return g
 }
 
-func start(t testing.TB, wires []string, nodes ...flow.Node) *flow.Graph {
+func wire(t testing.TB, wires []string, nodes ...flow.Node) *flow.Graph {
 	t.Helper()
-	g := wire(t, wires, nodes...)
+	return build(t, flow.Spec{Service: "test", Nodes: nodes, Links: links(wires)})
+}
+
+func startSpec(t testing.TB, spec flow.Spec) *flow.Graph {
+	t.Helper()
+	g := build(t, spec)
 	if err := g.Start(t.Context()); err != nil {
 		t.Fatal(err)
 	}
 	return g
+}
+
+func start(t testing.TB, wires []string, nodes ...flow.Node) *flow.Graph {
+	t.Helper()
+	return startSpec(t, flow.Spec{Service: "test", Nodes: nodes, Links: links(wires)})
 }
 
 func count(n int) []int64 {

@@ -44,11 +44,13 @@ type Node struct {
 	Name       string
 	Type       capsule.Type
 	Properties capsule.Properties
+	// Revision, if it differs, has an apply replace an instance that is otherwise the same.
+	Revision int
 }
 
 // Same reports whether an instance of n can go on as one of other.
 func (n Node) Same(other Node) bool {
-	return n.Type.Name == other.Type.Name && maps.Equal(n.Properties, other.Properties) &&
+	return n.Type.Name == other.Type.Name && n.Revision == other.Revision && maps.Equal(n.Properties, other.Properties) &&
 		slices.Equal(n.Type.Inputs, other.Type.Inputs) && slices.Equal(n.Type.Outputs, other.Type.Outputs)
 }
 
