@@ -1,7 +1,7 @@
 package capsule
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"iter"
 	"math"
@@ -42,6 +42,8 @@ type PerKey[S any] struct {
 	// Fire must change the state so that it is due later, or never.
 	Due  func(s *S) time.Time
 	Fire func(k *Key[S])
+	// Keep, if set, says that forget_after_ms is not to drop the key in its present state.
+	Keep func(s *S) bool
 	// Save and Restore turn the state into a value and back.
 	Save    func(s *S) value.Value
 	Restore func(s *S, saved value.Value) error
@@ -72,8 +74,15 @@ func (k *Key[S]) Map(fields ...value.Entry) value.Value {
 	if k.name == "" {
 		return value.MapOf(fields...)
 	}
+	// Fields that come in the order of their keys stay so, which saves the sort.
+	place := 0
+	for place < len(fields) && fields[place].Key() < KeyProperty {
+		place++
+	}
 	var room [8]value.Entry
-	return value.MapOf(append(append(room[:0], value.Pair(KeyProperty, k.value)), fields...)...)
+	all := append(room[:0], fields[:place]...)
+	all = append(all, value.Pair(KeyProperty, k.value))
+	return value.MapOf(append(all, fields[place:]...)...)
 }
 
 // Keyed is a capsule that keeps separate state for each key, with one timer for them all. Without
@@ -82,6 +91,7 @@ type Keyed[S any] struct {
 	ctx     Context
 	logic   PerKey[S]
 	key     *expr.Expr // nil without the property
+	env     expr.Env
 	maxKeys int
 	forget  time.Duration // 0 for never
 
@@ -98,7 +108,7 @@ type Keyed[S any] struct {
 func NewKeyed[S any](ctx Context, p Properties, logic PerKey[S]) (*Keyed[S], error) {
 	t := &Keyed[S]{
 		ctx: ctx, logic: logic, maxKeys: int(p.Int(maxKeysProperty)),
-		epoch: ctx.Now(), keys: map[string]*Key[S]{},
+		env: expr.Env{Now: ctx.Now}, epoch: ctx.Now(), keys: map[string]*Key[S]{},
 	}
 	if logic.Shared != nil {
 		t.changes.shared = logic.Shared.State()
@@ -108,7 +118,7 @@ func NewKeyed[S any](ctx Context, p Properties, logic PerKey[S]) (*Keyed[S], err
 	}
 	t.forget = p.Millis(forgetProperty)
 	var err error
-	t.key, err = expr.Parse(p.String(KeyProperty))
+	t.key, err = p.Expression(KeyProperty, expr.ResultKey)
 	return t, err
 }
 
@@ -120,33 +130,41 @@ func (t *Keyed[S]) Len() int { return len(t.keys) }
 
 // Handle gives a signal to its key. One without a usable key, or for one key too many, is a failure.
 func (t *Keyed[S]) Handle(input string, v value.Value) {
-	var key value.Value
-	var err error
-	if t.key != nil {
-		var decided bool
-		key, decided = t.key.Eval(v)
-		if !decided {
-			err = errors.New("the key is undecidable")
-		}
-	}
-	var k *Key[S]
-	if err == nil {
-		k, err = t.Get(key)
-	}
+	k, err := t.keyOf(v)
 	if err != nil {
 		t.ctx.Reject(err)
 		return
 	}
-	if k.index >= 0 {
+	if t.forget > 0 {
 		k.seen = t.now()
-		t.catchUp(k, k.seen) // Its timer may be late, and what was due comes before this signal.
 	}
+	t.CatchUp(k)
 	if k.gone { // Fire has forgotten it.
 		t.Handle(input, v)
 		return
 	}
 	t.logic.Handle(k, input, v)
 	t.Changed(k)
+}
+
+func (t *Keyed[S]) keyOf(v value.Value) (*Key[S], error) {
+	if t.key == nil {
+		return t.Get(value.Value{})
+	}
+	t.env.Input = v
+	key, err := t.key.Value(&t.env)
+	if err != nil {
+		return nil, err
+	}
+	return t.Get(key)
+}
+
+// CatchUp calls Fire for k if it is due. A timer may be late, and what was due comes before what
+// happens now. Handle does this itself.
+func (t *Keyed[S]) CatchUp(k *Key[S]) {
+	if k.index >= 0 {
+		t.catchUp(k, t.now())
+	}
 }
 
 // Get returns a key, and adds it if it is new. An instance without a key has one for any value.
@@ -218,11 +236,17 @@ func (t *Keyed[S]) All() iter.Seq[*Key[S]] {
 	for _, k := range t.keys {
 		all = append(all, k)
 	}
-	slices.SortFunc(all, func(a, b *Key[S]) int { return int(int64(a.serial - b.serial)) })
+	slices.SortFunc(all, func(a, b *Key[S]) int { return cmp.Compare(a.serial, b.serial) })
 	return slices.Values(all)
 }
 
 func (t *Keyed[S]) now() time.Duration { return t.ctx.Now().Sub(t.epoch) }
+
+// CheckKey says what is wrong with a value as a key, if anything.
+func CheckKey(key value.Value) error {
+	_, err := appendPartName(nil, key)
+	return err
+}
 
 // appendPartName spells 7, 7.0 and "7" alike.
 func appendPartName(dst []byte, key value.Value) ([]byte, error) {

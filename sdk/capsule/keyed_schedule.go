@@ -35,10 +35,14 @@ func (t *Keyed[S]) logicDue(k *Key[S]) time.Duration {
 // nextDue lets a key that is waiting for its timer have that first, so that forgetting it loses nothing.
 func (t *Keyed[S]) nextDue(k *Key[S]) time.Duration {
 	due := t.logicDue(k)
-	if due == never && t.forget > 0 {
+	if due == never && t.mayForget(k) {
 		return k.seen + t.forget
 	}
 	return due
+}
+
+func (t *Keyed[S]) mayForget(k *Key[S]) bool {
+	return t.forget > 0 && (t.logic.Keep == nil || !t.logic.Keep(&k.State))
 }
 
 // plan moves k up the schedule if it must. A time that has become later is left as it is, so that a
@@ -82,7 +86,7 @@ func (t *Keyed[S]) fireDue() {
 		}
 		k := heap.Pop(s).(*Key[S])
 		fired := t.catchUp(k, now)
-		idle := t.forget > 0 && now-k.seen >= t.forget
+		idle := t.mayForget(k) && now-k.seen >= t.forget
 		if idle && (fired || t.logicDue(k) == never) {
 			t.Forget(k)
 		}

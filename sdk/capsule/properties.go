@@ -1,9 +1,11 @@
 package capsule
 
 import (
+	"errors"
 	"math"
 	"time"
 
+	"github.com/sighost/sighost/sdk/expr"
 	"github.com/sighost/sighost/sdk/value"
 )
 
@@ -39,6 +41,26 @@ func (p Properties) Bool(name string) bool {
 func (p Properties) String(name string) string {
 	s, _ := p[name].AsString()
 	return s
+}
+
+// Expression compiles an expression property, whose values are then converted to result. Its
+// variables and type have been checked against its declaration.
+func (p Properties) Expression(name string, result expr.Result) (*expr.Expr, error) {
+	options := expr.Options{Variables: []string{"input", "state", "item", "index"}, Result: result, MaxLength: expr.MaxProjectLength}
+	e, err := expr.Compile(p.String(name), options)
+	if err != nil && !errors.Is(err, expr.ErrType) {
+		return nil, &PropertyError{name, err}
+	}
+	return e, nil
+}
+
+// Template compiles a template property. Its variables have been checked against its declaration.
+func (p Properties) Template(name string) (*expr.Template, error) {
+	t, err := expr.ParseTemplate(p.String(name), []string{"input", "state", "secrets"})
+	if err != nil {
+		return nil, &PropertyError{name, err}
+	}
+	return t, nil
 }
 
 // Millis returns an int property that counts milliseconds, held to what a duration can be.

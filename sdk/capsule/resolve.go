@@ -1,11 +1,13 @@
 package capsule
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/sighost/sighost/sdk/expr"
 	"github.com/sighost/sighost/sdk/value"
 	"github.com/sighost/sighost/sdk/x/hint"
 )
@@ -15,6 +17,10 @@ func (p Property) accept(v value.Value) (value.Value, error) {
 	if number, ok := v.AsNumber(); ok && p.Type == value.KindDouble.String() {
 		v = value.Double(number)
 	}
+	isScalar := v.Kind() == value.KindInt || v.Kind() == value.KindDouble || v.Kind() == value.KindBool
+	if isScalar && p.Syntax == SyntaxExpression && p.Type == value.KindString.String() {
+		v = value.String(expr.Literal(v))
+	}
 	switch {
 	case v.Kind().String() != p.Type:
 		return v, fmt.Errorf("must be of type %s, not the %s %.64s", p.Type, v.Kind(), v)
@@ -22,6 +28,8 @@ func (p Property) accept(v value.Value) (value.Value, error) {
 		return v, fmt.Errorf("must be at least %s, not %s", p.Min, v)
 	case p.Max != nil && !ordered(v, *p.Max):
 		return v, fmt.Errorf("must be at most %s, not %s", p.Max, v)
+	case p.Syntax != "":
+		return v, p.checkSyntax(v)
 	case len(p.Choices) == 0:
 		return v, nil
 	}
@@ -32,6 +40,30 @@ func (p Property) accept(v value.Value) (value.Value, error) {
 		}
 	}
 	return v, fmt.Errorf("%.64s is not one of: %s%s", v, strings.Join(p.Choices, ", "), hint.Near(text, p.Choices))
+}
+
+// checkSyntax compiles each text in v.
+func (p Property) checkSyntax(v value.Value) error {
+	for item := range v.Items() {
+		if err := p.checkSyntax(item); err != nil {
+			return err
+		}
+	}
+	for key, field := range v.Fields() {
+		if err := p.checkSyntax(field); err != nil {
+			return fmt.Errorf("in %.64q: %w", key, err)
+		}
+	}
+	text, isText := v.AsString()
+	var err error
+	switch {
+	case !isText:
+	case p.Syntax == SyntaxTemplate:
+		_, err = expr.ParseTemplate(text, p.Variables)
+	default:
+		_, err = expr.Compile(text, expr.Options{Variables: p.Variables, Result: expr.Result(p.Result), MaxLength: expr.MaxProjectLength})
+	}
+	return err
 }
 
 // ordered reports whether a is at most b, which NaN never is.
@@ -50,6 +82,10 @@ func (e *PropertyError) Error() string { return e.Property + ": " + e.Err.Error(
 
 // Unwrap returns the cause.
 func (e *PropertyError) Unwrap() error { return e.Err }
+
+// PreventsRunning reports whether a problem from [Type.Resolve] leaves no instance to build. An
+// expression with an impossible type does not: it is undecidable for each signal.
+func PreventsRunning(problem error) bool { return !errors.Is(problem, expr.ErrType) }
 
 // Resolve checks what a configuration gives against t, and fills in the defaults.
 // It returns every problem; those of one property are each a [*PropertyError].
@@ -78,7 +114,7 @@ func (t Type) Resolve(given map[string]value.Value) (Properties, []error) {
 			problems = append(problems, &PropertyError{name, fmt.Errorf("%s has no such property; it has: %s%s", t.Name, hint.List(names), hint.Near(name, names))})
 		}
 	}
-	if len(problems) == 0 && t.Check != nil {
+	if !slices.ContainsFunc(problems, PreventsRunning) && t.Check != nil {
 		err := t.Check(resolved)
 		if err != nil {
 			problems = append(problems, err)

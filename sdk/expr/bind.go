@@ -16,10 +16,11 @@ const paramsVariable = "params"
 // needs no parameters, and differs exactly when a parameter that it reads does. An unknown parameter
 // is an error, unless ?? gives a default for an entry inside a known one.
 func Bind(text string, params value.Value) (string, error) {
-	p, err := newParser(text, MaxProjectLength, []string{"input", paramsVariable, "state"})
+	p, err := newParser(text, MaxProjectLength, []string{"input", paramsVariable})
 	if err != nil {
 		return "", err
 	}
+	p.tolerated = []string{"state", "item", "index"}
 	root, err := p.whole()
 	if err != nil {
 		return "", err

@@ -2,6 +2,8 @@ package expr
 
 import "github.com/sighost/sighost/sdk/value"
 
+var tooDeep = "would be " + value.ErrTooDeep.Error()
+
 func evalList(n *node, env *Env) (value.Value, bool) {
 	base := len(env.values)
 	defer env.dropValues(base)
@@ -53,7 +55,7 @@ func evalEntry(n *node, env *Env) (value.Value, bool) {
 		return undecided()
 	}
 	if !v.CanNest() {
-		return env.fail(n, "would be "+value.ErrTooDeep.Error())
+		return env.fail(n, tooDeep)
 	}
 	return v, true
 }

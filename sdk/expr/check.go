@@ -115,17 +115,21 @@ func (n *node) isOperator(symbols ...string) bool {
 }
 
 func (c *checker) checkVariable(n *node) error {
+	n.gives = kindAny
 	switch n.name {
 	case "input":
 		n.eval = evalInput
 	case "state":
 		n.eval = evalState
+	case "item":
+		n.eval = evalItem
+	case "index":
+		n.eval, n.gives = evalItemIndex, kindInt
 	case secretsVariable:
 		return c.errorf(n, "a secret must stand alone in a template, as in ${secrets.token}")
 	default:
 		return c.errorf(n, "%s has no value here", n.name)
 	}
-	n.gives = kindAny
 	return nil
 }
 

@@ -29,6 +29,12 @@ var ErrOverBudget = errors.New("the expression takes too much work for this inpu
 type Env struct {
 	Input value.Value
 	State value.Value
+	// Item and Index are an item of a list and its place, for a capsule that goes through one.
+	Item  value.Value
+	Index int
+	// RefuseNaN makes arithmetic and comparisons with NaN undecidable. A list has NaN in place of null,
+	// and "not above the limit" would be a wrong answer for a broken sensor.
+	RefuseNaN bool
 	// Now is the clock of now(); nil means [time.Now].
 	Now func() time.Time
 	// Budget, unless nil, is shared by evaluations: each takes its cost from it, and none overdraws it.

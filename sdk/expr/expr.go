@@ -46,7 +46,7 @@ var resultTypes = map[Result]*operandType{
 
 // Options say what [Compile] accepts.
 type Options struct {
-	// Variables are the names that it may read, of "input" and "state". None means input alone.
+	// Variables are the names that it may read, of "input", "state", "item" and "index". None means input alone.
 	Variables []string
 	Result    Result
 	// MaxLength is in bytes; 0 means [MaxLength].

@@ -44,6 +44,7 @@ var functions = functionTable([]*function{
 
 	{usage: "len(x)", takes: types(aSized), gives: kindInt, apply: length},
 	{usage: "keys(map)", takes: types(aMap), gives: kindList, apply: keys},
+	{usage: "entries(map)", takes: types(aMap), gives: kindList, apply: entries},
 	{usage: "merge(a, b, …)", takes: types(aMap), variadic: true, gives: kindMap, apply: merge},
 	{usage: "concat(a, b, …)", takes: types(anything), variadic: true, gives: kindString | kindList, apply: concat},
 	{usage: "slice(x, start) or slice(x, start, end)", takes: types(aSequence, aWholeNumber, aWholeNumber), optional: 1, gives: kindString | kindList, apply: slice},

@@ -41,6 +41,23 @@ func keys(c call) (value.Value, bool) {
 	return value.List(names...), true
 }
 
+// entries returns {key, value} for each field.
+func entries(c call) (value.Value, bool) {
+	var items []value.Value
+	for key, field := range c.args[0].Fields() {
+		affordable := c.env.spend(4*callCost + field.Size()*unpackCost)
+		if !affordable {
+			return undecided()
+		}
+		item := value.MapOf(value.Pair("key", value.String(key)), value.Pair("value", field))
+		if !item.CanNest() {
+			return c.fail(tooDeep)
+		}
+		items = append(items, item)
+	}
+	return value.List(items...), true
+}
+
 // merge takes each field from the last map that has it.
 func merge(c call) (value.Value, bool) {
 	affordable := c.affordUnpacking()

@@ -62,6 +62,7 @@ func TestTheLanguage(t *testing.T) {
 		{"[min(input.xs), max(input.xs), sum(input.xs), mean(1, 2), max(1, [5], 2.5), sum([])]", "[1.5,3,6.5,1.5,5,0]"},
 		{"[bit(5, 0), bit(5, 1), bit(-1, 63), bit(input.d, 2)]", "[true,false,true,true]"},
 		{"[len('größe'), len(input.xs), len({a: 1}), keys({b: 1, a: 2})]", `[5,4,1,["a","b"]]`},
+		{"entries({b: [1], a: 2})", `[{"key":"a","value":2},{"key":"b","value":[1]}]`},
 		{"merge({a: 1, b: 1, z: 1}, {b: 2, c: 2}, {a: 3})", `{"a":3,"b":2,"c":2,"z":1}`},
 		{"[concat('a', 1, true), concat([1], [], [2])]", `["a1true",[1,2]]`},
 		{"[slice('größe', 1, -1), slice([1, 2, 3], -2), slice([1], 5, 2)]", `["röß",[2,3],[]]`},

@@ -26,6 +26,13 @@ func (n *node) evalOperands(env *Env, t *operandType) (a, b value.Value, decided
 	if decided {
 		b, decided = n.operands[1].evalAs(env, t)
 	}
+	if decided && env.RefuseNaN {
+		if isNaN(a) {
+			_, decided = env.unfit(n.operands[0], a, aNumber.name)
+		} else if isNaN(b) {
+			_, decided = env.unfit(n.operands[1], b, aNumber.name)
+		}
+	}
 	return a, b, decided
 }
 

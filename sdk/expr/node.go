@@ -74,6 +74,8 @@ func (n *node) find(matches func(*node) bool) *node {
 	return nil
 }
 
-func evalConstant(n *node, _ *Env) (value.Value, bool) { return n.constant, true }
-func evalInput(_ *node, env *Env) (value.Value, bool)  { return env.Input, true }
-func evalState(_ *node, env *Env) (value.Value, bool)  { return env.State, true }
+func evalConstant(n *node, _ *Env) (value.Value, bool)    { return n.constant, true }
+func evalInput(_ *node, env *Env) (value.Value, bool)     { return env.Input, true }
+func evalItem(_ *node, env *Env) (value.Value, bool)      { return env.Item, true }
+func evalItemIndex(_ *node, env *Env) (value.Value, bool) { return value.Int(int64(env.Index)), true }
+func evalState(_ *node, env *Env) (value.Value, bool)     { return env.State, true }

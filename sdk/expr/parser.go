@@ -23,6 +23,7 @@ const (
 type parser struct {
 	scanner
 	variables []string
+	tolerated []string // variables that only some expressions have, which advice leaves out
 	depth     int
 	maxDepth  int
 }
@@ -203,7 +204,7 @@ func (p *parser) named(n *node) (err error) {
 	case p.sees("("):
 		n.form = formCall
 		n.operands, err = p.expressions(")")
-	case slices.Contains(p.variables, n.name):
+	case slices.Contains(p.variables, n.name) || slices.Contains(p.tolerated, n.name):
 		n.form = formVariable
 	default:
 		err = errorAt(p.text, n.at, "unknown name %.32q; %s", n.name, p.nameAdvice(n.name))

@@ -33,11 +33,12 @@ type piece struct {
 	text       string
 }
 
-func splitTemplate(text string, variables []string) ([]piece, error) {
+func splitTemplate(text string, variables []string, tolerated ...string) ([]piece, error) {
 	p, err := newParser(text, MaxProjectLength, variables)
 	if err != nil {
 		return nil, err
 	}
+	p.tolerated = tolerated
 	var pieces []piece
 	for p.at < len(text) {
 		before, _, found := strings.Cut(text[p.at:], "${")
@@ -92,7 +93,7 @@ func compilePiece(text string, p piece) (templatePart, error) {
 	}
 	place, err := compileTree(text, p.root, anything)
 	if err != nil {
-		return templatePart{}, err
+		return templatePart{}, errors.New(err.Error()) // Not ErrType, which promises something that works.
 	}
 	if place.root.isConstant() {
 		return templatePart{text: string(appendText(nil, place.root.constant))}, nil
@@ -190,7 +191,7 @@ func SettleTemplate(text string, params value.Value, variables []string) (value.
 	if !strings.Contains(text, "${") {
 		return value.String(text), nil
 	}
-	pieces, err := splitTemplate(text, []string{"input", paramsVariable, secretsVariable, "state"})
+	pieces, err := splitTemplate(text, append([]string{paramsVariable}, variables...), "input", secretsVariable, "state")
 	if err != nil {
 		return value.Value{}, err
 	}

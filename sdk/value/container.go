@@ -42,6 +42,9 @@ type Entry struct {
 // Pair returns an Entry.
 func Pair(key string, v Value) Entry { return Entry{key, v} }
 
+// Key returns the entry's key.
+func (e Entry) Key() string { return e.key }
+
 // MapOf is [Map] without a Go map, and several times faster if the keys are given in ascending order.
 // It sorts entries in place, and panics if a key is repeated.
 func MapOf(entries ...Entry) Value {
@@ -111,6 +114,15 @@ func (v Value) Items() iter.Seq[Value] {
 			}
 		}
 	}
+}
+
+// CutItem returns the first item of a list, and the list of the others. It copies nothing.
+func (v Value) CutItem() (first, rest Value, found bool) {
+	if v.kind != KindList || v.data == "" {
+		return Value{}, v, false
+	}
+	first, v.data = cutPacked(v.data)
+	return first, v, true
 }
 
 // Fields yields the fields of a map by ascending key, and nothing for any other kind.

@@ -1,6 +1,8 @@
 package capsules
 
 import (
+	"time"
+
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/value"
 )
@@ -9,17 +11,81 @@ func counterType() capsule.Type {
 	return capsule.Type{
 		Name:        "counter",
 		Category:    "measure",
-		Description: "Each interval, emits how many signals arrived in it.",
+		Description: "Each interval, emits how many signals arrived in it, 0 included. With a key, it emits {key, count} for each.",
 		Inputs:      []string{capsule.Default},
 		Outputs:     []string{capsule.Default},
-		Properties:  []capsule.Property{period("report_interval_ms", "Milliseconds between reports.").Or(value.Int(1000))},
-		New: func(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, error) {
-			out, arrived := ctx.Output(capsule.Default), int64(0)
-			ctx.Every(p.Millis("report_interval_ms"), func() {
-				out.Emit(value.Int(arrived))
-				arrived = 0
-			})
-			return capsule.HandlerFunc(func(string, value.Value) { arrived++ }), nil
-		},
+		Properties:  withKey(period("report_interval_ms", "Milliseconds between reports.").Or(value.Int(1000))),
+		New:         newCounter,
 	}
+}
+
+type counterState struct {
+	count int64
+	end   time.Time // of the interval being counted
+}
+
+type counter struct {
+	*capsule.Keyed[counterState]
+	out  capsule.Output
+	grid *grid
+}
+
+func newCounter(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, error) {
+	c := &counter{out: ctx.Output(capsule.Default), grid: newGrid(p.Millis("report_interval_ms"), ctx.Now)}
+	var err error
+	c.Keyed, err = capsule.NewKeyed(ctx, p, capsule.PerKey[counterState]{
+		Handle: c.handle, Fire: c.report, Save: c.save, Restore: c.restore, Shared: c.grid,
+		Due: func(s *counterState) time.Time { return s.end },
+	})
+	if err != nil || c.HasKey() {
+		return c, err
+	}
+	// Without a key it reports from the start, also if nothing comes.
+	only, err := c.Get(value.Value{})
+	if err != nil {
+		return nil, err
+	}
+	only.State.end = c.grid.present().end
+	c.Changed(only)
+	return c, nil
+}
+
+func (c *counter) handle(k *capsule.Key[counterState], _ string, _ value.Value) {
+	if k.State.end.IsZero() {
+		k.State.end = c.grid.present().end
+	}
+	k.State.count++
+}
+
+func (c *counter) report(k *capsule.Key[counterState]) {
+	count := value.Int(k.State.count)
+	k.State = counterState{end: c.grid.present().end}
+	if c.HasKey() {
+		c.out.Emit(k.Map(value.Pair("count", count)))
+	} else {
+		c.out.Emit(count)
+	}
+}
+
+func (c *counter) Flush() {
+	for k := range c.All() {
+		if k.State.count > 0 {
+			c.report(k)
+			c.Changed(k)
+		}
+	}
+}
+
+func (c *counter) save(s *counterState) value.Value {
+	return value.MapOf(value.Pair("count", value.Int(s.count)), value.Pair("end", savedTime(s.end)))
+}
+
+func (c *counter) restore(s *counterState, saved value.Value) error {
+	r := stateReader{state: saved}
+	s.count = r.int("count")
+	s.end, _ = c.grid.adopt(r.time("end"))
+	if s.count == 0 {
+		s.end = c.grid.present().end // A 0 for time when nothing could arrive would be wrong.
+	}
+	return r.err
 }

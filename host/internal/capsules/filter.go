@@ -2,6 +2,7 @@ package capsules
 
 import (
 	"github.com/sighost/sighost/sdk/capsule"
+	"github.com/sighost/sighost/sdk/expr"
 	"github.com/sighost/sighost/sdk/value"
 )
 
@@ -12,18 +13,25 @@ func filterType() capsule.Type {
 		Description: "Sends each signal to true if it meets the condition, and otherwise to false.",
 		Inputs:      []string{capsule.Default},
 		Outputs:     []string{"true", "false"},
-		Properties:  []capsule.Property{capsule.String("condition", "An expression such as input > 5.")},
-		Check:       checkExpression("condition"),
+		Properties:  []capsule.Property{capsule.Condition("condition", "Tests each signal, such as input > 5.")},
 		New: func(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, error) {
-			condition, err := expression(p, "condition")
-			met, unmet := ctx.Output("true"), ctx.Output("false")
-			return capsule.HandlerFunc(func(_ string, v value.Value) {
-				if holds, _ := condition.Test(v); holds {
-					met.Emit(v)
-				} else {
-					unmet.Emit(v)
-				}
-			}), err
+			condition, err := p.Expression("condition", expr.ResultBool)
+			return &filter{evaluator: newEvaluator(ctx), condition: condition, met: ctx.Output("true"), unmet: ctx.Output("false")}, err
 		},
+	}
+}
+
+type filter struct {
+	evaluator
+	condition  *expr.Expr
+	met, unmet capsule.Output
+}
+
+func (f *filter) Handle(_ string, v value.Value) {
+	holds, _ := f.holds(f.condition, v)
+	if holds {
+		f.met.Emit(v)
+	} else {
+		f.unmet.Emit(v)
 	}
 }

@@ -18,15 +18,26 @@ func loggerType() capsule.Type {
 				OneOf("trace", "debug", "info", "warn", "error", "fatal").Or(value.String("info")),
 		},
 		New: func(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, error) {
-			log, level := ctx.Log(), hclog.Error
+			level := hclog.Error
 			if name := p.String("level"); name != "fatal" {
 				level = hclog.LevelFromString(name)
 			}
-			return capsule.HandlerFunc(func(_ string, v value.Value) {
-				if level >= log.GetLevel() {
-					log.Log(level, v.String()) // As a field, the JSON would be quoted a second time.
-				}
-			}), nil
+			return &logger{ctx.Log(), level}, nil
 		},
 	}
+}
+
+type logger struct {
+	log   hclog.Logger
+	level hclog.Level
+}
+
+func (l *logger) Handle(_ string, v value.Value) {
+	if l.level >= l.log.GetLevel() {
+		l.log.Log(l.level, v.String()) // As a field, the JSON would be quoted a second time.
+	}
+}
+
+func (l *logger) HandleGap(_ string, gap value.Gap) {
+	l.log.Log(l.level, "signals were lost here", "count", gap.Count, "exact", !gap.Inexact)
 }

@@ -13,8 +13,12 @@ func relayType() capsule.Type {
 		Inputs:      []string{capsule.Default},
 		Outputs:     []string{capsule.Default},
 		New: func(ctx capsule.Context, _ capsule.Properties) (capsule.Capsule, error) {
-			out := ctx.Output(capsule.Default)
-			return capsule.HandlerFunc(func(_ string, v value.Value) { out.Emit(v) }), nil
+			return &relay{ctx.Output(capsule.Default)}, nil
 		},
 	}
 }
+
+type relay struct{ out capsule.Output }
+
+func (r *relay) Handle(_ string, v value.Value)    { r.out.Emit(v) }
+func (r *relay) HandleGap(_ string, gap value.Gap) { r.out.EmitGap(gap) }

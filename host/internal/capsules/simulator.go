@@ -32,13 +32,14 @@ func simulatorType() capsule.Type {
 				next: p.Int("start"),
 			}
 			ctx.Every(p.Millis("interval_ms"), s.tick)
-			return nil, nil
+			return s, nil
 		},
 	}
 }
 
 func checkSimulator(p capsule.Properties) error {
-	switch start, end, step := p.Int("start"), p.Int("end"), p.Int("step"); {
+	start, end, step := p.Int("start"), p.Int("end"), p.Int("step")
+	switch {
 	case step == 0:
 		return &capsule.PropertyError{Property: "step", Err: errors.New("must not be 0")}
 	case start != end && (start < end) != (step > 0):
@@ -49,6 +50,7 @@ func checkSimulator(p capsule.Properties) error {
 }
 
 type simulator struct {
+	source
 	ctx                     capsule.Context
 	out                     capsule.Output
 	start, end, step, count int64
@@ -73,9 +75,22 @@ func (s *simulator) emitSlice() {
 		s.advance()
 	}
 	s.out.EmitBatch(s.batch)
-	if s.owed -= size; s.owed > 0 {
+	s.owed -= size
+	if s.owed > 0 {
 		s.ctx.After(0, s.emitSlice)
 	}
+}
+
+func (s *simulator) State() value.Value { return value.MapOf(value.Pair("next", value.Int(s.next))) }
+
+// Restore goes on from the saved value, unless the range has been changed and no longer holds it.
+func (s *simulator) Restore(saved value.Value) error {
+	r := stateReader{state: saved}
+	next := r.int("next")
+	if min(s.start, s.end) <= next && next <= max(s.start, s.end) {
+		s.next = next
+	}
+	return r.err
 }
 
 // advance measures distances unsigned, where even the widest range of ints fits.

@@ -1,7 +1,10 @@
 package capsules
 
 import (
+	"time"
+
 	"github.com/sighost/sighost/sdk/capsule"
+	"github.com/sighost/sighost/sdk/expr"
 	"github.com/sighost/sighost/sdk/value"
 )
 
@@ -9,36 +12,79 @@ func stateChangeType() capsule.Type {
 	return capsule.Type{
 		Name:        "state_change",
 		Category:    "logic",
-		Description: "Emits {state, prev_state} when the result of the condition changes, and {state} the first time.",
+		Description: "Emits {key, state} the first time, and {key, state, prev_state} when the result of the condition changes.",
 		Inputs:      []string{capsule.Default},
 		Outputs:     []string{capsule.Default},
-		Properties: []capsule.Property{
-			capsule.String("condition", "An expression whose result is the state."),
-			capsule.Int("repeat_ms", "Milliseconds between repeats of {state}; 0 for none.").
-				Between(value.Int(0), value.Int(longestMillis)).Or(value.Int(0)),
-		},
-		Check: checkExpression("condition"),
-		New:   newStateChange,
+		Properties: withKey(
+			capsule.Condition("condition", "Gives the state."),
+			delay("repeat_ms", "Milliseconds between repeats of {key, state}; 0 for none."),
+		),
+		New: newStateChange,
 	}
 }
 
+type changeState struct {
+	known    bool
+	state    bool
+	reported time.Time // the first report or the last repeat
+}
+
+type stateChange struct {
+	*capsule.Keyed[changeState]
+	evaluator
+	out       capsule.Output
+	condition *expr.Expr
+	interval  time.Duration // of the repeats; 0 for none
+}
+
 func newStateChange(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, error) {
-	condition, err := expression(p, "condition")
-	out := ctx.Output(capsule.Default)
-	var state, known bool
-	report := func() { out.Emit(value.Map(map[string]value.Value{"state": value.Bool(state)})) }
-	return capsule.HandlerFunc(func(_ string, v value.Value) {
-		switch holds, decided := condition.Test(v); {
-		case !decided:
-		case !known:
-			state, known = holds, true
-			report()
-			if repeat := p.Millis("repeat_ms"); repeat > 0 {
-				ctx.Every(repeat, report)
-			}
-		case holds != state:
-			state = holds
-			out.Emit(value.Map(map[string]value.Value{"state": value.Bool(state), "prev_state": value.Bool(!state)}))
-		}
-	}), err
+	condition, err := p.Expression("condition", expr.ResultBool)
+	if err != nil {
+		return nil, err
+	}
+	c := &stateChange{evaluator: newEvaluator(ctx), out: ctx.Output(capsule.Default), condition: condition, interval: p.Millis("repeat_ms")}
+	c.Keyed, err = capsule.NewKeyed(ctx, p, capsule.PerKey[changeState]{
+		Handle: c.handle, Due: c.due, Fire: c.repeat, Save: c.save, Restore: c.restore,
+	})
+	return c, err
+}
+
+func (c *stateChange) handle(k *capsule.Key[changeState], _ string, v value.Value) {
+	s := &k.State
+	holds, decided := c.holds(c.condition, v)
+	switch {
+	case !decided && !s.known:
+		c.Forget(k)
+	case !decided:
+	case !s.known:
+		*s = changeState{known: true, state: holds, reported: c.ctx.Now()}
+		c.out.Emit(k.Map(value.Pair("state", value.Bool(holds))))
+	case holds != s.state:
+		s.state = holds
+		c.out.Emit(k.Map(value.Pair("prev_state", value.Bool(!holds)), value.Pair("state", value.Bool(holds))))
+	}
+}
+
+func (c *stateChange) due(s *changeState) time.Time {
+	if c.interval == 0 || !s.known {
+		return time.Time{}
+	}
+	return s.reported.Add(c.interval)
+}
+
+// repeat keeps the beat, and skips the repeats that were missed.
+func (c *stateChange) repeat(k *capsule.Key[changeState]) {
+	s := &k.State
+	s.reported = s.reported.Add(c.ctx.Now().Sub(s.reported).Truncate(c.interval))
+	c.out.Emit(k.Map(value.Pair("state", value.Bool(s.state))))
+}
+
+func (c *stateChange) save(s *changeState) value.Value {
+	return value.MapOf(value.Pair("reported", savedTime(s.reported)), value.Pair("state", value.Bool(s.state)))
+}
+
+func (c *stateChange) restore(s *changeState, saved value.Value) error {
+	r := stateReader{state: saved}
+	*s = changeState{known: true, state: r.bool("state"), reported: r.pastTime("reported", c.ctx.Now())}
+	return r.err
 }

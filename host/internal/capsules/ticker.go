@@ -13,12 +13,28 @@ func tickerType() capsule.Type {
 		Outputs:     []string{"count"},
 		Properties:  []capsule.Property{period("interval_ms", "Milliseconds between ticks.").Or(value.Int(1000))},
 		New: func(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, error) {
-			out, count := ctx.Output("count"), int64(0)
-			ctx.Every(p.Millis("interval_ms"), func() {
-				count++
-				out.Emit(value.Int(count))
-			})
-			return nil, nil
+			t := &ticker{out: ctx.Output("count")}
+			ctx.Every(p.Millis("interval_ms"), t.tick)
+			return t, nil
 		},
 	}
+}
+
+type ticker struct {
+	source
+	out   capsule.Output
+	count int64
+}
+
+func (t *ticker) tick() {
+	t.count++
+	t.out.Emit(value.Int(t.count))
+}
+
+func (t *ticker) State() value.Value { return value.MapOf(value.Pair("count", value.Int(t.count))) }
+
+func (t *ticker) Restore(saved value.Value) error {
+	r := stateReader{state: saved}
+	t.count = r.int("count")
+	return r.err
 }

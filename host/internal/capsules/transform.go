@@ -2,31 +2,41 @@ package capsules
 
 import (
 	"github.com/sighost/sighost/sdk/capsule"
+	"github.com/sighost/sighost/sdk/expr"
 	"github.com/sighost/sighost/sdk/value"
 )
 
+const failedOutput = "failed"
+
 func transformType() capsule.Type {
 	return capsule.Type{
-		Name:        "transform",
-		Category:    "logic",
-		Description: "Emits the value of the expression. A signal for which it has none goes to failed.",
-		Inputs:      []string{capsule.Default},
-		Outputs:     []string{capsule.Default, "failed"},
-		Properties:  []capsule.Property{capsule.String("expression", "An expression such as input.celsius * 1.8 + 32.")},
-		Check:       checkExpression("expression"),
+		Name:          "transform",
+		Category:      "logic",
+		Description:   "Emits the value of the expression. A signal for which it has none goes to failed, unchanged.",
+		Inputs:        []string{capsule.Default},
+		Outputs:       []string{capsule.Default, failedOutput},
+		FailureOutput: failedOutput,
+		Properties:    []capsule.Property{capsule.Expression("expression", "Gives the new value, such as input.celsius * 1.8 + 32.")},
 		New: func(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, error) {
-			formula, err := expression(p, "expression")
-			out, failed := ctx.Output(capsule.Default), ctx.Output("failed")
-			return capsule.HandlerFunc(func(_ string, v value.Value) {
-				switch result, decided := formula.Eval(v); {
-				case !decided:
-					failed.Emit(v)
-				case result.Size() < v.Size()/2:
-					out.Emit(result.Clone()) // A small part would keep the whole in memory, uncounted.
-				default:
-					out.Emit(result)
-				}
-			}), err
+			formula, err := p.Expression("expression", expr.ResultAny)
+			return &transform{evaluator: newEvaluator(ctx), formula: formula, out: ctx.Output(capsule.Default), failed: ctx.Output(failedOutput)}, err
 		},
 	}
 }
+
+type transform struct {
+	evaluator
+	formula     *expr.Expr
+	out, failed capsule.Output
+}
+
+func (t *transform) Handle(_ string, v value.Value) {
+	result, decided := t.value(t.formula, v)
+	if decided {
+		t.out.Emit(detach(result, v))
+	} else {
+		t.failed.Emit(v)
+	}
+}
+
+func (t *transform) HandleGap(_ string, gap value.Gap) { t.out.EmitGap(gap) }

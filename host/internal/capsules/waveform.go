@@ -3,7 +3,6 @@ package capsules
 import (
 	"math"
 	"math/rand/v2"
-	"time"
 
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/value"
@@ -41,10 +40,10 @@ func waveformType() capsule.Type {
 func newWaveform(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, error) {
 	out, shape, interval := ctx.Output(capsule.Default), shapes[p.String("shape")], p.Millis("interval_ms")
 	frequency, amplitude := p.Double("frequency_hz"), p.Double("amplitude")
-	began := time.Now()
+	began := ctx.Now()
 	ctx.Every(interval, func() {
 		// The phase follows the clock, so a missed tick does not change the frequency.
-		_, phase := math.Modf(time.Since(began).Truncate(interval).Seconds() * frequency)
+		_, phase := math.Modf(ctx.Now().Sub(began).Truncate(interval).Seconds() * frequency)
 		out.Emit(value.Double(amplitude * shape(phase)))
 	})
 	return nil, nil

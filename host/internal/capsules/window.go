@@ -1,67 +1,222 @@
 package capsules
 
 import (
+	"errors"
+	"fmt"
 	"math"
+	"time"
 
 	"github.com/sighost/sighost/sdk/capsule"
+	"github.com/sighost/sighost/sdk/expr"
 	"github.com/sighost/sighost/sdk/value"
 )
-
-// sumScale shrinks numbers, without rounding large ones, so that no sum of them overflows.
-const sumScale = 0x1p-64
 
 func windowType() capsule.Type {
 	return capsule.Type{
 		Name:        "window",
 		Category:    "measure",
-		Description: "Each interval, emits {count, min, max, mean} of the numbers that arrived in it, if any did.",
+		Description: "Each interval, emits {key, count, min, max, mean} of the numbers that arrived in it, if any did.",
 		Inputs:      []string{capsule.Default},
 		Outputs:     []string{capsule.Default},
-		Properties:  []capsule.Property{period("interval_ms", "The length of a window, in milliseconds.").Or(value.Int(1000))},
-		New: func(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, error) {
-			out, w := ctx.Output(capsule.Default), &window{}
-			ctx.Every(p.Millis("interval_ms"), func() {
-				if w.count > 0 {
-					out.Emit(w.summary())
-					*w = window{}
-				}
-			})
-			return w, nil
-		},
+		Properties: withKey(
+			period("interval_ms", "The length of a window.").Or(value.Int(1000)),
+			capsule.Expression("value", "Gives the number.").Giving("number").Or(value.String("input")),
+			capsule.Bool("align", "Windows begin on the clock's multiples of the interval, and the summary has start.").Or(value.Bool(false)),
+			capsule.String("zone", "The clock that align follows, such as Europe/Berlin.").Or(value.String("UTC")),
+			delay("offset_ms", "How long after those multiples windows begin: 6 hours for shifts from 06:00."),
+		),
+		Check: checkWindow,
+		New:   newWindow,
 	}
+}
+
+func checkWindow(p capsule.Properties) error {
+	_, err := time.LoadLocation(p.String("zone"))
+	if err != nil {
+		err = fmt.Errorf("this machine does not know the zone %.64q; write one such as Europe/Berlin, and install tzdata", p.String("zone"))
+		return &capsule.PropertyError{Property: "zone", Err: err}
+	}
+	if !p.Bool("align") && (p.String("zone") != "UTC" || p.Int("offset_ms") != 0) {
+		return &capsule.PropertyError{Property: "align", Err: errors.New("must be true for zone and offset_ms to have an effect")}
+	}
+	return nil
+}
+
+var errNaN = errors.New("the value is NaN, which stands for null in a list")
+
+type windowState struct {
+	span // zero while no window is open
+	statistics
+	cut bool // it ends before its time
 }
 
 type window struct {
-	count          int64
-	least, most    value.Value
-	sum, scaledSum float64
+	*capsule.Keyed[windowState]
+	evaluator
+	out    capsule.Output
+	number *expr.Expr
+	shared windowShared
 }
 
-func (w *window) Handle(_ string, v value.Value) {
-	number, ok := v.AsNumber()
-	if !ok || math.IsNaN(number) {
+// windowShared is what belongs to no key. A gap does not say whose signals were lost.
+type windowShared struct {
+	*grid
+	// The last two windows with losses: keys may still be closing the one when the next has a gap.
+	losses [2]loss
+}
+
+type loss struct {
+	value.Gap
+	end time.Time // of the window
+}
+
+func newWindow(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, error) {
+	w := &window{evaluator: newEvaluator(ctx), out: ctx.Output(capsule.Default)}
+	w.shared.grid = newGrid(p.Millis("interval_ms"), ctx.Now)
+	var err error
+	w.number, err = p.Expression("value", expr.ResultNumber)
+	if err == nil && p.Bool("align") {
+		w.shared.offset = p.Millis("offset_ms")
+		w.shared.zone, err = time.LoadLocation(p.String("zone"))
+	}
+	if err != nil {
+		return nil, err
+	}
+	w.Keyed, err = capsule.NewKeyed(ctx, p, capsule.PerKey[windowState]{
+		Handle: w.handle, Fire: w.close, Save: w.save, Restore: w.restore, Shared: &w.shared,
+		Due: func(s *windowState) time.Time { return s.end },
+	})
+	return w, err
+}
+
+func (w *window) handle(k *capsule.Key[windowState], _ string, v value.Value) {
+	number, decided := w.value(w.number, v)
+	if !decided {
 		return
 	}
-	if order, _ := value.CompareNumbers(v, w.least); order < 0 || w.count == 0 {
-		w.least = v
+	if f, _ := number.AsNumber(); math.IsNaN(f) {
+		w.ctx.Reject(errNaN)
+		return
 	}
-	if order, _ := value.CompareNumbers(v, w.most); order > 0 || w.count == 0 {
-		w.most = v
-	}
-	w.count++
-	w.sum += number
-	w.scaledSum += number * sumScale
+	w.open(&k.State)
+	k.State.add(number)
 }
 
-func (w *window) summary() value.Value {
-	mean := w.sum / float64(w.count)
-	if math.IsInf(mean, 0) {
-		mean = w.scaledSum / float64(w.count) / sumScale
+func (w *window) open(s *windowState) {
+	if s.end.IsZero() {
+		s.span = w.shared.present()
 	}
-	// Rounding can put the mean of equal numbers just beside them.
-	least, _ := w.least.AsNumber()
-	most, _ := w.most.AsNumber()
-	return value.Map(map[string]value.Value{
-		"count": value.Int(w.count), "min": w.least, "max": w.most, "mean": value.Double(min(max(mean, least), most)),
-	})
+}
+
+// HandleGap notes the loss for the summaries. With a key, it may have taken all of a key's signals,
+// and so its summary.
+func (w *window) HandleGap(_ string, gap value.Gap) {
+	end := w.shared.present().end
+	if w.HasKey() {
+		gap.Inexact = true
+		w.shared.addLoss(gap, end)
+		w.out.EmitGap(gap)
+		return
+	}
+	only, _ := w.Get(value.Value{}) // Without a key there is no error.
+	w.CatchUp(only)
+	w.open(&only.State)
+	w.shared.addLoss(gap, only.State.end)
+	w.Changed(only)
+}
+
+func (w *window) close(k *capsule.Key[windowState]) {
+	s := k.State
+	k.State = windowState{}
+	fields := make([]value.Entry, 0, 8)
+	fields = append(fields, value.Pair("count", value.Int(s.count)))
+	if lost := w.shared.lossOf(s.end); lost.Count > 0 {
+		fields = append(fields, value.Pair("lost", value.Int(int64(lost.Count))))
+		if lost.Inexact {
+			fields = append(fields, value.Pair("lost_exact", value.Bool(false)))
+		}
+	}
+	if s.count > 0 {
+		fields = append(fields, value.Pair("max", s.max), value.Pair("mean", value.Double(s.mean())), value.Pair("min", s.min))
+	}
+	if s.cut {
+		fields = append(fields, value.Pair("partial", value.Bool(true)))
+	}
+	if w.shared.zone != nil {
+		fields = append(fields, value.Pair("start", outputTime(s.start.Round(time.Millisecond))))
+	}
+	w.out.Emit(k.Map(fields...))
+}
+
+func (w *window) Flush() {
+	now := w.ctx.Now()
+	for k := range w.All() {
+		if !k.State.end.IsZero() {
+			k.State.cut = k.State.cut || now.Before(k.State.end)
+			w.close(k)
+			w.Changed(k)
+		}
+	}
+}
+
+func (w *window) save(s *windowState) value.Value {
+	if s.end.IsZero() {
+		return value.MapOf()
+	}
+	return value.MapOf(
+		value.Pair("count", value.Int(s.count)), value.Pair("end", savedTime(s.end)),
+		value.Pair("max", s.max), value.Pair("min", s.min), value.Pair("partial", value.Bool(s.cut)),
+		value.Pair("scaled_sum", value.Double(s.scaledSum)), value.Pair("start", savedTime(s.start)), value.Pair("sum", value.Double(s.sum)),
+	)
+}
+
+func (w *window) restore(s *windowState, saved value.Value) error {
+	if saved == value.MapOf() {
+		return nil
+	}
+	r := stateReader{state: saved}
+	s.statistics = statistics{count: r.int("count"), min: r.value("min"), max: r.value("max"), sum: r.number("sum"), scaledSum: r.number("scaled_sum")}
+	s.start = r.time("start")
+	s.end, s.cut = w.shared.adopt(r.time("end"))
+	s.cut = s.cut || r.bool("partial")
+	return r.err
+}
+
+func (s *windowShared) addLoss(gap value.Gap, end time.Time) {
+	if !s.losses[0].isOf(end) {
+		s.losses = [2]loss{{end: end}, s.losses[0]}
+	}
+	s.losses[0].Gap = s.losses[0].Plus(gap)
+}
+
+func (s *windowShared) lossOf(end time.Time) value.Gap {
+	for _, l := range s.losses {
+		if l.isOf(end) {
+			return l.Gap
+		}
+	}
+	return value.Gap{}
+}
+
+func (l loss) isOf(end time.Time) bool { return l.Count > 0 && l.end.Sub(end).Abs() < timeSlack }
+
+func (s *windowShared) State() value.Value {
+	latest := s.losses[0]
+	if latest.Count == 0 {
+		return s.grid.State()
+	}
+	return value.Merge(s.grid.State(), value.MapOf(
+		value.Pair("lost", value.Int(int64(latest.Count))), value.Pair("lost_exact", value.Bool(!latest.Inexact)),
+		value.Pair("lost_until", savedTime(latest.end)),
+	))
+}
+
+func (s *windowShared) Restore(saved value.Value) error {
+	err := s.grid.Restore(saved)
+	r := stateReader{state: saved, err: err}
+	if r.has("lost") {
+		end, _ := s.adopt(r.time("lost_until"))
+		s.losses[0] = loss{value.Gap{Count: uint64(r.int("lost")), Inexact: !r.bool("lost_exact")}, end}
+	}
+	return r.err
 }

@@ -1,0 +1,73 @@
+package capsules
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/sighost/sighost/sdk/value"
+)
+
+// errTooDeep is the failure of a signal that a capsule would have to put inside a map.
+var errTooDeep = fmt.Errorf("inside the output, the value would be %w", value.ErrTooDeep)
+
+// outputTime is a time as outputs have it: RFC 3339 in UTC, to the millisecond.
+func outputTime(t time.Time) value.Value { return savedTime(t.Truncate(time.Millisecond)) }
+
+// savedTime is a time as state has it: exact, and readable to whoever looks at the state.
+func savedTime(t time.Time) value.Value { return value.String(t.UTC().Format(time.RFC3339Nano)) }
+
+// stateReader reads the fields of a saved state, and keeps the first error.
+type stateReader struct {
+	state value.Value
+	err   error
+}
+
+func (r *stateReader) has(name string) bool {
+	_, found := r.state.Field(name)
+	return found
+}
+
+func (r *stateReader) require(ok bool, name, needed string) {
+	if !ok {
+		r.err = cmp.Or(r.err, fmt.Errorf("its field %s is not %s", name, needed))
+	}
+}
+
+// value returns a field in memory of its own.
+func (r *stateReader) value(name string) value.Value {
+	v, found := r.state.Field(name)
+	r.require(found, name, "there")
+	return v.Clone()
+}
+
+func (r *stateReader) bool(name string) bool {
+	b, ok := r.value(name).AsBool()
+	r.require(ok, name, "a bool")
+	return b
+}
+
+func (r *stateReader) int(name string) int64 {
+	n, ok := r.value(name).AsInt()
+	r.require(ok, name, "an int")
+	return n
+}
+
+func (r *stateReader) number(name string) float64 {
+	f, ok := r.value(name).AsNumber()
+	r.require(ok, name, "a number")
+	return f
+}
+
+func (r *stateReader) time(name string) time.Time {
+	text, _ := r.value(name).AsString()
+	t, err := time.Parse(time.RFC3339Nano, text)
+	r.require(err == nil, name, "a time")
+	return t
+}
+
+// pastTime reads a time that cannot lie after now, as it does if the system's clock has been set back.
+// The result has now's monotonic reading, so later steps of that clock do not move it.
+func (r *stateReader) pastTime(name string, now time.Time) time.Time {
+	return now.Add(min(r.time(name).Sub(now), 0))
+}
