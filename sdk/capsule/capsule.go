@@ -39,6 +39,9 @@ type Type struct {
 	// Check, if set, refuses properties that are each valid but unusable, when a project is loaded
 	// or edited. Return a [*PropertyError] to name the property.
 	Check func(Properties) error `json:"-"`
+	// CheckInputs, if set, is Check for the inputs that an instance's links name. See LinkedInputs.
+	// It is called for types in the host's own process only.
+	CheckInputs func(p Properties, inputs []string) error `json:"-"`
 	// New builds an instance: at each start of its service, and when an apply has changed it.
 	// A capsule without inputs may return nil.
 	New func(Context, Properties) (Capsule, error) `json:"-"`

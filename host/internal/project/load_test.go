@@ -61,7 +61,7 @@ var brokenFiles = []struct{ file, text, want string }{
 	{"configurations/X.cfg", `{"type":` + strings.Repeat("[", 40) + strings.Repeat("]", 40) + `}`, `nested more than 32`},
 	{"configurations/X.cfg", `{}`, `type: is required`},
 	{"configurations/X.cfg", `{"type":3}`, `type: must be a string, not a number`},
-	{"configurations/X.cfg", `{"type":"relai"}`, `type: no capsule type "relai"; the types are: counter, filter,`},
+	{"configurations/X.cfg", `{"type":"relai"}`, `type: no capsule type "relai"; the types are: accumulate, alarm,`},
 	{"configurations/X.cfg", `{"type":"relay","type":"ticker"}`, `type: the key is given twice`},
 	{"configurations/X.cfg", `{"type":"relay","Attr_Value":{}}`, `Attr_Value: unknown key; the keys here are: type, attr_value`},
 	{"configurations/X.cfg", `{"type":"relay","a\nb":1}`, `["a\nb"]: unknown key`},
