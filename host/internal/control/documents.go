@@ -9,7 +9,10 @@ import (
 )
 
 func (c *call) edit() project.Edit {
-	return project.Edit{Name: c.Arguments[0], Body: c.Body, Patch: c.Operation.Method == http.MethodPatch, IfMatch: c.IfMatch}
+	return project.Edit{
+		Name: c.Arguments[0], Body: c.Body, Patch: c.Operation.Method == http.MethodPatch,
+		IfMatch: c.IfMatch, IfNoneMatch: c.IfNoneMatch,
+	}
 }
 
 // document makes d the answer's stored document.

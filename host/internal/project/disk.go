@@ -4,84 +4,176 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 
-	"github.com/sighost/sighost/sdk/capsule"
+	"github.com/hashicorp/go-hclog"
+
 	"github.com/sighost/sighost/sdk/fault"
-	"github.com/sighost/sighost/sdk/x/text"
 )
 
-// maxFileSize leaves room for the indentation of the largest body that the API takes.
-const maxFileSize = 16 << 20
-
-var errTooLarge = fmt.Errorf("is over the limit of %d MiB", maxFileSize>>20)
-
 // disk is a project's folder.
-type disk string
-
-func (d disk) path(at place) string { return filepath.Join(string(d), at.String()) }
-
-// load reads the project as it will be once an interrupted edit is finished. It writes nothing.
-func (d disk) load(types map[string]capsule.Type) (contents, error) {
-	paths, err := d.list()
-	if err == nil {
-		err = d.overlayJournal(paths)
-	}
-	if err != nil {
-		return contents{}, fault.New(fault.InvalidConfig, "%v", err)
-	}
-	sources := make([]source, 0, len(paths))
-	for at, path := range paths {
-		sources = append(sources, source{at, func() ([]byte, error) { return readFile(path) }})
-	}
-	return assemble(sources, types)
+type disk struct {
+	dir   string
+	cache fileCache
+	log   hclog.Logger
+	// syncFolder makes a folder's entries durable. A test replaces it with one that fails.
+	syncFolder func(path string) error
 }
 
-func (d disk) list() (map[place]string, error) {
-	if info, err := os.Stat(string(d)); err != nil {
-		return nil, fmt.Errorf("cannot open the project folder %s: %w; name the project with -p", d, cause(err))
-	} else if !info.IsDir() {
-		return nil, fmt.Errorf("the project %s is a file; give -p the folder that holds configurations/ and services/", d)
+func newDisk(dir string, log hclog.Logger) *disk {
+	if log == nil {
+		log = hclog.NewNullLogger()
 	}
-	paths := map[place]string{}
+	return &disk{dir: dir, cache: fileCache{entries: map[string]cacheEntry{}}, log: log, syncFolder: syncFolder}
+}
+
+func (d *disk) path(name fileName) string { return filepath.Join(d.dir, name.String()) }
+
+// read returns nil if there is no such file.
+func (d *disk) read(name fileName) *file { return d.cache.read(d.path(name), name) }
+
+// find reads a service or a configuration in whichever format it has, or returns nil.
+func (d *disk) find(at place) *file { return d.readOneOf(at, extensions[at.Folder]) }
+
+func (d *disk) readOneOf(at place, extensions []string) *file {
+	var found *file
+	for _, extension := range extensions {
+		f := d.read(fileName{at, extension})
+		switch {
+		case f == nil:
+		case found != nil:
+			return &file{fileName: f.fileName, err: fmt.Errorf("has the same name as %s; remove or rename one of them", found)}
+		default:
+			found = f
+		}
+	}
+	return found
+}
+
+// holds reports whether a place has the document with that ETag; for "", whether it has no file.
+func (d *disk) holds(at place, etag string) bool {
+	f := d.find(at)
+	return f.tag() == etag && (f == nil || f.err == nil)
+}
+
+// listing is what a project's folder holds.
+type listing struct {
+	files map[place]*file
+	// passedOver are the files that are not read, though someone may have meant them to be.
+	passedOver []string
+}
+
+// scan reads the project as it will be once an interrupted edit is finished. It writes nothing.
+func (d *disk) scan() (listing, error) {
+	names, passedOver, err := d.list()
+	if err != nil {
+		return listing{}, fault.New(fault.InvalidConfig, "%v", err)
+	}
+	places := slices.Collect(maps.Keys(names))
+	read := make([]*file, len(places))
+	inParallel(len(places), func(i int) { read[i] = d.readOneOf(places[i], names[places[i]]) })
+	files := make(map[place]*file, len(places))
+	for _, f := range read {
+		if f != nil {
+			files[f.place] = f
+		}
+	}
+	if err := d.overlayJournal(files); err != nil {
+		return listing{}, fault.New(fault.InvalidConfig, "%v", err)
+	}
+	maps.DeleteFunc(files, func(_ place, f *file) bool { return f == nil })
+	d.cache.keepOnly(files)
+	return listing{files, passedOver}, nil
+}
+
+// list returns the extensions that each place has a file with.
+func (d *disk) list() (names map[place][]string, passedOver []string, err error) {
+	info, err := os.Stat(d.dir)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, nil, fmt.Errorf("there is no project at %s; name its folder with -p, or make one with: sigctl new project %[1]s", d.dir)
+	case err != nil:
+		return nil, nil, fmt.Errorf("cannot open the project folder %s: %w", d.dir, cause(err))
+	case !info.IsDir():
+		return nil, nil, fmt.Errorf("the project %s is a file; give -p the folder that holds services/", d.dir)
+	}
+	names = map[place][]string{}
+	services := 0
 	for _, folder := range folders {
-		entries, err := os.ReadDir(filepath.Join(string(d), folder))
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, fmt.Errorf("%s: cannot read the folder: %w", folder, cause(err))
+		entries, err := visibleEntries(filepath.Join(d.dir, folder))
+		if err != nil {
+			return nil, nil, fmt.Errorf("%s: cannot read the folder: %w", folder, cause(err))
 		}
 		for _, entry := range entries {
-			if name, ours := strings.CutSuffix(entry.Name(), extension); ours && !strings.HasPrefix(entry.Name(), ".") {
-				paths[place{folder, name}] = d.path(place{folder, name})
+			extension := path.Ext(entry)
+			if !slices.Contains(extensions[folder], extension) {
+				passedOver = append(passedOver, path.Join(folder, entry))
+				continue
+			}
+			at := place{folder, strings.TrimSuffix(entry, extension)}
+			names[at] = append(names[at], extension)
+			if folder == servicesFolder {
+				services++
 			}
 		}
 	}
-	return paths, nil
+	return names, append(passedOver, d.strays(services > 0)...), nil
 }
 
-func readFile(path string) ([]byte, error) {
-	info, err := os.Stat(path)
-	switch {
-	case err != nil:
-		return nil, cause(err)
-	case !info.Mode().IsRegular(): // Opening a pipe would block.
-		return nil, errors.New("is not a regular file")
-	case info.Size() > maxFileSize:
-		return nil, errTooLarge
+// strays returns what stands at the top of the project and looks like parameters, or, if there are no
+// services, like one of those.
+func (d *disk) strays(hasServices bool) []string {
+	entries, _ := visibleEntries(d.dir) // They are only a hint.
+	var strays []string
+	for _, entry := range entries {
+		lower := strings.ToLower(entry)
+		extension := path.Ext(entry)
+		switch {
+		case entry == servicesFolder, entry == paramsName+extension && slices.Contains(paramsExtensions, extension):
+		case strings.HasPrefix(lower, "param"):
+			strays = append(strays, entry)
+		case hasServices:
+		case strings.HasPrefix(lower, "service"), slices.Contains(extensions[servicesFolder], extension):
+			strays = append(strays, entry)
+		}
 	}
-	data, err := text.ReadFile(path)
-	return data, cause(err)
+	return strays
 }
 
-// holds reports whether a file has the document with that ETag; for "", whether there is no file.
-func (d disk) holds(at place, etag string) bool {
-	data, err := readFile(d.path(at))
-	if err != nil {
-		return etag == "" && errors.Is(err, fs.ErrNotExist)
+// visibleEntries leaves out dot files and editors' backups. A missing folder is empty.
+func visibleEntries(folder string) ([]string, error) {
+	entries, err := os.ReadDir(folder)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
 	}
-	tree, err := parseTree(data)
-	return err == nil && documentOf(at, tree).ETag == etag
+	var names []string
+	for _, entry := range entries {
+		if name := entry.Name(); !strings.HasPrefix(name, ".") && !strings.HasSuffix(name, "~") {
+			names = append(names, name)
+		}
+	}
+	return names, nil
+}
+
+// workers is how many files are read, or checked by a module, at once.
+const workers = 8
+
+func inParallel(count int, do func(i int)) {
+	var group sync.WaitGroup
+	for first := range min(workers, count) {
+		group.Go(func() {
+			for i := first; i < count; i += workers {
+				do(i)
+			}
+		})
+	}
+	group.Wait()
 }
 
 // cause leaves out the path of a system call's error, for a message that names the file itself.

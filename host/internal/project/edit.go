@@ -2,10 +2,13 @@ package project
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/terminal"
+	"github.com/sighost/sighost/sdk/x/document"
 	"github.com/sighost/sighost/sdk/x/hint"
+	"github.com/sighost/sighost/sdk/x/plan"
 	"github.com/sighost/sighost/sdk/x/text"
 )
 
@@ -15,165 +18,180 @@ type Edit struct {
 	// Body is the whole document, a JSON merge patch if Patch is set, or {"name":…} for a rename.
 	Body  []byte
 	Patch bool
-	// IfMatch is an If-Match header's value, or empty.
-	IfMatch string
+	// IfMatch and IfNoneMatch are those headers' values, or empty.
+	IfMatch, IfNoneMatch string
 }
 
-// exclusively runs an edit, if edits are allowed.
-func (p *Project) exclusively(edit func() error) error {
+// draft is what an edit comes to, before it is saved.
+type draft struct {
+	next    *Loaded
+	changes []change
+	// subject is where the edited document is in next.
+	subject place
+}
+
+// update saves a draft and takes it into use. Making one may wait for a module, so that is done while
+// other edits go on. If one of those came first it is made again, with the module's answers remembered.
+func (p *Project) update(writes bool, makeDraft func(base *Loaded) (draft, error)) (draft, error) {
+	base := p.loaded.Load()
+	d, err := makeDraft(base)
+
 	p.editing.Lock()
 	defer p.editing.Unlock()
 	if p.suspended.Load() {
-		return ErrSuspended
+		return draft{}, ErrSuspended
 	}
-	if p.lock.refusal != nil {
-		return p.lock.refusal
+	if writes && p.lock.refusal != nil {
+		return draft{}, p.lock.refusal
 	}
-	return edit()
+	if current := p.loaded.Load(); current != base {
+		d, err = makeDraft(current)
+	}
+	if err == nil && len(d.changes) > 0 {
+		err = p.disk.save(d.changes...)
+	}
+	if err != nil {
+		return draft{}, err
+	}
+	p.loaded.Store(d.next)
+	return d, nil
 }
 
-// current returns the document that an edit is about, if it meets the edit's condition.
-func (p *Project) current(at place, ifMatch string, mustExist bool) (Document, error) {
-	p.mu.RLock()
-	defer p.mu.RUnlock()
-	old := p.contents.document(at)
-	if old.ETag == "" && mustExist {
-		return old, p.contents.missing(at)
+// subjectOf returns the file that an edit is about, or nil, if that meets the edit's conditions.
+func (l *Loaded) subjectOf(at place, e Edit, mustExist bool) (*file, error) {
+	old := l.document(at).file
+	if old == nil && mustExist {
+		return nil, l.missing(at)
 	}
 	if !terminal.ValidName(at.Name) {
-		return old, fault.New(fault.BadRequest, "%.80q: %v", at.Name, errBadName)
+		return nil, fault.New(fault.BadRequest, "%.80q: %v", at.Name, errBadName)
 	}
-	return old, old.require(ifMatch)
+	return old, old.meets(e)
 }
 
-func parseBody(body []byte) (*node, error) {
-	body, err := text.Decode(body)
-	var tree *node
+func parseBody(body []byte) (*document.Node, error) {
+	decoded, err := text.Decode(body)
+	var root *document.Node
 	if err == nil {
-		tree, err = parseTree(body)
+		root, err = document.JSON.Parse(decoded)
 	}
-	if placed, ok := errors.AsType[*problem](err); ok {
-		return nil, refusal(report{problems: []*problem{placed}})
+	if problem, ok := errors.AsType[*document.Problem](err); ok && !problem.Syntax {
+		return nil, document.Refusal(&document.Report{Problems: []*document.Problem{problem}})
 	}
 	if err != nil {
 		return nil, fault.New(fault.BadRequest, "the body: %v", err)
 	}
-	return tree, nil
+	return root, nil
 }
 
-// draft returns the document that an edit replaces, and the text that it asks for.
-func (p *Project) draft(folder string, e Edit) (old Document, data []byte, err error) {
-	if old, err = p.current(place{folder, e.Name}, e.IfMatch, e.Patch); err != nil {
-		return old, nil, err
+// successor returns the file that holds wanted in the place of old, which is nil for a new one.
+func (d *disk) successor(old *file, at place, wanted *document.Node) (*file, error) {
+	name := fileName{at, jsonExtension}
+	switch {
+	case old == nil && at.Folder == servicesFolder && plan.IsOneFile(wanted):
+		name.Extension = yamlExtension
+	case old != nil && (old.format() == document.YAML || plan.IsOneFile(old.root)):
+		// Comments that were added on disk since the load are kept too.
+		if current := d.read(old.fileName); current.tag() == old.etag {
+			old = current
+		}
+		return old.rewritten(wanted)
 	}
-	tree, err := parseBody(e.Body)
+	return parseFile(name, name.format().Write(wanted)), nil
+}
+
+// draftPut compiles what a PUT or a PATCH asks for. The first report is that of the edited document,
+// and the others are those of the services that list it.
+func (p *Project) draftPut(base *Loaded, folder string, e Edit) (draft, []*document.Report, error) {
+	at := place{folder, e.Name}
+	old, err := base.subjectOf(at, e, e.Patch)
 	if err != nil {
-		return old, nil, err
+		return draft{}, nil, err
 	}
-	if patch := tree; e.Patch {
-		tree = old.tree()
-		tree.merge(patch)
+	wanted, err := parseBody(e.Body)
+	if err != nil {
+		return draft{}, nil, err
 	}
-	return old, tree.appendJSON(nil), nil
+	if e.Patch {
+		patch := wanted
+		wanted = old.root.Clone()
+		wanted.Merge(patch)
+	}
+	edited, err := p.disk.successor(old, at, wanted)
+	if err != nil {
+		return draft{}, nil, err
+	}
+	next, reports := base.with(map[place]*file{at: edited}, p.checks.check)
+	own := next.document(at).report
+	others := slices.DeleteFunc(reports, func(r *document.Report) bool { return r == own })
+	return draft{next, []change{replace(old, edited)}, at}, append([]*document.Report{strict(own)}, others...), nil
 }
 
-func (p *Project) catalog(edited *Configuration) catalog {
-	return catalog{*p.types.Load(), p.contents.configurations, edited}
+func (p *Project) put(folder string, e Edit) (saved Document, created bool, err error) {
+	d, err := p.update(true, func(base *Loaded) (draft, error) {
+		d, reports, err := p.draftPut(base, folder, e)
+		if err != nil {
+			return d, err
+		}
+		if err := document.Refusal(reports[0]); err != nil {
+			return d, err
+		}
+		if err := document.Refusal(reports[1:]...); err != nil {
+			message := "the type " + d.next.configurations[e.Name].Type + " does not fit " + err.Error()
+			return d, &fault.Error{Code: fault.InvalidConfig, Field: "type", Message: message}
+		}
+		return d, nil
+	})
+	if err != nil {
+		return Document{}, false, err
+	}
+	return d.next.document(d.subject), d.changes[0].Before == "", nil
 }
 
 // PutService creates, replaces or patches a service.
 func (p *Project) PutService(e Edit) (saved Document, created bool, err error) {
-	err = p.exclusively(func() error {
-		old, data, err := p.draft(servicesFolder, e)
-		if err != nil {
-			return err
-		}
-		r := report{file: old.String()}
-		s := readService(e.Name, data, p.catalog(nil), &r)
-		if err := refusal(r); err != nil {
-			return err
-		}
-		if err := p.disk.save(replace(old, s.Document)); err != nil {
-			return err
-		}
-		p.publish(func() { p.contents.putService(s) })
-		saved, created = s.Document, old.ETag == ""
-		return nil
-	})
-	return saved, created, err
+	return p.put(servicesFolder, e)
 }
-
-// DeleteService deletes a service's file.
-func (p *Project) DeleteService(e Edit) error {
-	return p.exclusively(func() error {
-		old, err := p.current(place{servicesFolder, e.Name}, e.IfMatch, true)
-		if err != nil {
-			return err
-		}
-		if err := p.disk.save(remove(old)); err != nil {
-			return err
-		}
-		p.publish(func() { p.contents.removeService(e.Name) })
-		return nil
-	})
-}
-
-var errOvertaken = errors.New("another edit came first")
 
 // PutConfiguration creates, replaces or patches a configuration.
 func (p *Project) PutConfiguration(e Edit) (saved Document, created bool, err error) {
-	// The type's Check may wait for another process, so it runs while other edits go on.
-	for {
-		old, data, err := p.draft(configurationsFolder, e)
-		if err != nil {
-			return Document{}, false, err
-		}
-		r := report{file: old.String()}
-		c := readConfiguration(e.Name, data, *p.types.Load(), &r)
-		if err := refusal(r); err != nil {
-			return Document{}, false, err
-		}
-		if err := p.exclusively(func() error { return p.replaceConfiguration(old, c) }); !errors.Is(err, errOvertaken) {
-			return c.Document, old.ETag == "", err
-		}
-	}
+	return p.put(configurationsFolder, e)
 }
 
-func (p *Project) replaceConfiguration(old Document, c *Configuration) error {
-	if p.contents.document(old.place).ETag != old.ETag {
-		return errOvertaken
+// CheckService returns the plan that [Project.PutService] would lead to, or else every problem.
+// It changes nothing.
+func (p *Project) CheckService(e Edit) (*Plan, []*document.Problem, error) {
+	d, reports, err := p.draftPut(p.loaded.Load(), servicesFolder, e)
+	if err != nil {
+		return nil, nil, err
 	}
-	if was := p.contents.configurations[c.Name]; was != nil && was.Type != c.Type {
-		for _, user := range p.contents.usersOf(c.Name) {
-			s := p.contents.services[user]
-			r := report{file: s.String()}
-			readService(user, s.JSON, p.catalog(c), &r)
-			if err := refusal(r); err != nil {
-				return &fault.Error{Code: fault.InvalidConfig, Field: "type", Message: "the type " + c.Type + " does not fit " + err.Error()}
-			}
-		}
+	if len(reports[0].Problems) > 0 {
+		return nil, reports[0].Problems, nil
 	}
-	if err := p.disk.save(replace(old, c.Document)); err != nil {
-		return err
-	}
-	p.publish(func() { p.contents.configurations[c.Name] = c })
-	return nil
+	return d.next.services[e.Name].plan, nil, nil
 }
+
+// DeleteService deletes a service's file.
+func (p *Project) DeleteService(e Edit) error { return p.delete(place{servicesFolder, e.Name}, e) }
 
 // DeleteConfiguration deletes a configuration that no service uses.
 func (p *Project) DeleteConfiguration(e Edit) error {
-	return p.exclusively(func() error {
-		old, err := p.current(place{configurationsFolder, e.Name}, e.IfMatch, true)
+	return p.delete(place{configurationsFolder, e.Name}, e)
+}
+
+func (p *Project) delete(at place, e Edit) error {
+	_, err := p.update(true, func(base *Loaded) (draft, error) {
+		old, err := base.subjectOf(at, e, true)
 		if err != nil {
-			return err
+			return draft{}, err
 		}
-		if users := p.contents.usersOf(e.Name); len(users) > 0 {
-			return fault.New(fault.ConfigurationInUse, "the configuration %q is used by: %s", e.Name, hint.List(users))
+		if at.Folder == configurationsFolder {
+			if users := base.usersOf(at.Name); len(users) > 0 {
+				return draft{}, fault.New(fault.ConfigurationInUse, "the configuration %q is used by: %s", at.Name, hint.List(users))
+			}
 		}
-		if err := p.disk.save(remove(old)); err != nil {
-			return err
-		}
-		p.publish(func() { delete(p.contents.configurations, e.Name) })
-		return nil
+		next, _ := base.with(map[place]*file{at: nil}, nil)
+		return draft{next: next, changes: []change{remove(old)}}, nil
 	})
+	return err
 }

@@ -1,7 +1,6 @@
 package project
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -9,7 +8,6 @@ import (
 	"sync"
 	"testing"
 
-	jsonpatch "github.com/evanphx/json-patch/v5"
 	"pgregory.net/rapid"
 
 	"github.com/sighost/sighost/sdk/capsule"
@@ -115,6 +113,9 @@ func TestRandomEdits(t *testing.T) {
 		err := rapid.SampledFrom([]func() error{
 			func() error { return putConfiguration(p, a, `{"type":"`+kind+`"}`) },
 			func() error { return rename(p, a, b) },
+			func() error {
+				return putService(p, s, fmt.Sprintf(`{"capsules":{%q:{"type":%q},"Z":{"type":"logger","from":%q}}}`, a, kind, b))
+			},
 			func() error { return p.DeleteConfiguration(Edit{Name: a}) },
 			func() error { return p.DeleteService(Edit{Name: s}) },
 			func() error {
@@ -124,34 +125,11 @@ func TestRandomEdits(t *testing.T) {
 		if err != nil && fault.From(err).Code == fault.Internal {
 			t.Fatal(err)
 		}
-		loaded, err := disk(dir).load(byName(types))
+		loaded, err := Check(dir, Options{Types: types})
 		must(t, err)
-		wantEqual(t, inMemory(p), inMemory(&Project{contents: loaded}))
-		wantEqual(t, p.contents.users, loaded.users)
-		for name, s := range loaded.services {
-			wantEqual(t, p.contents.services[name].Links, s.Links)
+		wantEqual(t, inMemory(p), documents(loaded))
+		for _, fresh := range loaded.Services() {
+			wantEqual(t, planOf(t, p, fresh.Name).Same(fresh), true)
 		}
-	})
-}
-
-func TestMergeAgreesWithAnotherImplementation(t *testing.T) {
-	var objects func(depth int) *rapid.Generator[any]
-	objects = func(depth int) *rapid.Generator[any] {
-		values := rapid.SampledFrom([]any{nil, 1, "a", true, []int{1, 2}})
-		if depth > 0 {
-			values = rapid.OneOf(values, objects(depth-1))
-		}
-		return rapid.MapOfN(rapid.SampledFrom([]string{"a", "b", "c"}), values, 0, 3).AsAny()
-	}
-	rapid.Check(t, func(r *rapid.T) {
-		raw, _ := json.Marshal(objects(2).Draw(r, "target"))
-		target, err := jsonpatch.MergePatch([]byte(`{}`), raw) // A stored document has no nulls.
-		must(t, err)
-		patch, _ := json.Marshal(objects(2).Draw(r, "patch"))
-		want, err := jsonpatch.MergePatch(target, patch)
-		must(t, err)
-		tree := Document{JSON: target}.tree()
-		tree.merge(Document{JSON: patch}.tree())
-		wantEqual(t, decode(t, tree.appendJSON(nil)), decode(t, want))
 	})
 }

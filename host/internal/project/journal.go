@@ -1,6 +1,7 @@
 package project
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,9 +17,9 @@ import (
 // from the moment that it exists, and it is removed once every staged file is in its place.
 const journalName = ".journal"
 
-func (d disk) journalPath() string { return filepath.Join(string(d), journalName) }
+func (d *disk) journalPath() string { return filepath.Join(d.dir, journalName) }
 
-func (d disk) applyThroughJournal(changes []change) error {
+func (d *disk) applyThroughJournal(changes []change) error {
 	if err := d.writeJournal(changes); err != nil {
 		_ = os.Remove(staged(d.journalPath()))
 		_ = os.Remove(d.journalPath())
@@ -28,7 +29,7 @@ func (d disk) applyThroughJournal(changes []change) error {
 	return nil
 }
 
-func (d disk) writeJournal(changes []change) error {
+func (d *disk) writeJournal(changes []change) error {
 	data, err := json.Marshal(changes)
 	if err != nil {
 		return err
@@ -42,13 +43,17 @@ func (d disk) writeJournal(changes []change) error {
 	if err := os.Rename(staged(d.journalPath()), d.journalPath()); err != nil {
 		return err
 	}
-	return syncFolder(string(d))
+	return d.syncFolder(d.dir)
 }
 
 // readJournal returns the journal's changes, if there is one, and those still to be made. It refuses
 // to make one over a file that someone has changed since.
-func (d disk) readJournal() (changes, pending []change, err error) {
-	data, err := readFile(d.journalPath())
+func (d *disk) readJournal() (changes, pending []change, err error) {
+	var data []byte
+	_, err = stampOf(d.journalPath())
+	if err == nil {
+		data, err = os.ReadFile(d.journalPath())
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, nil
 	}
@@ -58,19 +63,21 @@ func (d disk) readJournal() (changes, pending []change, err error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: cannot read this record of an interrupted edit: %w", journalName, err)
 	}
-	for _, c := range changes {
-		if !slices.Contains(folders, c.Folder) || !terminal.ValidName(c.Name) {
-			return nil, nil, fmt.Errorf("%s: %.200q is no file of a project", journalName, c.place)
+	for i := range changes {
+		changes[i].Extension = cmp.Or(changes[i].Extension, jsonExtension) // Format 1 leaves it out.
+		c := changes[i]
+		if !slices.Contains(extensions[c.Folder], c.Extension) || !terminal.ValidName(c.Name) {
+			return nil, nil, fmt.Errorf("%s: %.200q is no file of a project", journalName, c.fileName)
 		}
-		waiting := staged(d.target(c.place))
+		waiting := staged(d.target(c.fileName))
 		if c.Delete {
-			waiting = d.path(c.place)
+			waiting = d.path(c.fileName)
 		}
 		if _, err := os.Lstat(waiting); errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
 		if !d.holds(c.place, c.Before) {
-			return nil, nil, fmt.Errorf("%s: was changed after a crash interrupted an edit of it; delete %s to keep the files as they are", c.place, journalName)
+			return nil, nil, fmt.Errorf("%s: was changed after a crash interrupted an edit of it; delete %s to keep the files as they are", c.fileName, journalName)
 		}
 		pending = append(pending, c)
 	}
@@ -78,7 +85,7 @@ func (d disk) readJournal() (changes, pending []change, err error) {
 }
 
 // finishJournal completes an interrupted edit, if there is one. The caller holds the lock.
-func (d disk) finishJournal() error {
+func (d *disk) finishJournal() error {
 	changes, pending, err := d.readJournal()
 	if err != nil || changes == nil {
 		return err
@@ -92,17 +99,17 @@ func (d disk) finishJournal() error {
 	if err := os.Remove(d.journalPath()); err != nil {
 		return err
 	}
-	return syncFolder(string(d))
+	return d.syncFolder(d.dir)
 }
 
-// overlayJournal points paths at what an interrupted edit has staged.
-func (d disk) overlayJournal(paths map[place]string) error {
+// overlayJournal puts in files what an interrupted edit has staged.
+func (d *disk) overlayJournal(files map[place]*file) error {
 	_, pending, err := d.readJournal()
 	for _, c := range pending {
 		if c.Delete {
-			delete(paths, c.place)
+			files[c.place] = nil
 		} else {
-			paths[c.place] = staged(d.target(c.place))
+			files[c.place] = d.cache.read(staged(d.target(c.fileName)), c.fileName)
 		}
 	}
 	return err

@@ -17,6 +17,7 @@ import (
 	"github.com/sighost/sighost/sdk/moduletest"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/document"
 	"github.com/sighost/sighost/sdk/x/flow"
 )
 
@@ -45,7 +46,7 @@ func TestFormat1IsWhatASaveWrites(t *testing.T) {
 	for _, c := range original.Configurations() {
 		must(t, putConfiguration(p, c.Name, string(c.JSON)))
 	}
-	for _, s := range original.contents.services {
+	for _, s := range original.loaded.Load().services {
 		must(t, putService(p, s.Name, string(s.JSON)))
 	}
 	wantEqual(t, onDisk(t, dir), onDisk(t, fixture))
@@ -125,7 +126,7 @@ func TestAFloodOfProblemsIsCutShort(t *testing.T) {
 	p, _ := openCopy(t, nil)
 	err := putService(p, "x", wired(strings.Repeat(`{"name":"Nobody"},`, 5000)+`{}`))
 	wantRefusal(t, err, fault.InvalidConfig, "has more than these 100 problems")
-	wantEqual(t, strings.Count(err.Error(), "\n"), maxProblems)
+	wantEqual(t, strings.Count(err.Error(), "\n"), document.MaxProblems)
 }
 
 func TestFilesAsEditorsSaveThem(t *testing.T) {
@@ -159,7 +160,7 @@ func TestFilesAsEditorsSaveThem(t *testing.T) {
 
 func TestWhatIsNoProject(t *testing.T) {
 	dir := moduletest.WriteProject(t, fixture, files{"services/big.cfg": ""})
-	wantRefusal(t, check(filepath.Join(dir, "nope"), types), fault.InvalidConfig, "cannot open the project folder", "nope", "no such file")
+	wantRefusal(t, check(filepath.Join(dir, "nope"), types), fault.InvalidConfig, "there is no project at", "sigctl new project "+dir)
 	wantRefusal(t, check(filepath.Join(dir, "services/main.cfg"), types), fault.InvalidConfig, "is a file")
 	must(t, syscall.Mkfifo(filepath.Join(dir, "services/pipe.cfg"), 0o600))
 	must(t, os.Truncate(filepath.Join(dir, "services/big.cfg"), maxFileSize+1))
@@ -175,7 +176,7 @@ func TestOtherTypes(t *testing.T) {
 	wantEqual(t, len(p.Types()), len(types))
 }
 
-// FuzzFiles reads its input as each kind of file. What is accepted must mean the same once saved.
+// FuzzFiles reads its input as each kind of file. What is accepted must mean the same once saved, and wire up.
 func FuzzFiles(f *testing.F) {
 	for _, broken := range brokenFiles {
 		f.Add([]byte(broken.text))
@@ -183,30 +184,25 @@ func FuzzFiles(f *testing.F) {
 	for _, text := range onDisk(f, fixture) {
 		f.Add([]byte(text))
 	}
-	p, _ := openCopy(f, nil)
+	f.Add([]byte(coldService))
+	p, _ := openCopy(f, files{"params.yaml": coldParams})
 	f.Fuzz(func(t *testing.T, data []byte) {
-		var asConfiguration, asService report
-		c := readConfiguration("X", data, byName(types), &asConfiguration)
-		s := readService("x", data, p.catalog(nil), &asService)
-		for _, problem := range append(asConfiguration.problems, asService.problems...) {
-			if strings.Contains(problem.Error(), "\n") {
-				t.Fatalf("more than one line: %v", problem)
+		for _, name := range []fileName{
+			{place{configurationsFolder, "Gate"}, jsonExtension}, {place{servicesFolder, "x"}, jsonExtension}, {place{servicesFolder, "x"}, yamlExtension},
+		} {
+			parsed := parseFile(name, data)
+			l, reports := p.loaded.Load().with(map[place]*file{name.place: parsed}, p.checks.check)
+			if err := document.Refusal(reports...); err != nil {
+				wantEqual(t, strings.Count(err.Error(), "\n") < len(reports)*(document.MaxProblems+1), true)
+				continue
 			}
-		}
-		if c.JSON == nil {
-			return
-		}
-		wantEqual(t, decode(t, c.JSON), decode(t, data))
-		wantEqual(t, documentOf(c.place, c.tree()).ETag, c.ETag)
-		if len(asService.problems) == 0 {
-			spec := flow.Spec{Links: s.Links}
-			for _, name := range s.Instances {
-				instanceType, _ := p.catalog(nil).typeOf(name)
-				spec.Nodes = append(spec.Nodes, flow.Node{Name: name, Type: instanceType})
+			wantEqual(t, decode(t, parseFile(name, name.format().Write(parsed.root)).root.JSON()), decode(t, parsed.root.JSON()))
+			for _, plan := range l.Services() {
+				spec, err := plan.Spec()
+				must(t, err)
+				_, err = flow.New(spec)
+				must(t, err)
 			}
-			_, err := flow.New(spec)
-			must(t, err)
-			wantEqual(t, s.withInstanceRenamed("Log", "L").withInstanceRenamed("L", "Log").ETag, s.ETag)
 		}
 	})
 }

@@ -17,20 +17,16 @@ type lock struct {
 }
 
 // take gets the lock if it can. A folder that has been replaced since the last time is locked anew.
-func (l *lock) take(d disk) {
+func (l *lock) take(dir string) {
 	if l.folder != nil {
 		held, _ := l.folder.Stat()
-		if current, err := os.Stat(string(d)); err == nil && os.SameFile(held, current) {
+		current, err := os.Stat(dir)
+		if err == nil && os.SameFile(held, current) {
 			return
 		}
 	}
 	l.release()
-	folder, err := os.OpenFile(string(d), os.O_RDONLY|syscall.O_DIRECTORY, 0)
-	if err == nil {
-		if err = syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
-			folder.Close()
-		}
-	}
+	folder, err := lockFolder(dir)
 	switch {
 	case err == nil:
 		l.folder, l.refusal = folder, nil
@@ -39,6 +35,19 @@ func (l *lock) take(d disk) {
 	default:
 		l.refusal = fault.New(fault.ReadOnly, "the project is read-only, because its folder cannot be locked: %v", cause(err))
 	}
+}
+
+func lockFolder(dir string) (*os.File, error) {
+	folder, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	err = syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	if err != nil {
+		folder.Close()
+		return nil, err
+	}
+	return folder, nil
 }
 
 func (l *lock) release() {

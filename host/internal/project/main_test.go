@@ -67,13 +67,26 @@ func onDisk(t testing.TB, dir string) files {
 	return found
 }
 
-func inMemory(p *Project) files {
+func inMemory(p *Project) files { return documents(p.loaded.Load()) }
+
+func documents(l *Loaded) files {
 	found := files{}
-	for _, s := range p.contents.sources() {
-		data, _ := s.read()
-		found[s.String()] = string(data)
+	for d := range l.documents() {
+		found[d.file.String()] = string(d.JSON)
 	}
 	return found
+}
+
+func planOf(t testing.TB, p *Project, service string) *Plan {
+	t.Helper()
+	plan, err := p.Plan(service)
+	must(t, err)
+	return plan
+}
+
+func write(t testing.TB, dir, name, text string) {
+	t.Helper()
+	must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644))
 }
 
 func wantEqual[T any](t testing.TB, got, want T) {

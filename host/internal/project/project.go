@@ -1,7 +1,7 @@
-// Package project loads, checks, edits and saves a project's files.
+// Package project loads, checks, edits and saves a project's files. Package plan compiles them.
 //
-// A Project may be used from any goroutine. Reads never wait for the disk or for another process.
-// Refusals are [*fault.Error] values.
+// A Project may be used from any goroutine. What it has loaded is one value that never changes, so
+// reading it waits for nothing. Refusals are [*fault.Error] values.
 package project
 
 import (
@@ -16,23 +16,22 @@ import (
 
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/fault"
+	"github.com/sighost/sighost/sdk/x/document"
 )
 
 // ErrSuspended refuses what is asked between [Project.Suspend] and [Project.Reload].
 var ErrSuspended = fault.New(fault.Unavailable, "the runtime is stopping or restarting")
 
-// Project is a loaded project.
+// Project is an open project.
 type Project struct {
-	disk      disk
-	types     atomic.Pointer[map[string]capsule.Type]
+	disk      *disk
+	checks    passedChecks
 	suspended atomic.Bool
 
-	// editing is held through a save or a reload. Its holder may read contents without mu.
+	// editing is held to change loaded, lock or the files, and to see the files as a whole.
 	editing sync.Mutex
+	loaded  atomic.Pointer[Loaded]
 	lock    lock
-
-	mu       sync.RWMutex
-	contents contents
 }
 
 // Options say how a project is loaded.
@@ -43,9 +42,10 @@ type Options struct {
 	Log hclog.Logger
 }
 
-// Check loads the project in dir, or reports every problem, one a line. It takes no lock and writes nothing.
-func Check(dir string, options Options) (*Loaded, error) {
-	return (&Project{disk: disk(dir)}).Prepare(options.Types, options.Overrides)
+func newProject(dir string, options Options) *Project {
+	p := &Project{disk: newDisk(dir, options.Log)}
+	p.loaded.Store(&Loaded{scope: scopeOf(options.Types), overrides: options.Overrides})
+	return p
 }
 
 // Open loads the project in dir, and takes the right to write to it if nobody has that.
@@ -54,35 +54,12 @@ func Open(dir string, options Options) (*Project, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Project{disk: disk(dir)}
-	p.SetTypes(options.Types)
+	p := newProject(dir, options)
 	if err := p.Reload(); err != nil {
 		p.Close()
 		return nil, err
 	}
 	return p, nil
-}
-
-// Reload reads the disk again, and keeps the old contents if that fails. Either way it ends a suspension.
-func (p *Project) Reload() error {
-	p.editing.Lock()
-	defer p.editing.Unlock()
-	defer p.suspended.Store(false)
-	// Loading does without the repair, and reports a journal that cannot be followed.
-	if p.lock.take(p.disk); p.lock.refusal == nil && p.disk.finishJournal() == nil {
-		p.disk.sweep()
-	}
-	loaded, err := p.disk.load(*p.types.Load())
-	if err == nil {
-		p.publish(func() { p.contents = loaded })
-	}
-	return err
-}
-
-func (p *Project) publish(update func()) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	update()
 }
 
 // Suspend refuses further edits until [Project.Reload].
@@ -102,78 +79,57 @@ func (p *Project) Locked() error {
 	return p.lock.refusal
 }
 
-// CheckDisk reports why [Project.Reload] would fail, and changes nothing.
-func (p *Project) CheckDisk() error {
-	p.editing.Lock() // Or it could see half of a rename.
-	defer p.editing.Unlock()
-	_, err := p.disk.load(*p.types.Load())
-	return err
-}
-
 // CheckTypes reports every way in which the loaded project does not fit other capsule types.
 func (p *Project) CheckTypes(types []capsule.Type) error {
-	p.mu.RLock()
-	sources := p.contents.sources()
-	p.mu.RUnlock()
-	_, err := assemble(sources, byName(types))
-	return err
+	l := p.loaded.Load()
+	other := new(Loaded).rebuilt(l.files(), scopeOf(types), l.params, new(passedChecks).check)
+	return document.Refusal(other.reports()...)
 }
 
-// SetTypes replaces the capsule types.
-func (p *Project) SetTypes(types []capsule.Type) { p.types.Store(new(byName(types))) }
-
-func byName(types []capsule.Type) map[string]capsule.Type {
-	named := make(map[string]capsule.Type, len(types))
-	for _, t := range types {
-		named[t.Name] = t
-	}
-	return named
+// SetTypes replaces the capsule types. The plan of a service that does not fit them cannot run.
+func (p *Project) SetTypes(types []capsule.Type) {
+	p.editing.Lock()
+	defer p.editing.Unlock()
+	p.checks.clear()
+	l := p.loaded.Load()
+	p.loaded.Store(l.rebuilt(l.files(), scopeOf(types), l.params, nil))
 }
 
 // Types lists the capsule types by name.
 func (p *Project) Types() []capsule.Type {
-	return slices.SortedFunc(maps.Values(*p.types.Load()), func(a, b capsule.Type) int { return strings.Compare(a.Name, b.Name) })
+	byName := func(a, b capsule.Type) int { return strings.Compare(a.Name, b.Name) }
+	return slices.SortedFunc(maps.Values(p.loaded.Load().scope.Types), byName)
 }
+
+// Plan returns what a start of the service would run now.
+func (p *Project) Plan(service string) (*Plan, error) { return p.loaded.Load().Plan(service) }
+
+// Services returns the plans of all services, by name.
+func (p *Project) Services() []*Plan { return p.loaded.Load().Services() }
+
+// HasService reports whether there is a service of that name.
+func (p *Project) HasService(name string) bool { return p.loaded.Load().services[name] != nil }
 
 // Service returns a service's stored document.
 func (p *Project) Service(name string) (Document, error) {
-	return p.current(place{servicesFolder, name}, "", true)
-}
-
-// Services returns the plans of all services, by name.
-func (p *Project) Services() []*Plan {
-	p.mu.RLock()
-	defer p.mu.RUnlock()
-	return p.contents.plans(*p.types.Load())
+	l := p.loaded.Load()
+	if l.services[name] == nil {
+		return Document{}, l.missing(place{servicesFolder, name})
+	}
+	return l.services[name].Document, nil
 }
 
 // Configurations lists the configurations by name.
 func (p *Project) Configurations() []*Configuration {
-	p.mu.RLock()
-	defer p.mu.RUnlock()
-	return slices.SortedFunc(maps.Values(p.contents.configurations), func(a, b *Configuration) int { return strings.Compare(a.Name, b.Name) })
-}
-
-// HasService reports whether there is a service of that name.
-func (p *Project) HasService(name string) bool {
-	p.mu.RLock()
-	defer p.mu.RUnlock()
-	return p.contents.services[name] != nil
+	byName := func(a, b *Configuration) int { return strings.Compare(a.Name, b.Name) }
+	return slices.SortedFunc(maps.Values(p.loaded.Load().configurations), byName)
 }
 
 // Configuration returns a configuration, and the sorted names of the services that use it.
 func (p *Project) Configuration(name string) (c *Configuration, usedBy []string, err error) {
-	p.mu.RLock()
-	defer p.mu.RUnlock()
-	if c = p.contents.configurations[name]; c == nil {
-		return nil, nil, p.contents.missing(place{configurationsFolder, name})
+	l := p.loaded.Load()
+	if l.configurations[name] == nil {
+		return nil, nil, l.missing(place{configurationsFolder, name})
 	}
-	return c, p.contents.usersOf(name), nil
-}
-
-func (c contents) missing(at place) error {
-	if at.Folder == servicesFolder {
-		return fault.New(fault.NotFound, "no service %.64q; the services are: %s", at.Name, choices[*Service](c.services))
-	}
-	return fault.New(fault.NotFound, "no configuration %.64q; the configurations are: %s", at.Name, choices[*Configuration](c.configurations))
+	return l.configurations[name], l.usersOf(name), nil
 }

@@ -1,12 +1,11 @@
 package project
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -18,22 +17,23 @@ const stagedSuffix = ".saving"
 
 // change is what an edit does to one file.
 type change struct {
-	place
+	fileName
 	// Before is the file's ETag, or "" for a new file.
 	Before string `json:"before"`
 	Delete bool   `json:"delete"`
 	data   []byte
-	model  place // whose permissions a new file takes, if any
+	model  fileName // whose permissions a new file takes, if any
 }
 
-func replace(old, next Document) change {
-	return change{place: next.place, Before: old.ETag, data: next.JSON}
+// replace takes nil for old if next is a new file.
+func replace(old, next *file) change {
+	return change{fileName: next.fileName, Before: old.tag(), data: next.data}
 }
 
-func remove(old Document) change { return change{place: old.place, Before: old.ETag, Delete: true} }
+func remove(old *file) change { return change{fileName: old.fileName, Before: old.etag, Delete: true} }
 
 // target is the file that a save replaces: a symbolic link stays, and what it leads to changes.
-func (d disk) target(at place) string {
+func (d *disk) target(at fileName) string {
 	if path, err := filepath.EvalSymlinks(d.path(at)); err == nil {
 		return path
 	}
@@ -46,20 +46,20 @@ func staged(target string) string {
 
 // save makes all the changes durable, or none. Every new text is on the disk before any file is
 // replaced, so a full disk stops it while nothing has changed. The caller holds the lock.
-func (d disk) save(changes ...change) error {
+func (d *disk) save(changes ...change) error {
 	if err := d.finishJournal(); err != nil {
 		return fault.New(fault.Internal, "cannot finish an earlier edit: %v; nothing was changed", err)
 	}
 	for _, c := range changes {
 		if !d.holds(c.place, c.Before) {
 			return fault.New(fault.PreconditionFailed,
-				"%s was changed on disk since it was loaded; restart the runtime (POST /system/restart, or SIGHUP) to load it", c.place)
+				"%s was changed on disk since it was loaded; to load it, apply the project (sigctl apply) or restart the runtime", c.fileName)
 		}
 	}
 	for i, c := range changes {
 		if err := d.stage(c); err != nil {
 			d.unstage(changes[:i+1])
-			return saveFailure(c.place, err)
+			return saveFailure(c.fileName, err)
 		}
 	}
 	commit := d.applyDirectly
@@ -68,12 +68,12 @@ func (d disk) save(changes ...change) error {
 	}
 	if err := commit(changes); err != nil {
 		d.unstage(changes)
-		return saveFailure(changes[0].place, err)
+		return saveFailure(changes[0].fileName, err)
 	}
 	return nil
 }
 
-func saveFailure(at place, err error) error {
+func saveFailure(at fileName, err error) error {
 	code := fault.Internal
 	switch {
 	case errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS):
@@ -84,9 +84,9 @@ func saveFailure(at place, err error) error {
 	return fault.New(code, "cannot save %s: %v", at, cause(err))
 }
 
-func (d disk) stage(c change) error {
-	target, folder := d.target(c.place), filepath.Join(string(d), c.Folder)
-	for _, path := range []string{string(d), folder, target} {
+func (d *disk) stage(c change) error {
+	target, folder := d.target(c.fileName), filepath.Join(d.dir, c.Folder)
+	for _, path := range []string{d.dir, folder, target} {
 		// A rename would replace a write-protected file, and root would ignore any protection.
 		if info, err := os.Stat(path); err == nil && info.Mode().Perm()&0o222 == 0 {
 			return fs.ErrPermission
@@ -95,28 +95,25 @@ func (d disk) stage(c change) error {
 	if c.Delete {
 		return nil
 	}
-	var indented bytes.Buffer
-	if err := json.Indent(&indented, c.data, "", "  "); err != nil {
-		return err
-	}
-	if indented.WriteByte('\n'); indented.Len() > maxFileSize {
+	if len(c.data) > maxFileSize {
 		return errTooLarge
 	}
-	if os.Mkdir(folder, 0o777) == nil {
-		if err := syncFolder(string(d)); err != nil {
+	mkdirErr := os.Mkdir(folder, 0o777) // It is usually there. If not, the write below says so.
+	if mkdirErr == nil {
+		if err := d.syncFolder(d.dir); err != nil {
 			return err
 		}
 	}
 	model := target
-	if c.model != (place{}) {
+	if c.model != (fileName{}) {
 		model = d.path(c.model)
 	}
-	return writeDurably(staged(target), indented.Bytes(), model)
+	return writeDurably(staged(target), c.data, model)
 }
 
-func (d disk) unstage(changes []change) {
+func (d *disk) unstage(changes []change) {
 	for _, c := range changes {
-		_ = os.Remove(staged(d.target(c.place))) // The next start sweeps up what is left.
+		_ = os.Remove(staged(d.target(c.fileName))) // The next start sweeps up what is left.
 	}
 }
 
@@ -141,20 +138,26 @@ func writeDurably(path string, data []byte, model string) error {
 	return file.Sync()
 }
 
-func (d disk) applyDirectly(changes []change) error {
+func (d *disk) applyDirectly(changes []change) error {
 	if err := d.apply(changes); err != nil {
 		return err
 	}
-	return d.syncFolders(changes)
+	// Every reader now sees the edit, so it has happened, whatever the sync says.
+	if err := d.syncFolders(changes); err != nil {
+		d.log.Error("an edit is saved, but a power cut may undo it: its folder cannot be synced", "file", changes[0].String(), "error", cause(err))
+	}
+	return nil
 }
 
 // apply puts staged files in their places.
-func (d disk) apply(changes []change) error {
+func (d *disk) apply(changes []change) error {
 	for _, c := range changes {
 		var err error
-		if target := d.target(c.place); c.Delete {
-			err = os.Remove(d.path(c.place))
+		if c.Delete {
+			d.cache.forget(d.path(c.fileName))
+			err = os.Remove(d.path(c.fileName))
 		} else {
+			target := d.target(c.fileName)
 			err = os.Rename(staged(target), target)
 		}
 		if err != nil {
@@ -164,15 +167,17 @@ func (d disk) apply(changes []change) error {
 	return nil
 }
 
-func (d disk) syncFolders(changes []change) error {
+func (d *disk) syncFolders(changes []change) error {
 	synced := map[string]bool{}
 	for _, c := range changes {
-		if folder := filepath.Dir(d.target(c.place)); !synced[folder] {
-			if err := syncFolder(folder); err != nil {
-				return err
-			}
-			synced[folder] = true
+		folder := filepath.Dir(d.target(c.fileName))
+		if synced[folder] {
+			continue
 		}
+		if err := d.syncFolder(folder); err != nil {
+			return err
+		}
+		synced[folder] = true
 	}
 	return nil
 }
@@ -187,12 +192,14 @@ func syncFolder(path string) error {
 }
 
 // sweep removes what saves that never took effect have left. The caller holds the lock.
-func (d disk) sweep() {
+func (d *disk) sweep() {
 	for _, folder := range append([]string{"."}, folders...) {
-		entries, _ := os.ReadDir(filepath.Join(string(d), folder))
+		entries, _ := os.ReadDir(filepath.Join(d.dir, folder))
 		for _, entry := range entries {
-			if name := entry.Name(); name[0] == '.' && strings.HasSuffix(name, extension+stagedSuffix) || name == journalName+stagedSuffix {
-				_ = os.Remove(filepath.Join(string(d), folder, name)) // Loading ignores it.
+			saved, isStaged := strings.CutSuffix(entry.Name(), stagedSuffix)
+			isOurs := saved == journalName || strings.HasPrefix(saved, ".") && slices.Contains(extensions[folder], filepath.Ext(saved))
+			if isStaged && isOurs {
+				_ = os.Remove(filepath.Join(d.dir, folder, entry.Name())) // Loading ignores it.
 			}
 		}
 	}

@@ -14,7 +14,10 @@ import (
 func crashInRename(t *testing.T, steps int) (dir string, committed, finished bool) {
 	p, dir := openCopy(t, nil)
 	defer p.Close()
-	changes, _ := p.contents.renaming(p.contents.configurations["Log"], "Out")
+	base := p.loaded.Load()
+	renaming, err := p.draftRename(base, base.configurations["Log"].file, "Out")
+	must(t, err)
+	changes := renaming.changes
 	var all []func() error
 	for _, c := range changes {
 		all = append(all, func() error { return p.disk.stage(c) })
@@ -42,9 +45,9 @@ func TestARenameIsAllOrNothingAfterACrashAtEachStep(t *testing.T) {
 			want, wantDir = renamed, renamedDir
 		}
 		left := onDisk(t, dir)
-		seen, err := disk(dir).load(byName(types))
+		seen, err := Check(dir, Options{Types: types})
 		must(t, err)
-		wantEqual(t, inMemory(&Project{contents: seen}), inMemory(want))
+		wantEqual(t, documents(seen), inMemory(want))
 		wantEqual(t, onDisk(t, dir), left)
 
 		wantEqual(t, inMemory(open(t, dir)), inMemory(want))

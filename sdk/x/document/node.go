@@ -140,22 +140,25 @@ func (n *Node) Clone() *Node {
 
 // Value returns n as a value. Its error is a [*Problem].
 func (n *Node) Value() (value.Value, error) {
-	return n.ValueWith(func(text *Node) (value.Value, error) { return value.String(text.Text), nil })
-}
-
-// ValueWith is [Node.Value] with each string replaced by what convert makes of it.
-func (n *Node) ValueWith(convert func(text *Node) (value.Value, error)) (value.Value, error) {
 	switch n.Kind {
 	case Null:
 		return value.Value{}, n.Problemf("%s", n.whyNull())
 	case String:
-		return convert(n)
+		return value.String(n.Text), nil
 	case Number, Bool:
 		v, err := value.ParseJSON([]byte(n.Text))
 		if err != nil {
 			return v, n.Problemf("%v", errors.Unwrap(err)) // Without its offset, which is not the file's.
 		}
 		return v, nil
+	}
+	return n.ValueWith((*Node).Value)
+}
+
+// ValueWith is [Node.Value] with each scalar replaced by what convert makes of it.
+func (n *Node) ValueWith(convert func(scalar *Node) (value.Value, error)) (value.Value, error) {
+	if n.IsScalar() {
+		return convert(n)
 	}
 	items := make([]value.Value, len(n.Children))
 	entries := make([]value.Entry, len(n.Children))

@@ -1,8 +1,8 @@
-package project
+// Package plan compiles a service's document, in either of its forms, to a flat plan with its
+// parameters bound. The host runs plans, and sigctl compares them when it converts a project.
+package plan
 
 import (
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -10,19 +10,23 @@ import (
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/document"
 	"github.com/sighost/sighost/sdk/x/flow"
 	"github.com/sighost/sighost/sdk/x/hint"
 )
 
 // Plan is a compiled service. It never changes.
 type Plan struct {
-	Name      string
-	AutoStart bool
-	KeepState bool
+	Name        string
+	Description string
+	AutoStart   bool
+	KeepState   bool
 	// Instances and Links are in the file's order.
 	Instances []Instance
 	Links     []terminal.Link
-	// unfit is set if the capsule types have been replaced by some that the service does not fit.
+	// Waiting says that it uses a capsule type which a module that is not up yet may provide.
+	Waiting bool
+	// unfit is why it cannot run.
 	unfit error
 }
 
@@ -33,46 +37,36 @@ type Instance struct {
 	Configuration string
 	Description   string
 	// At is the editor's position, or nil.
-	At   *[2]float64
+	At *[2]float64
+	// Type has the inputs that links name, if it is of that kind.
 	Type capsule.Type
 	// Properties are checked and complete, with the parameters bound.
 	Properties capsule.Properties
-	given      map[string]value.Value
+	// given leaves out the defaults.
+	given map[string]value.Value
+	// known is false if Type has only a name.
+	known bool
 }
 
-// Plan returns what a start of the service would run now.
-func (p *Project) Plan(service string) (*Plan, error) {
-	p.mu.RLock()
-	defer p.mu.RUnlock()
-	return p.contents.plan(service, *p.types.Load())
+// Unfit returns a copy of p that cannot run, for that reason.
+func (p *Plan) Unfit(reason error) *Plan {
+	unfit := *p
+	unfit.unfit = reason
+	return &unfit
 }
 
-func (c contents) plan(service string, types map[string]capsule.Type) (*Plan, error) {
-	s := c.services[service]
-	if s == nil {
-		return nil, c.missing(place{servicesFolder, service})
+// Rebound returns a copy of p whose instances are built by types, which must be declared as p's own are.
+func (p *Plan) Rebound(types map[string]capsule.Type) *Plan {
+	rebound := *p
+	rebound.Instances = slices.Clone(p.Instances)
+	for i := range rebound.Instances {
+		t := &rebound.Instances[i].Type
+		t.New, t.Check = types[t.Name].New, types[t.Name].Check
 	}
-	plan := &Plan{Name: service, AutoStart: s.AutoStart, Links: s.Links}
-	for _, name := range s.Instances {
-		configuration := c.configurations[name]
-		t, known := types[configuration.Type]
-		if !known {
-			plan.unfit = fmt.Errorf("%s: the capsule type %s is no longer provided", configuration.place, configuration.Type)
-		}
-		unchecked := t
-		unchecked.Check = nil // It passed when the file was read, and may call another process.
-		properties, errs := unchecked.Resolve(configuration.given)
-		if known && len(errs) > 0 {
-			plan.unfit = fmt.Errorf("%s: %w", configuration.place, errors.Join(errs...))
-		}
-		t.Name = configuration.Type
-		plan.Instances = append(plan.Instances, Instance{Name: name, Configuration: name, Type: t, Properties: properties, given: configuration.given})
-	}
-	return plan, nil
+	return &rebound
 }
 
-// Spec returns the plan's graph. It fails only if the capsule types have been replaced by some that
-// do not fit.
+// Spec returns the plan's graph. It fails if the plan is waiting or unfit.
 func (p *Plan) Spec() (flow.Spec, error) {
 	spec := flow.Spec{Service: p.Name, Links: p.Links}
 	for _, instance := range p.Instances {
@@ -99,7 +93,7 @@ func (p *Plan) Instance(name string) (Instance, error) {
 		}
 		names = append(names, instance.Name)
 	}
-	return Instance{}, fault.New(fault.NotFound, "no instance %.64q in the service %q; it has: %s", name, p.Name, hint.List(names))
+	return Instance{}, fault.New(fault.NotFound, "no instance %.64q in the service %q; it has: %s", name, p.Name, document.Choices(name, slices.Values(names)))
 }
 
 // Resolve checks that the plan has a terminal, and settles its direction.
@@ -116,6 +110,7 @@ func (p *Plan) Resolve(ref terminal.Ref) (terminal.Ref, error) {
 		return ref.With(terminal.Out), nil
 	}
 	wanted := map[terminal.Dir]string{"": "terminal", terminal.In: "input", terminal.Out: "output"}[ref.Dir]
-	return ref, fault.New(fault.NotFound, "no %s %.64q at %s/%s; its inputs are: %s; its outputs are: %s",
-		wanted, ref.Terminal, ref.Service, ref.Instance, hint.List(t.Inputs), hint.List(t.Outputs))
+	return ref, fault.New(fault.NotFound, "no %s %.64q at %s/%s; its inputs are: %s; its outputs are: %s%s",
+		wanted, ref.Terminal, ref.Service, ref.Instance, hint.List(t.Inputs), hint.List(t.Outputs),
+		hint.Near(ref.Terminal, slices.Concat(t.Inputs, t.Outputs)))
 }

@@ -1,0 +1,189 @@
+package project
+
+import (
+	"bytes"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/sighost/sighost/sdk/capsule"
+	"github.com/sighost/sighost/sdk/terminal"
+	"github.com/sighost/sighost/sdk/x/document"
+	"github.com/sighost/sighost/sdk/x/plan"
+)
+
+// checker calls a type's Check. With nil, properties are checked only against their declarations.
+type checker = func(capsule.Type, capsule.Properties) error
+
+// with returns l with the changed files in place of its own; nil stands for a file that is gone. Only
+// they are compiled, and the services that list one of them. The reports are those of what was compiled.
+func (l *Loaded) with(changed map[place]*file, check checker) (*Loaded, []*document.Report) {
+	next := *l
+	next.base = nil
+	next.configurations, next.services = cloned(l.configurations), cloned(l.services)
+	scope := l.scope
+	scope.Check = check
+
+	var configurationFiles, serviceFiles []*file
+	for at, f := range changed {
+		switch {
+		case f == nil && at.Folder == servicesFolder:
+			delete(next.services, at.Name)
+		case f == nil:
+			delete(next.configurations, at.Name)
+		case at.Folder == servicesFolder:
+			serviceFiles = append(serviceFiles, f)
+		default:
+			configurationFiles = append(configurationFiles, f)
+		}
+	}
+	for _, s := range l.services {
+		if s.isAffectedBy(changed) {
+			serviceFiles = append(serviceFiles, s.file)
+		}
+	}
+
+	var reports []*document.Report
+	for _, c := range compileAll(configurationFiles, func(f *file) *Configuration { return compileConfiguration(f, scope) }) {
+		next.configurations[c.Name] = c
+		reports = append(reports, c.report)
+	}
+	for _, s := range compileAll(serviceFiles, func(f *file) *service { return compileService(f, scope, next.configurations) }) {
+		next.services[s.Name] = s
+		reports = append(reports, s.report)
+	}
+	return &next, sortedByFile(reports)
+}
+
+// cloned is [maps.Clone], but never nil.
+func cloned[M ~map[string]V, V any](m M) M {
+	if m == nil {
+		return M{}
+	}
+	return maps.Clone(m)
+}
+
+// isAffectedBy reports whether s stays as it is, while one of its configurations changes.
+func (s *service) isAffectedBy(changed map[place]*file) bool {
+	if _, itself := changed[s.file.place]; itself || plan.IsOneFile(s.file.root) {
+		return false
+	}
+	for i := range s.plan.Instances {
+		if _, listed := changed[place{configurationsFolder, s.plan.Instances[i].Name}]; listed {
+			return true
+		}
+	}
+	return false
+}
+
+// changesTo returns what turns l's files into these.
+func (l *Loaded) changesTo(files map[place]*file) map[place]*file {
+	changed := map[place]*file{}
+	for at, f := range files {
+		if l.document(at).file != f {
+			changed[at] = f
+		}
+	}
+	for d := range l.documents() {
+		if files[d.file.place] == nil {
+			changed[d.file.place] = nil
+		}
+	}
+	return changed
+}
+
+// rebuilt returns the project that has these files, types and parameters. If the last two are as in l,
+// only the files that differ are compiled.
+func (l *Loaded) rebuilt(files map[place]*file, scope plan.Scope, params plan.Params, check checker) *Loaded {
+	scope.Params = params.Value()
+	start := *l
+	start.scope, start.params, start.services = scope, params, nil
+	if sameScope(l.scope, scope) {
+		start.services = make(map[string]*service, len(l.services))
+		for name, s := range l.services {
+			start.services[name] = &service{s.Document, s.plan.Rebound(scope.Types), s.readsParams}
+		}
+	} else {
+		start.configurations = nil
+	}
+	next, _ := start.with(start.changesTo(files), check)
+	return next
+}
+
+// PlanWith returns the plan that a service has if the entries of overrides replace the parameters.
+// The problems of overrides go to r, and those that they cause in the service are the error.
+func (l *Loaded) PlanWith(name string, overrides *document.Node, r *document.Report) (*Plan, error) {
+	if l.services[name] == nil || overrides == nil {
+		return l.Plan(name)
+	}
+	return l.replanned(l.services[name], l.params.Overridden(overrides, r), new(passedChecks).check)
+}
+
+func (l *Loaded) replanned(s *service, params plan.Params, check checker) (*Plan, error) {
+	alone := new(Loaded).rebuilt(l.filesOf(s), l.scope, params, check)
+	return alone.services[s.Name].plan, document.Refusal(alone.reports()...)
+}
+
+func compileAll[T any](files []*file, compile func(*file) T) []T {
+	results := make([]T, len(files))
+	inParallel(len(files), func(i int) { results[i] = compile(files[i]) })
+	return results
+}
+
+// newCompiler reports what is wrong with the file as a whole.
+func newCompiler(f *file, scope plan.Scope) *plan.Compiler {
+	c := plan.NewCompiler(scope, f.String())
+	if !terminal.ValidName(f.Name) {
+		c.Add(errBadName)
+	}
+	if f.err != nil {
+		c.Add(f.err)
+	}
+	return c
+}
+
+func documentOf(f *file, c *plan.Compiler) Document {
+	d := Document{Name: f.Name, ETag: f.etag, file: f, report: c.Report}
+	if f.root != nil {
+		d.JSON = c.JSON(f.root)
+	}
+	return d
+}
+
+func compileConfiguration(f *file, scope plan.Scope) *Configuration {
+	c := newCompiler(f, scope)
+	instance := c.Configuration(f.Name, f.root)
+	return &Configuration{documentOf(f, c), instance.Type.Name, instance}
+}
+
+func compileService(f *file, scope plan.Scope, listed configurations) *service {
+	c := newCompiler(f, scope)
+	root := f.root
+	if root != nil && root.Kind == document.Null {
+		c.Add(errors.New("is empty; a service has at least the key capsules"))
+		root = nil
+	}
+	s := &service{plan: c.Service(f.Name, root, listed)}
+	s.Document = documentOf(f, c)
+
+	parts := []Document{s.Document}
+	for _, instance := range s.plan.Instances {
+		if configuration := listed[instance.Configuration]; configuration != nil {
+			parts = append(parts, configuration.Document)
+		}
+	}
+	s.readsParams = slices.ContainsFunc(parts, func(d Document) bool { return bytes.Contains(d.JSON, []byte(paramsName)) })
+	// A project with problems is in use only if a module's types have changed under it.
+	for _, part := range parts {
+		if len(part.report.Problems) > 0 {
+			s.plan = s.plan.Unfit(part.report.Problems[0])
+			break
+		}
+	}
+	return s
+}
+
+// strict returns r with its warnings as problems.
+func strict(r *document.Report) *document.Report {
+	return &document.Report{File: r.File, Problems: slices.Concat(r.Problems, r.Warnings)}
+}

@@ -1,0 +1,182 @@
+package project
+
+import (
+	"maps"
+
+	"github.com/sighost/sighost/sdk/capsule"
+	"github.com/sighost/sighost/sdk/x/document"
+	"github.com/sighost/sighost/sdk/x/plan"
+)
+
+// Check loads the project in dir, or reports every problem, one a line. What a start only warns of is
+// a problem here. It takes no lock and writes nothing.
+func Check(dir string, options Options) (*Loaded, error) {
+	l, reports, err := newProject(dir, options).load(scopeOf(options.Types), options.Overrides)
+	if err != nil {
+		return nil, err
+	}
+	for i, r := range reports {
+		reports[i] = strict(r)
+	}
+	return l, document.Refusal(reports...)
+}
+
+// CapsuleTypes returns the names of the types that the files in dir use, as far as they can be read.
+func CapsuleTypes(dir string) []string {
+	found, _ := newDisk(dir, nil).scan() // Loading reports what is wrong.
+	var types []string
+	for _, f := range found.files {
+		types = append(types, plan.CapsuleTypes(f.root)...)
+	}
+	return types
+}
+
+// Prepare reads and checks the project on disk, and changes nothing. What has not changed since the
+// last time is not read or compiled again, and no module is asked again about the same properties.
+func (p *Project) Prepare(types []capsule.Type, overrides Overrides) (*Loaded, error) {
+	return p.prepare(scopeOf(types), overrides)
+}
+
+func (p *Project) prepare(scope plan.Scope, overrides Overrides) (*Loaded, error) {
+	l, reports, err := p.load(scope, overrides)
+	if err == nil {
+		err = document.Refusal(reports...)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+// load fails only if there is nothing to compile.
+func (p *Project) load(scope plan.Scope, overrides Overrides) (*Loaded, []*document.Report, error) {
+	p.editing.Lock() // Or it could see half of a rename.
+	base := p.loaded.Load()
+	found, err := p.disk.scan()
+	p.editing.Unlock()
+	if err != nil {
+		return nil, nil, err
+	}
+	params, reports := p.disk.readParams(overrides)
+	if params == nil {
+		return nil, nil, document.Refusal(reports...)
+	}
+	l := base.rebuilt(found.files, scope, params, p.checks.check)
+	l.base, l.overrides, l.passedOver = base, overrides, found.passedOver
+	return l, append(reports, l.reports()...), nil
+}
+
+// Commit takes what was prepared into use, with its capsule types. Edits that were saved meanwhile stay,
+// unless they do not fit it: then their files count as changed on disk.
+func (p *Project) Commit(prepared *Loaded) {
+	p.editing.Lock()
+	defer p.editing.Unlock()
+	var edits map[place]*file
+	if current := p.loaded.Load(); current != prepared.base {
+		edits = prepared.base.changesTo(current.files())
+	}
+	next, reports := prepared.with(edits, nil)
+	if document.Refusal(reports...) != nil {
+		next, _ = prepared.with(nil, nil)
+	}
+	p.loaded.Store(next)
+
+	if len(next.passedOver) > 0 {
+		p.disk.log.Warn("passed over " + next.passedOverText())
+	}
+	p.logWarnings(next.reports())
+}
+
+func (p *Project) logWarnings(reports []*document.Report) {
+	for _, r := range reports {
+		for _, warning := range r.Warnings {
+			p.disk.log.Warn("an expression can never be decided", "problem", warning.Error())
+		}
+	}
+}
+
+// CheckDisk reports why [Project.Reload] would fail, and changes nothing.
+func (p *Project) CheckDisk() error {
+	l := p.loaded.Load()
+	_, err := p.prepare(l.scope, l.overrides)
+	return err
+}
+
+// Reload reads the disk again, and keeps the old contents if that fails. Either way it ends a suspension.
+func (p *Project) Reload() error {
+	defer p.suspended.Store(false)
+	p.claim()
+	l := p.loaded.Load()
+	next, err := p.prepare(l.scope, l.overrides)
+	if err != nil {
+		return err
+	}
+	if len(next.services) == 0 {
+		p.disk.log.Warn(noServices, "project", p.disk.dir)
+	} else {
+		p.disk.log.Info("project loaded", "services", len(next.services))
+	}
+	p.Commit(next)
+	return nil
+}
+
+// claim takes the right to write if it can, and then repairs what a crash has left. Loading does without
+// the repair, and reports a journal that cannot be followed.
+func (p *Project) claim() {
+	p.editing.Lock()
+	defer p.editing.Unlock()
+	p.lock.take(p.disk.dir)
+	if p.lock.refusal != nil {
+		return
+	}
+	err := p.disk.finishJournal()
+	if err == nil {
+		p.disk.sweep()
+	}
+}
+
+// ChangedOnDisk reports whether the files say something else of a service than what is loaded.
+// While they have not changed, it costs a stat for each.
+func (p *Project) ChangedOnDisk(name string) bool {
+	l := p.loaded.Load()
+	s := l.services[name]
+	if s == nil {
+		return false
+	}
+	for _, f := range l.filesOf(s) {
+		if p.disk.read(f.fileName).tag() != f.etag {
+			return true
+		}
+	}
+	if !s.readsParams {
+		return false
+	}
+	params, reports := p.disk.readParams(l.overrides)
+	switch {
+	case document.Refusal(reports...) != nil:
+		return true
+	case maps.Equal(params, l.params):
+		return false
+	}
+	next, err := l.replanned(s, params, nil)
+	return err != nil || !next.Same(s.plan)
+}
+
+// Refresh loads a service from disk, with its configurations and the parameters. If they are invalid,
+// nothing changes. Other services' files count only where they share what has changed.
+func (p *Project) Refresh(name string) error {
+	_, err := p.update(false, func(base *Loaded) (draft, error) {
+		next, err := p.refreshed(base, name)
+		return draft{next: next}, err
+	})
+	if err != nil {
+		return err
+	}
+	l := p.loaded.Load()
+	if s := l.services[name]; s != nil {
+		for at := range l.filesOf(s) {
+			p.logWarnings([]*document.Report{l.document(at).report})
+		}
+	}
+	return nil
+}

@@ -1,0 +1,82 @@
+package project
+
+import (
+	"maps"
+
+	"github.com/sighost/sighost/sdk/fault"
+	"github.com/sighost/sighost/sdk/terminal"
+	"github.com/sighost/sighost/sdk/x/document"
+	"github.com/sighost/sighost/sdk/x/plan"
+)
+
+// refreshed returns base with one service as it is on disk.
+func (p *Project) refreshed(base *Loaded, name string) (*Loaded, error) {
+	changed, err := p.changesOf(base, name)
+	if err != nil {
+		return nil, err
+	}
+	params, reports := p.disk.readParams(base.overrides)
+	if err := document.Refusal(reports...); err != nil {
+		if s := base.services[name]; s == nil || s.readsParams || len(changed) > 0 {
+			return nil, err
+		}
+		params = base.params
+	}
+	next, err := p.compileChanges(base, changed, params)
+	if err == nil {
+		return next, nil
+	}
+	// A service that shares a changed configuration or parameter may have been adapted on disk too.
+	found, scanErr := p.disk.scan()
+	if scanErr != nil {
+		return nil, scanErr
+	}
+	maps.Copy(changed, found.files)
+	wider, widerErr := p.compileChanges(base, changed, params)
+	if widerErr != nil {
+		return nil, err
+	}
+	return wider, nil
+}
+
+func (p *Project) compileChanges(base *Loaded, changed map[place]*file, params plan.Params) (*Loaded, error) {
+	if maps.Equal(params, base.params) {
+		if len(changed) == 0 {
+			return base, nil
+		}
+		next, reports := base.with(changed, p.checks.check)
+		return next, document.Refusal(reports...)
+	}
+	files := base.files()
+	maps.Copy(files, changed)
+	maps.DeleteFunc(files, func(_ place, f *file) bool { return f == nil })
+	next := base.rebuilt(files, base.scope, params, p.checks.check)
+	return next, document.Refusal(next.reports()...)
+}
+
+// changesOf returns the files of a service that differ from base's.
+func (p *Project) changesOf(base *Loaded, name string) (map[place]*file, error) {
+	at := place{servicesFolder, name}
+	if !terminal.ValidName(name) {
+		return nil, base.missing(at)
+	}
+	own := p.disk.find(at)
+	switch {
+	case own == nil && base.services[name] == nil:
+		return nil, base.missing(at)
+	case own == nil:
+		return nil, fault.New(fault.NotFound, "%s has been removed from the disk; put it back, or apply the project to remove the service", base.services[name].file)
+	}
+	files := map[place]*file{at: own}
+	for _, listed := range plan.Listed(own.root) {
+		if terminal.ValidName(listed) {
+			configuration := place{configurationsFolder, listed}
+			files[configuration] = p.disk.find(configuration)
+		}
+	}
+	if err := p.disk.overlayJournal(files); err != nil {
+		return nil, fault.New(fault.InvalidConfig, "%v", err)
+	}
+	maps.DeleteFunc(files, func(at place, f *file) bool { return base.document(at).file == f })
+	return files, nil
+}

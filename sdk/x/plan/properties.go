@@ -1,0 +1,215 @@
+package plan
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/sighost/sighost/sdk/capsule"
+	"github.com/sighost/sighost/sdk/expr"
+	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/document"
+	"github.com/sighost/sighost/sdk/x/hint"
+)
+
+// millisSuffix ends the name of a property that may also be written without it, as a duration.
+const millisSuffix = "_ms"
+
+// propertyReader reads the properties of one instance.
+type propertyReader struct {
+	*Compiler
+	// holder is the object that a missing property is reported at.
+	holder *document.Node
+	// oneFile says that ${…} is filled in. In the released form strings are literal.
+	oneFile        bool
+	problemsBefore int
+	// By the property's declared name. One that could not be read has a node and no value.
+	nodes map[string]*document.Node
+	given map[string]value.Value
+}
+
+func (c *Compiler) newPropertyReader(holder *document.Node, oneFile bool) *propertyReader {
+	return &propertyReader{
+		Compiler: c, holder: holder, oneFile: oneFile, problemsBefore: len(c.Problems),
+		nodes: map[string]*document.Node{}, given: map[string]value.Value{},
+	}
+}
+
+func (r *propertyReader) read(instance *Instance, entries []*document.Node) {
+	if !instance.known {
+		return
+	}
+	for _, entry := range entries {
+		p, declared := propertyFor(instance.Type, entry.Key)
+		if !declared {
+			r.At(entry, "%s has no such property; it has: %s", instance.Type.Name, propertyHint{r, instance.Type, entry.Key})
+			continue
+		}
+		if first := r.nodes[p.Name]; first != nil {
+			r.At(entry, "is also given as %s, on line %d", first.Key, first.Line)
+			continue
+		}
+		r.nodes[p.Name] = entry
+		v, err := r.value(p, entry)
+		if err != nil {
+			r.Add(err)
+			continue
+		}
+		r.given[p.Name] = v
+	}
+	r.resolve(instance)
+}
+
+// propertyFor returns the property that key names. NAME stands for NAME_ms, unless it is a property itself.
+func propertyFor(t capsule.Type, key string) (capsule.Property, bool) {
+	i := slices.IndexFunc(t.Properties, func(p capsule.Property) bool { return p.Name == key })
+	if i < 0 {
+		i = slices.IndexFunc(t.Properties, func(p capsule.Property) bool { return p.Name == key+millisSuffix })
+	}
+	if i < 0 {
+		return capsule.Property{}, false
+	}
+	return t.Properties[i], true
+}
+
+// propertyHint prints as a type's properties, and the key that was probably meant.
+type propertyHint struct {
+	reader *propertyReader
+	t      capsule.Type
+	wrong  string
+}
+
+func (h propertyHint) String() string {
+	var declared, keys []string
+	for _, p := range h.t.Properties {
+		declared = append(declared, p.Name)
+		keys = append(keys, p.Name, strings.TrimSuffix(p.Name, millisSuffix))
+	}
+	if h.reader.oneFile {
+		keys = append(keys, instanceKeys...)
+	}
+	return hint.List(declared) + hint.Near(h.wrong, keys)
+}
+
+// value returns what the capsule is to get for p. Its error is a [*document.Problem].
+func (r *propertyReader) value(p capsule.Property, n *document.Node) (value.Value, error) {
+	wantsString := p.Type == value.KindString.String()
+	switch {
+	case n.Key != p.Name:
+		return r.millis(p, n)
+	case wantsString && p.Syntax == capsule.SyntaxExpression:
+		return r.expression(p, n)
+	case wantsString && !n.IsScalar():
+		return value.Value{}, n.Problemf("must be a string, not %s; if it is text that starts with { or [, put it in quotes", n.Kind)
+	}
+	return n.ValueWith(func(scalar *document.Node) (value.Value, error) {
+		return r.scalar(p, scalar, wantsString || p.Syntax != "")
+	})
+}
+
+// scalar reads a property's value, or one inside its list or map.
+func (r *propertyReader) scalar(p capsule.Property, n *document.Node, wantsString bool) (value.Value, error) {
+	if p.Syntax == capsule.SyntaxExpression {
+		return r.expression(p, n)
+	}
+	text, isText := n.AsText()
+	switch {
+	case !isText, n.Kind != document.String && !wantsString:
+		return n.Value()
+	case n.Kind != document.String:
+		r.spelled[n] = true
+	}
+	if err := cutShort(n); err != nil {
+		return value.Value{}, err
+	}
+	if p.Syntax == capsule.SyntaxTemplate {
+		return r.template(p, n, text)
+	}
+	v, err := r.settle(n, text)
+	if wantsString && v.Depth() == 0 && v.Kind() != value.KindString {
+		v = value.String(v.String()) // A lone ${…} gave a number or a bool.
+	}
+	return v, err
+}
+
+// settle fills in the ${…} of a text that is no template.
+func (r *propertyReader) settle(n *document.Node, text string) (value.Value, error) {
+	if !r.oneFile {
+		return value.String(text), nil
+	}
+	v, err := expr.SettleTemplate(text, r.Params, nil)
+	if err != nil {
+		return v, n.Problemf("%v%s", err, commentCure(n))
+	}
+	return v, nil
+}
+
+func (r *propertyReader) template(p capsule.Property, n *document.Node, text string) (value.Value, error) {
+	if !r.oneFile {
+		return value.String(expr.QuoteTemplate(text)), nil
+	}
+	variables := p.Variables
+	if len(variables) == 0 {
+		variables = []string{"input"}
+	}
+	settled, err := expr.SettleTemplate(text, r.Params, variables)
+	if err == nil {
+		text, _ = settled.AsString()
+		_, err = expr.ParseTemplate(text, variables)
+	}
+	if err != nil {
+		return settled, n.Problemf("%v%s", err, commentCure(n))
+	}
+	return settled, nil
+}
+
+func (r *propertyReader) millis(p capsule.Property, n *document.Node) (value.Value, error) {
+	v, err := n.Value()
+	if n.Kind == document.String {
+		v, err = r.settle(n, n.Text)
+	}
+	if err != nil {
+		return v, err
+	}
+	duration, err := Duration(v)
+	if err != nil {
+		return v, n.Problemf("%v; a number of milliseconds goes in %s", err, p.Name)
+	}
+	return value.Int(duration.Milliseconds()), nil
+}
+
+var numberSign = regexp.MustCompile(`^#\d`)
+
+// cutShort refuses text such as Pump #3, of which YAML keeps only the first word.
+func cutShort(n *document.Node) error {
+	if n.Kind != document.String || !numberSign.MatchString(n.Comment) {
+		return nil
+	}
+	return n.Problemf("YAML takes %.32q for a comment; put the whole value in quotes, or a space after the #", n.Comment)
+}
+
+// commentCure adds to the error of a text that a comment may have cut short.
+func commentCure(n *document.Node) string {
+	if n.Comment == "" {
+		return ""
+	}
+	return `; YAML takes " #" for the start of a comment, so if the value goes on there, put all of it in double quotes`
+}
+
+var otherBools = regexp.MustCompile(`^(?i:yes|no|on|off)$`)
+
+// typeCure adds to the error of a value that its type refused.
+func typeCure(n *document.Node, property string) string {
+	if n.Kind != document.String || n.Key != property {
+		return ""
+	}
+	short, isMillis := strings.CutSuffix(property, millisSuffix)
+	_, notDuration := Duration(value.String(n.Text))
+	switch {
+	case isMillis && notDuration == nil:
+		return "; with a unit, write " + short + ": " + n.Text
+	case otherBools.MatchString(n.Spelling):
+		return "; only true and false are bools in YAML 1.2"
+	}
+	return ""
+}
