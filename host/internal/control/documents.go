@@ -8,6 +8,8 @@ import (
 	"github.com/sighost/sighost/sdk/manage"
 )
 
+func init() { handle(manage.CheckService, (*call).checkService) }
+
 func (c *call) edit() project.Edit {
 	return project.Edit{
 		Name: c.Arguments[0], Body: c.Body, Patch: c.Operation.Method == http.MethodPatch,
@@ -38,6 +40,21 @@ func (c *call) putService(context.Context) (any, error) {
 	c.reply.Created = created
 	s, _ := c.engine.Status(saved.Name) // If it has been deleted since, it is not dirty.
 	return manage.ServiceDocument{Document: c.document(saved), Dirty: s.Dirty}, nil
+}
+
+func (c *call) checkService(context.Context) (any, error) {
+	plan, problems, err := c.engine.Project().CheckService(c.edit())
+	if err != nil {
+		return nil, err
+	}
+	checked := manage.Checked{Problems: []manage.Problem{}, Changes: []manage.Change{}}
+	for _, p := range problems {
+		checked.Problems = append(checked.Problems, manage.Problem{Field: p.Field, Line: p.Line, Message: p.Message})
+	}
+	if plan != nil {
+		checked.Changes = orEmpty(c.engine.Diff(plan))
+	}
+	return checked, nil
 }
 
 func (c *call) deleteService(ctx context.Context) (any, error) {

@@ -144,7 +144,7 @@ func TestTypesThatNoLongerFitFailTheNextStart(t *testing.T) {
 	r := start(t, nil)
 	r.SetTypes(nil)
 	r.want(r.inject(in, 1), nil)
-	if status := r.do(r.Restart, "main", manage.Failed); !strings.Contains(status.Error, "relay is no longer provided") {
+	if status := r.do(r.Restart, "main", manage.Failed); !strings.Contains(status.Error, `no capsule type "relay"`) {
 		t.Error(status.Error)
 	}
 }

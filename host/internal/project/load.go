@@ -1,8 +1,6 @@
 package project
 
 import (
-	"maps"
-
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/x/document"
 	"github.com/sighost/sighost/sdk/x/plan"
@@ -135,48 +133,3 @@ func (p *Project) claim() {
 	}
 }
 
-// ChangedOnDisk reports whether the files say something else of a service than what is loaded.
-// While they have not changed, it costs a stat for each.
-func (p *Project) ChangedOnDisk(name string) bool {
-	l := p.loaded.Load()
-	s := l.services[name]
-	if s == nil {
-		return false
-	}
-	for _, f := range l.filesOf(s) {
-		if p.disk.read(f.fileName).tag() != f.etag {
-			return true
-		}
-	}
-	if !s.readsParams {
-		return false
-	}
-	params, reports := p.disk.readParams(l.overrides)
-	switch {
-	case document.Refusal(reports...) != nil:
-		return true
-	case maps.Equal(params, l.params):
-		return false
-	}
-	next, err := l.replanned(s, params, nil)
-	return err != nil || !next.Same(s.plan)
-}
-
-// Refresh loads a service from disk, with its configurations and the parameters. If they are invalid,
-// nothing changes. Other services' files count only where they share what has changed.
-func (p *Project) Refresh(name string) error {
-	_, err := p.update(false, func(base *Loaded) (draft, error) {
-		next, err := p.refreshed(base, name)
-		return draft{next: next}, err
-	})
-	if err != nil {
-		return err
-	}
-	l := p.loaded.Load()
-	if s := l.services[name]; s != nil {
-		for at := range l.filesOf(s) {
-			p.logWarnings([]*document.Report{l.document(at).report})
-		}
-	}
-	return nil
-}

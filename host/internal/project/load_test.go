@@ -67,13 +67,14 @@ var brokenFiles = []struct{ file, text, want string }{
 	{"configurations/X.cfg", `{"type":"relay","Attr_Value":{}}`, `Attr_Value: unknown key; the keys here are: type, attr_value`},
 	{"configurations/X.cfg", `{"type":"relay","a\nb":1}`, `["a\nb"]: unknown key`},
 	{"configurations/X.cfg", `{"type":"relay","attr_value":null}`, `attr_value: must be an object, not null`},
-	{"configurations/X.cfg", `{"type":"ticker","attr_value":{"interval":1}}`, `attr_value.interval: ticker has no such property; it has: interval_ms`},
+	{"configurations/X.cfg", `{"type":"ticker","attr_value":{"interval":1}}`, `attr_value.interval: 1 is no duration`},
+	{"configurations/X.cfg", `{"type":"ticker","attr_value":{"period":1}}`, `attr_value.period: ticker has no such property; it has: interval_ms (line 1)`},
 	{"configurations/X.cfg", `{"type":"ticker","attr_value":{"interval_ms":1,"interval_\u006ds":2}}`, `attr_value.interval_ms: the key is given twice`},
 	{"configurations/X.cfg", `{"type":"ticker","attr_value":{"interval_ms":0}}`, `attr_value.interval_ms: must be at least 1`},
 	{"configurations/X.cfg", `{"type":"ticker","attr_value":{"interval_ms":"5"}}`, `attr_value.interval_ms: must be of type int`},
 	{"configurations/X.cfg", `{"type":"ticker","attr_value":{"interval_ms":9223372036854775808}}`, `attr_value.interval_ms: 9223372036854775808 does not fit`},
 	{"configurations/X.cfg", `{"type":"filter"}`, `attr_value.condition: is required`},
-	{"configurations/X.cfg", `{"type":"filter","attr_value":{"condition":[]}}`, `attr_value.condition: must be an int, a double, a bool or a string, not a list`},
+	{"configurations/X.cfg", `{"type":"filter","attr_value":{"condition":null}}`, `attr_value.condition: must not be null`},
 	{"configurations/X.cfg", `{"type":"filter","attr_value":{"condition":"input >"}}`, `attr_value.condition: `},
 	{"configurations/X copy.cfg", `{"type":"relay"}`, `the name must be 1 to 63 letters`},
 	{"services/x.cfg", `{"autostart":true}`, `autostart: unknown key; the keys here are: auto_start, execution`},
@@ -117,7 +118,7 @@ func TestEveryProblemIsReportedAndNoneTwice(t *testing.T) {
 	}
 	wantEqual(t, got, []string{
 		"configurations/Gate.cfg line 1, column 1",
-		"configurations/Sim.cfg attr_value.end", "configurations/Sim.cfg attr_value.interval_ms", "configurations/Sim.cfg attr_value.ned",
+		"configurations/Sim.cfg attr_value.ned", "configurations/Sim.cfg attr_value.end", "configurations/Sim.cfg attr_value.interval_ms",
 		"services/spare.cfg auto_start",
 	})
 }

@@ -99,6 +99,8 @@ func (r *propertyReader) value(p capsule.Property, n *document.Node) (value.Valu
 		return r.millis(p, n)
 	case wantsString && p.Syntax == capsule.SyntaxExpression:
 		return r.expression(p, n)
+	case n.Kind == document.Null:
+		return n.Value()
 	case wantsString && !n.IsScalar():
 		return value.Value{}, n.Problemf("must be a string, not %s; if it is text that starts with { or [, put it in quotes", n.Kind)
 	}
