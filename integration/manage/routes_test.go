@@ -34,7 +34,7 @@ var tour = []struct {
 		`{"name":"Big","configuration":"Big","type":"filter","inputs":["D"],"outputs":["true","false"],"failed":0},` +
 		`{"name":"In","configuration":"In","type":"relay","inputs":["D"],"outputs":["D"],"failed":0}],` +
 		`"links":[{"from":{"instance":"In","terminal":"D"},"to":{"instance":"Big","terminal":"D"}}]}`},
-	{"GET /services/mian", "", 404, `{"error":"not_found","message":"no service \"mian\"; the services are: main, spare"}`},
+	{"GET /services/mian", "", 404, `{"error":"not_found","message":"no service \"mian\"; the services are: main, spare; did you mean main?"}`},
 	{"GET /services/main/instances/Big", "", 200, `{"name":"Big","service":"main","configuration":"Big","type":"filter","properties":{"condition":"input > 10"}}`},
 	{"GET /services/main/instances/In", "", 200, `…"properties":{}}`},
 	{"GET /services/main/instances/big", "", 404, `…it has: In, Big"}`},

@@ -83,7 +83,8 @@ func (e *Engine) StartAuto() {
 	e.autoStart.Store(true)
 	var group sync.WaitGroup
 	var started atomic.Int64
-	for _, plan := range e.project.Services() {
+	plans := e.project.Services()
+	for _, plan := range plans {
 		if !plan.AutoStart {
 			continue
 		}
@@ -95,7 +96,7 @@ func (e *Engine) StartAuto() {
 		})
 	}
 	group.Wait()
-	e.log.Info("services started", "count", started.Load())
+	e.log.Info("services started", "count", started.Load(), "found", len(plans))
 }
 
 // StopAll stops all services at once, within 5 s, and writes the state of those that keep it.

@@ -111,8 +111,6 @@ func (p *Project) Reload() error {
 	}
 	if len(next.services) == 0 {
 		p.disk.log.Warn(noServices, "project", p.disk.dir)
-	} else {
-		p.disk.log.Info("project loaded", "services", len(next.services))
 	}
 	p.Commit(next)
 	return nil

@@ -33,7 +33,8 @@ func scopeOf(types []capsule.Type) plan.Scope {
 // sameScope reports whether every document compiles to the same in both.
 func sameScope(a, b plan.Scope) bool {
 	sameDeclaration := func(x, y capsule.Type) bool {
-		x.New, x.Check, y.New, y.Check = nil, nil, nil, nil
+		x.New, x.Check, x.CheckInputs = nil, nil, nil
+		y.New, y.Check, y.CheckInputs = nil, nil, nil
 		return reflect.DeepEqual(x, y)
 	}
 	return a.Pending == b.Pending && a.Params == b.Params && maps.EqualFunc(a.Types, b.Types, sameDeclaration)

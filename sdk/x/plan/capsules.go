@@ -39,10 +39,7 @@ func (g *graph) readCapsules(capsules *document.Node) {
 	for i, entry := range capsules.Children {
 		instance := &g.plan.Instances[i]
 		g.readFrom(instance, entry.Get("from"))
-		if defaults := entry.Get("defaults"); defaults != nil {
-			entry = defaults
-		}
-		g.checkDefaults(instance, entry)
+		g.checkInputs(instance, entry)
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/sighost/sighost/sdk/capsule"
-	"github.com/sighost/sighost/sdk/expr"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
 	"github.com/sighost/sighost/sdk/x/document"
@@ -142,7 +141,7 @@ func (r *propertyReader) resolve(instance *Instance) {
 	instance.given = r.given
 	instance.Properties, errs = t.Resolve(r.given)
 	for _, err := range errs {
-		if errors.Is(err, expr.ErrType) && len(r.Warnings) > 0 {
+		if !capsule.PreventsRunning(err) && len(r.Warnings) > 0 {
 			continue // It is among them.
 		}
 		wrong, ok := errors.AsType[*capsule.PropertyError](err)

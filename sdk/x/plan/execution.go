@@ -92,7 +92,7 @@ func (g *graph) readExecution(execution *document.Node, configurations Configura
 		g.readReceivers(&g.plan.Instances[i], entry.Get("receivers"))
 	}
 	for i, entry := range entries {
-		g.checkDefaults(&g.plan.Instances[i], entry)
+		g.checkInputs(&g.plan.Instances[i], entry)
 	}
 }
 

@@ -1,9 +1,12 @@
 package plan
 
 import (
+	"cmp"
+	"errors"
 	"maps"
 	"slices"
 
+	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/x/document"
 )
@@ -57,8 +60,6 @@ func (g *graph) useInput(instance *Instance, input string, at *document.Node) {
 		g.At(at, "the name of an input must be %s", terminal.NameRule)
 	case t.LinkedInputs && input == terminal.Default:
 		g.At(at, "is required: the inputs of %s (%s) are what its links name", instance.Name, t.Name)
-	case t.LinkedInputs && input == "key" && instance.Properties.Has("key"):
-		g.At(at, "an input of %s cannot be named key, since its output has a field of that name", instance.Name)
 	default:
 		place, _ := slices.BinarySearch(t.Inputs, input)
 		t.Inputs = slices.Insert(t.Inputs, place, input)
@@ -73,15 +74,18 @@ func (g *graph) link(link terminal.Link, at *document.Node, what string) {
 	g.plan.Links = append(g.plan.Links, link)
 }
 
-// checkDefaults finds an entry of a join's defaults that names none of its inputs.
-func (g *graph) checkDefaults(instance *Instance, at *document.Node) {
-	if !instance.Type.LinkedInputs {
+// checkInputs lets a type refuse the inputs that links have named. entry declares the instance.
+func (g *graph) checkInputs(instance *Instance, entry *document.Node) {
+	if instance.Type.CheckInputs == nil {
 		return
 	}
-	inputs := instance.Type.Inputs
-	for name := range instance.given["defaults"].Fields() {
-		if !slices.Contains(inputs, name) {
-			g.At(at, "%s has a default for %.64q, but no link to such an input; it has: %s", instance.Name, name, document.Choices(name, slices.Values(inputs)))
-		}
+	err := instance.Type.CheckInputs(instance.Properties, instance.Type.Inputs)
+	if err == nil {
+		return
 	}
+	if wrong, ok := errors.AsType[*capsule.PropertyError](err); ok && entry.Get(wrong.Property) != nil {
+		g.At(entry.Get(wrong.Property), "%v", wrong.Err)
+		return
+	}
+	g.At(cmp.Or(entry.Get("from"), entry), "%v", err)
 }
