@@ -111,7 +111,7 @@ func (c *conversation) exchange(life context.Context, opening []*pb.CapsuleInput
 	if err != nil {
 		return err
 	}
-	outputs := &inbox{stream: c.stream}
+	outputs := newInbox(c.stream)
 	helpers.Go(func() { c.sendAll(life, opening) })
 	helpers.Go(func() {
 		select {

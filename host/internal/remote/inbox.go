@@ -2,7 +2,6 @@ package remote
 
 import (
 	"errors"
-	"sync"
 
 	"google.golang.org/protobuf/proto"
 
@@ -19,19 +18,24 @@ var errReadAhead = errors.New("it sent more than the host can hold while its mod
 type inbox struct {
 	stream pb.Module_RunCapsuleClient
 
-	mu    sync.Mutex // held through a Recv by next
-	mark  uint64     // the highest that next has read
+	// turn is full while next waits in Recv, and guards what follows.
+	turn  chan struct{}
+	mark  uint64 // the highest that next has read
 	err   error
 	ahead *wire.Backlog[pb.CapsuleOutput] // set once readAhead does the reading
 }
 
+func newInbox(stream pb.Module_RunCapsuleClient) *inbox {
+	return &inbox{stream: stream, turn: make(chan struct{}, 1)}
+}
+
 func (in *inbox) next() (*pb.CapsuleOutput, error) {
-	in.mu.Lock()
+	in.turn <- struct{}{}
 	if ahead := in.ahead; ahead != nil {
-		in.mu.Unlock()
+		<-in.turn
 		return ahead.Next()
 	}
-	defer in.mu.Unlock()
+	defer func() { <-in.turn }()
 	output, err := in.stream.Recv()
 	in.mark, in.err = max(in.mark, output.GetMark()), err
 	return output, err
@@ -41,10 +45,10 @@ func (in *inbox) next() (*pb.CapsuleOutput, error) {
 // in the service. What the host holds for the service counts as delivered: onMark gets its marks.
 func (in *inbox) readAhead(onMark func(uint64)) {
 	ahead := wire.NewBacklog[pb.CapsuleOutput]()
-	in.mu.Lock()
+	in.turn <- struct{}{}
 	in.ahead = ahead
 	mark, err := in.mark, in.err
-	in.mu.Unlock()
+	<-in.turn
 	onMark(mark)
 
 	const overhead = 256
