@@ -2,10 +2,11 @@
 //
 // A start has these steps, and a failure undoes them in reverse:
 //
-//  1. The modules are launched and describe themselves; their order and settings are checked.
-//  2. The port is opened, and the project is loaded.
-//  3. The modules start in order.
-//  4. The auto_start services start. One that fails is logged and shown as failed.
+//  1. The port and the state folder are opened.
+//  2. The modules are launched and describe themselves; their order and settings are checked.
+//  3. The project is loaded.
+//  4. The modules start in order.
+//  5. The auto_start services start. One that fails is logged and shown as failed.
 //
 // A stop ends the services, then the taps, then the modules in reverse.
 // The methods of a Host may be called from any goroutine.
@@ -20,7 +21,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/sighost/sighost/host/internal/engine"
+	"github.com/sighost/sighost/host/internal/project"
+	"github.com/sighost/sighost/host/internal/supervisor"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/manage"
 )
@@ -43,12 +45,29 @@ func New(config Config) *Host {
 // Check reports what is wrong with the modules, or else every problem of the project, each on a line.
 // It opens no port, starts nothing and writes nothing.
 func (h *Host) Check(ctx context.Context) error {
-	modules, _, err := launchModules(ctx, h.config)
+	modules, err := launchModules(ctx, h.config, supervisor.Trial)
 	if err != nil {
-		return err
+		return inConfigWords(err)
 	}
 	defer modules.Close()
-	return engine.Check(h.config.Project, modules.Types())
+	_, err = project.Check(h.config.Project, h.config.projectOptions(modules.Types()))
+	return inConfigWords(err)
+}
+
+// launchModules runs the modules only to learn their capsule types. Close the plan.
+func launchModules(ctx context.Context, config Config, scope supervisor.Scope) (*supervisor.Plan, error) {
+	if err := config.check(); err != nil {
+		return nil, err
+	}
+	address, err := resolveListen(config.Listen)
+	if err != nil {
+		return nil, err
+	}
+	options, err := config.supervisorOptions(address)
+	if err != nil {
+		return nil, err
+	}
+	return supervisor.New(config.Log).Prepare(ctx, options, scope)
 }
 
 // Start returns once all is running. ctx bounds the start alone. After an error nothing is left.
@@ -59,10 +78,11 @@ func (h *Host) Start(ctx context.Context) error {
 		return errors.New("the host is already running")
 	}
 	r, err := startRuntime(ctx, h.config)
-	if err == nil {
-		h.current.Store(r)
+	if err != nil {
+		return inConfigWords(err)
 	}
-	return err
+	h.current.Store(r)
+	return nil
 }
 
 // Stop returns once all has stopped. It does nothing to a host that is not running.
@@ -92,8 +112,8 @@ func (h *Host) Addr() net.Addr {
 	return nil
 }
 
-// Restart stops and starts the runtime with the project as it is on disk, and keeps the port open
-// meanwhile. If that project is invalid, the old one runs on and the error says why.
+// Restart stops and starts the runtime with the configuration and the project as they are now, and
+// keeps the port open meanwhile. If they are invalid, all runs on as it is, and the error says why.
 func (h *Host) Restart(ctx context.Context) error {
 	r := h.running()
 	if r == nil {
@@ -101,7 +121,7 @@ func (h *Host) Restart(ctx context.Context) error {
 	}
 	done, err := r.requestRestart(ctx)
 	if err != nil {
-		return err
+		return inConfigWords(err)
 	}
 	select {
 	case <-done:
@@ -111,6 +131,18 @@ func (h *Host) Restart(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// Apply reads the configuration, the tokens, the certificate and the project again, and changes only
+// what differs, while services run. If anything is invalid, the project and the modules stay as they
+// are. For a dry run, use [Host.Manage].
+func (h *Host) Apply(ctx context.Context) ([]manage.Change, error) {
+	r := h.running()
+	if r == nil {
+		return nil, errNotRunning
+	}
+	changes, err := r.Apply(ctx, false)
+	return changes, inConfigWords(err)
 }
 
 // Manage returns the management operations, which work whenever the host is running.

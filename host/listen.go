@@ -1,7 +1,6 @@
 package host
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -10,27 +9,45 @@ import (
 	"syscall"
 )
 
-func resolveListen(listen string) (*net.TCPAddr, error) {
-	full := listen
-	if !strings.Contains(listen, ":") {
-		full = ":" + listen
+// fullAddress fills in the ADDR of [ADDR:]PORT.
+func fullAddress(given string) string {
+	switch {
+	case given == "":
+		return ""
+	case strings.HasPrefix(given, ":") && strings.Count(given, ":") == 1:
+		return "127.0.0.1" + given
+	case strings.Contains(given, ":"):
+		return given
+	default:
+		return "127.0.0.1:" + given
 	}
-	name, port, err := net.SplitHostPort(full)
+}
+
+// resolveListen returns nil if no address is given.
+func resolveListen(given string) (*net.TCPAddr, error) {
+	if given == "" {
+		return nil, nil
+	}
+	name, port, err := net.SplitHostPort(fullAddress(given))
 	if err == nil {
 		_, err = strconv.ParseUint(port, 10, 16)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot listen on %.80q: give [ADDR:]PORT, with a port from 0 to 65535 and an IPv6 address in brackets", listen)
+	if err != nil || name == "" {
+		return nil, fmt.Errorf("cannot listen on %.80q: give [ADDR:]PORT, with a port from 0 to 65535 and an IPv6 address in brackets", given)
 	}
-	address, err := net.ResolveTCPAddr("tcp", net.JoinHostPort(cmp.Or(name, "127.0.0.1"), port))
+	address, err := net.ResolveTCPAddr("tcp", net.JoinHostPort(name, port))
 	if err != nil {
-		return nil, fmt.Errorf("cannot listen on %.80q: %w", listen, err)
+		return nil, fmt.Errorf("cannot listen on %.80q: %w", given, err)
 	}
 	return address, nil
 }
 
-// listen opens the port. The host only holds it open; the gateway module accepts from it.
-func listen(address *net.TCPAddr) (*net.TCPListener, error) {
+// listen opens the port, if one is given. The host only holds it open; the gateway module accepts from it.
+func listen(given string) (*net.TCPListener, error) {
+	address, err := resolveListen(given)
+	if address == nil {
+		return nil, err
+	}
 	network := "tcp"
 	if address.IP.To4() != nil {
 		network = "tcp4" // Or 0.0.0.0 would open IPv6 too.

@@ -2,183 +2,173 @@ package host
 
 import (
 	"context"
-	"fmt"
 	"net"
 	goruntime "runtime"
 	"sync"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
+
 	"github.com/sighost/sighost/host/internal/control"
 	"github.com/sighost/sighost/host/internal/engine"
+	"github.com/sighost/sighost/host/internal/logqueue"
+	"github.com/sighost/sighost/host/internal/project"
 	"github.com/sighost/sighost/host/internal/state"
 	"github.com/sighost/sighost/host/internal/supervisor"
 	"github.com/sighost/sighost/host/internal/tap"
+	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/x/version"
-	"github.com/sighost/sighost/sdk/x/wake"
 )
 
-// runtime is a host from one start to its stop. After the start, one goroutine carries out the
-// restarts and the stop.
+// runtime is a host from one start to its stop.
 type runtime struct {
-	config   Config
+	first    Config // as at the start
+	log      hclog.Logger
 	began    time.Time
+	port     *net.TCPListener
+	state    *state.Folder
 	modules  *supervisor.Set
 	services *engine.Engine
-	state    *state.Folder
 	taps     *tap.Hub
-	port     *net.TCPListener
 	manage   manage.Transport
 
 	life     context.Context
 	shutdown context.CancelFunc
 	stopped  chan struct{}
 
-	restartWanted wake.Bell
-	mu            sync.Mutex
-	nextRestart   chan struct{} // closed once the restart that is yet to begin has ended
-}
+	// turn holds a token while the start, a change or the stop is under way.
+	turn chan struct{}
 
-func launchModules(ctx context.Context, config Config) (modules *supervisor.Set, address *net.TCPAddr, err error) {
-	options, err := config.supervisorOptions()
-	if err == nil && config.Listen != "" {
-		address, err = resolveListen(config.Listen)
-	}
-	if err == nil {
-		modules, err = supervisor.Launch(ctx, options)
-	}
-	switch {
-	case err != nil:
-		return nil, nil, err
-	case modules.Gateway() != "" && address == nil:
-		err = fmt.Errorf("the module %s has no port to serve; add -m PORT", modules.Gateway())
-	case modules.Gateway() == "" && address != nil:
-		err = fmt.Errorf("%w: no module serves the port; register http_server, or leave out -m", ErrNotFound)
-	default:
-		return modules, address, nil
-	}
-	modules.Close()
-	return nil, nil, err
+	// typesMu keeps an older list of capsule types from overtaking a newer one.
+	typesMu sync.Mutex
 }
 
 func startRuntime(ctx context.Context, config Config) (*runtime, error) {
-	r := &runtime{config: config, began: time.Now(), stopped: make(chan struct{}), restartWanted: wake.New(), nextRestart: make(chan struct{})}
+	r := &runtime{
+		first: config, log: config.Log, began: time.Now(), modules: supervisor.New(config.Log),
+		stopped: make(chan struct{}), turn: make(chan struct{}, 1),
+	}
 	r.life, r.shutdown = context.WithCancel(context.Background())
+	r.turn <- struct{}{}
 	if err := r.start(ctx); err != nil {
 		r.stop()
 		return nil, err
 	}
-	go func() {
-		defer r.stop()
-		for {
-			select {
-			case <-r.restartWanted:
-				r.restart()
-			case <-r.life.Done():
-				return
-			}
-		}
-	}()
+	r.endTurn()
+	context.AfterFunc(r.life, func() {
+		r.turn <- struct{}{}
+		r.stop()
+	})
 	return r, nil
 }
 
 func (r *runtime) start(ctx context.Context) (err error) {
-	var address *net.TCPAddr
-	if r.modules, address, err = launchModules(ctx, r.config); err != nil {
+	config := r.first
+	if err := config.check(); err != nil {
 		return err
 	}
-	if address != nil {
-		if r.port, err = listen(address); err != nil {
-			return err
-		}
-	}
-	r.state, err = r.config.openState()
+	// The port comes first, since a sandbox has to know its number.
+	r.port, err = listen(config.Listen)
 	if err != nil {
 		return err
 	}
-	if r.services, err = engine.Open(r.config.Project, r.modules.Types(), r.config.Log); err != nil {
+	r.state, err = config.openState()
+	if err != nil {
 		return err
 	}
+	plan, err := r.prepareModules(ctx, config, supervisor.Changed)
+	if err != nil {
+		return err
+	}
+	defer plan.Close()
+	if err := r.openProject(config.projectOptions(plan.Types())); err != nil {
+		return err
+	}
+	if err := plan.Start(ctx); err != nil {
+		return err
+	}
+	r.open(config)
+	return nil
+}
+
+// openProject loads the project, and connects its services with the modules.
+func (r *runtime) openProject(options project.Options) error {
+	files, err := project.Open(r.first.Project, options)
+	if err != nil {
+		return err
+	}
+	r.services = engine.New(files, r.log)
 	err = r.services.KeepState(r.state)
-	if err != nil && r.config.StateDir != "" {
+	if err != nil && r.first.StateDir != "" {
 		return err
 	}
-	id, err := projectID(r.config.Project)
+	r.taps = tap.NewHub(r.services)
+	r.services.OnGone(r.taps.Gone)
+	r.manage = logChanges(control.New(r.services, r), r.log)
+	id, err := projectID(r.first.Project)
 	if err != nil {
 		return err
 	}
-	r.taps, r.manage = tap.NewHub(r.services), control.New(r.services, r)
-	r.services.OnGone(r.taps.Gone)
-	err = r.modules.Start(ctx, supervisor.Host{
-		Manage: r.manage, Watch: r.taps.Serve, CheckTypes: r.services.CheckTypes, SetTypes: r.services.SetTypes, Port: r.port,
-		StateDir: r.state.ModuleDir, ProjectID: id,
+	r.modules.Connect(supervisor.Host{
+		Manage: r.manage, Watch: r.taps.Serve, CheckTypes: r.services.CheckTypes, TypesChanged: r.updateTypes,
+		Port: r.port, ProjectID: id,
 	})
-	if err == nil {
-		r.open()
+	return nil
+}
+
+func (r *runtime) supervisorOptions(config Config) (supervisor.Options, error) {
+	var address *net.TCPAddr
+	if r.port != nil {
+		address = r.port.Addr().(*net.TCPAddr)
 	}
-	return err
+	options, err := config.supervisorOptions(address)
+	options.StateDir = r.moduleDir
+	return options, err
+}
+
+func (r *runtime) prepareModules(ctx context.Context, config Config, scope supervisor.Scope) (*supervisor.Plan, error) {
+	options, err := r.supervisorOptions(config)
+	if err != nil {
+		return nil, err
+	}
+	if scope == supervisor.Trial {
+		options.StateDir = nil
+	}
+	return r.modules.Prepare(ctx, options, scope)
 }
 
 // open starts the services, and lets requests in.
-func (r *runtime) open() {
-	if !r.config.NoAutoStart {
+func (r *runtime) open(config Config) {
+	r.updateTypes()
+	if !config.NoAutoStart {
 		r.services.StartAuto()
 	}
 	r.modules.SetRunning(true)
 }
 
-// stop undoes as much of start as was done.
+// shut turns requests away, and stops the services. The modules are still there, and get their last signals.
+func (r *runtime) shut() {
+	r.modules.SetRunning(false)
+	r.services.StopAll()
+}
+
+// stop undoes as much of start as was done. The caller has the turn.
 func (r *runtime) stop() {
 	defer close(r.stopped)
 	r.shutdown()
-	if r.state != nil {
-		defer r.state.Close()
+	if r.taps != nil {
+		r.shut()
 	}
+	r.modules.Close()
 	if r.services != nil {
-		r.modules.SetRunning(false)
-		r.services.StopAll()
-		defer r.services.Close()
+		r.services.Close()
 	}
-	if r.modules != nil {
-		r.modules.Close()
+	if r.state != nil {
+		r.state.Close()
 	}
 	if r.port != nil {
 		r.port.Close()
-	}
-}
-
-// requestRestart returns what is closed when the restart is over.
-func (r *runtime) requestRestart(ctx context.Context) (<-chan struct{}, error) {
-	// First, so that a token can be revoked whatever the state of the project.
-	if err := r.modules.Reload(ctx); err != nil {
-		r.config.Log.Error("cannot read the token or certificate files again", "error", err)
-	}
-	if err := r.services.CheckDisk(); err != nil {
-		r.config.Log.Error("the runtime was not restarted, because the project on disk is invalid", "error", err)
-		return nil, err
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.restartWanted.Ring()
-	return r.nextRestart, nil
-}
-
-func (r *runtime) restart() {
-	r.mu.Lock()
-	defer close(r.nextRestart)
-	r.nextRestart = make(chan struct{})
-	r.mu.Unlock()
-
-	r.config.Log.Info("restarting the runtime")
-	r.modules.SetRunning(false)
-	r.services.StopAll()
-	r.modules.Suspend()
-	if err := r.services.Reload(); err != nil {
-		r.config.Log.Error("the project on disk has become invalid; going on with the old one", "error", err)
-	}
-	if r.modules.Resume(r.life); r.life.Err() == nil {
-		r.open()
-		r.config.Log.Info("runtime restarted")
 	}
 }
 
@@ -190,20 +180,17 @@ func (r *runtime) System() manage.System {
 
 func (r *runtime) Shutdown() { r.shutdown() }
 
-func (r *runtime) Restart(ctx context.Context) error {
-	_, err := r.requestRestart(ctx)
-	return err
-}
-
-func (r *runtime) Modules() []manage.Module { return r.modules.Report() }
-
-func (r *runtime) RestartModule(ctx context.Context, name string) (manage.StateChange, error) {
-	return r.modules.Restart(ctx, name)
-}
+func (r *runtime) Modules(caller access.Caller) []manage.Module { return r.modules.Report(caller) }
 
 func (r *runtime) Metrics(ctx context.Context) []manage.Metric {
-	return append(r.modules.Metrics(ctx),
+	metrics := append(r.modules.Metrics(ctx),
 		manage.Metric{Name: "sighost_taps", Help: "Terminals that are tapped now.", Value: float64(r.taps.Tapped())},
 		manage.Metric{Name: "sighost_tap_dropped_total", Help: "Signals that a module was too slow to take, or that were too large.", Counter: true, Value: float64(r.taps.Dropped())},
 		manage.Metric{Name: "sighost_goroutines", Help: "Goroutines in the host's process.", Value: float64(goruntime.NumGoroutine())})
+	if log, queued := r.log.(*logqueue.Logger); queued {
+		metrics = append(metrics, manage.Metric{
+			Name: "sighost_log_dropped_total", Help: "Log lines that were dropped because the log was not read.", Counter: true, Value: float64(log.Dropped()),
+		})
+	}
+	return metrics
 }

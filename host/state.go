@@ -2,6 +2,7 @@ package host
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"os"
@@ -10,11 +11,20 @@ import (
 	"github.com/sighost/sighost/host/internal/state"
 )
 
+func (c Config) stateDir() string {
+	return cmp.Or(c.StateDir, filepath.Join(c.Project, state.DefaultName))
+}
+
 func (c Config) openState() (*state.Folder, error) {
-	if c.StateDir != "" {
-		return state.Open(c.StateDir, true, c.Log)
+	return state.Open(c.stateDir(), c.StateDir != "", c.Log)
+}
+
+// moduleDir makes a module's own folder. A sandbox asks for it before the project has been loaded.
+func (r *runtime) moduleDir(name string) (string, error) {
+	if _, err := os.Stat(r.first.Project); err != nil {
+		return "", err // Or a misspelt project would be created, to hold the state folder.
 	}
-	return state.Open(filepath.Join(c.Project, state.DefaultName), false, c.Log)
+	return r.state.ModuleDir(name)
 }
 
 // projectID tells one project folder on one machine from all others. Modules name what they keep

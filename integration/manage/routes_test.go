@@ -25,8 +25,11 @@ var tour = []struct {
 	{"GET /system", "", 200, `{"version":"…","uptime_seconds":…,"modules":["http_server","mgmt_http","signal_feed"],"state":{"kept":true,"dir":"…/.state"}}`},
 	{"GET /capsules", "", 200, `{"capsules":[{"name":"counter",…{"name":"ticker","category":…"inputs":[],"outputs":["count"],` +
 		`"properties":[{"name":"interval_ms","type":"int","required":false,"default":1000,"min":1,…`},
-	{"GET /modules", "", 200, `{"modules":[{"name":"http_server","version":"…","state":"running","pid":…,"restarts":0}…`},
+	{"GET /modules", "", 200, `{"modules":[{"name":"http_server","version":"…","state":"running","pid":…,"restarts":0,"memory_bytes":…,"cpu_seconds":…,"role":"read","sandboxed":false,"path":"…/sig-http-server","sha256":"…`},
 	{"POST /modules/signal_feed/restart", "", 200, `{"name":"signal_feed","state":"running"}`},
+	{"POST /modules/signal_feed/stop", "", 200, `{"name":"signal_feed","state":"stopped"}`},
+	{"POST /modules/signal_feed/start", "", 200, `{"name":"signal_feed","state":"running"}`},
+	{"POST /system/apply", "", 200, `{"dry_run":false,"changes":[]}`},
 	{"POST /modules/nope/restart", "", 404, `{"error":"not_found",…`},
 
 	{"GET /services", "", 200, `{"services":[{"name":"main","state":"running","dirty":false,"instances":2,"failed":0},{"name":"spare","state":"stopped","dirty":false,"instances":1,"failed":0}]}`},

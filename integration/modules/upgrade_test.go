@@ -134,12 +134,11 @@ func TestPin(t *testing.T) {
 	rig.WantText(t, refusedStart(t, "--config", config), "pinned to "+first)
 	wantRefusedUpgrade(t, h, "lab", "pinned to "+first)
 	h.Kill("lab")
-	moduletest.Eventually(t, "the restart to be refused", func() bool { return strings.Contains(h.Module("lab").LastError, "pinned to") })
+	h.WaitForRecovery("lab")
+	rig.WantText(t, h.Get("/lab/edition"), "first")
 	if _, err := os.Stat(ran); err == nil {
 		t.Error("the binary was run against its pin")
 	}
-	pin()
-	h.WaitForRecovery("lab")
 
 	rewrite(t, binary, as("third"))
 	pin()

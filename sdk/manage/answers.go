@@ -11,7 +11,7 @@ import (
 type State string
 
 // A service is running, stopped or failed. A module is running while it is healthy, restarting
-// while the host brings it back, and stopped while the runtime is.
+// while the host brings it back, and stopped on request or while the runtime is.
 const (
 	Running    State = "running"
 	Stopped    State = "stopped"
@@ -169,6 +169,18 @@ type Module struct {
 	LastError string `json:"last_error,omitempty"`
 	// Status is the module's own word on its state, such as that of a broker.
 	Status string `json:"status,omitempty"`
+	// MemoryBytes and CPUSeconds are those of its process group, on Linux. They are 0 while it is down.
+	MemoryBytes uint64  `json:"memory_bytes"`
+	CPUSeconds  float64 `json:"cpu_seconds"`
+	// Role is the most that it may do through the host, such as "admin" or "read plant/*/*".
+	Role      string `json:"role"`
+	Sandboxed bool   `json:"sandboxed"`
+	// SandboxGaps says what the kernel cannot enforce of the sandbox that the module is to have.
+	SandboxGaps string `json:"sandbox_gaps,omitempty"`
+	// Path, SHA256 and Settings are for admins. A secret setting shows as "[secret]".
+	Path     string            `json:"path,omitempty"`
+	SHA256   string            `json:"sha256,omitempty"`
+	Settings map[string]string `json:"settings,omitempty"`
 }
 
 // Metrics are the figures of the host and its modules.

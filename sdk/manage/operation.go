@@ -26,6 +26,8 @@ type Operation struct {
 	Summary string
 	// Query is the query parameter that it takes, if any.
 	Query QueryParameter
+	// ChangesNothing marks an operation that only answers, though its method is not GET. The host logs all others.
+	ChangesNothing bool
 	// Conditional says that it honours If-Match and If-None-Match.
 	Conditional bool
 	// Body is the type that the request's JSON has, or nil if there is no body.

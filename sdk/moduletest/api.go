@@ -19,7 +19,8 @@ func (h *Host) Client() *client.Client {
 	h.t.Helper()
 	if h.client == nil {
 		var err error
-		if h.client, err = client.New(h.URL, client.Options{Token: h.options.Token, TLS: h.options.TLS, Timeout: Patience}); err != nil {
+		h.client, err = client.New(h.URL, client.Options{Token: h.options.Token, TLS: h.options.TLS, Timeout: Patience})
+		if err != nil {
 			h.t.Fatalf("cannot make a client: %v", err)
 		}
 	}

@@ -9,6 +9,8 @@ package moduletest
 import (
 	"cmp"
 	"crypto/tls"
+	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -33,6 +35,10 @@ type Options struct {
 	Files map[string]string
 	// Modules are registered after the defaults, by name or by the path of a binary.
 	Modules []string
+	// Role is given to the Modules that are paths, as "role" in their entries would; the default is
+	// "read". Sandbox confines them. Both are ignored if Args has --config.
+	Role    string
+	Sandbox bool
 	// Args are further flags of sighost. They come last, so -p and -m may be given again.
 	Args []string
 	// Token is an admin's, for a host that is given --token-file.
@@ -72,6 +78,9 @@ func Start(t testing.TB, options Options) *Host {
 		args = append(args, "--module", module)
 	}
 	command := exec.Command(cmp.Or(os.Getenv("SIGHOST_BIN"), "sighost"), append(args, options.Args...)...)
+	if options.Role != "" || options.Sandbox {
+		command.Env = append(os.Environ(), "SIGHOST_CONFIG="+writeConfig(t, options))
+	}
 	command.Stdout, command.Stderr = h.log, h.log
 	if err := command.Start(); err != nil {
 		t.Fatalf("cannot run sighost; put it on PATH or name it in SIGHOST_BIN: %v", err)
@@ -93,6 +102,24 @@ func Start(t testing.TB, options Options) *Host {
 		return h.URL != ""
 	})
 	return h
+}
+
+// writeConfig returns a config file with an entry for each module that is given by its path.
+func writeConfig(t testing.TB, options Options) string {
+	t.Helper()
+	files := map[string]string{"sighost.json": "{}"}
+	for i, module := range options.Modules {
+		if !strings.Contains(module, "/") {
+			continue
+		}
+		path, err := filepath.Abs(module)
+		if err != nil {
+			t.Fatalf("cannot find %s: %v", module, err)
+		}
+		entry, _ := json.Marshal(map[string]any{"path": path, "role": options.Role, "sandbox": options.Sandbox})
+		files[fmt.Sprintf("modules.d/%d.json", i)] = string(entry)
+	}
+	return filepath.Join(WriteProject(t, "", files), "sighost.json")
 }
 
 // WriteProject copies the folder from, if it is not "", to a temporary one, adds the files, and returns it.
@@ -120,7 +147,7 @@ func WriteProject(t testing.TB, from string, files map[string]string) string {
 // PID returns the host's process id.
 func (h *Host) PID() int { return h.process.Pid }
 
-// Signal sends the host a signal: SIGHUP restarts the runtime.
+// Signal sends the host a signal: SIGHUP restarts the runtime, and SIGUSR1 applies.
 func (h *Host) Signal(signal os.Signal) {
 	h.t.Helper()
 	if err := h.process.Signal(signal); err != nil {
@@ -182,11 +209,11 @@ func Eventually(t testing.TB, what string, condition func() bool) {
 
 func poll(condition func() bool) (held bool) {
 	deadline := time.Now().Add(Patience)
-	for pause := time.Millisecond; !condition(); pause = min(pause*3/2, 25*time.Millisecond) {
-		if time.Now().After(deadline) {
-			return false
+	for pause := time.Millisecond; ; pause = min(pause*3/2, 25*time.Millisecond) {
+		held = condition()
+		if held || time.Now().After(deadline) {
+			return held
 		}
 		time.Sleep(pause)
 	}
-	return true
 }

@@ -2,26 +2,17 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
-	"regexp"
 	"strings"
 
-	"github.com/sighost/sighost/host"
 	"github.com/sighost/sighost/host/internal/supervisor"
 	"github.com/sighost/sighost/sdk/x/text"
 )
-
-// moduleEntry is one of a --config file's modules.
-type moduleEntry struct {
-	Name     string            `json:"name"`
-	Path     string            `json:"path"`
-	SHA256   string            `json:"sha256"`
-	Settings map[string]scalar `json:"settings"`
-}
 
 // scalar is a JSON string, number or bool, or a list of them, as it would be typed in a flag.
 type scalar string
@@ -47,40 +38,38 @@ func (s *scalar) UnmarshalJSON(data []byte) error {
 	}
 }
 
-var sha256Hex = regexp.MustCompile(`^[0-9a-fA-F]{64}$`)
-
 // readConfigFile lays a file's choices over the defaults. Its paths are relative to it.
 func readConfigFile(path string, defaults choices) (choices, error) {
-	c := defaults
+	c, dir := defaults, filepath.Dir(path)
 	c.Project = ""
-	if err := decodeConfigFile(path, &c); err != nil {
+	if err := decodeFile(path, &c); err != nil {
 		return c, fmt.Errorf("--config %s: %w", path, err)
 	}
-	paths := []*string{&c.Project, &c.StateDir, &c.TokenFile, &c.TLSCert, &c.TLSKey}
+	paths := []*string{&c.Project, &c.ParamsFile, &c.StateDir, &c.TokenFile, &c.TLSCert, &c.TLSKey}
 	for i := range c.ModuleDirs {
 		paths = append(paths, &c.ModuleDirs[i])
 	}
-	for i, m := range c.Modules {
-		switch {
-		case m.Name == "" && m.Path == "":
-			return c, fmt.Errorf(`--config %s: modules[%d] needs a "name" or a "path"`, path, i)
-		case m.SHA256 != "" && !sha256Hex.MatchString(m.SHA256):
-			return c, fmt.Errorf("--config %s: modules[%d].sha256 is not 64 hex digits", path, i)
-		}
-		paths = append(paths, &c.Modules[i].Path)
-	}
 	for _, p := range paths {
 		if *p != "" {
-			*p = supervisor.Below(filepath.Dir(path), *p)
+			*p = supervisor.Below(dir, *p)
 		}
 	}
-	if c.Project == "" {
-		c.Project = defaults.Project
+	c.Project = cmp.Or(c.Project, defaults.Project)
+
+	for i, entry := range c.Modules {
+		m, err := entry.module(dir)
+		if err != nil {
+			return c, fmt.Errorf("--config %s: modules[%d]: %w", path, i, err)
+		}
+		c.listed = append(c.listed, m)
 	}
-	return c, nil
+	modulesDir := filepath.Join(dir, "modules.d")
+	installed, files, err := readModulesDir(modulesDir)
+	c.installed, c.files = installed, append(files, path, modulesDir)
+	return c, err
 }
 
-func decodeConfigFile(path string, into *choices) error {
+func decodeFile(path string, into any) error {
 	content, err := text.ReadFile(path)
 	if err != nil {
 		return err
@@ -101,29 +90,4 @@ func decodeConfigFile(path string, into *choices) error {
 		return errors.New("there is more text after the JSON object")
 	}
 	return err
-}
-
-func (e moduleEntry) module(configFile string) host.Module {
-	m := host.Module{Name: e.Name, Path: e.Path, Dir: filepath.Dir(configFile), Settings: map[string]string{}}
-	for key, setting := range e.Settings {
-		m.Settings[key] = string(setting)
-	}
-	if e.SHA256 != "" {
-		m.Pin = func() (string, error) { return e.currentPin(configFile) }
-	}
-	return m
-}
-
-// currentPin reads the file again, so that an upgrade can bring a new pin with its binary.
-func (e moduleEntry) currentPin(configFile string) (string, error) {
-	now, err := readConfigFile(configFile, choices{})
-	if err != nil {
-		return "", err
-	}
-	for _, entry := range now.Modules {
-		if entry.Name == e.Name && entry.Path == e.Path {
-			return entry.SHA256, nil
-		}
-	}
-	return e.SHA256, nil
 }

@@ -13,14 +13,16 @@ import (
 type flags struct {
 	set *pflag.FlagSet
 	choices
-	modules, extraModules, disabled, settings []string
-	configFile                                string
-	check, version                            bool
+	modules, extraModules, settings, params []string
+	configFile, describe                    string
+	check, version                          bool
 }
 
 // choices are what both flags and a --config file can say.
 type choices struct {
 	Project        string   `json:"project"`
+	ParamsFile     string   `json:"params"`
+	Disable        []string `json:"disable"`
 	StateDir       string   `json:"state_dir"`
 	Listen         scalar   `json:"listen"`
 	Origins        []string `json:"origins"`
@@ -37,16 +39,20 @@ type choices struct {
 
 	// Only a file lists modules with their settings.
 	Modules []moduleEntry `json:"modules"`
+	// listed are those modules, and installed are the ones of modules.d. files are where all this was read.
+	listed, installed []host.Module
+	files             []string
 }
 
 // parseFlags reads the flags twice if they name a --config file, whose choices are then the defaults.
 func parseFlags(args []string) (*flags, error) {
 	defaults := choices{Project: "./cfg", LogLevel: "info", HealthTimeout: host.DefaultHealthTimeout.String()}
 	f, err := parseOver(defaults, args)
-	if err != nil || f.configFile == "" {
+	if err != nil || f.configFile == "" || f.version || f.describe != "" {
 		return f, err
 	}
-	if defaults, err = readConfigFile(f.configFile, defaults); err != nil {
+	defaults, err = readConfigFile(f.configFile, defaults)
+	if err != nil {
 		return f, err
 	}
 	return parseOver(defaults, args)
@@ -62,14 +68,17 @@ func parseOver(d choices, args []string) (*flags, error) {
 	set.StringVarP((*string)(&f.Listen), "listen", "m", string(d.Listen), "serve HTTP on `[ADDR:]PORT`; ADDR defaults to 127.0.0.1, and port 0 picks one")
 	set.StringVar(&f.StateDir, "state-dir", d.StateDir, "keep state and the modules' files in `DIR`, not in .state in the project")
 	set.StringVar(&f.configFile, "config", "", "read these choices from a JSON `FILE`; flags win")
+	set.StringVar(&f.ParamsFile, "params", d.ParamsFile, "override the project's parameters with those of a YAML `FILE`")
+	set.StringArrayVar(&f.params, "param", nil, "override one parameter, `KEY=VALUE`; repeatable")
 	set.BoolVar(&f.check, "check", false, "report every problem of the project, and exit")
 	set.BoolVar(&f.NoAutoStart, "no-auto-start", d.NoAutoStart, "load the project but start no service")
 
 	set.StringSliceVar(&f.modules, "modules", nil, "register exactly `A,B,C`, in this order, in place of the defaults")
 	set.StringArrayVar(&f.extraModules, "module", nil, "register one more, by `NAME_OR_PATH`; repeatable")
-	set.StringSliceVar(&f.disabled, "disable", nil, "leave out the module `NAME`; repeatable")
+	set.StringSliceVar(&f.Disable, "disable", d.Disable, "leave out the module `NAME`; repeatable")
 	set.StringArrayVar(&f.ModuleDirs, "module-dir", d.ModuleDirs, "look for modules in `DIR` first, then beside sighost; repeatable")
 	set.StringArrayVar(&f.settings, "set", nil, "a module's setting, `MODULE.KEY=VALUE`; a secret one also takes @FILE; repeatable")
+	set.StringVar(&f.describe, "describe", "", "print what the module `BINARY` declares, asking it inside a sandbox, and exit")
 	set.StringVar(&f.HealthTimeout, "health-timeout", d.HealthTimeout, "restart a module that is silent for this `DURATION`")
 
 	set.StringArrayVarP(&f.Origins, "origin", "o", d.Origins, "allow a browser `ORIGIN`, or * for all; repeatable")
@@ -83,11 +92,13 @@ func parseOver(d choices, args []string) (*flags, error) {
 	set.BoolVar(&f.LogJSON, "log-json", d.LogJSON, "log JSON lines")
 	set.BoolVar(&f.version, "version", false, "print the version, and exit")
 
-	err := set.Parse(args)
-	if err == nil && set.NArg() > 0 {
-		err = fmt.Errorf("unexpected argument %.80q (a project is given with -p)", set.Arg(0))
+	if err := set.Parse(args); err != nil {
+		return f, err
 	}
-	return f, err
+	if set.NArg() > 0 {
+		return f, fmt.Errorf("unexpected argument %.80q (a project is given with -p)", set.Arg(0))
+	}
+	return f, applyVariables(set)
 }
 
 func (f *flags) usage() string {
@@ -98,6 +109,9 @@ Usage:
 
 Flags:
 ` + f.set.FlagUsages() + `
-SIGINT and SIGTERM stop it. SIGHUP restarts the runtime with the project on disk.
+A flag that is no command also has a variable, such as SIGHOST_LISTEN or SIGHOST_DISABLE.
+Flags win over variables, and those over the file.
+
+SIGINT and SIGTERM stop it. SIGUSR1 applies what has changed on disk. SIGHUP restarts the runtime.
 `
 }

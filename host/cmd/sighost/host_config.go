@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -13,59 +14,73 @@ import (
 	"github.com/sighost/sighost/sdk/module"
 )
 
+// hostConfig returns a configuration whose Log holds only the level.
 func (f *flags) hostConfig() (host.Config, error) {
 	config := host.Config{
 		Project: f.Project, StateDir: f.StateDir, Listen: string(f.Listen), NoAutoStart: f.NoAutoStart,
-		Modules: f.registered(), ModuleDirs: f.ModuleDirs, Disabled: f.disabled,
+		Modules: f.registered(), ModuleDirs: f.ModuleDirs, Disabled: f.Disable,
+		ParamsFile: f.ParamsFile, Params: f.params, PrivatePaths: f.files,
 	}
 	level := hclog.LevelFromString(f.LogLevel)
 	if level < hclog.Trace || level > hclog.Error {
 		return config, fmt.Errorf("--log-level %.40q is not one of: trace, debug, info, warn, error", f.LogLevel)
 	}
-	config.Log = hclog.New(&hclog.LoggerOptions{Name: "sighost", Level: level, JSONFormat: f.LogJSON, Output: os.Stderr})
+	config.Log = hclog.New(&hclog.LoggerOptions{Level: level, Output: io.Discard})
 
 	var err error
-	if config.HealthTimeout, err = time.ParseDuration(f.HealthTimeout); err != nil || config.HealthTimeout <= 0 {
+	config.HealthTimeout, err = time.ParseDuration(f.HealthTimeout)
+	if err != nil || config.HealthTimeout <= 0 {
 		return config, fmt.Errorf("--health-timeout %.40q is not a duration such as 5s", f.HealthTimeout)
 	}
 	config.Settings, err = f.moduleSettings()
 	return config, err
 }
 
-// registered lists the modules in order. One that a flag names keeps its entry in the --config file.
+// registered lists the modules in order: the file's or the defaults, those that flags name, and those of modules.d.
 func (f *flags) registered() []host.Module {
-	var listed []host.Module
-	for _, entry := range f.Modules {
-		listed = append(listed, entry.module(f.configFile))
-	}
-	named := func(nameOrPath string) host.Module {
-		given := host.Module{Name: strings.TrimSpace(nameOrPath)}
-		if strings.ContainsRune(nameOrPath, '/') {
-			given = host.Module{Path: nameOrPath}
-		}
-		if at := slices.IndexFunc(listed, func(m host.Module) bool { return sameModule(m, given) }); at >= 0 {
-			return listed[at]
-		}
-		return given
-	}
-
+	exact := f.set.Changed("modules")
 	var modules []host.Module
 	switch {
-	case f.set.Changed("modules"):
+	case exact:
 	case f.Modules != nil:
-		modules = slices.Clone(listed)
+		modules = slices.Clone(f.listed)
 	case f.Listen != "":
 		modules = host.DefaultModules()
 	}
+	var named []host.Module
 	for _, nameOrPath := range slices.Concat(f.modules, f.extraModules) {
-		modules = append(modules, named(nameOrPath))
+		named = append(named, f.entryFor(nameOrPath))
+	}
+	modules = append(modules, named...)
+	for _, installed := range f.installed {
+		isNamed := slices.ContainsFunc(named, func(m host.Module) bool { return sameModule(installed, m) })
+		if !exact && !isNamed {
+			modules = append(modules, installed)
+		}
 	}
 	return modules
+}
+
+// entryFor returns a module that a flag names, with its entry if a file has one.
+func (f *flags) entryFor(nameOrPath string) host.Module {
+	given := host.Module{Name: strings.TrimSpace(nameOrPath)}
+	if strings.ContainsRune(nameOrPath, '/') {
+		given = host.Module{Path: nameOrPath}
+	}
+	for _, entry := range slices.Concat(f.listed, f.installed) {
+		if sameModule(entry, given) {
+			return entry
+		}
+	}
+	return given
 }
 
 func sameModule(listed, given host.Module) bool {
 	if given.Path == "" {
 		return listed.Name == given.Name
+	}
+	if listed.Path == given.Path {
+		return true // Also while the binary is missing.
 	}
 	a, errA := os.Stat(listed.Path)
 	b, errB := os.Stat(given.Path)

@@ -9,26 +9,33 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/pflag"
 
 	"github.com/sighost/sighost/host"
+	"github.com/sighost/sighost/host/internal/logqueue"
 	"github.com/sighost/sighost/sdk/x/version"
 )
 
+// signals are those that change a running host. One of each may wait.
+type signals struct{ restart, apply chan os.Signal }
+
 func main() {
-	if err := run(os.Args[1:]); err != nil {
+	ctx, stopCatching := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	caught := signals{restart: make(chan os.Signal, 1), apply: make(chan os.Signal, 1)}
+	signal.Notify(caught.restart, syscall.SIGHUP)
+	signal.Notify(caught.apply, syscall.SIGUSR1)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // A log reader that goes away must not end the host.
+
+	err := run(ctx, os.Args[1:], caught)
+	stopCatching()
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "sighost:", err)
 		os.Exit(1)
 	}
 }
 
-func run(args []string) error {
-	ctx, stopCatching := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
-	defer stopCatching()
-	hangUps := make(chan os.Signal, 1)
-	signal.Notify(hangUps, syscall.SIGHUP)
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // A log reader that goes away must not end the host.
-
+func run(ctx context.Context, args []string, caught signals) error {
 	f, err := parseFlags(args)
 	switch {
 	case errors.Is(err, pflag.ErrHelp):
@@ -39,23 +46,50 @@ func run(args []string) error {
 	case f.version:
 		fmt.Println("sighost", version.Version)
 		return nil
+	case f.describe != "":
+		return describe(ctx, f.describe)
 	}
 	config, err := f.hostConfig()
 	if err != nil {
 		return err
 	}
-	h := host.New(config)
+	log := logqueue.New(hclog.LoggerOptions{Name: "sighost", Level: config.Log.GetLevel(), JSONFormat: f.LogJSON, Output: os.Stderr})
+	defer log.Close()
+	config.Log = log
+	config.Reload = func() (host.Config, error) { return readAgain(args) }
+
 	if f.check {
-		if err = h.Check(ctx); err == nil {
-			fmt.Printf("%s: no problems\n", config.Project)
-		}
-		return err
+		return check(ctx, config)
 	}
+	return serve(ctx, config, caught)
+}
+
+func readAgain(args []string) (host.Config, error) {
+	f, err := parseFlags(args)
+	if err != nil {
+		return host.Config{}, err
+	}
+	return f.hostConfig()
+}
+
+// inFlagWords undoes the wording that package host gives its errors for a program without flags.
+func inFlagWords(err error) error { return errors.Unwrap(err) }
+
+func check(ctx context.Context, config host.Config) error {
+	if err := host.New(config).Check(ctx); err != nil {
+		return inFlagWords(err)
+	}
+	fmt.Printf("%s: no problems\n", config.Project)
+	return nil
+}
+
+func serve(ctx context.Context, config host.Config, caught signals) error {
+	h := host.New(config)
 	if err := h.Start(ctx); err != nil {
 		if ctx.Err() != nil {
 			return nil
 		}
-		return err
+		return inFlagWords(err)
 	}
 	if address := h.Addr(); address != nil {
 		config.Log.Info("ready", "url", scheme(config)+"://"+address.String())
@@ -63,12 +97,13 @@ func run(args []string) error {
 		config.Log.Info("ready; add -m PORT to serve HTTP")
 	}
 
+	defer context.AfterFunc(ctx, h.Stop)() // Also in the middle of a change.
 	for {
 		select {
-		case <-hangUps:
+		case <-caught.restart:
 			_ = h.Restart(ctx) // It has logged its refusal.
-		case <-ctx.Done():
-			h.Stop()
+		case <-caught.apply:
+			_, _ = h.Apply(ctx) // It has logged its changes or its refusal.
 		case <-h.Done():
 			config.Log.Info("stopped")
 			return nil

@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/go-plugin"
 	"google.golang.org/grpc"
 
+	"github.com/sighost/sighost/host/internal/sandbox"
 	pb "github.com/sighost/sighost/proto"
 	"github.com/sighost/sighost/sdk/x/gateway"
 	"github.com/sighost/sighost/sdk/x/wire"
@@ -22,40 +23,48 @@ import (
 // maxReply is generous, and still keeps a module from filling the host's memory with one message.
 const maxReply = 32 << 20
 
+// Command says what to launch.
+type Command struct {
+	Binary *Binary
+	// Sandbox is nil for none. The process's private folder is added to it.
+	Sandbox *sandbox.Policy
+	// MaxMemory, if above 0, is the [Usage.Memory] past which the process's group is killed.
+	MaxMemory uint64
+	// Output gets what the process writes.
+	Output *Output
+}
+
 // Child is one process of a module.
 type Child struct {
-	// Client talks to it. Give each call a deadline.
-	Client pb.ModuleClient
-	// Output is what it writes.
-	Output *Output
-
-	path, pin string
-	dir       string
-	plugin    *plugin.Client
-	lifeline  *net.UnixConn
+	command  Command
+	client   pb.ModuleClient
+	dir      string // private, for its sockets; empty until it is made
+	plugin   *plugin.Client
+	lifeline *net.UnixConn
 
 	mu      sync.Mutex
 	process *os.Process // nil until started, and once its group has been killed
 	pid     int
 	killed  bool
+	overrun string // why it was killed for its memory, if it was
 	exited  chan struct{}
 	ending  string // how it ended; set before exited is closed
 }
 
-// Launch runs a binary, checked against a SHA-256 if pin is not empty, and waits for its handshake
-// until ctx ends. After an error nothing is left of it.
-func Launch(ctx context.Context, path, pin string, log hclog.Logger) (*Child, error) {
-	c := &Child{path: path, pin: pin, Output: newOutput(log), exited: make(chan struct{})}
+// Launch runs a binary, and waits for its handshake until ctx ends. After an error nothing is left of it.
+func Launch(ctx context.Context, command Command) (*Child, error) {
+	c := &Child{command: command, exited: make(chan struct{})}
 	c.plugin = plugin.NewClient(&plugin.ClientConfig{
 		HandshakeConfig:  wire.Handshake,
 		Plugins:          wire.Plugins(nil),
 		AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC},
 		RunnerFunc:       c.newRunner,
+		UnixSocketConfig: &plugin.UnixSocketConfig{TempDir: TempDir()},
 		SkipHostEnv:      true,
 		Logger:           hclog.NewNullLogger(),
 		GRPCDialOptions:  append(wire.DialOptions(), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReply))),
-		SyncStdout:       c.Output.newPipe(),
-		SyncStderr:       c.Output.newPipe(),
+		SyncStdout:       c.command.Output.newPipe(),
+		SyncStderr:       c.command.Output.newPipe(),
 	})
 	defer context.AfterFunc(ctx, c.Kill)()
 	if err := c.connect(); err != nil {
@@ -71,31 +80,34 @@ func (c *Child) connect() error {
 		return err
 	}
 	client, err := protocol.Dispense(wire.PluginName)
-	c.Client, _ = client.(pb.ModuleClient)
+	c.client, _ = client.(pb.ModuleClient)
 	return err
 }
 
 func (c *Child) launchFailure(ctx context.Context, err error) error {
-	version, shookHands := c.Output.protocolVersion()
+	path := c.command.Binary.Path()
+	version, shookHands := c.command.Output.protocolVersion()
 	switch {
+	case c.dir == "":
+		return tempError("make a folder for sockets", err)
 	case c.pid == 0:
 		return err
 	case shookHands && version != wire.ProtocolVersion:
 		return fmt.Errorf("%s speaks version %d of the module protocol, and this host speaks version %d; "+
-			"build the module and the host from the same release", c.path, version, wire.ProtocolVersion)
+			"build the module and the host from the same release", path, version, wire.ProtocolVersion)
 	case ctx.Err() != nil:
-		err = fmt.Errorf("%s did not complete the handshake in time; is it a sighost module?", c.path)
+		err = fmt.Errorf("%s did not complete the handshake in time; is it a sighost module?", path)
 	case !shookHands:
-		err = fmt.Errorf("%s ended (%s) before the handshake; is it a sighost module?", c.path, c.ending)
+		err = fmt.Errorf("%s ended (%s) before the handshake; is it a sighost module?", path, c.ending)
 	}
-	return c.Output.Quote(err)
+	return c.command.Output.Quote(err)
 }
 
 // PID returns the process's id.
 func (c *Child) PID() int { return c.pid }
 
-// Dir returns the private folder for this process's sockets.
-func (c *Child) Dir() string { return c.dir }
+// Client talks to the process. Give each call a deadline.
+func (c *Child) Client() pb.ModuleClient { return c.client }
 
 // Exited is closed once the process and its group are gone, and its output has been read.
 func (c *Child) Exited() <-chan struct{} { return c.exited }

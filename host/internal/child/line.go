@@ -33,7 +33,8 @@ func (w *lineWriter) Write(p []byte) (int, error) {
 		text, complete := bytes.CutSuffix(piece, []byte("\n"))
 		if !w.skipping {
 			w.partial = append(w.partial, text[:min(len(text), maxLineBytes-len(w.partial))]...)
-			if w.skipping = len(w.partial) == maxLineBytes; w.skipping {
+			w.skipping = len(w.partial) == maxLineBytes
+			if w.skipping {
 				w.partial = append(w.partial, "… (cut short)"...)
 			}
 			if complete || w.skipping {

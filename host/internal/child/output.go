@@ -47,7 +47,8 @@ type Output struct {
 	skipped      int
 }
 
-func newOutput(log hclog.Logger) *Output {
+// NewOutput returns the output of one process.
+func NewOutput(log hclog.Logger) *Output {
 	o := &Output{log: log, secrets: strings.NewReplacer()}
 	o.handshake, o.handshakeWriter = io.Pipe()
 	return o
@@ -131,18 +132,25 @@ func (o *Output) readStdout(pipe *os.File) {
 	found := false
 	lines := lineWriter{emit: func(line string) {
 		if !found {
-			if at := handshakeLine.FindStringSubmatchIndex(line); at != nil {
-				o.mu.Lock()
-				o.version, _ = strconv.Atoi(line[at[2]:at[3]])
-				o.shookHands, found = true, true
-				o.mu.Unlock()
-				_, _ = fmt.Fprintln(o.handshakeWriter, line[at[0]:at[1]]) // go-plugin reads until it is closed.
-				line = line[:at[0]]
-			}
+			line, found = o.cutHandshake(line)
 		}
 		o.relay(line)
 	}}
 	lines.consume(pipe)
+}
+
+// cutHandshake passes the handshake on to go-plugin if the line ends with it, and returns the rest.
+func (o *Output) cutHandshake(line string) (rest string, found bool) {
+	at := handshakeLine.FindStringSubmatchIndex(line)
+	if at == nil {
+		return line, false
+	}
+	o.mu.Lock()
+	o.version, _ = strconv.Atoi(line[at[2]:at[3]])
+	o.shookHands = true
+	o.mu.Unlock()
+	_, _ = fmt.Fprintln(o.handshakeWriter, line[at[0]:at[1]]) // go-plugin reads until it is closed.
+	return line[:at[0]], true
 }
 
 func (o *Output) relay(line string) {
@@ -157,7 +165,9 @@ func (o *Output) relay(line string) {
 		o.reportSkipped()
 		o.second, o.lines, o.bytes = now, 0, 0
 	}
-	if o.lines, o.bytes = o.lines+1, o.bytes+len(line); o.lines > linesPerSecond || o.bytes > bytesPerSecond {
+	o.lines++
+	o.bytes += len(line)
+	if o.lines > linesPerSecond || o.bytes > bytesPerSecond {
 		o.skipped++
 		return
 	}

@@ -1,6 +1,7 @@
 package child
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -26,9 +28,6 @@ var inherited = []string{
 	"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy",
 }
 
-// maxSocketDir leaves room for a socket's name within the 104 bytes that macOS allows a path.
-const maxSocketDir = 86
-
 // pluginRunner is go-plugin's view of a child. It sees the handshake line and no other output,
 // because a stray line would fail the launch, and odd JSON would panic the host.
 type pluginRunner struct {
@@ -37,25 +36,28 @@ type pluginRunner struct {
 }
 
 func (c *Child) newRunner(_ hclog.Logger, command *exec.Cmd, dir string) (runner.Runner, error) {
-	if c.dir = dir; len(dir) > maxSocketDir {
-		return nil, fmt.Errorf("the path %s is too long to hold sockets; set TMPDIR to a shorter one", dir)
+	c.dir = dir
+	if len(filepath.Dir(dir)) > maxTempDir {
+		return nil, tempError("make sockets", errors.New("its path is too long, and /tmp cannot be written"))
 	}
-	environment := append(command.Environ(), wire.LogLevelVariable+"="+c.Output.logger().GetLevel().String())
+	environment := append(command.Environ(), wire.LogLevelVariable+"="+c.command.Output.logger().GetLevel().String())
 	for _, name := range inherited {
 		if text, set := os.LookupEnv(name); set {
 			environment = append(environment, name+"="+text)
 		}
 	}
+	if c.command.Sandbox != nil {
+		environment = append(environment, "TMPDIR="+dir) // The last one counts.
+	}
 	return pluginRunner{c, environment}, nil
 }
 
-func (r pluginRunner) Start(context.Context) (err error) {
-	command := &exec.Cmd{Path: r.path, Args: []string{r.path}, Env: r.environment, SysProcAttr: processAttributes()}
-	if r.pin != "" {
-		if command.Path, err = copyPinned(r.path, r.pin, r.dir); err != nil {
-			return err
-		}
+func (r pluginRunner) Start(context.Context) error {
+	program, err := r.command.Binary.runnable(r.dir)
+	if err != nil {
+		return err
 	}
+	command := &exec.Cmd{Path: program, Args: []string{r.Name()}, Env: r.environment, SysProcAttr: processAttributes()}
 	lifeline, err := r.newLifeline()
 	if err != nil {
 		return err
@@ -73,12 +75,14 @@ func (r pluginRunner) Start(context.Context) (err error) {
 	defer childStderr.Close()
 
 	command.Stdout, command.Stderr, command.ExtraFiles = childStdout, childStderr, []*os.File{lifeline}
-	if err := command.Start(); err != nil {
+	err = r.startProcess(command)
+	if err != nil {
 		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 			err = pathErr.Err
 		}
-		return errors.Join(fmt.Errorf("cannot run %s: %w", r.path, err), stdout.Close(), stderr.Close())
+		return errors.Join(fmt.Errorf("cannot run %s: %w", r.Name(), err), stdout.Close(), stderr.Close())
 	}
+	preferAsOOMVictim(command.Process.Pid)
 	r.mu.Lock()
 	r.process, r.pid = command.Process, command.Process.Pid
 	killed := r.killed
@@ -87,7 +91,19 @@ func (r pluginRunner) Start(context.Context) (err error) {
 		r.Child.Kill()
 	}
 	go r.reap(command, stdout, stderr)
+	if r.command.MaxMemory > 0 && MeasuresUsage {
+		go r.limitMemory()
+	}
 	return nil
+}
+
+func (c *Child) startProcess(command *exec.Cmd) error {
+	if c.command.Sandbox == nil {
+		return command.Start()
+	}
+	policy := *c.command.Sandbox
+	policy.Paths = append([]string{c.dir}, policy.Paths...)
+	return policy.Start(command)
 }
 
 // newLifeline keeps the host's end, and returns the child's.
@@ -104,12 +120,13 @@ func (c *Child) newLifeline() (*os.File, error) {
 // reap waits for the process itself, not for its pipes, which a grandchild may hold.
 func (c *Child) reap(command *exec.Cmd, stdout, stderr *os.File) {
 	var readers sync.WaitGroup
-	readers.Go(func() { c.Output.readStdout(stdout) })
-	readers.Go(func() { c.Output.readStderr(stderr) })
+	readers.Go(func() { c.command.Output.readStdout(stdout) })
+	readers.Go(func() { c.command.Output.readStderr(stderr) })
 	_ = command.Wait() // The state says it all.
 	c.Kill()
 	c.mu.Lock()
 	c.process = nil // Its id may now be used again.
+	c.ending = cmp.Or(c.overrun, command.ProcessState.String())
 	c.mu.Unlock()
 
 	for _, pipe := range []*os.File{stdout, stderr} {
@@ -117,7 +134,6 @@ func (c *Child) reap(command *exec.Cmd, stdout, stderr *os.File) {
 		_ = pipe.SetReadDeadline(time.Now())
 	}
 	readers.Wait()
-	c.ending = command.ProcessState.String()
 	close(c.exited)
 }
 
@@ -139,9 +155,9 @@ func (r pluginRunner) ID() string {
 	return strconv.Itoa(r.pid)
 }
 
-func (r pluginRunner) Stdout() io.ReadCloser         { return r.Output.handshake }
+func (r pluginRunner) Stdout() io.ReadCloser         { return r.command.Output.handshake }
 func (pluginRunner) Stderr() io.ReadCloser           { return io.NopCloser(strings.NewReader("")) }
-func (r pluginRunner) Name() string                  { return r.path }
+func (r pluginRunner) Name() string                  { return r.command.Binary.Path() }
 func (pluginRunner) Diagnose(context.Context) string { return "" }
 
 // PluginToHost keeps a handshake from sending the host to the network.

@@ -23,7 +23,12 @@ type Runtime interface {
 	Shutdown()
 	// Restart checks the project on disk, and then restarts the runtime in the background.
 	Restart(ctx context.Context) error
-	Modules() []manage.Module
+	// Apply reads the configuration and the project again, and changes what differs.
+	Apply(ctx context.Context, dryRun bool) ([]manage.Change, error)
+	// Modules describes the modules, as far as the caller may know them.
+	Modules(caller access.Caller) []manage.Module
+	StopModule(ctx context.Context, name string) (manage.StateChange, error)
+	StartModule(ctx context.Context, name string) (manage.StateChange, error)
 	RestartModule(ctx context.Context, name string) (manage.StateChange, error)
 	// Metrics returns the figures of the modules and the taps.
 	Metrics(ctx context.Context) []manage.Metric

@@ -27,8 +27,18 @@ type bareRuntime struct{}
 func (bareRuntime) System() manage.System                   { return manage.System{} }
 func (bareRuntime) Shutdown()                               {}
 func (bareRuntime) Restart(context.Context) error           { return nil }
-func (bareRuntime) Modules() []manage.Module                { return nil }
+func (bareRuntime) Modules(access.Caller) []manage.Module   { return nil }
 func (bareRuntime) Metrics(context.Context) []manage.Metric { return nil }
+
+func (bareRuntime) Apply(context.Context, bool) ([]manage.Change, error) { return nil, nil }
+
+func (bareRuntime) StopModule(context.Context, string) (manage.StateChange, error) {
+	return manage.StateChange{}, nil
+}
+
+func (bareRuntime) StartModule(context.Context, string) (manage.StateChange, error) {
+	return manage.StateChange{}, nil
+}
 
 func (bareRuntime) RestartModule(context.Context, string) (manage.StateChange, error) {
 	return manage.StateChange{}, nil

@@ -34,7 +34,7 @@ func (c *call) listCapsules(context.Context) (any, error) {
 }
 
 func (c *call) listModules(context.Context) (any, error) {
-	modules := slices.SortedFunc(slices.Values(c.runtime.Modules()), func(a, b manage.Module) int { return strings.Compare(a.Name, b.Name) })
+	modules := slices.SortedFunc(slices.Values(c.runtime.Modules(c.caller)), func(a, b manage.Module) int { return strings.Compare(a.Name, b.Name) })
 	return manage.Modules{Modules: orEmpty(modules)}, nil
 }
 

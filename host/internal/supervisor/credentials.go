@@ -20,10 +20,11 @@ func (c *credentials) publish(valid *pb.Credentials) {
 	defer c.mu.Unlock()
 	c.valid = valid
 	var calls sync.WaitGroup
-	for _, m := range c.set.modules {
+	for _, m := range c.set.list() {
 		if _, p := m.view(); p != nil {
 			calls.Go(func() {
-				if c.tell(context.Background(), p) != nil {
+				err := c.tell(context.Background(), p)
+				if err != nil {
 					p.Kill()
 				}
 			})
@@ -49,6 +50,6 @@ func (c *credentials) tell(ctx context.Context, p *process) error {
 	if c.valid == nil || !p.hasRoutes(true) {
 		return nil
 	}
-	_, err := call(ctx, p, c.set.options.HealthTimeout, p.Client.KeepCredentials, c.valid)
+	_, err := call(ctx, p, c.set.healthTimeout(), p.Client().KeepCredentials, c.valid)
 	return err
 }

@@ -12,6 +12,9 @@ import (
 	"github.com/sighost/sighost/sdk/x/wire"
 )
 
+// gatewayName is the module that every route needs.
+const gatewayName = "http_server"
+
 // description is what a module says of itself, checked.
 type description struct {
 	*pb.Description
@@ -57,8 +60,12 @@ func (d *description) hasRoutes(upgrade bool) bool {
 	return slices.ContainsFunc(d.routes, func(r gateway.Route) bool { return r.Upgrade == upgrade })
 }
 
+func (d *description) hasType(name string) bool {
+	return slices.ContainsFunc(d.types, func(t capsule.Type) bool { return t.Name == name })
+}
+
 // checkTogether checks modules, in the order of their registration, against each other.
-func checkTogether(all []*description, ownTypes []capsule.Type) error {
+func checkTogether(all []*description, ownTypes []capsule.Type, hasPort bool) error {
 	if err := checkClashes(all, ownTypes); err != nil {
 		return err
 	}
@@ -68,7 +75,10 @@ func checkTogether(all []*description, ownTypes []capsule.Type) error {
 	}
 	for i, d := range all {
 		for _, need := range d.GetNeeds() {
-			switch at, registered := position[need]; {
+			at, registered := position[need]
+			switch {
+			case need == gatewayName && !registered && !hasPort:
+				return fmt.Errorf("%w: the module %s needs %s, which runs only with a port; add -m PORT", ErrNotFound, d.GetName(), need)
 			case !registered:
 				return fmt.Errorf("%w: the module %s needs %s, which is not registered; register %[3]s before it, or leave %[2]s out",
 					ErrNotFound, d.GetName(), need)
@@ -88,6 +98,28 @@ func checkTogether(all []*description, ownTypes []capsule.Type) error {
 		}
 	}
 	return nil
+}
+
+// checkPort wants a gateway if and only if there is a port.
+func checkPort(all []*description, hasPort bool) error {
+	at := slices.IndexFunc(all, (*description).GetGateway)
+	switch {
+	case at >= 0 && !hasPort:
+		return fmt.Errorf("the module %s has no port to serve; add -m PORT", all[at].GetName())
+	case at < 0 && hasPort:
+		return fmt.Errorf("%w: no module serves the port; register http_server, or leave out -m PORT", ErrNotFound)
+	default:
+		return nil
+	}
+}
+
+// bind gives the module's capsule types their functions.
+func (d *description) bind(provider remote.Provider) []capsule.Type {
+	types := make([]capsule.Type, len(d.types))
+	for i, t := range d.types {
+		types[i] = remote.Bind(t, provider)
+	}
+	return types
 }
 
 // checkClashes refuses two claims to one name, route or capsule type, or to the port.

@@ -15,11 +15,21 @@ import (
 // callingModule is the context key of the module that a call comes from.
 type callingModule struct{}
 
-// hostService answers one module's calls.
+// CallingModule returns the name of the module that a call comes from, or "" for the host's own program.
+func CallingModule(ctx context.Context) string {
+	m, viaModule := ctx.Value(callingModule{}).(*module)
+	if !viaModule {
+		return ""
+	}
+	return m.name()
+}
+
+// hostService answers one process's calls, and holds them to its role.
 type hostService struct {
 	pb.UnimplementedHostServer
 	set    *Set
 	module *module
+	setup  *setup
 }
 
 func (h hostService) Manage(ctx context.Context, r *pb.ManageRequest) (*pb.ManageReply, error) {
@@ -38,14 +48,24 @@ func (h hostService) Manage(ctx context.Context, r *pb.ManageRequest) (*pb.Manag
 	for _, argument := range r.GetArguments() {
 		request.Arguments = append(request.Arguments, string(argument))
 	}
-	reply, err := h.set.host.Manage(context.WithValue(access.WithCaller(ctx, caller), callingModule{}, h.module), request)
+	limited := limit(caller, h.setup.role)
+	ctx = context.WithValue(access.WithCaller(ctx, limited), callingModule{}, h.module)
+	reply, err := h.set.host.Manage(ctx, request)
+	if err != nil && limited.String() != caller.String() {
+		err = h.setup.explainRefusal(err)
+	}
 	return &pb.ManageReply{Error: wire.EncodeError(err), Json: reply.JSON, Etag: reply.ETag, Created: reply.Created}, nil
 }
 
-func (h hostService) Watch(stream pb.Host_WatchServer) error { return h.set.host.Watch(stream) }
+func (h hostService) Watch(stream pb.Host_WatchServer) error {
+	if len(h.setup.role.Patterns) > 0 {
+		stream = limitedWatch{stream, h.setup}
+	}
+	return h.set.host.Watch(stream)
+}
 
 func (h hostService) PublishCredentials(_ context.Context, valid *pb.Credentials) (*pb.Empty, error) {
-	if d, _ := h.module.view(); !d.GetGateway() {
+	if !h.setup.GetGateway() {
 		return nil, status.Error(codes.PermissionDenied, "only the gateway publishes credentials")
 	}
 	h.set.credentials.publish(valid)

@@ -2,134 +2,181 @@ package supervisor
 
 import (
 	"context"
+	"os"
 	"sync"
 	"sync/atomic"
 
+	"github.com/sighost/sighost/host/internal/child"
 	"github.com/sighost/sighost/host/internal/remote"
-	"github.com/sighost/sighost/sdk/capsule"
+	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/manage"
 )
 
 // module is a registered module, across its processes.
 type module struct {
 	set          *Set
-	spec         Spec
-	upgrades     chan upgrade
 	availability atomic.Pointer[remote.Availability]
 
-	// Used by whoever starts and stops the set.
-	stopSupervising context.CancelFunc
-	supervised      chan struct{}
+	// Used by whoever has the turn to change the set. Both are nil while the module is halted.
+	endSupervision   context.CancelCauseFunc
+	supervisionEnded chan struct{}
 
-	mu          sync.Mutex
-	description *description
-	process     *process // launched and configured; nil while there is none
-	routable    bool     // process has started
-	report      manage.Module
+	mu      sync.Mutex
+	current *setup   // of the process that last started
+	process *process // nil unless one has started and still runs
+	report  manage.Module
 }
 
-func newModule(set *Set, spec Spec, p *process) *module {
-	spec.Name = p.GetName()
-	m := &module{set: set, spec: spec, upgrades: make(chan upgrade), description: p.description, process: p}
-	m.report = manage.Module{Name: spec.Name, Version: p.GetVersion(), State: manage.Stopped}
+func newModule(set *Set, first *setup) *module {
+	m := &module{set: set, current: first, report: manage.Module{State: manage.Stopped}}
 	m.availability.Store(&remote.Availability{Changed: make(chan struct{})})
 	return m
 }
 
+// Availability implements [remote.Provider].
 func (m *module) Availability() *remote.Availability { return m.availability.Load() }
 
-func (m *module) Checker() *remote.Process {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.process == nil {
-		return nil
-	}
-	return m.process.remote()
-}
+// Checker implements [remote.Provider].
+func (m *module) Checker() *remote.Process { return m.Availability().Process }
 
 // announce tells the module's capsule instances where it stands.
 func (m *module) announce(serving *remote.Process, soon bool) {
-	close(m.availability.Swap(&remote.Availability{Process: serving, Soon: soon, Changed: make(chan struct{})}).Changed)
+	previous := m.availability.Swap(&remote.Availability{Process: serving, Soon: soon, Changed: make(chan struct{})})
+	close(previous.Changed)
 }
 
-// view returns what the module last said of itself, and its process if that has started.
-func (m *module) view() (*description, *process) {
+// view returns the module's setup, and its process or nil.
+func (m *module) view() (*setup, *process) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if !m.routable {
-		return m.description, nil
-	}
-	return m.description, m.process
+	return m.current, m.process
 }
 
-func (m *module) change(change func()) {
+func (m *module) setup() *setup {
+	current, _ := m.view()
+	return current
+}
+
+func (m *module) name() string { return m.setup().GetName() }
+
+func (m *module) update(change func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	change()
 }
 
-// bringUp starts a process that fits, and makes it the module's. After an error the process is gone.
-func (m *module) bringUp(ctx context.Context, p *process, restarted bool) error {
-	err := m.set.port.prepare(ctx, p)
-	if err == nil {
-		err = p.start(ctx, hostService{set: m.set, module: m})
+func (m *module) setSetup(next *setup) { m.update(func() { m.current = next }) }
+
+func (m *module) stateChange() manage.StateChange {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	change := manage.StateChange{Name: m.current.GetName(), State: m.report.State}
+	if change.State == manage.Restarting {
+		change.Error = m.report.LastError
 	}
-	if err == nil {
-		err = m.set.credentials.admit(ctx, p, func() {
-			m.change(func() { m.process, m.routable = p, true })
-		})
-	}
-	if err != nil {
-		m.change(func() { m.process = nil })
+	return change
+}
+
+// carries reports whether the answer to the request in ctx has to pass through the module.
+func (m *module) carries(ctx context.Context) bool {
+	caller, viaModule := ctx.Value(callingModule{}).(*module)
+	return viaModule && (caller == m || m.setup().GetGateway())
+}
+
+// bringUp starts a configured process, and makes it and its setup the module's. After an error the
+// process is gone, and the module is as it was.
+func (m *module) bringUp(ctx context.Context, p *process, countRestart bool) error {
+	if err := m.start(ctx, p); err != nil {
 		m.set.port.forget(p)
 		p.close()
 		return err
 	}
-	m.set.adopt(m, p.description)
 	m.announce(p.remote(), false)
 	if len(p.routes) > 0 {
 		m.set.port.publish()
 	}
-	m.change(func() {
-		m.report.State, m.report.PID, m.report.Version = manage.Running, p.PID(), p.GetVersion()
-		if restarted {
+	m.update(func() {
+		m.report.State, m.report.PID = manage.Running, p.PID()
+		if countRestart {
 			m.report.Restarts++
 		}
 	})
 	return nil
 }
 
-// takeDown withdraws a process, and then ends it: cleanly if it can still be asked to.
-// soon says that another is about to take its place.
-func (m *module) takeDown(p *process, state manage.State, cleanly, soon bool) {
-	m.change(func() {
-		m.process, m.routable = nil, false
+func (m *module) start(ctx context.Context, p *process) error {
+	if err := m.set.port.prepare(ctx, p); err != nil {
+		return err
+	}
+	host := hostService{set: m.set, module: m, setup: p.setup}
+	if err := p.start(ctx, host, m.set.host.ProjectID); err != nil {
+		return err
+	}
+	return m.set.credentials.admit(ctx, p, func() {
+		m.update(func() { m.current, m.process = p.setup, p })
+	})
+}
+
+// withdraw takes a process out of use. soon says that another is about to take its place.
+func (m *module) withdraw(p *process, state manage.State, soon bool) {
+	m.update(func() {
+		m.process = nil
 		m.report.State, m.report.PID, m.report.Status = state, 0, ""
 	})
 	m.announce(nil, soon)
-	if !cleanly {
-		p.Kill() // First, to end the calls that wait for it.
-	}
 	m.set.port.forget(p)
-	if !cleanly {
-		if len(p.routes) > 0 {
-			m.set.background.Go(m.set.port.publish)
-		}
-		p.close()
-		return
-	}
+}
+
+// stop withdraws a process, and asks it to end.
+func (m *module) stop(p *process, state manage.State, soon bool) {
+	m.withdraw(p, state, soon)
 	if len(p.routes) > 0 {
 		m.set.port.publish() // First, so that the gateway hangs up, and the stop need not wait for that.
 	}
 	if err := p.stop(); err != nil {
-		m.set.options.Log.Warn("module did not stop cleanly, and was killed", "module", m.spec.Name, "error", err)
+		m.set.log.Warn("module did not stop cleanly, and was killed", "module", p.GetName(), "error", err)
 	}
 }
 
-func bind(d *description, provider remote.Provider) []capsule.Type {
-	types := make([]capsule.Type, len(d.types))
-	for i, t := range d.types {
-		types[i] = remote.Bind(t, provider)
+// kill withdraws a process that has failed, and ends it.
+func (m *module) kill(p *process) {
+	m.withdraw(p, manage.Restarting, false)
+	p.Kill() // First, to end the calls that wait for it.
+	if len(p.routes) > 0 {
+		m.set.background.Go(m.set.port.publish)
 	}
-	return types
+	p.close()
+}
+
+// secureBinary keeps the binary of a module that is not running from being written over.
+func (m *module) secureBinary() {
+	current := m.setup()
+	if current.pending() {
+		return
+	}
+	if err := current.binary.Secure(); err != nil {
+		m.set.log.Warn("the module has no private copy", "module", current.GetName(), "error", err)
+	}
+}
+
+// warnOfLimits logs where a setup gives less than the module or the operator has asked for.
+func (s *Set) warnOfLimits(u *setup) {
+	log := s.log.With("module", u.GetName())
+	if u.GetRole() == string(access.Admin) && u.role.Role != access.Admin && u.spec.Role == "" {
+		log.Warn(`the module asks for the role admin, and has read; if you trust it, add "role": "admin" to its entry`)
+	}
+	if u.spec.MaxMemory > 0 && !child.MeasuresUsage {
+		log.Warn("max_memory is not enforced: it needs Linux")
+	}
+	if u.policy == nil {
+		return
+	}
+	if gaps := u.policy.Gaps(); gaps != "" {
+		log.Warn("the module's sandbox is incomplete", "reason", gaps)
+	}
+	for _, path := range u.policy.Paths {
+		if _, err := os.Stat(path); err != nil {
+			log.Warn("a sandbox can only open what exists; make it, and restart the module", "path", path)
+		}
+	}
 }

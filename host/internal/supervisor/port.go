@@ -3,6 +3,7 @@ package supervisor
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -10,12 +11,16 @@ import (
 	"github.com/sighost/sighost/sdk/x/wire"
 )
 
-// port keeps the gateway's route table current.
+// port keeps the gateway's route table current, and tells the modules with routes who the gateway is.
 type port struct {
 	set     *Set
 	gateway atomic.Pointer[process]
 	running atomic.Bool
 	mu      sync.Mutex // held from the making of a table until it is in force, so the newest comes last
+
+	naming       sync.Mutex // guards what follows; never held over a call to a module
+	gatewayGroup int
+	routed       []*process
 }
 
 // SetRunning tells the gateway whether to pass requests on, or to answer 503.
@@ -24,8 +29,11 @@ func (s *Set) SetRunning(running bool) {
 	s.port.publish()
 }
 
-// prepare gives a gateway that is about to start its routes and the listening socket.
+// prepare is for a process that is about to start. A gateway gets its routes and the listening socket.
 func (pt *port) prepare(ctx context.Context, p *process) error {
+	if err := pt.nameGateway(p); err != nil {
+		return err
+	}
 	if !p.GetGateway() {
 		return nil
 	}
@@ -35,33 +43,56 @@ func (pt *port) prepare(ctx context.Context, p *process) error {
 	return errors.Join(pt.send(ctx, p), p.SendSocket(pt.set.host.Port))
 }
 
-func (pt *port) forget(p *process) { pt.gateway.CompareAndSwap(p, nil) }
+func (pt *port) nameGateway(p *process) error {
+	pt.naming.Lock()
+	defer pt.naming.Unlock()
+	if p.GetGateway() {
+		pt.gatewayGroup = p.PID()
+		for _, other := range pt.routed {
+			_ = other.NameGateway(pt.gatewayGroup) // Its health check notices a folder that is gone.
+		}
+	}
+	if len(p.routes) == 0 {
+		return nil
+	}
+	pt.routed = append(pt.routed, p)
+	return p.NameGateway(pt.gatewayGroup)
+}
+
+func (pt *port) forget(p *process) {
+	pt.gateway.CompareAndSwap(p, nil)
+	pt.naming.Lock()
+	defer pt.naming.Unlock()
+	pt.routed = slices.DeleteFunc(pt.routed, func(other *process) bool { return other == p })
+}
 
 // publish returns once the gateway has the routes as they are now. A gateway that does not take them
 // is killed, and its successor gets them.
 func (pt *port) publish() {
 	pt.mu.Lock()
 	defer pt.mu.Unlock()
-	if p := pt.gateway.Load(); p != nil && pt.send(context.Background(), p) != nil && pt.gateway.Load() == p {
+	p := pt.gateway.Load()
+	if p == nil {
+		return
+	}
+	err := pt.send(context.Background(), p)
+	if err != nil && pt.gateway.Load() == p {
 		p.Kill()
 	}
 }
 
 func (pt *port) send(ctx context.Context, to *process) error {
 	table := &pb.RouteTable{Running: pt.running.Load()}
-	for _, m := range pt.set.modules {
-		d, p := m.view()
-		if p != nil {
-			d = p.description
-		}
-		for i, route := range d.routes {
-			target := &pb.RouteTarget{Route: wire.EncodeRoute(route), Module: m.spec.Name, Index: uint32(i)}
+	for _, m := range pt.set.list() {
+		current, p := m.view()
+		for i, route := range current.routes {
+			target := &pb.RouteTarget{Route: wire.EncodeRoute(route), Module: current.GetName(), Index: uint32(i)}
 			if p != nil {
-				target.Socket = p.routeSocket(route.Upgrade)
+				target.Socket = p.Socket(routeSocket(route.Upgrade))
 			}
 			table.Targets = append(table.Targets, target)
 		}
 	}
-	_, err := call(ctx, to, pt.set.options.HealthTimeout, to.Client.SetRoutes, table)
+	_, err := call(ctx, to, pt.set.healthTimeout(), to.Client().SetRoutes, table)
 	return err
 }

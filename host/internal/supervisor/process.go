@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
-	"path/filepath"
+	"sync/atomic"
+	"syscall"
 	"time"
 
 	"google.golang.org/grpc"
@@ -15,6 +15,7 @@ import (
 
 	"github.com/sighost/sighost/host/internal/child"
 	"github.com/sighost/sighost/host/internal/remote"
+	"github.com/sighost/sighost/host/internal/sandbox"
 	pb "github.com/sighost/sighost/proto"
 	"github.com/sighost/sighost/sdk/x/wire"
 )
@@ -27,52 +28,123 @@ const (
 	exitLag = 200 * time.Millisecond
 )
 
-// process is one launch of a module.
-type process struct {
-	*child.Child
-	*description
-	hostServer *grpc.Server // set by start
+// The sockets in a process's private folder.
+const (
+	hostSocket    = "host"
+	httpSocket    = "http"
+	upgradeSocket = "upgrade"
+)
+
+func routeSocket(upgrade bool) string {
+	if upgrade {
+		return upgradeSocket
+	}
+	return httpSocket
 }
 
-// launch runs a module's binary as it is on disk now, and has it describe itself.
-func (s *Set) launch(ctx context.Context, spec Spec) (*process, error) {
-	path, err := spec.locate(s.options.Dirs)
-	var pin string
-	if err == nil && spec.Pin != nil {
-		pin, err = spec.Pin()
-	}
+// runner is the operating system's side of a process. See [child.Child].
+type runner interface {
+	Client() pb.ModuleClient
+	PID() int
+	Usage() child.Usage
+	Exited() <-chan struct{}
+	Ending() string
+	Kill()
+	Close()
+
+	Socket(name string) string
+	HasSocket(name string) bool
+	Listen(name string) (net.Listener, error)
+	NameGateway(group int) error
+	SendSocket(syscall.Conn) error
+}
+
+// process is one launch of a module.
+type process struct {
+	runner
+	*setup
+	output     *child.Output
+	confinedTo *sandbox.Policy            // nil for no sandbox
+	hostServer *grpc.Server               // set by start
+	files      atomic.Pointer[fileHashes] // for the gateway: as it last read them
+}
+
+// launch runs a setup's binary, and has it describe itself. The process gets a copy of the setup, with
+// that description. If name is not empty, the module must have it.
+func (s *Set) launch(ctx context.Context, from *setup, name string) (*process, error) {
+	policy, err := from.confinement()
 	if err != nil {
 		return nil, err
 	}
+	own := *from
+	p := &process{setup: &own, output: child.NewOutput(s.log.ResetNamed(from.GetName())), confinedTo: policy}
 	launching, cancel := context.WithTimeout(ctx, launchLimit)
 	defer cancel()
-	p := new(process)
-	if p.Child, err = child.Launch(launching, path, pin, s.options.Log.ResetNamed(spec.label())); err != nil {
+	p.runner, err = s.run(launching, child.Command{Binary: from.binary, Sandbox: policy, MaxMemory: from.spec.MaxMemory, Output: p.output})
+	if err != nil {
 		return nil, err
 	}
-	raw, err := call(ctx, p, launchLimit, p.Client.Describe, &pb.Empty{})
-	if err == nil {
-		p.description, err = parseDescription(raw)
+	if err := p.describe(ctx, name); err != nil {
+		p.close()
+		return nil, err
 	}
-	if err == nil && spec.Name != "" && p.GetName() != spec.Name {
-		err = fmt.Errorf("%s is the module %s", path, p.GetName())
+	p.output.SetLogger(s.log.ResetNamed(p.GetName()))
+	return p, nil
+}
+
+func (p *process) describe(ctx context.Context, name string) error {
+	raw, err := call(ctx, p, launchLimit, p.Client().Describe, &pb.Empty{})
+	if err != nil {
+		return err
 	}
+	p.description, err = parseDescription(raw)
+	if err != nil {
+		return err
+	}
+	if name != "" && p.GetName() != name {
+		return fmt.Errorf("%s is the module %s", p.binary.Path(), p.GetName())
+	}
+	return nil
+}
+
+// launchFromDisk runs the binary that a spec names now. The caller closes the process's binary.
+func (s *Set) launchFromDisk(ctx context.Context, spec Spec, options *Options, name string) (*process, error) {
+	fresh, err := openBinary(spec, options)
+	if err != nil {
+		return nil, err
+	}
+	p, err := s.launch(ctx, fresh, name)
+	if err != nil {
+		fresh.binary.Close()
+	}
+	return p, err
+}
+
+// configure gives a process its settled settings. A sandbox cannot be widened, so a process whose
+// description calls for more paths is exchanged for a new one. After an error the process is gone.
+func (s *Set) configure(ctx context.Context, p *process) (*process, error) {
+	policy, err := p.confinement()
 	if err != nil {
 		p.close()
 		return nil, err
 	}
-	p.Output.SetLogger(s.options.Log.ResetNamed(p.GetName()))
-	return p, nil
-}
-
-func (s *Set) configure(ctx context.Context, spec Spec, p *process) error {
-	settings, secrets, err := spec.resolveSettings(p.Description, s.options.Settings[p.GetName()])
-	if err != nil {
-		return err
+	if !policy.Equal(p.confinedTo) {
+		p.close()
+		p, err = s.launch(ctx, p.setup, p.GetName())
+		if err != nil {
+			return nil, err
+		}
 	}
-	p.Output.SetSecrets(secrets)
-	_, err = call(ctx, p, launchLimit, p.Client.Configure, &pb.ConfigureRequest{Settings: settings})
-	return err
+	if p.GetGateway() {
+		p.files.Store(new(p.readFiles()))
+	}
+	p.output.SetSecrets(p.secrets)
+	_, err = call(ctx, p, launchLimit, p.Client().Configure, &pb.ConfigureRequest{Settings: p.settings})
+	if err != nil {
+		p.close()
+		return nil, err
+	}
+	return p, nil
 }
 
 // call makes one call within a limit, and words its failure for the operator.
@@ -82,15 +154,16 @@ func call[Request, Reply any](ctx context.Context, p *process, limit time.Durati
 	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	reply, err := method(limited, request)
-	switch code := status.Code(err); {
+	code := status.Code(err)
+	switch {
 	case err == nil:
 		return reply, nil
 	case ctx.Err() != nil:
 		return reply, ctx.Err()
 	case code == codes.DeadlineExceeded || limited.Err() != nil:
-		return reply, p.Output.Quote(fmt.Errorf("it did not answer within %v", limit))
+		return reply, p.output.Quote(fmt.Errorf("it did not answer within %v", limit))
 	case code == codes.Unimplemented:
-		return reply, fmt.Errorf("%w: %s", errors.ErrUnsupported, p.Output.Clean(status.Convert(err).Message()))
+		return reply, fmt.Errorf("%w: %s", errors.ErrUnsupported, p.output.Clean(status.Convert(err).Message()))
 	case code == codes.Unavailable:
 		select {
 		case <-p.Exited():
@@ -98,38 +171,22 @@ func call[Request, Reply any](ctx context.Context, p *process, limit time.Durati
 		case <-time.After(exitLag):
 		}
 	}
-	return reply, errors.New(p.Output.Clean(status.Convert(err).Message()))
+	return reply, errors.New(p.output.Clean(status.Convert(err).Message()))
 }
 
 func (p *process) remote() *remote.Process {
-	return &remote.Process{Client: p.Client, Types: p.types, Clean: p.Output.Clean, Features: p.GetFeatures()}
+	return &remote.Process{Client: p.Client(), Types: p.types, Clean: p.output.Clean, Features: p.GetFeatures()}
 }
 
-func (p *process) exitError() error { return p.Output.Quote(fmt.Errorf("it ended (%s)", p.Ending())) }
-
-func (p *process) hostSocket() string { return filepath.Join(p.Dir(), "host") }
-
-func (p *process) routeSocket(upgrade bool) string {
-	if upgrade {
-		return filepath.Join(p.Dir(), "upgrade")
-	}
-	return filepath.Join(p.Dir(), "http")
-}
+func (p *process) exitError() error { return p.output.Quote(fmt.Errorf("it ended (%s)", p.Ending())) }
 
 // start serves the host's side to the process, and starts the module.
-func (p *process) start(ctx context.Context, host hostService) error {
-	request := &pb.StartRequest{
-		HostSocket: p.hostSocket(), HttpSocket: p.routeSocket(false), UpgradeSocket: p.routeSocket(true),
-		ProjectId: host.set.host.ProjectID,
+func (p *process) start(ctx context.Context, host pb.HostServer, projectID string) error {
+	stateDir, err := p.stateDir()
+	if err != nil {
+		return err
 	}
-	if p.GetKeepsFiles() || p.GetMayKeepFiles() {
-		dir, err := host.set.host.StateDir(p.GetName())
-		if err != nil && p.GetKeepsFiles() {
-			return fmt.Errorf("it keeps files, but %w", err)
-		}
-		request.StateDir = dir
-	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "unix", p.hostSocket())
+	listener, err := p.Listen(hostSocket)
 	if err != nil {
 		return err
 	}
@@ -137,7 +194,11 @@ func (p *process) start(ctx context.Context, host hostService) error {
 	pb.RegisterHostServer(p.hostServer, host)
 	go func() { _ = p.hostServer.Serve(listener) }() // close ends it.
 
-	if _, err = call(ctx, p, startLimit, p.Client.Start, request); err != nil {
+	_, err = call(ctx, p, startLimit, p.Client().Start, &pb.StartRequest{
+		HostSocket: p.Socket(hostSocket), HttpSocket: p.Socket(httpSocket), UpgradeSocket: p.Socket(upgradeSocket),
+		StateDir: stateDir, ProjectId: projectID,
+	})
+	if err != nil {
 		return err
 	}
 	return p.checkSockets()
@@ -147,15 +208,15 @@ var errSocketGone = errors.New("its socket is not there")
 
 // checkSockets notices a cleaner of temporary files. Open connections would outlive it, new ones not.
 func (p *process) checkSockets() error {
-	paths := []string{p.hostSocket()}
+	names := []string{hostSocket}
 	for _, upgrade := range []bool{false, true} {
 		if p.hasRoutes(upgrade) {
-			paths = append(paths, p.routeSocket(upgrade))
+			names = append(names, routeSocket(upgrade))
 		}
 	}
-	for _, path := range paths {
-		if _, err := os.Lstat(path); err != nil {
-			return fmt.Errorf("%w: %w", errSocketGone, err)
+	for _, name := range names {
+		if !p.HasSocket(name) {
+			return fmt.Errorf("%w: %s", errSocketGone, p.Socket(name))
 		}
 	}
 	return nil
@@ -164,7 +225,7 @@ func (p *process) checkSockets() error {
 // stop gives the module its time to flush, and then closes it.
 func (p *process) stop() error {
 	defer p.close()
-	_, err := call(context.Background(), p, stopLimit, p.Client.Stop, &pb.Empty{})
+	_, err := call(context.Background(), p, stopLimit, p.Client().Stop, &pb.Empty{})
 	return err
 }
 

@@ -1,21 +1,25 @@
-// Package supervisor runs the modules: it checks their order, starts and stops them, restarts those
-// that crash or freeze, and keeps the gateway's routes current.
+// Package supervisor runs the modules: it checks their order, starts, replaces and stops them, restarts
+// those that crash or freeze, holds each to its role, and keeps the gateway's routes current.
+//
+// Every change, the first start included, is a [Plan]: new processes are launched and checked beside
+// the running ones, and only then take their places.
 package supervisor
 
 import (
 	"context"
 	"errors"
-	"fmt"
-	"maps"
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/sighost/sighost/host/internal/child"
 	pb "github.com/sighost/sighost/proto"
 	"github.com/sighost/sighost/sdk/capsule"
+	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/x/hint"
 )
@@ -25,6 +29,8 @@ type Options struct {
 	Specs []Spec
 	// Dirs are searched, in order, for the binaries of modules given by name.
 	Dirs []string
+	// BundledDirs hold the binaries that came with the host. They get the role that they declare.
+	BundledDirs []string
 	// Settings, by module and key, win over the specs' own.
 	Settings map[string]map[string]string
 	// Disabled names modules of Specs to leave out.
@@ -32,156 +38,131 @@ type Options struct {
 	// OwnTypes are the capsule types that the host has without any module.
 	OwnTypes      []capsule.Type
 	HealthTimeout time.Duration
-	Log           hclog.Logger
+
+	// Address is where the host listens, or nil.
+	Address *net.TCPAddr
+	// HasTokens says that the gateway asks for tokens. Otherwise every local caller is an admin.
+	HasTokens bool
+	// PrivatePaths are the files and folders that no sandbox may open.
+	PrivatePaths []string
+	// StateDir makes the folder of a module that keeps files. It is nil where no module will start.
+	StateDir func(module string) (string, error)
+
+	// portWasOpen says that the running gateway asks for no tokens. It may outlast the change.
+	portWasOpen bool
 }
 
 // Host is what running modules need of the rest of the host.
 type Host struct {
 	Manage manage.Transport
 	Watch  func(pb.Host_WatchServer) error
-	// CheckTypes says whether the project would fit a module's new binary; SetTypes takes it into use.
+	// CheckTypes says whether the project would fit other capsule types.
 	CheckTypes func([]capsule.Type) error
-	SetTypes   func([]capsule.Type)
-	// StateDir makes the folder of a module that keeps files.
-	StateDir func(module string) (string, error)
+	// TypesChanged is told when a module has come back, outside any plan, with other capsule types.
+	TypesChanged func()
 	// ProjectID tells this project on this machine from all others.
 	ProjectID string
 	// Port is served by the gateway. It is nil if there is none.
 	Port *net.TCPListener
 }
 
-// Set is the registered modules. One goroutine at a time may call Start, Suspend, Resume and Close;
-// the rest may be called from any.
+// Set is the registered modules. Changes take turns: one goroutine at a time may use a [Plan] or call
+// Suspend, StopModule, StartModule or Close. The rest may be called from any.
 type Set struct {
-	options     Options
-	host        Host
-	modules     []*module
+	log  hclog.Logger
+	host Host
+	// run launches a process. Tests replace it.
+	run func(context.Context, child.Command) (runner, error)
+
+	options     atomic.Pointer[Options]
+	modules     atomic.Pointer[[]*module] // in the order of their registration; replaced, never changed
 	port        port
 	credentials credentials
-	adopting    sync.Mutex
 	background  sync.WaitGroup
 }
 
-// Launch runs the modules' binaries, has them describe themselves, and checks them and their
-// settings. No module has started yet. After an error no process is left.
-func Launch(ctx context.Context, options Options) (*Set, error) {
-	s := &Set{options: options}
+// New returns a set without modules.
+func New(log hclog.Logger) *Set {
+	s := &Set{log: log}
+	s.run = func(ctx context.Context, command child.Command) (runner, error) { return child.Launch(ctx, command) }
+	s.options.Store(new(Options))
+	s.modules.Store(new([]*module))
 	s.port.set, s.credentials.set = s, s
-	err := s.launchAll(ctx)
-	if err == nil {
-		err = s.check(ctx)
-	}
-	if err != nil {
-		s.Close()
-		return nil, err
-	}
-	return s, nil
+	return s
 }
 
-func (s *Set) launchAll(ctx context.Context) error {
-	specs := s.options.Specs
-	processes, errs := make([]*process, len(specs)), make([]error, len(specs))
-	var launches sync.WaitGroup
-	for i, spec := range specs {
-		if !slices.Contains(s.options.Disabled, spec.label()) {
-			launches.Go(func() { processes[i], errs[i] = s.launch(ctx, spec) })
-		}
-	}
-	launches.Wait()
+// Connect gives the set its host. Call it once, before any plan starts.
+func (s *Set) Connect(host Host) { s.host = host }
 
-	known := make([]string, len(specs))
-	for i, p := range processes {
-		if known[i] = specs[i].label(); p == nil {
-			continue
-		}
-		if known[i] = p.GetName(); slices.Contains(s.options.Disabled, known[i]) {
-			p.close()
-		} else {
-			s.modules = append(s.modules, newModule(s, specs[i], p))
-		}
-	}
-	if failed := slices.IndexFunc(errs, func(err error) bool { return err != nil }); failed >= 0 {
-		return fmt.Errorf("module %s: %w", known[failed], errs[failed])
-	}
-	return s.checkNames(known)
-}
+func (s *Set) list() []*module { return *s.modules.Load() }
 
-func (s *Set) checkNames(known []string) error {
-	for _, name := range s.options.Disabled {
-		if !slices.Contains(known, name) {
-			return fmt.Errorf("cannot disable %.80q, which is not registered; the modules are: %s", name, hint.List(known))
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(s.options.Settings)) {
-		if !slices.Contains(known, name) {
-			return fmt.Errorf("there are settings for %.80q, which is not registered; the modules are: %s", name, hint.List(known))
+func (s *Set) healthTimeout() time.Duration { return s.options.Load().HealthTimeout }
+
+// find returns the first module that fits, or nil.
+func (s *Set) find(fits func(*setup) bool) *module {
+	for _, m := range s.list() {
+		if fits(m.setup()) {
+			return m
 		}
 	}
 	return nil
 }
 
-func (s *Set) check(ctx context.Context) error {
-	all := make([]*description, len(s.modules))
-	for i, m := range s.modules {
-		all[i] = m.description
-	}
-	if err := checkTogether(all, s.options.OwnTypes); err != nil {
-		return err
-	}
-	for _, m := range s.modules {
-		if err := s.configure(ctx, m.spec, m.process); err != nil {
-			return fmt.Errorf("module %s: %w", m.spec.Name, err)
-		}
-	}
-	for _, name := range s.options.Disabled {
-		hasOwn := func(spec Spec) bool { return spec.label() == name && len(spec.Settings) > 0 }
-		if len(s.options.Settings[name]) > 0 || slices.ContainsFunc(s.options.Specs, hasOwn) {
-			s.options.Log.Info("the settings of a disabled module are ignored", "module", name)
-		}
-	}
-	return nil
+func (s *Set) named(name string) *module {
+	return s.find(func(u *setup) bool { return u.GetName() == name })
 }
 
-// Start starts the modules in order. Their routes answer 503 until [Set.SetRunning].
-func (s *Set) Start(ctx context.Context, host Host) error {
-	s.host = host
-	for _, m := range s.modules {
-		p := m.process
-		if err := m.bringUp(ctx, p, false); err != nil {
-			return fmt.Errorf("module %s: %w", m.spec.Name, err)
-		}
-		s.options.Log.Debug("module started", "module", m.spec.Name, "pid", p.PID())
-		m.supervise(p)
+func (s *Set) gateway() *module { return s.find((*setup).GetGateway) }
+
+func (s *Set) require(name string) (*module, error) {
+	m := s.named(name)
+	if m == nil {
+		return nil, fault.New(fault.NotFound, "no module %.80q; the modules are: %s", name, hint.List(s.Names()))
 	}
-	return nil
+	return m, nil
 }
 
-// Suspend stops all modules but the gateway, in reverse.
+// Suspend stops all modules but the gateway, in reverse. [Plan.Resume] starts them again.
 func (s *Set) Suspend() {
-	for _, m := range slices.Backward(s.modules) {
-		if d, _ := m.view(); !d.GetGateway() {
-			m.halt()
+	for _, m := range slices.Backward(s.list()) {
+		if !m.setup().GetGateway() {
+			m.halt(errStopped)
 		}
 	}
 }
 
-// Resume starts, in order, what Suspend stopped. A module that refuses is retried like a crashed one.
-func (s *Set) Resume(ctx context.Context) {
-	for _, m := range s.modules {
-		if m.stopSupervising == nil && ctx.Err() == nil {
-			m.supervise(m.relaunch(ctx, false))
-		}
-	}
-}
-
-// Close stops the modules in reverse, and ends those that never started.
+// Close stops the modules in reverse.
 func (s *Set) Close() {
-	for _, m := range slices.Backward(s.modules) {
-		if m.halt(); m.process != nil {
-			m.process.close()
-		}
+	for _, m := range slices.Backward(s.list()) {
+		m.halt(errStopped)
+		m.setup().binary.Close()
 	}
 	s.background.Wait()
+}
+
+// StopModule stops a module until [Set.StartModule], or until it or the runtime is restarted.
+func (s *Set) StopModule(ctx context.Context, name string) (manage.StateChange, error) {
+	m, err := s.require(name)
+	if err != nil {
+		return manage.StateChange{}, err
+	}
+	if m.carries(ctx) {
+		return manage.StateChange{}, fault.New(fault.BadRequest,
+			"the module %s carries this request, and would have to carry the one that starts it again; disable it and apply instead", name)
+	}
+	m.halt(errStopped)
+	m.secureBinary()
+	return manage.StateChange{Name: name, State: manage.Stopped}, nil
+}
+
+// StartModule starts a stopped module as it last ran. One that refuses is retried like a crashed one.
+func (s *Set) StartModule(ctx context.Context, name string) (manage.StateChange, error) {
+	m, err := s.require(name)
+	if err != nil {
+		return manage.StateChange{}, err
+	}
+	m.startIfHalted(ctx)
+	return m.stateChange(), nil
 }
 
 // Reload has the gateway read its token and certificate files again.
@@ -190,9 +171,11 @@ func (s *Set) Reload(ctx context.Context) error {
 	if p == nil {
 		return nil // Its next process reads them anyway.
 	}
-	_, err := call(ctx, p, startLimit, p.Client.Reload, &pb.Empty{})
-	if errors.Is(err, errors.ErrUnsupported) {
-		return nil
+	files := p.readFiles()
+	_, err := call(ctx, p, startLimit, p.Client().Reload, &pb.Empty{})
+	if err != nil && !errors.Is(err, errors.ErrUnsupported) {
+		return err
 	}
-	return err
+	p.files.Store(&files)
+	return nil
 }

@@ -24,21 +24,36 @@ type Spec struct {
 	// Name finds the binary, if there is no Path. Either way the module must describe itself by it, if it is set.
 	Name string
 	Path string
-	// Pin, if set, returns the SHA-256 that the binary must have, or "". It is asked at each launch.
+	// Pin, if set, returns the SHA-256 that the binary must have, or "". It is asked whenever the binary is read.
 	Pin func() (string, error)
-	// Settings' relative paths and @FILEs are below Dir.
+	// Relative paths and @FILEs, in Settings and AllowPaths, are below Dir.
 	Settings map[string]string
 	Dir      string
+
+	// Role is as [ParseRole] reads it, or empty for the default.
+	Role       string
+	Sandbox    bool
+	AllowPaths []string
+	// MaxMemory is in bytes; 0 is no limit.
+	MaxMemory uint64
+	Optional  bool
 }
 
 const binaryPrefix = "sig-"
 
-// label is what the module is called until it has described itself.
-func (s Spec) label() string {
+// Label is what the module is called until it has described itself.
+func (s Spec) Label() string {
 	if s.Name != "" {
 		return s.Name
 	}
 	return strings.ReplaceAll(strings.TrimPrefix(filepath.Base(s.Path), binaryPrefix), "-", "_")
+}
+
+func (s Spec) pin() (string, error) {
+	if s.Pin == nil {
+		return "", nil
+	}
+	return s.Pin()
 }
 
 func (s Spec) locate(dirs []string) (string, error) {
@@ -79,7 +94,8 @@ func (s Spec) resolveSettings(d *pb.Description, overrides map[string]string) (s
 		if declared[key] == nil {
 			return nil, nil, fmt.Errorf("it has no setting %.80q; it has: %s", key, hint.List(slices.Sorted(maps.Keys(declared))))
 		}
-		if settings[key], err = resolveSetting(declared[key], settings[key], dir); err != nil {
+		settings[key], err = resolveSetting(declared[key], settings[key], dir)
+		if err != nil {
 			return nil, nil, fmt.Errorf("the setting %s: %w", key, err)
 		}
 		if declared[key].GetSecret() {
@@ -90,13 +106,16 @@ func (s Spec) resolveSettings(d *pb.Description, overrides map[string]string) (s
 }
 
 func resolveSetting(declared *pb.Setting, given, dir string) (string, error) {
-	if file, fromFile := strings.CutPrefix(given, "@"); fromFile && declared.GetSecret() {
+	file, fromFile := strings.CutPrefix(given, "@")
+	switch {
+	case fromFile && declared.GetSecret():
 		content, err := text.ReadFile(Below(dir, file))
-		if given = strings.TrimRight(string(content), "\r\n"); err != nil {
+		if err != nil {
 			return "", err
 		}
-	} else if declared.GetPath() && given != "" {
-		return filepath.Abs(Below(dir, given))
+		given = strings.TrimRight(string(content), "\r\n")
+	case declared.GetPath() && given != "":
+		return absolute(dir, given), nil
 	}
 	if !utf8.ValidString(given) {
 		return "", errors.New("it is not UTF-8 text")
@@ -110,4 +129,9 @@ func Below(dir, path string) string {
 		return path
 	}
 	return filepath.Join(dir, path)
+}
+
+func absolute(dir, path string) string {
+	path, _ = filepath.Abs(Below(dir, path)) // It fails only without a working directory.
+	return path
 }

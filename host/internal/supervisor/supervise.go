@@ -16,141 +16,147 @@ const (
 	maxBackoff   = 5 * time.Second
 	// provenAfter is how long a process must stay healthy for its next crash to count as the first.
 	provenAfter = 10 * time.Second
+	// maxStatus is in characters.
+	maxStatus = 500
 )
 
-// upgrade asks a module's supervisor to swap in a process that has been checked.
-type upgrade struct {
-	process *process
-	done    chan error
-}
+// Why a module is halted.
+var (
+	errStopped  = errors.New("the module is stopped")
+	errReplaced = errors.New("another process is about to take its place")
+)
 
-// supervise keeps the module up until halt. p is its running process, or nil if that is yet to be launched.
+func (m *module) supervised() bool { return m.endSupervision != nil }
+
+// supervise has a goroutine keep the module up until halt. p is its running process, or nil if the
+// last try to start one has failed.
 func (m *module) supervise(p *process) {
-	ctx, cancel := context.WithCancel(context.Background())
-	m.stopSupervising, m.supervised = cancel, make(chan struct{})
+	ctx, cancel := context.WithCancelCause(context.Background())
+	ended := make(chan struct{})
+	m.endSupervision, m.supervisionEnded = cancel, ended
 	go func() {
-		defer close(m.supervised)
-		for failures := 0; ctx.Err() == nil; {
-			var wanted *upgrade
-			if p == nil {
-				wanted = m.backOff(ctx, failures)
-			} else {
-				began := time.Now()
-				wanted = m.keep(ctx, p)
-				if time.Since(began) >= provenAfter {
-					failures = 0
-				}
-			}
-			switch {
-			case wanted != nil:
-				p, failures = m.swapIn(ctx, wanted), 0
-			case p != nil:
-				p = nil
-			case ctx.Err() == nil:
-				p = m.relaunch(ctx, true)
-				failures++
-			}
-		}
-		if p != nil {
-			m.takeDown(p, manage.Stopped, true, false)
-		}
-		m.announce(nil, false)
-		m.change(func() { m.report.State = manage.Stopped })
+		defer close(ended)
+		m.keepUp(ctx, p)
 	}()
 }
 
-// halt stops the module, within the limit of a stop.
-func (m *module) halt() {
-	if m.stopSupervising != nil {
-		m.stopSupervising()
-		<-m.supervised
-		m.stopSupervising = nil
+func (m *module) startIfHalted(ctx context.Context) {
+	if !m.supervised() {
+		m.supervise(m.relaunch(ctx, false))
 	}
 }
 
-func (m *module) backOff(ctx context.Context, failures int) *upgrade {
-	if failures == 0 {
-		return nil
+// halt stops the module, within the limit of a stop. It does nothing to one that is halted.
+func (m *module) halt(reason error) {
+	if !m.supervised() {
+		return
 	}
-	select {
-	case wanted := <-m.upgrades:
-		return &wanted
-	case <-time.After(backoff.Wait(firstBackoff, maxBackoff, failures-1)):
-	case <-ctx.Done():
-	}
-	return nil
+	m.endSupervision(reason)
+	<-m.supervisionEnded
+	m.endSupervision, m.supervisionEnded = nil, nil
 }
 
-// keep watches a process until it fails, is to be upgraded or is to stop, and takes it down.
-func (m *module) keep(ctx context.Context, p *process) *upgrade {
-	// A fifth of the time-out passes between checks, and the rest is the time to answer.
-	interval := m.set.options.HealthTimeout / 5
-	for {
-		err := m.checkHealth(ctx, p, m.set.options.HealthTimeout-interval)
-		if err == nil || ctx.Err() != nil {
-			select {
-			case <-time.After(interval - time.Duration(time.Now().UnixNano())%interval): // All modules at once wake the host less.
-				continue
-			case <-p.Exited():
-				err = p.exitError()
-			case wanted := <-m.upgrades:
-				m.takeDown(p, manage.Restarting, true, true)
-				return &wanted
-			case <-ctx.Done():
-				m.takeDown(p, manage.Stopped, true, false)
-				return nil
-			}
+func (m *module) keepUp(ctx context.Context, p *process) {
+	launches := 0 // since a process last proved itself
+	if p == nil {
+		launches = 1
+	}
+	for ctx.Err() == nil {
+		if p == nil {
+			p = m.retry(ctx, launches)
+			launches++
+			continue
 		}
-		m.fail("module went down; starting it again", err)
-		unharmed := errors.Is(err, errSocketGone)
-		m.takeDown(p, manage.Restarting, unharmed, unharmed)
-		return nil
-	}
-}
-
-func (m *module) checkHealth(ctx context.Context, p *process, limit time.Duration) error {
-	reply, err := call(ctx, p, limit, p.Client.Health, &pb.Empty{})
-	if err != nil {
-		return fmt.Errorf("health check: %w", err)
-	}
-	const longestStatus = 500
-	status := []rune(p.Output.Clean(reply.GetStatus()))
-	m.change(func() { m.report.Status = string(status[:min(len(status), longestStatus)]) })
-	return p.checkSockets()
-}
-
-func (m *module) fail(message string, err error) {
-	m.set.options.Log.Error(message, "module", m.spec.Name, "error", err)
-	m.change(func() { m.report.State, m.report.LastError = manage.Restarting, err.Error() })
-}
-
-// relaunch returns the module's new process, or nil if it could not be started.
-func (m *module) relaunch(ctx context.Context, afterFailure bool) *process {
-	p, err := m.set.candidate(ctx, m, false)
-	if err == nil {
-		err = m.bringUp(ctx, p, afterFailure)
-	}
-	if err != nil {
-		m.announce(nil, false)
-		if ctx.Err() == nil {
-			m.fail("module did not start; trying again", err)
+		began := time.Now()
+		err := m.watch(ctx, p)
+		if ctx.Err() != nil {
+			break
 		}
-		return nil
+		if time.Since(began) >= provenAfter {
+			launches = 0
+		}
+		m.takeDown(p, err)
+		p = nil
 	}
-	if afterFailure {
-		m.set.options.Log.Info("module is back", "module", m.spec.Name, "pid", p.PID())
+
+	soon := p != nil && errors.Is(context.Cause(ctx), errReplaced)
+	if soon {
+		m.stop(p, manage.Restarting, true)
+		return
+	}
+	if p != nil {
+		m.stop(p, manage.Stopped, false)
+	}
+	m.announce(nil, false)
+	m.update(func() { m.report.State = manage.Stopped })
+}
+
+// retry launches the module again: at once the first time, and then after pauses that grow.
+func (m *module) retry(ctx context.Context, launches int) *process {
+	if launches > 0 {
+		m.secureBinary()
+		select {
+		case <-time.After(backoff.Wait(firstBackoff, maxBackoff, launches-1)):
+		case <-ctx.Done():
+			return nil
+		}
+	}
+	p := m.relaunch(ctx, true)
+	if p != nil {
+		m.set.log.Info("module is back", "module", p.GetName(), "pid", p.PID())
 	}
 	return p
 }
 
-func (m *module) swapIn(ctx context.Context, wanted *upgrade) *process {
-	err := m.bringUp(ctx, wanted.process, true)
-	defer func() { wanted.done <- err }()
-	if err != nil {
-		m.announce(nil, false)
-		m.fail("module did not start; trying again", err)
-		return nil
+// watch returns why a process has failed, or that ctx has ended.
+func (m *module) watch(ctx context.Context, p *process) error {
+	for {
+		// A fifth of the time-out passes between checks, and the rest is the time to answer.
+		timeout := m.set.healthTimeout()
+		interval := timeout / 5
+		if err := m.checkHealth(ctx, p, timeout-interval); err != nil {
+			return err
+		}
+		// Checking all modules at the same moment wakes the host less.
+		pause := interval - time.Duration(time.Now().UnixNano())%interval
+		select {
+		case <-time.After(pause):
+		case <-p.Exited():
+			return p.exitError()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
 	}
-	m.set.options.Log.Info("module restarted", "module", m.spec.Name, "version", wanted.process.GetVersion(), "pid", wanted.process.PID())
-	return wanted.process
+}
+
+func (m *module) checkHealth(ctx context.Context, p *process, limit time.Duration) error {
+	reply, err := call(ctx, p, limit, p.Client().Health, &pb.Empty{})
+	if err != nil {
+		return fmt.Errorf("health check: %w", err)
+	}
+	status := []rune(p.output.Clean(reply.GetStatus()))
+	m.update(func() { m.report.Status = string(status[:min(len(status), maxStatus)]) })
+	return p.checkSockets()
+}
+
+// takeDown ends a process that has failed: cleanly, if only its sockets are lost.
+func (m *module) takeDown(p *process, failure error) {
+	m.fail("module went down; starting it again", failure)
+	if errors.Is(failure, errSocketGone) {
+		m.stop(p, manage.Restarting, true)
+		return
+	}
+	m.kill(p)
+}
+
+// fail records why the module is down. An optional module may be away for weeks, so its reason is
+// logged only when it changes.
+func (m *module) fail(message string, err error) {
+	m.mu.Lock()
+	current, repeated := m.current, m.report.LastError == err.Error()
+	m.report.State, m.report.LastError = manage.Restarting, err.Error()
+	m.mu.Unlock()
+	if !repeated || !current.pending() {
+		m.set.log.Error(message, "module", current.GetName(), "error", err)
+	}
 }

@@ -1,0 +1,142 @@
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	pb "github.com/sighost/sighost/proto"
+	"github.com/sighost/sighost/sdk/access"
+	"github.com/sighost/sighost/sdk/fault"
+	"github.com/sighost/sighost/sdk/terminal"
+	"github.com/sighost/sighost/sdk/x/wire"
+)
+
+// ParseRole reads "admin", "read", or "read" and patterns, parted by spaces or commas. Empty is "read".
+func ParseRole(text string) (access.Caller, error) {
+	words := strings.Fields(strings.ReplaceAll(text, ",", " "))
+	switch {
+	case len(words) == 0:
+		return access.Caller{Role: access.Read}, nil
+	case len(words) == 1 && words[0] == string(access.Admin):
+		return access.Caller{Role: access.Admin}, nil
+	case words[0] != string(access.Read):
+		return access.Caller{}, fmt.Errorf(`the role %.80q is not "admin", "read", or "read" with patterns, as in "read plant/*/*"`, text)
+	}
+	patterns, err := terminal.ParsePatterns(words[1:])
+	if err != nil {
+		return access.Caller{}, fmt.Errorf("the role: %w", err)
+	}
+	return access.Caller{Role: access.Read, Patterns: patterns}, nil
+}
+
+func formatRole(role access.Caller) string {
+	return strings.Join(append([]string{string(role.Role)}, role.Patterns.Strings()...), " ")
+}
+
+// grantedRole is the operator's word, or else a bundled module's own.
+func (u *setup) grantedRole() (access.Caller, error) {
+	if u.spec.Role == "" && u.bundled() {
+		return ParseRole(u.GetRole())
+	}
+	return ParseRole(u.spec.Role)
+}
+
+// bundled goes by where the binary is, since any binary can declare any name.
+func (u *setup) bundled() bool {
+	path := u.binary.Path()
+	target, _ := filepath.EvalSymlinks(path)
+	return slices.ContainsFunc(u.options.BundledDirs, func(dir string) bool {
+		return sameFile(dir, filepath.Dir(path)) || target != "" && sameFile(dir, filepath.Dir(target))
+	})
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
+// limit returns what a caller may do through a module that has the role: only what both may.
+func limit(caller, role access.Caller) access.Caller {
+	if role.Require(caller.Role) != nil {
+		caller.Role = role.Role
+	}
+	switch {
+	case len(role.Patterns) == 0:
+	case len(caller.Patterns) == 0:
+		caller.Patterns = role.Patterns
+	default:
+		caller.Patterns = intersect(caller.Patterns, role.Patterns)
+		if len(caller.Patterns) == 0 {
+			caller.Role = access.Public // A reader without patterns would see everything.
+		}
+	}
+	return caller
+}
+
+// intersect returns patterns for the terminals that both sets cover.
+func intersect(a, b terminal.Patterns) (both terminal.Patterns) {
+	for _, x := range a {
+		for _, y := range b {
+			common := terminal.Ref{
+				Service: narrower(x.Service, y.Service), Instance: narrower(x.Instance, y.Instance), Terminal: narrower(x.Terminal, y.Terminal),
+			}
+			if common.Service != "" && common.Instance != "" && common.Terminal != "" {
+				both = append(both, common)
+			}
+		}
+	}
+	return both
+}
+
+// narrower returns the part of a pattern that fits what both parts fit, or "" if nothing does.
+func narrower(a, b string) string {
+	switch {
+	case a == "*" || a == b:
+		return b
+	case b == "*":
+		return a
+	default:
+		return ""
+	}
+}
+
+// explainRefusal tells the operator which key to change, if a call was forbidden.
+func (u *setup) explainRefusal(err error) error {
+	if !errors.Is(err, fault.Forbidden) {
+		return err
+	}
+	return fault.New(fault.Forbidden, `%v; the module %s is held to %q by the key "role" of its entry in the host's configuration`,
+		err, u.GetName(), formatRole(u.role))
+}
+
+// limitedWatch holds the watches of a module to the patterns of its role.
+type limitedWatch struct {
+	pb.Host_WatchServer
+	setup *setup
+}
+
+func (w limitedWatch) Recv() (*pb.WatchRequest, error) {
+	request, err := w.Host_WatchServer.Recv()
+	if err != nil || request.GetOpen() == nil {
+		return request, err
+	}
+	caller, err := wire.DecodeCaller(request.GetOpen().GetCaller())
+	if err == nil { // Or the taps refuse it, as unreadable.
+		request.Open.Caller = limit(caller, w.setup.role).String()
+	}
+	return request, nil
+}
+
+func (w limitedWatch) Send(events *pb.WatchEvents) error {
+	for _, event := range events.GetEvents() {
+		if event.GetError() != nil {
+			event.Error = wire.EncodeError(w.setup.explainRefusal(wire.DecodeError(event.GetError())))
+		}
+	}
+	return w.Host_WatchServer.Send(events)
+}
