@@ -14,10 +14,12 @@ const sharedPart = "shared"
 
 // changes is what the next snapshot must hold. It stays bounded if none is ever taken.
 type changes[S any] struct {
-	keys   []*Key[S] // changed since the current round began
-	round  []*Key[S] // what is left of that round
-	gone   []string  // parts that a snapshot has, and that are no more
-	shared value.Value
+	keys   []*Key[S]   // changed since the current round began
+	round  []*Key[S]   // what is left of that round
+	gone   []string    // parts that a snapshot has, and that are no more
+	shared value.Value // as it was at first, or when it was last taken
+	// sharedSaved says that a snapshot has it. The first keys go with it, also if it has not changed.
+	sharedSaved bool
 }
 
 // inRound is the value of Key.dirty for a key that the current round has yet to take.
@@ -75,8 +77,8 @@ func (t *Keyed[S]) TakeChanges(limit int) (changed []Part, more bool) {
 	}
 	if t.logic.Shared != nil {
 		shared := t.logic.Shared.State()
-		if shared != c.shared {
-			c.shared = shared
+		if shared != c.shared || (!c.sharedSaved && len(changed) > 0) {
+			c.shared, c.sharedSaved = shared, true
 			changed = append(changed, Part{Name: sharedPart, Value: shared})
 		}
 	}
@@ -100,7 +102,7 @@ func (t *Keyed[S]) part(k *Key[S]) Part {
 	switch {
 	case k.name == "":
 		return Part{Value: state}
-	case state.Size() > 2*value.MaxDepth && state.Depth() >= value.MaxDepth:
+	case !state.CanNest():
 		t.ctx.Reject(fmt.Errorf("the state of the key %.64s is not kept: it is %w", k.value, value.ErrTooDeep))
 		return Part{Name: k.name, Gone: true}
 	case t.forget == 0:
@@ -114,7 +116,7 @@ func (t *Keyed[S]) part(k *Key[S]) Part {
 func (t *Keyed[S]) RestoreParts(parts []Part) error {
 	for _, part := range parts {
 		if part.Name == sharedPart && t.logic.Shared != nil {
-			t.changes.shared = part.Value
+			t.changes.shared, t.changes.sharedSaved = part.Value, true
 			if err := t.logic.Shared.Restore(part.Value); err != nil {
 				return err
 			}
@@ -142,7 +144,7 @@ func (t *Keyed[S]) restore(part Part) error {
 	}
 	k := t.keys[part.Name] // New may have added it.
 	if k == nil {
-		k = t.add(part.Name, key)
+		k = t.add(strings.Clone(part.Name), key)
 	}
 	if seen, ok := part.Value.Field("seen"); ok && part.Name != "" {
 		millis, _ := seen.AsInt()

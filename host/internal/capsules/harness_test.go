@@ -2,7 +2,9 @@ package capsules_test
 
 import (
 	"errors"
+	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -31,14 +33,19 @@ func configure(name, properties string) (flow.Node, error) {
 	return flow.Node{Name: "it", Type: found, Properties: resolved}, errors.Join(append(problems, err)...)
 }
 
-// bench runs one instance on a fake clock, and records its outputs and its log.
+// bench runs one instance, and records its outputs, its log and its state. Its clock starts at
+// 2000-01-01T00:00:00Z.
 type bench struct {
 	*testing.T
+	virtual bool
+	node    flow.Node
 	graph   *flow.Graph
 	outputs map[string]*output
 	log     strings.Builder
+	kept    map[string]capsule.Part // as the host would have it on disk
 }
 
+// output records a gap as the string "gap N", or "gap ~N" if it is inexact.
 type output struct {
 	mu           sync.Mutex
 	values       []value.Value
@@ -54,7 +61,14 @@ func (o *output) Observe(v value.Value) {
 
 func (o *output) ObserveBatch(b value.Batch) {
 	for s := range b.All() {
-		o.Observe(s.Value)
+		switch {
+		case s.Inexact:
+			o.Observe(value.String(fmt.Sprint("gap ~", s.Lost)))
+		case s.Lost > 0:
+			o.Observe(value.String(fmt.Sprint("gap ", s.Lost)))
+		default:
+			o.Observe(s.Value)
+		}
 	}
 	o.mu.Lock()
 	o.largestBatch = max(o.largestBatch, b.Len())
@@ -63,42 +77,140 @@ func (o *output) ObserveBatch(b value.Batch) {
 	time.Sleep(cost)
 }
 
-func run(t *testing.T, name, properties string, test func(*bench)) {
+// run runs a test on the virtual clock, and again on the real one, which synctest fakes.
+// inputs are for a type whose links name them.
+func run(t *testing.T, name, properties string, test func(*bench), inputs ...string) {
+	t.Helper()
+	runOn(t, true, name, properties, test, inputs...)
+	runOn(t, false, name, properties, test, inputs...)
+}
+
+func runOn(t *testing.T, virtual bool, name, properties string, test func(*bench), inputs ...string) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		node, err := configure(name, properties)
-		if err != nil {
-			t.Fatal(err)
-		}
-		b := &bench{T: t, outputs: map[string]*output{}}
-		log := hclog.New(&hclog.LoggerOptions{Output: &b.log, Level: hclog.Debug, DisableTime: true})
-		if b.graph, err = flow.New(flow.Spec{Service: "test", Nodes: []flow.Node{node}, Log: log}); err != nil {
-			t.Fatal(err)
-		}
-		for _, out := range node.Type.Outputs {
+		b := &bench{T: t, virtual: virtual, outputs: map[string]*output{}, kept: map[string]capsule.Part{}}
+		b.node.Type.Name, b.node.Type.Inputs = name, inputs
+		b.configure(properties)
+		for _, out := range b.node.Type.Outputs {
 			b.outputs[out] = &output{}
-			b.graph.Watch(terminal.End{Instance: node.Name, Terminal: out}, terminal.Out, []flow.Observer{b.outputs[out]})
 		}
-		defer b.graph.Stop(time.Minute)
-		if err := b.graph.Start(t.Context()); err != nil {
-			t.Fatal(err)
-		}
+		b.start()
+		defer func() { b.graph.Stop(time.Minute) }()
 		test(b)
 	})
 }
+
+// configure sets the properties for the next start.
+func (b *bench) configure(properties string) {
+	b.Helper()
+	node, err := configure(b.node.Type.Name, properties)
+	if err != nil && capsule.PreventsRunning(err) {
+		b.Fatal(err)
+	}
+	if node.Type.LinkedInputs {
+		node.Type.Inputs = b.node.Type.Inputs
+	}
+	b.node = node
+}
+
+func (b *bench) start() {
+	b.Helper()
+	spec := flow.Spec{
+		Service: "test", Nodes: []flow.Node{b.node},
+		Log:        hclog.New(&hclog.LoggerOptions{Output: &b.log, Level: hclog.Debug, DisableTime: true}),
+		Restore:    func(flow.Node) []capsule.Part { return slices.Collect(maps.Values(b.kept)) },
+		OnSnapshot: b.keep,
+	}
+	if b.virtual {
+		spec.Start = time.Now()
+	}
+	var err error
+	b.graph, err = flow.New(spec)
+	if err != nil {
+		b.Fatal(err)
+	}
+	for name, out := range b.outputs {
+		b.graph.Watch(terminal.End{Instance: "it", Terminal: name}, terminal.Out, []flow.Observer{out})
+	}
+	if err := b.graph.Start(b.Context()); err != nil {
+		b.Fatal(err)
+	}
+	b.pass(0)
+}
+
+func (b *bench) keep(s flow.Snapshot) {
+	if s.Whole {
+		clear(b.kept)
+	}
+	for _, part := range s.Parts {
+		if part.Gone {
+			delete(b.kept, part.Name)
+		} else {
+			b.kept[part.Name] = part
+		}
+	}
+}
+
+// restart is a clean stop of the host, and a start that many milliseconds later.
+func (b *bench) restart(downMillis time.Duration) {
+	b.Helper()
+	b.graph.KeepState()
+	b.graph.Stop(time.Minute)
+	time.Sleep(downMillis * time.Millisecond)
+	b.start()
+}
+
+// snapshot does what the host does a few times a second.
+func (b *bench) snapshot() {
+	if err := b.graph.Collect(b.Context()); err != nil {
+		b.Fatal(err)
+	}
+}
+
+// crash starts again from the last snapshot.
+func (b *bench) crash() {
+	b.Helper()
+	kept := maps.Clone(b.kept)
+	b.graph.KeepState()
+	b.graph.Stop(time.Minute)
+	b.kept = kept
+	b.start()
+}
+
+// stop ends the service, whose state is not kept.
+func (b *bench) stop() { b.graph.Stop(time.Minute) }
 
 // send injects the items of a JSON list; null stands for NaN.
 func (b *bench) send(input, list string) {
 	b.Helper()
 	items, err := value.ParseJSONWith([]byte(list), value.NullsAsNaN)
-	batch := value.BatchOf(slices.Collect(items.Items())...)
-	if err = errors.Join(err, b.graph.Inject(b.Context(), terminal.End{Instance: "it", Terminal: input}, batch)); err != nil {
+	if err != nil {
+		b.Fatal(err)
+	}
+	b.inject(input, value.BatchOf(slices.Collect(items.Items())...))
+}
+
+func (b *bench) lose(count uint64) {
+	b.Helper()
+	var batch value.Batch
+	batch.AddLost(count)
+	b.inject(capsule.Default, batch)
+}
+
+func (b *bench) inject(input string, batch value.Batch) {
+	b.Helper()
+	if err := b.graph.Inject(b.Context(), terminal.End{Instance: "it", Terminal: input}, batch); err != nil {
 		b.Fatal(err)
 	}
 }
 
 func (b *bench) pass(millis time.Duration) {
 	time.Sleep(millis * time.Millisecond)
+	if b.virtual {
+		if err := b.graph.Advance(b.Context(), millis*time.Millisecond); err != nil {
+			b.Fatal(err)
+		}
+	}
 	synctest.Wait()
 }
 
@@ -111,9 +223,24 @@ func (b *bench) take(name string) (values []value.Value) {
 	return values
 }
 
+// want compares what an output has emitted with a JSON list. In it, "@01:02" is a time after the
+// start, in minutes and seconds.
 func (b *bench) want(name, list string) {
 	b.Helper()
-	if got := value.List(b.take(name)...).String(); got != list {
-		b.Errorf("%s emitted %s, want %s", name, got, list)
+	got := value.List(b.take(name)...).String()
+	got = startHour.ReplaceAllString(got, `"@$1"`)
+	if got != list {
+		b.Errorf("%s emitted, with virtual=%v:\n got %s\nwant %s", name, b.virtual, got, list)
+	}
+}
+
+var startHour = regexp.MustCompile(`"2000-01-01T00:([0-9:.]+)Z"`)
+
+// wantFailures checks the count so far, and a part of the last one's reason.
+func (b *bench) wantFailures(count uint64, reason string) {
+	b.Helper()
+	got := b.graph.Failures()["it"]
+	if got.Count != count || !strings.Contains(got.Reason, reason) {
+		b.Errorf("%d failures, the last %q; want %d, %q", got.Count, got.Reason, count, reason)
 	}
 }

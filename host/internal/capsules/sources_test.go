@@ -15,6 +15,9 @@ func TestTicker(t *testing.T) {
 	run(t, "ticker", `{}`, func(b *bench) {
 		b.pass(3999)
 		b.want("count", "[1,2,3]")
+		b.restart(5000)
+		b.pass(1000)
+		b.want("count", "[4]")
 	})
 }
 
@@ -36,8 +39,20 @@ func TestSimulatorWraps(t *testing.T) {
 	}
 }
 
+func TestASimulatorGoesOnWithinItsRange(t *testing.T) {
+	run(t, "simulator", `{"interval_ms":10,"end":9}`, func(b *bench) {
+		b.pass(30)
+		b.restart(1000)
+		b.pass(10)
+		b.configure(`{"interval_ms":10,"end":2}`)
+		b.restart(0)
+		b.pass(10)
+		b.want(capsule.Default, "[0,1,2,3,0]")
+	})
+}
+
 func TestASlowedSimulatorSkipsTicksButNoValues(t *testing.T) {
-	run(t, "simulator", `{"interval_ms":100,"count":2500,"end":1000000}`, func(b *bench) {
+	runOn(t, false, "simulator", `{"interval_ms":100,"count":2500,"end":1000000}`, func(b *bench) {
 		out := b.outputs[capsule.Default]
 		out.mu.Lock()
 		out.batchCost = 60 * time.Millisecond // A tick's three slices outlast the next tick.

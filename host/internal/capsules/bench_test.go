@@ -1,0 +1,178 @@
+package capsules_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/sighost/sighost/sdk/terminal"
+	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/flow"
+)
+
+// chain starts instances, given as a type and its properties in turn, each linked to the next.
+func chain(tb testing.TB, stages ...string) *flow.Graph {
+	tb.Helper()
+	spec := flow.Spec{Service: "test", OnSnapshot: func(flow.Snapshot) {}}
+	for i := 0; i < len(stages); i += 2 {
+		node, err := configure(stages[i], stages[i+1])
+		if err != nil {
+			tb.Fatal(err)
+		}
+		node.Name = fmt.Sprint("n", i/2)
+		if i > 0 {
+			from := terminal.End{Instance: spec.Nodes[i/2-1].Name, Terminal: d}
+			spec.Links = append(spec.Links, terminal.Link{From: from, To: terminal.End{Instance: node.Name, Terminal: d}})
+		}
+		spec.Nodes = append(spec.Nodes, node)
+	}
+	graph, err := flow.New(spec)
+	if err == nil {
+		err = graph.Start(tb.Context())
+	}
+	if err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(func() { graph.Stop(time.Minute) })
+	return graph
+}
+
+func feed(tb testing.TB, graph *flow.Graph, batch value.Batch) {
+	if err := graph.Inject(tb.Context(), terminal.End{Instance: "n0", Terminal: d}, batch); err != nil {
+		tb.Fatal(err)
+	}
+}
+
+// jsonReadings returns a reading of about 120 bytes for each device, in a fixed random order.
+func jsonReadings(count, devices int) [][]byte {
+	random := rand.New(rand.NewPCG(1, 2))
+	lines := make([][]byte, count)
+	for i, place := range random.Perm(count) {
+		lines[place] = fmt.Appendf(nil, `{"device":"freezer-%06d","ts":%d,"temp_f":%.1f,"humidity":%.2f,"battery":%d,"door":false,"site":"north-2"}`,
+			i%devices, 1792053000000+int64(i), random.Float64()*20-10, random.Float64()*100, random.IntN(100))
+	}
+	return lines
+}
+
+const (
+	batchSize = 500
+	toCelsius = `{"expression":"{key: input.device, celsius: (input.temp_f - 32) * 5 / 9}"}`
+	tooWarm   = `{"key":"input.key","raise":"input.celsius > -15","clear":"input.celsius < -17","for_ms":120000}`
+)
+
+func batchesOf(tb testing.TB, lines [][]byte) []value.Batch {
+	batches := make([]value.Batch, len(lines)/batchSize)
+	for i, line := range lines {
+		if err := batches[i/batchSize].AddSignal(line); err != nil {
+			tb.Fatal(err)
+		}
+	}
+	return batches
+}
+
+// BenchmarkReadings parses, converts and filters.
+func BenchmarkReadings(b *testing.B) {
+	lines := jsonReadings(10_000, 10_000)
+	graph := chain(b, "transform", toCelsius, "filter", `{"condition":"input.celsius > -15"}`)
+	var batch value.Batch
+	for i := 0; b.Loop(); i++ {
+		if err := batch.AddSignal(lines[i%len(lines)]); err != nil {
+			b.Fatal(err)
+		}
+		if batch.Len() == batchSize {
+			feed(b, graph, batch)
+			batch.Reset()
+		}
+	}
+}
+
+// runBatches makes one operation a signal. If collect is set, the state is taken as often as the host does.
+func runBatches(b *testing.B, graph *flow.Graph, batches []value.Batch, collect bool) {
+	for _, batch := range batches {
+		feed(b, graph, batch)
+	}
+	collected := time.Now()
+	for i := 0; b.Loop(); i++ {
+		if i%batchSize != 0 {
+			continue
+		}
+		feed(b, graph, batches[i/batchSize%len(batches)])
+		if collect && time.Since(collected) > 400*time.Millisecond {
+			if err := graph.Collect(b.Context()); err != nil {
+				b.Fatal(err)
+			}
+			collected = time.Now()
+		}
+	}
+}
+
+// BenchmarkKeyedAlarm has a quarter of its signals start or cancel an alarm's wait.
+func BenchmarkKeyedAlarm(b *testing.B) {
+	for _, keys := range []int{1000, 10_000, 100_000} {
+		for _, kept := range []bool{false, true} {
+			b.Run(fmt.Sprintf("keys=%d/kept=%v", keys, kept), func(b *testing.B) {
+				runBatches(b, chain(b, "transform", toCelsius, "alarm", tooWarm), batchesOf(b, jsonReadings(200_000, keys)), kept)
+			})
+		}
+	}
+}
+
+var keyedTypes = map[string]string{
+	"alarm":        `{"key":"input.device","raise":"input.temp_f > -99","for_ms":3600000}`,
+	"watchdog":     `{"key":"input.device","after_ms":3600000}`,
+	"window":       `{"key":"input.device","value":"input.temp_f","interval_ms":3600000}`,
+	"counter":      `{"key":"input.device","report_interval_ms":3600000}`,
+	"accumulate":   `{"key":"input.device","initial":0,"update":"state + input.temp_f"}`,
+	"state_change": `{"key":"input.device","condition":"input.temp_f > 9"}`,
+}
+
+func BenchmarkKeyed(b *testing.B) {
+	batches := batchesOf(b, jsonReadings(50_000, 10_000))
+	for name, properties := range keyedTypes {
+		b.Run(name, func(b *testing.B) { runBatches(b, chain(b, name, properties), batches, true) })
+	}
+}
+
+func BenchmarkFailures(b *testing.B) {
+	runBatches(b, chain(b, "filter", `{"condition":"input.t > 80"}`), batchesOf(b, jsonReadings(10_000, 10_000)), false)
+}
+
+func heapBytes() int {
+	runtime.GC()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
+}
+
+// bytesPerKey includes the alarm's last value, of about 100 bytes.
+func bytesPerKey(tb testing.TB, name string, batches []value.Batch) int {
+	graph := chain(tb, name, keyedTypes[name])
+	before := heapBytes()
+	for _, batch := range batches {
+		feed(tb, graph, batch)
+	}
+	perKey := (heapBytes() - before) / (len(batches) * batchSize)
+	runtime.KeepAlive(batches)
+	return perKey
+}
+
+func BenchmarkBytesPerKey(b *testing.B) {
+	batches := batchesOf(b, jsonReadings(100_000, 100_000))
+	for name := range keyedTypes {
+		b.Run(name, func(b *testing.B) {
+			b.ReportMetric(float64(bytesPerKey(b, name, batches)), "B/key")
+			b.ReportMetric(0, "ns/op")
+		})
+	}
+}
+
+func TestAKeyTakesUnder500Bytes(t *testing.T) {
+	batches := batchesOf(t, jsonReadings(10_000, 10_000))
+	for name := range keyedTypes {
+		if got := bytesPerKey(t, name, batches); got < 50 || got >= 500 {
+			t.Errorf("%s takes %d bytes a key", name, got)
+		}
+	}
+}

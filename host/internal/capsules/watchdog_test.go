@@ -1,0 +1,103 @@
+package capsules_test
+
+import "testing"
+
+const fiveMinutes = `{"after_ms":300000,"key":"input"}`
+
+func TestAWatchdogReportsSilenceAndItsEnd(t *testing.T) {
+	run(t, "watchdog", fiveMinutes, func(b *bench) {
+		b.send(d, `["a","b"]`)
+		b.want(d, `[{"key":"a","since":"@00:00","state":false},{"key":"b","since":"@00:00","state":false}]`)
+		b.pass(4 * minute)
+		b.send(d, `["b"]`)
+		b.pass(minute)
+		b.want(d, `[{"key":"a","since":"@00:00","state":true}]`)
+		b.pass(20 * minute)
+		b.send(d, `["a","a"]`)
+		b.want(d, `[{"key":"b","since":"@04:00","state":true},{"key":"a","since":"@25:00","state":false}]`)
+		b.pass(5 * minute)
+		b.want(d, `[{"key":"a","since":"@25:00","state":true}]`)
+	})
+}
+
+func TestAWatchdogWithoutAKeyExpectsASignal(t *testing.T) {
+	run(t, "watchdog", `{"after_ms":1000}`, func(b *bench) {
+		b.pass(600)
+		b.restart(5000)
+		b.pass(399)
+		b.want(d, "[]")
+		b.pass(1)
+		b.send(d, "[1]")
+		b.want(d, `[{"since":"@00:00","state":true},{"since":"@00:06","state":false}]`)
+	})
+}
+
+func TestAWatchdogsClocksStandStill(t *testing.T) {
+	for name, outage := range map[string]func(*bench){
+		"while it is not enabled": func(b *bench) {
+			b.send("enabled", `[false,"yes"]`)
+			b.wantFailures(1, `takes true or false, not the string "yes"`)
+			b.pass(hour)
+			b.send("enabled", "[true]")
+		},
+		"while the host is down": func(b *bench) { b.restart(hour) },
+		"while it is not enabled across a restart": func(b *bench) {
+			b.send("enabled", "[false]")
+			b.restart(hour)
+			b.pass(hour)
+			b.send("enabled", "[true]")
+		},
+		"after a crash in a long silence": func(b *bench) {
+			b.snapshot()
+			b.crash()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			run(t, "watchdog", `{"after_ms":300000,"key":"input","forget_after_ms":1000}`, func(b *bench) {
+				b.send(d, `["a"]`)
+				b.snapshot()
+				b.take(d)
+				b.pass(3 * minute)
+				outage(b)
+				b.pass(2*minute - 1)
+				b.want(d, "[]")
+				b.pass(1)
+				b.want(d, `[{"key":"a","since":"@00:00","state":true}]`)
+			})
+		})
+	}
+}
+
+func TestASilentKeyIsReportedOnceAcrossARestart(t *testing.T) {
+	run(t, "watchdog", fiveMinutes, func(b *bench) {
+		b.send(d, `["a"]`)
+		b.pass(10 * minute)
+		b.take(d)
+		b.restart(minute)
+		b.pass(10 * minute)
+		b.send(d, `["a"]`)
+		b.want(d, `[{"key":"a","since":"@21:00","state":false}]`)
+	})
+}
+
+func TestExpectedKeys(t *testing.T) {
+	run(t, "watchdog", `{"after_ms":300000,"key":"input","expect":[1,2,3],"forget_after_ms":1000}`, func(b *bench) {
+		b.pass(4 * minute)
+		b.send(d, `["1"]`)
+		b.want(d, `[{"key":1,"since":"@04:00","state":false}]`)
+
+		// 3 is no longer expected, and 4 has its full time.
+		b.configure(`{"after_ms":300000,"key":"input","expect":[1,2,4],"forget_after_ms":1000}`)
+		b.restart(0)
+		b.pass(minute)
+		b.want(d, `[{"key":2,"since":"@00:00","state":true}]`)
+		b.pass(4 * minute)
+		b.want(d, `[{"key":1,"since":"@04:00","state":true},{"key":4,"since":"@04:00","state":true}]`)
+
+		// They are not forgotten, and so not reported anew.
+		b.pass(hour)
+		b.restart(0)
+		b.pass(hour)
+		b.want(d, "[]")
+	})
+}
