@@ -96,6 +96,8 @@ func (db *database) checkFormat() error {
 		return fmt.Errorf("it has format %d, and this release reads format %d; use a newer release, or move the file away", version, FormatVersion)
 	}
 	db.created = true
+	// A restored backup has another mode. That works too, if a full disk prevents the change.
+	_, _ = db.writer.Exec("PRAGMA journal_mode=WAL")
 	return nil
 }
 
