@@ -2,160 +2,143 @@ package main
 
 import (
 	"context"
-	"crypto/rand"
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
 	"net/url"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/eclipse/paho.golang/packets"
-	"github.com/eclipse/paho.golang/paho"
-	"github.com/eclipse/paho.golang/paho/session/state"
+	"github.com/hashicorp/go-hclog"
 
 	"github.com/sighost/sighost/plugins/internal/broker"
+	"github.com/sighost/sighost/sdk/x/wake"
 )
 
 const (
-	connectTimeout   = 10 * time.Second
-	keepAliveSeconds = 15
-	// sessionSeconds is how long the broker keeps QoS 1 and 2 messages for a connection that broke.
-	sessionSeconds = 3600
 	// steadyTime is how long a connection must last for the backoff to begin anew.
 	steadyTime = 5 * time.Second
+	// takeoverNotice is how long the status tells of a takeover, and how often the log does.
+	takeoverNotice = time.Minute
 )
 
-// client keeps one session with the broker, over one connection after another.
+// client is what all of the module's connections share.
 type client struct {
-	id            string
-	settings      *broker.Settings
-	link          *broker.Link
-	session       *state.State
-	subscriptions *subscriptions
-	current       atomic.Pointer[connection] // nil while the broker is away
-	resume        bool                       // the broker's session of this id is ours
+	settings *broker.Settings
+	link     *broker.Link
+	log      hclog.Logger
+	// addressIndex names the URL to try next. It is shared, so that all connections go to one broker.
+	addressIndex atomic.Int32
+	open         sync.Map // of *connection
+	takeover     atomic.Pointer[notice]
 }
 
-// connection is one accepted connection.
-type connection struct {
-	*paho.Client
-	socket    *socket
-	resumed   bool
-	abilities paho.ConnackProperties
-	ended     chan error
+type notice struct {
+	text string
+	at   time.Time
 }
 
-func newClient(settings *broker.Settings, link *broker.Link) *client {
-	return &client{settings: settings, link: link, session: state.NewInMemory(), subscriptions: newSubscriptions()}
+// user is the owner of one connection after another, all with one client id.
+type user interface {
+	greeting() greeting
+	// serve returns once the connection is over. provoked says that something which it sent may be why.
+	serve(ctx context.Context, conn *connection) (provoked bool, cause error)
+	// down is told why a connection ended or could not be made.
+	down(cause error)
 }
 
-// run connects again and again until ctx ends.
-func (c *client) run(ctx context.Context) {
-	if c.id == "" {
-		// Every broker must accept 23 letters and digits. A new id needs no clean start, after which
-		// Mosquitto 2.0.11 would not keep the session across its own restart.
-		c.id, c.resume = "sighost"+rand.Text()[:16], true
+func (c *client) connect(ctx context.Context, g greeting) (*connection, *url.URL, error) {
+	index := c.addressIndex.Load()
+	address := c.settings.URLs[index]
+	conn, err := connect(ctx, c.settings, address, g)
+	if err != nil && ctx.Err() == nil {
+		c.addressIndex.CompareAndSwap(index, (index+1)%int32(len(c.settings.URLs)))
 	}
-	for attempt, failures := 0, 0; ; attempt, failures = attempt+1, failures+1 {
-		address := c.settings.URLs[attempt%len(c.settings.URLs)]
-		conn, err := c.connect(ctx, address)
-		if err == nil {
-			began := time.Now()
-			if err = c.serve(ctx, conn, address); time.Since(began) > steadyTime {
+	return conn, address, err
+}
+
+// stayConnected connects again and again until ctx ends. hurry cuts a pause short, and may be nil.
+func (c *client) stayConnected(ctx context.Context, u user, hurry wake.Bell) {
+	failures := 0
+	var closings closings
+	for ctx.Err() == nil {
+		g := u.greeting()
+		conn, address, err := c.connect(ctx, g)
+		if err != nil {
+			closings.inARow = 0
+		} else {
+			if c.looksTakenOver(closings) {
+				c.reportTakeover("the broker has closed a connection but is not away, as at a takeover by another client with the id " + g.clientID)
+			}
+			var provoked bool
+			provoked, err = c.serve(ctx, u, conn)
+			closings.record(errors.Is(err, errClosed) && !provoked)
+			if provoked || time.Since(conn.began) > steadyTime {
 				failures = 0
 			}
 		}
 		if ctx.Err() != nil {
 			return
 		}
-		c.link.Down(fmt.Errorf("%s: %w", address, err))
+		if errors.Is(err, errTakenOver) {
+			c.reportTakeover("another client with the id " + g.clientID + " has taken over the session")
+		}
+		u.down(fmt.Errorf("%s: %w", address, err))
 		select {
 		case <-time.After(broker.Backoff(failures)):
+		case <-hurry:
 		case <-ctx.Done():
 		}
+		failures++
 	}
 }
 
-func (c *client) dial(ctx context.Context, address *url.URL) (net.Conn, error) {
-	if c.settings.TLS != nil {
-		return (&tls.Dialer{Config: c.settings.TLS}).DialContext(ctx, "tcp", address.Host)
-	}
-	return new(net.Dialer).DialContext(ctx, "tcp", address.Host)
+func (c *client) serve(ctx context.Context, u user, conn *connection) (provoked bool, cause error) {
+	c.open.Store(conn, true)
+	defer c.open.Delete(conn)
+	defer conn.close()
+	return u.serve(ctx, conn)
 }
 
-func (c *client) connect(ctx context.Context, address *url.URL) (*connection, error) {
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
-	defer cancel()
-	raw, err := c.dial(ctx, address)
-	if err != nil {
-		return nil, err
+// closings are the connections in a row that the broker closed without a word, and then accepted anew.
+type closings struct {
+	inARow int
+	last   time.Time
+}
+
+func (c *closings) record(unexplained bool) {
+	if !unexplained || time.Since(c.last) > takeoverNotice {
+		c.inARow = 0
 	}
-	conn := &connection{socket: newSocket(raw), ended: make(chan error, 1)}
-	conn.Client = paho.NewClient(paho.ClientConfig{
-		Conn:              conn.socket,
-		Session:           c.session,
-		OnPublishReceived: []func(paho.PublishReceived) (bool, error){c.subscriptions.route},
-		OnClientError:     conn.end,
-		OnServerDisconnect: func(d *paho.Disconnect) {
-			conn.end(errors.New("the broker disconnected: " + d.Packet().Reason()))
-		},
-	})
-	answer, err := conn.Connect(ctx, &paho.Connect{
-		ClientID: c.id, CleanStart: !c.resume, KeepAlive: keepAliveSeconds,
-		Username: c.settings.Username, UsernameFlag: c.settings.Username != "",
-		Password: []byte(c.settings.Password), PasswordFlag: c.settings.Password != "",
-		Properties: &paho.ConnectProperties{SessionExpiryInterval: new(uint32(sessionSeconds)), RequestProblemInfo: true},
-	})
-	switch {
-	case err == nil:
-		c.resume, conn.resumed, conn.abilities = true, answer.SessionPresent, *answer.Properties
-		return conn, nil
-	case answer != nil && answer.ReasonCode != packets.ConnackSuccess:
-		return nil, errors.New("the broker refused: " + (&packets.Connack{ReasonCode: answer.ReasonCode}).Reason())
-	default:
-		return nil, fmt.Errorf("no MQTT 5 greeting: %w", err)
+	if unexplained {
+		c.inARow++
+		c.last = time.Now()
 	}
 }
 
-func (conn *connection) end(cause error) {
-	select {
-	case conn.ended <- cause:
-	default:
+// looksTakenOver is for brokers that do not announce a takeover, such as Mosquitto 2.0.11. One closing
+// may also be a quick restart of the broker, but no other connection outlives that.
+func (c *client) looksTakenOver(closed closings) bool {
+	outlived := false
+	for conn := range c.open.Range {
+		outlived = outlived || conn.(*connection).began.Before(closed.last)
 	}
+	return closed.inARow > 1 || (closed.inARow == 1 && outlived)
 }
 
-// serve keeps the broker's subscriptions up to date, and returns once the connection is over.
-func (c *client) serve(ctx context.Context, conn *connection, address *url.URL) (err error) {
-	defer context.AfterFunc(ctx, conn.leave)()
-	if !conn.resumed {
-		c.subscriptions.forgetSession()
+func (c *client) reportTakeover(what string) {
+	if c.recentTakeover() != "" {
+		return
 	}
-	err = c.subscriptions.update(ctx, conn)
-	if err == nil {
-		c.current.Store(conn)
-		c.link.Up(address.String())
-	}
-	for err == nil {
-		select {
-		case <-c.subscriptions.changed:
-			err = c.subscriptions.update(ctx, conn)
-		case err = <-conn.ended:
-		case <-ctx.Done():
-			err = ctx.Err()
-		}
-	}
-	c.current.Store(nil)
-	if ctx.Err() == nil {
-		_ = conn.socket.Close()
-	}
-	<-conn.Done()
-	return err
+	text := what + "; give each host its own mqtt.client_id"
+	c.takeover.Store(&notice{text: text, at: time.Now()})
+	c.log.Warn(text)
 }
 
-// leave ends the session too, so that the broker keeps no messages for nobody.
-func (conn *connection) leave() {
-	_ = conn.socket.SetDeadline(time.Now().Add(time.Second))
-	_ = conn.Disconnect(&paho.Disconnect{Properties: &paho.DisconnectProperties{SessionExpiryInterval: new(uint32(0))}})
+func (c *client) recentTakeover() string {
+	last := c.takeover.Load()
+	if last == nil || time.Since(last.at) > takeoverNotice {
+		return ""
+	}
+	return last.text
 }

@@ -4,202 +4,288 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"math"
 	"slices"
-	"sync"
+	"strings"
+	"time"
 
-	"github.com/eclipse/paho.golang/paho"
+	"github.com/eclipse/paho.golang/packets"
 
 	"github.com/sighost/sighost/plugins/internal/broker"
-	"github.com/sighost/sighost/sdk/capsule"
-	"github.com/sighost/sighost/sdk/x/wake"
 )
 
-// subscriptions shares the session among the instances of mqtt_in.
-//
-// A session has one subscription for each filter, and a broker may send a message once for each
-// subscription that matches. So a message is routed by its subscription identifier, and by topic only
-// if it has none or several. Each instance subscribes with an identifier of its own, which gets it,
-// and it alone, the retained messages.
+// subscriptions is the part of a session that knows what the broker has been asked for.
 type subscriptions struct {
-	changed wake.Bell
+	// atBroker holds the filters that the broker may have. MQTT cannot list them, so they are recorded.
+	atBroker map[string]bool
+	recorded []string // tend's
+	// robbed says that messages may have gone to another client, or with a session that the broker has lost.
+	robbed bool
 
-	mu     sync.Mutex
-	groups map[string]*group
-	byID   map[int]*seat
-	seated int
+	// These are of the current connection.
+	inForce      map[string]byte // the QoS that was asked for, by filter
+	dropping     map[string]bool
+	requests     map[uint16]func(code byte)
+	lastPacketID uint16
+	retryAt      time.Time     // of the refused subscriptions
+	answered     chan struct{} // closed, and replaced, at each answer
 }
 
-// group is the instances that have the same filter.
-type group struct {
-	filter string
-	seats  []*seat
+// subscription is one filter at the broker, and the listeners that it serves.
+type subscription struct {
+	filter    string
+	listeners []*listener
 }
 
-// seat outlasts its listener, because the broker may go on using its identifier.
-type seat struct {
-	id       int
-	group    *group
-	listener *listener
+func newSubscriptions(recorded []string) subscriptions {
+	s := subscriptions{atBroker: map[string]bool{}, recorded: recorded, answered: make(chan struct{})}
+	for _, filter := range recorded {
+		s.atBroker[filter] = true
+	}
+	return s
 }
 
-type listener struct {
-	qos        byte
-	put        func(broker.Message)
-	refused    func(error)
-	answered   func()
-	subscribed bool // Only the goroutine that serves the connection uses it.
+func (s *subscriptions) reconnect(resumed bool) {
+	s.inForce, s.dropping, s.requests = map[string]byte{}, map[string]bool{}, map[uint16]func(byte){}
+	s.robbed = s.robbed || (!resumed && len(s.atBroker) > 0)
 }
 
-func newSubscriptions() *subscriptions {
-	return &subscriptions{changed: wake.New(), groups: map[string]*group{}, byID: map[int]*seat{}}
+func (s *subscriptions) nextPacketID() uint16 {
+	s.lastPacketID = s.lastPacketID%math.MaxUint16 + 1
+	return s.lastPacketID
 }
 
-func (c *client) subscriber(ctx capsule.Context, p capsule.Properties) broker.Subscribe {
-	return func(put func(broker.Message)) (func(), error) {
-		wait, answered := context.WithTimeout(context.Background(), broker.Patience)
-		defer answered()
-		remove := c.subscriptions.add(p.String("topic"), &listener{qos: byte(p.Int("qos")), put: put, refused: ctx.Fail, answered: answered})
-		if c.link.IsUp() {
-			<-wait.Done()
+// plan returns the subscriptions that serve the listeners. Where copies of a message cannot be told
+// apart, for want of identifiers, filters that overlap are replaced by one that covers both.
+func plan(listeners []*listener, identifiers bool) (planned []subscription) {
+	byFilter := func(a, b *listener) int { return strings.Compare(a.filter, b.filter) }
+	for _, l := range slices.SortedFunc(slices.Values(listeners), byFilter) {
+		next := subscription{filter: l.filter, listeners: []*listener{l}}
+		for i := len(planned) - 1; i >= 0; i-- {
+			filter, joined := next.filter, next.filter == planned[i].filter
+			if !joined && !identifiers {
+				filter, joined = cover(next.filter, planned[i].filter)
+			}
+			if joined {
+				next = subscription{filter: filter, listeners: append(planned[i].listeners, next.listeners...)}
+				planned = slices.Delete(planned, i, i+1)
+				i = len(planned) // A wider filter may overlap more.
+			}
 		}
-		return remove, nil
+		planned = append(planned, next)
+	}
+	return planned
+}
+
+// subscribe tells the broker what has changed. It returns when to call it again, if there is a time for that.
+func (s *session) subscribe() (retry <-chan time.Time) {
+	s.mu.Lock()
+	conn := s.conn
+	var planned []subscription
+	if conn != nil {
+		planned = plan(s.router.listeners, conn.identifiers)
+	}
+	for _, sub := range planned {
+		s.atBroker[sub.filter] = true
+	}
+	s.mu.Unlock()
+	s.record() // First, so that no crash leaves a filter that nobody knows of.
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(planned) == 0 || conn != s.conn {
+		return nil
+	}
+	unwanted := maps.Clone(s.atBroker)
+	retryDue := time.Now().After(s.retryAt)
+	for _, sub := range planned {
+		delete(unwanted, sub.filter)
+		s.request(sub, retryDue)
+	}
+	s.robbed = false
+	for filter := range unwanted { // Last, so that nothing falls between an old filter and a new one.
+		s.unsubscribe(filter)
+	}
+	if retryDue {
+		return nil
+	}
+	return time.After(time.Until(s.retryAt))
+}
+
+// request sends a SUBSCRIBE, if the broker does not have it already. Like the methods below that do
+// not take the lock, it needs it.
+func (s *session) request(sub subscription, retryDue bool) {
+	var qos byte
+	needed := false
+	for _, l := range sub.listeners {
+		qos = max(qos, min(l.qos, s.conn.maxQoS))
+		needed = needed || l.askedOn != s.conn || (l.refused && retryDue)
+	}
+	inForce, asked := s.inForce[sub.filter]
+	if asked && inForce == qos && !needed {
+		return
+	}
+	s.inForce[sub.filter] = qos
+	handling := retainHandling(sub.listeners, s.robbed)
+	for _, l := range sub.listeners {
+		if s.missedMessages(l) {
+			l.inbox.MissSome()
+		}
+		l.askedOn = s.conn
+	}
+
+	err := s.conn.checkFilter(sub.filter)
+	if err != nil {
+		s.refuse(sub, err)
+		return
+	}
+	request := &packets.Subscribe{
+		PacketID: s.nextPacketID(), Properties: &packets.Properties{},
+		Subscriptions: []packets.SubOptions{{Topic: sub.filter, QoS: qos, RetainHandling: handling}},
+	}
+	if s.conn.identifiers {
+		request.Properties.SubscriptionIdentifier = new(subscriptionID(sub.filter))
+	}
+	s.conn.send(pack(request))
+	s.requests[request.PacketID] = func(code byte) {
+		if code < firstFailure {
+			s.grant(sub)
+		} else {
+			s.refuse(sub, errors.New((&packets.Suback{Reasons: []byte{code}}).Reason(0)))
+		}
 	}
 }
 
-func (s *subscriptions) add(filter string, l *listener) (remove func()) {
-	var taken *seat
-	s.change(func() {
-		g := s.groups[filter]
-		if g == nil {
-			g = &group{filter: filter}
-			s.groups[filter] = g
-		}
-		if free := slices.IndexFunc(g.seats, func(st *seat) bool { return st.listener == nil }); free >= 0 {
-			taken = g.seats[free]
-		} else {
-			s.seated++
-			taken = &seat{id: firstID + s.seated%(severalIDs-firstID), group: g}
-			g.seats, s.byID[taken.id] = append(g.seats, taken), taken
-		}
-		taken.listener = l
-	})
-	return func() { s.change(func() { taken.listener = nil }) }
+// missedMessages reports whether a listener may have missed some before this connection. A broker keeps none of QoS 0.
+func (s *session) missedMessages(l *listener) bool {
+	if l.askedOn == s.conn {
+		return false
+	}
+	if l.grantedOn == nil {
+		return s.robbed && !l.inherits
+	}
+	return s.robbed || l.qos == 0 || l.sawQoS0
 }
 
-func (s *subscriptions) change(apply func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	apply()
+// retainHandling asks for the retained messages for an instance that begins afresh, and with a new
+// session, since they may have changed meanwhile.
+func retainHandling(listeners []*listener, robbed bool) byte {
+	handling := byte(packets.RetainDoNotSend)
+	for _, l := range listeners {
+		if l.retained && !l.subscribed.Load() {
+			handling = packets.RetainSendOnSubscribe
+		} else if l.retained {
+			handling = min(handling, packets.RetainSendOnSubscribeIfNew)
+		}
+	}
+	for _, l := range listeners {
+		// One that was continued does not remember which it has had.
+		l.skipRetained = !robbed && (l.skipRetained || (l.continued && handling == packets.RetainSendOnSubscribe))
+	}
+	return handling
+}
+
+// checkFilter refuses what the broker would answer by closing the connection.
+func (a abilities) checkFilter(filter string) error {
+	switch {
+	case isShared(filter) && !a.shares:
+		return errors.New("it has no shared subscriptions")
+	case strings.ContainsAny(filter, "+#") && !a.wildcards:
+		return errors.New("it has no wildcards")
+	default:
+		return nil
+	}
+}
+
+func (s *session) grant(sub subscription) {
+	for _, l := range sub.listeners {
+		if l.refused { // Messages were missed meanwhile.
+			l.inbox.MissSome()
+		}
+		l.grantedOn, l.refused, l.since = s.conn, false, min(l.since, s.received)
+		l.subscribed.Store(true)
+		l.inbox.SetConnected(true)
+	}
+}
+
+func (s *session) refuse(sub subscription, reason error) {
+	for _, l := range sub.listeners {
+		if !l.refused {
+			l.ctx.Reject(fmt.Errorf("the broker refused the subscription to %q, which is tried again: %w", sub.filter, reason))
+		}
+		l.refused = true
+		l.inbox.SetConnected(false)
+	}
+	s.retryAt = time.Now().Add(broker.SubscribeRetry)
 	s.changed.Ring()
 }
 
-func (s *subscriptions) forgetSession() {
-	s.change(func() {
-		for _, st := range s.byID {
-			if st.listener != nil {
-				st.listener.subscribed = false
-			}
+func (s *session) unsubscribe(filter string) {
+	if s.dropping[filter] {
+		return
+	}
+	s.dropping[filter], s.router.staleUntil = true, math.MaxUint64
+	delete(s.inForce, filter)
+	packetID := s.nextPacketID()
+	s.conn.send(unsubscribePacket(packetID, filter))
+	s.requests[packetID] = func(byte) {
+		s.router.staleUntil = s.received
+		delete(s.dropping, filter)
+		if _, wantedAgain := s.inForce[filter]; !wantedAgain {
+			delete(s.atBroker, filter)
 		}
-	})
+		s.changed.Ring()
+	}
 }
 
-func (s *subscriptions) route(received paho.PublishReceived) (bool, error) {
-	packet := received.Packet
-	message := broker.Message{Topic: packet.Topic, Payload: packet.Payload}
+func unsubscribePacket(packetID uint16, filter string) []byte {
+	return pack(&packets.Unsubscribe{PacketID: packetID, Topics: []string{filter}, Properties: &packets.Properties{}})
+}
+
+// answer takes in a SUBACK or an UNSUBACK.
+func (s *session) answer(packetID uint16, codes []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if id := packet.Properties.SubscriptionIdentifier; id == nil || *id == severalIDs {
-		for _, g := range s.groups {
-			if matches(g.filter, packet.Topic) {
-				g.put(message)
-			}
+	then := s.requests[packetID]
+	if then == nil || len(codes) == 0 {
+		return
+	}
+	delete(s.requests, packetID)
+	then(codes[0])
+	close(s.answered)
+	s.answered = make(chan struct{})
+}
+
+// awaitSubscriptions waits until the broker has answered for all listeners, if they are all there.
+func (s *session) awaitSubscriptions(ctx context.Context) {
+	for ctx.Err() == nil {
+		s.mu.Lock()
+		unasked := func(l *listener) bool { return l.askedOn != s.conn }
+		waiting := s.complete && (s.conn == nil || len(s.requests) > 0 || slices.ContainsFunc(s.router.listeners, unasked))
+		answered := s.answered
+		s.mu.Unlock()
+		if !waiting {
+			return
 		}
-	} else if st := s.byID[*id]; st != nil && packet.Retain {
-		st.put(message)
-	} else if st != nil {
-		st.group.put(message)
-	}
-	return true, nil
-}
-
-func (g *group) put(m broker.Message) {
-	for _, st := range g.seats {
-		st.put(m)
-	}
-}
-
-func (st *seat) put(m broker.Message) {
-	if st.listener != nil {
-		st.listener.put(m)
-	}
-}
-
-// demand returns the highest QoS that a listener wants, and whether there is any.
-func (g *group) demand() (qos byte, wanted bool) {
-	for _, st := range g.seats {
-		if st.listener != nil {
-			qos, wanted = max(qos, st.listener.qos), true
+		select {
+		case <-answered:
+		case <-ctx.Done():
 		}
 	}
-	return qos, wanted
 }
 
-// update tells the broker what has changed. An error means that the connection is of no more use.
-func (s *subscriptions) update(ctx context.Context, conn *connection) error {
-	var requests []func(context.Context) error
+// record writes down the broker's filters, if they have changed.
+func (s *session) record() {
 	s.mu.Lock()
-	for _, g := range s.groups {
-		qos, wanted := g.demand()
-		if !wanted {
-			requests = append(requests, func(ctx context.Context) error { return s.unsubscribe(ctx, conn, g) })
-		}
-		for _, st := range g.seats {
-			if l := st.listener; l != nil && !l.subscribed {
-				options := paho.SubscribeOptions{Topic: g.filter, QoS: qos}
-				requests = append(requests, func(ctx context.Context) error { return l.subscribe(ctx, conn, options, st.id) })
-			}
-		}
-	}
+	filters := slices.Sorted(maps.Keys(s.atBroker))
 	s.mu.Unlock()
-	for _, request := range requests {
-		if err := request(ctx); err != nil {
-			return err
-		}
+	if slices.Equal(filters, s.recorded) {
+		return
 	}
-	return nil
-}
-
-func (l *listener) subscribe(ctx context.Context, conn *connection, options paho.SubscribeOptions, id int) error {
-	request := &paho.Subscribe{Subscriptions: []paho.SubscribeOptions{options}}
-	if conn.abilities.SubIDAvailable {
-		request.Properties = &paho.SubscribeProperties{SubscriptionIdentifier: &id}
+	s.recorded = filters
+	err := s.all.records.save(s.service, record{ClientID: s.clientID, Filters: filters})
+	if err != nil {
+		s.log.Warn("cannot record the session's filters; one that is removed while the module is down will stay at the broker", "error", err)
 	}
-	answer, err := conn.Subscribe(ctx, request)
-	switch {
-	case err == nil:
-	case answer != nil:
-		l.refused(fmt.Errorf("the broker refused the subscription to %q: %s", options.Topic, answer.Packet().Reason(0)))
-	case errors.Is(err, paho.ErrInvalidArguments):
-		l.refused(err)
-	default:
-		return fmt.Errorf("subscribing to %q: %w", options.Topic, err)
-	}
-	l.subscribed = true
-	l.answered()
-	return nil
-}
-
-func (s *subscriptions) unsubscribe(ctx context.Context, conn *connection, g *group) error {
-	if answer, err := conn.Unsubscribe(ctx, &paho.Unsubscribe{Topics: []string{g.filter}}); err != nil && answer == nil {
-		return fmt.Errorf("unsubscribing from %q: %w", g.filter, err)
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if _, wanted := g.demand(); !wanted {
-		delete(s.groups, g.filter)
-		for _, st := range g.seats {
-			delete(s.byID, st.id)
-		}
-	}
-	return nil
 }

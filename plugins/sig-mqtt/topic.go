@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"errors"
 	"math"
 	"strings"
@@ -8,17 +9,24 @@ import (
 	"unicode/utf8"
 )
 
-const sharePrefix = "$share/"
+const (
+	sharePrefix = "$share/"
+	// maxLevels is Mosquitto's limit.
+	maxLevels = 200
+)
 
-// checkText refuses what a broker would answer by closing the connection that all capsules share.
+// forbidden characters make a broker close the connection.
+func forbidden(r rune) bool {
+	return unicode.IsControl(r) || (r >= utf8.RuneSelf && unicode.Is(unicode.Noncharacter_Code_Point, r))
+}
+
 func checkText(topic string) error {
-	forbidden := func(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Noncharacter_Code_Point, r) }
 	switch {
 	case topic == "" || len(topic) > math.MaxUint16:
 		return errors.New("must be 1 to 65535 bytes long")
 	case !utf8.ValidString(topic) || strings.ContainsFunc(topic, forbidden):
 		return errors.New("must be text without control characters")
-	case strings.Count(topic, "/") >= 200: // Mosquitto's limit.
+	case strings.Count(topic, "/") >= maxLevels:
 		return errors.New("must have at most 200 levels")
 	}
 	return nil
@@ -34,7 +42,8 @@ func checkTopic(topic string) error {
 func checkFilter(filter string) error {
 	levels := strings.Split(filter, "/")
 	for i, level := range levels {
-		if strings.ContainsAny(level, "+#") && level != "+" && (level != "#" || i < len(levels)-1) {
+		isWildcard := level == "+" || (level == "#" && i == len(levels)-1)
+		if !isWildcard && strings.ContainsAny(level, "+#") {
 			return errors.New("a + or # must be a whole level, and a # the last")
 		}
 	}
@@ -44,16 +53,18 @@ func checkFilter(filter string) error {
 	return checkText(filter)
 }
 
+func isShared(filter string) bool { return strings.HasPrefix(filter, sharePrefix) }
+
 func unshared(filter string) string {
-	if rest, shared := strings.CutPrefix(filter, sharePrefix); shared {
-		_, filter, _ = strings.Cut(rest, "/")
+	if isShared(filter) {
+		_, filter, _ = strings.Cut(filter[len(sharePrefix):], "/")
 	}
 	return filter
 }
 
-func matches(filter, topic string) bool {
+func matches(filter string, topic []byte) bool {
 	filter = unshared(filter)
-	if strings.HasPrefix(topic, "$") && !strings.HasPrefix(filter, "$") {
+	if bytes.HasPrefix(topic, []byte("$")) && !strings.HasPrefix(filter, "$") {
 		return false
 	}
 	more := true
@@ -61,10 +72,36 @@ func matches(filter, topic string) bool {
 		if wanted == "#" || !more {
 			return wanted == "#"
 		}
-		var level string
-		if level, topic, more = strings.Cut(topic, "/"); wanted != "+" && wanted != level {
+		var level []byte
+		level, topic, more = bytes.Cut(topic, []byte("/"))
+		if wanted != "+" && wanted != string(level) {
 			return false
 		}
 	}
 	return !more
+}
+
+// cover returns a filter that matches all that a or b does, if some topic matches both.
+// Shared subscriptions are left as they are.
+func cover(a, b string) (filter string, overlap bool) {
+	if isShared(a) || isShared(b) || strings.HasPrefix(a, "$") != strings.HasPrefix(b, "$") {
+		return "", false
+	}
+	as, bs := strings.Split(a, "/"), strings.Split(b, "/")
+	var levels []string
+	for ; len(as) > 0 || len(bs) > 0; as, bs = as[1:], bs[1:] {
+		switch {
+		case (len(as) > 0 && as[0] == "#") || (len(bs) > 0 && bs[0] == "#"):
+			return strings.Join(append(levels, "#"), "/"), true
+		case len(as) == 0 || len(bs) == 0:
+			return "", false
+		case as[0] == bs[0]:
+			levels = append(levels, as[0])
+		case as[0] == "+" || bs[0] == "+":
+			levels = append(levels, "+")
+		default:
+			return "", false
+		}
+	}
+	return strings.Join(levels, "/"), true
 }

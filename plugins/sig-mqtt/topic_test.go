@@ -5,9 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/eclipse/paho.golang/paho"
-
-	"github.com/sighost/sighost/plugins/internal/broker"
+	"pgregory.net/rapid"
 )
 
 func TestTopicsAndFiltersAreChecked(t *testing.T) {
@@ -26,12 +24,39 @@ func TestTopicsAndFiltersAreChecked(t *testing.T) {
 	}
 }
 
-func TestWithoutIdentifiersMessagesAreRoutedByTopic(t *testing.T) {
-	s := newSubscriptions()
-	var got []string
-	for _, filter := range []string{"#", "a", "a/#", "a/+", "+/b", "$SYS/#", "$share/g/a/b/c"} {
-		s.add(filter, &listener{put: func(broker.Message) { got = append(got, filter) }})
-	}
+// levels are few, so that filters and topics often meet.
+func drawLevels(t *rapid.T, label string, from ...string) string {
+	return strings.Join(rapid.SliceOfN(rapid.SampledFrom(from), 1, 3).Draw(t, label), "/")
+}
+
+func drawFilter(t *rapid.T) string {
+	filter := drawLevels(t, "filter", "a", "b", "+") + rapid.SampledFrom([]string{"", "", "/#"}).Draw(t, "tail")
+	return rapid.SampledFrom([]string{filter, filter, filter, "$SYS/" + filter, "#"}).Draw(t, "form")
+}
+
+func TestWithoutIdentifiersOneSubscriptionBringsEachMessage(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var listeners []*listener
+		for range rapid.IntRange(1, 5).Draw(t, "listeners") {
+			listeners = append(listeners, &listener{filter: drawFilter(t)})
+		}
+		topic := []byte(rapid.SampledFrom([]string{"", "$SYS/"}).Draw(t, "head") + drawLevels(t, "topic", "a", "b", "c"))
+		copies, served := 0, 0
+		for _, sub := range plan(listeners, false) {
+			served += len(sub.listeners)
+			if matches(sub.filter, topic) {
+				copies++
+			}
+		}
+		wanted := slices.ContainsFunc(listeners, func(l *listener) bool { return matches(l.filter, topic) })
+		if copies > 1 || (wanted && copies == 0) || served != len(listeners) {
+			t.Fatalf("%s comes %d times, and %d listeners are served", topic, copies, served)
+		}
+	})
+}
+
+func TestMatching(t *testing.T) {
+	filters := []string{"#", "$SYS/#", "$share/g/a/b/c", "+/b", "a", "a/#", "a/+"}
 	for topic, want := range map[string][]string{
 		"a":      {"#", "a", "a/#"},
 		"a/":     {"#", "a/#", "a/+"},
@@ -40,10 +65,9 @@ func TestWithoutIdentifiersMessagesAreRoutedByTopic(t *testing.T) {
 		"ab":     {"#"},
 		"$SYS/b": {"$SYS/#"},
 	} {
-		got = nil
-		_, _ = s.route(paho.PublishReceived{Packet: &paho.Publish{Topic: topic, Properties: &paho.PublishProperties{}}})
-		if slices.Sort(got); !slices.Equal(got, want) {
-			t.Errorf("%s went to %q", topic, got)
+		got := slices.DeleteFunc(slices.Clone(filters), func(filter string) bool { return !matches(filter, []byte(topic)) })
+		if !slices.Equal(got, want) {
+			t.Errorf("%s matches %q", topic, got)
 		}
 	}
 }

@@ -6,37 +6,45 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"strings"
 	"sync/atomic"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
 	"github.com/nats-io/nats.go"
 
 	"github.com/sighost/sighost/plugins/internal/broker"
-	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/module"
 )
 
 const (
-	// ioTimeout bounds a dial or a write, during which the library holds a lock that capsules need.
-	ioTimeout      = 2 * time.Second
-	confirmTimeout = 10 * time.Second
-	pingInterval   = 5 * time.Second
+	// dialTimeout also bounds the greeting.
+	dialTimeout = 2 * time.Second
+	// partingTime is how long the server has, at a stop, to take what is left.
+	partingTime = 1500 * time.Millisecond
+	// flushTimeout is only there because the library wants one. The socket tells a dead server from a slow one.
+	flushTimeout = 24 * time.Hour
 )
 
+var errBroken = errors.New("the connection broke")
+
 // client is the module's one connection.
+//
+// The library holds one lock while it dials or writes, which takes long on a slow link. So no
+// capsule calls it on the service's goroutine.
 type client struct {
+	module             *module.Module
 	settings           *broker.Settings
 	token, credentials string
 	link               *broker.Link
-	log                hclog.Logger
+	denials            *denials
 	conn               *nats.Conn
+	socket             atomic.Pointer[broker.Socket] // the last that was dialled
 	closed             atomic.Bool
 }
 
 func declareClient(m *module.Module) *client {
-	c := &client{settings: broker.DeclareSettings(m, protocol), link: broker.DeclareLink(m), log: m.Log()}
+	c := &client{module: m, settings: broker.DeclareSettings(m, protocol), link: broker.DeclareLink(m), denials: newDenials()}
 	module.Setting(m, &c.token, "token", "A token to log in with.", module.Secret)
 	module.Setting(m, &c.credentials, "credentials", "The text of a .creds file to log in with.", module.Secret)
 	m.OnHealth(func(context.Context) error {
@@ -49,31 +57,30 @@ func declareClient(m *module.Module) *client {
 }
 
 func (c *client) connect(ctx context.Context) (err error) {
-	up := func(conn *nats.Conn) {
-		if address := conn.ConnectedUrlRedacted(); address != "" {
-			_ = conn.FlushTimeout(broker.Patience) // So that subscriptions are in force by then.
-			c.link.Up(address)
-		}
+	var addresses []string
+	for _, address := range c.settings.URLs {
+		addresses = append(addresses, address.String())
 	}
-	down := func(conn *nats.Conn, cause error) {
-		if !conn.IsClosed() {
-			c.link.Down(cmp.Or(cause, io.EOF))
-		}
+	c.conn, err = nats.Connect(strings.Join(addresses, ","), c.options()...)
+	if err != nil {
+		return err
 	}
+	c.module.Go(c.keepAlive)
+	context.AfterFunc(c.module.Context(), c.hurry)
+	c.link.AwaitAttempt(ctx)
+	return nil
+}
+
+func (c *client) options() []nats.Option {
 	options := []nats.Option{
 		nats.Name("sighost"), nats.UserInfo(c.settings.Username, c.settings.Password), nats.Token(c.token),
 		nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.CustomReconnectDelay(broker.Backoff), nats.IgnoreAuthErrorAbort(),
 		nats.ReconnectBufSize(-1), // What waits for the server is kept, and counted, by us.
-		nats.Timeout(ioTimeout), nats.FlusherTimeout(ioTimeout), nats.ReconnectOnFlusherError(), nats.PingInterval(pingInterval),
-		nats.ConnectHandler(up), nats.ReconnectHandler(up), nats.DisconnectErrHandler(down), nats.ReconnectErrHandler(down),
+		nats.SetCustomDialer(c), nats.Timeout(dialTimeout), nats.ReconnectOnFlusherError(),
+		nats.FlusherTimeout(0), nats.PingInterval(0), // Their fixed times would end a link that is only slow.
+		nats.ConnectHandler(c.up), nats.ReconnectHandler(c.up), nats.DisconnectErrHandler(c.down), nats.ReconnectErrHandler(c.down),
 		nats.ClosedHandler(func(*nats.Conn) { c.closed.Store(true) }),
-		nats.ErrorHandler(func(conn *nats.Conn, _ *nats.Subscription, err error) {
-			if conn.IsConnected() {
-				c.log.Error("the connection reports an error", "error", err)
-			} else {
-				down(conn, err)
-			}
-		}),
+		nats.ErrorHandler(c.handleError),
 	}
 	if c.settings.TLS != nil {
 		options = append(options, nats.Secure(c.settings.TLS))
@@ -81,74 +88,100 @@ func (c *client) connect(ctx context.Context) (err error) {
 	if c.credentials != "" {
 		options = append(options, nats.UserCredentialBytes([]byte(c.credentials)))
 	}
-	var addresses []string
-	for _, address := range c.settings.URLs {
-		addresses = append(addresses, address.String())
+	return options
+}
+
+// Dial is for the library.
+func (c *client) Dial(_, address string) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(c.module.Context(), dialTimeout)
+	defer cancel()
+	socket, err := broker.Dial(ctx, address, c.link.SetStalled)
+	if err != nil {
+		return nil, err
 	}
-	if c.conn, err = nats.Connect(strings.Join(addresses, ","), options...); err == nil {
-		c.link.AwaitAttempt(ctx)
+	c.socket.Store(socket)
+	return socket, nil
+}
+
+func (c *client) up(conn *nats.Conn) {
+	address := conn.ConnectedUrlRedacted()
+	if address != "" {
+		_ = conn.FlushTimeout(broker.StartWait) // So that subscriptions are in force by then.
+		c.link.Up(address)
 	}
-	return err
+}
+
+func (c *client) down(conn *nats.Conn, cause error) {
+	if !conn.IsClosed() {
+		c.link.Down(cmp.Or(cause, io.EOF))
+	}
+}
+
+func (c *client) handleError(conn *nats.Conn, _ *nats.Subscription, err error) {
+	switch {
+	case isDenial(err):
+		c.denials.record(err)
+	case errors.Is(err, nats.ErrSlowConsumer): // The subscription counts them.
+	case conn.IsConnected():
+		c.module.Log().Error("the connection reports an error", "error", err)
+	default:
+		c.down(conn, err)
+	}
+}
+
+// keepAlive has the socket watch for an answer, also while nothing else is sent.
+func (c *client) keepAlive(ctx context.Context) {
+	ticks := time.NewTicker(broker.PingInterval)
+	defer ticks.Stop()
+	for ctx.Err() == nil {
+		select {
+		case <-ticks.C:
+			_, _ = c.exchange(ctx, func() {}) // A failure shows at the link.
+		case <-ctx.Done():
+		}
+	}
+}
+
+// hurry ends any write that would hold up the module's stop.
+func (c *client) hurry() {
+	socket := c.socket.Load()
+	if socket != nil {
+		_ = socket.SetWriteDeadline(time.Now().Add(partingTime))
+	}
+}
+
+// exchange calls send, and waits until the server has dealt with all that it sent. It returns what the
+// server has denied meanwhile. After an error it is not known what has arrived.
+func (c *client) exchange(ctx context.Context, send func()) (*denied, error) {
+	socket := c.socket.Load()
+	if c.link.Connection() == 0 {
+		return nil, errBroken
+	}
+	done := socket.Await()
+	defer done()
+	heard := c.denials.collect()
+	defer c.denials.release(heard)
+
+	send()
+	ctx, cancel := context.WithTimeout(ctx, flushTimeout)
+	defer cancel()
+	err := c.conn.FlushWithContext(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if c.socket.Load() != socket {
+		return nil, errBroken
+	}
+	err = c.denials.catchUp(ctx, heard, c.conn.LastError())
+	if err != nil {
+		return nil, err
+	}
+	return heard, nil
 }
 
 func (c *client) close(context.Context) {
-	c.flush(time.Second)
-	c.conn.Close()
-}
-
-// flush gives the server that long to act on what has been sent.
-func (c *client) flush(limit time.Duration) {
 	if c.link.IsUp() {
-		_ = c.conn.FlushTimeout(limit)
+		_ = c.conn.FlushTimeout(partingTime)
 	}
-}
-
-func (c *client) subscriber(_ capsule.Context, p capsule.Properties) broker.Subscribe {
-	return c.subscribeTo(p.String("subject"))
-}
-
-func (c *client) subscribeTo(subject string) broker.Subscribe {
-	return func(put func(broker.Message)) (func(), error) {
-		reported := 0
-		subscription, err := c.conn.Subscribe(subject, func(m *nats.Msg) {
-			dropped, _ := m.Sub.Dropped()
-			missed := max(dropped-reported, 0)
-			reported += missed
-			put(broker.Message{Topic: m.Subject, Payload: m.Data, Missed: uint64(missed)})
-		})
-		if err != nil {
-			return nil, err
-		}
-		c.flush(broker.Patience)
-		return func() { _ = subscription.Unsubscribe() }, nil
-	}
-}
-
-func (c *client) publisher(p capsule.Properties) broker.Publish {
-	subject := p.String("subject")
-	return func(ctx context.Context, payloads [][]byte) (outcomes []error) {
-		var broken error
-		for _, payload := range payloads {
-			err := c.conn.Publish(subject, payload)
-			if errors.Is(err, nats.ErrMaxPayload) {
-				outcomes = append(outcomes, fmt.Errorf("%d bytes are over the server's max_payload of %d", len(payload), c.conn.MaxPayload()))
-				continue
-			}
-			if broken = err; broken != nil {
-				break
-			}
-			outcomes = append(outcomes, nil)
-		}
-		if broken == nil {
-			ctx, cancel := context.WithTimeout(ctx, confirmTimeout)
-			defer cancel()
-			broken = c.conn.FlushWithContext(ctx)
-		}
-		for i, outcome := range outcomes {
-			if outcome == nil && broken != nil {
-				outcomes[i] = broker.ErrUnconfirmed
-			}
-		}
-		return outcomes
-	}
+	c.conn.Close()
 }

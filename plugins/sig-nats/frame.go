@@ -14,8 +14,8 @@ import (
 const (
 	frameVersion = 1
 	headerSize   = 2 + 3*8
-	// mostPosition is what a gap can count.
-	mostPosition = 1<<53 - 1
+	// maxPosition is what a gap can count.
+	maxPosition = 1<<53 - 1
 )
 
 const (
@@ -23,6 +23,13 @@ const (
 	flagLate = 1 << iota
 	// flagLast marks the end of a run.
 	flagLast
+)
+
+// The other bits of the flags count the run's inexact gaps so far, up to maxEstimates. Such a gap
+// travels as a jump in the position, which an edge that knows no better takes for a plain gap.
+const (
+	estimatesShift = 2
+	maxEstimates   = 1<<(8-estimatesShift) - 1
 )
 
 // frame without signals is a heartbeat, which shows a loss at the tail.
@@ -38,6 +45,8 @@ type frame struct {
 }
 
 func (f frame) end() uint64 { return f.position + uint64(f.signals.Len()) + f.signals.Lost() }
+
+func (f frame) estimates() byte { return f.flags >> estimatesShift }
 
 func (f frame) appendTo(dst []byte) []byte {
 	dst = append(dst, frameVersion, f.flags)
@@ -56,7 +65,7 @@ func parseFrame(payload []byte) (f frame, err error) {
 	}
 	number := func(i int) uint64 { return binary.LittleEndian.Uint64(payload[2+8*i:]) }
 	f = frame{flags: payload[1], run: number(0), age: time.Duration(number(1)), position: number(2)}
-	if f.position > mostPosition {
+	if f.position > maxPosition {
 		return f, errNoFrame
 	}
 	f.signals, err = value.ParseBatch(payload[headerSize:])
@@ -77,9 +86,9 @@ func (f frame) split(limit int) iter.Seq[frame] {
 		part.signals = value.Batch{}
 		var one value.Batch
 		for s := range f.signals.Borrowed() {
-			if one.Reset(); s.Lost > 0 {
-				one.AddLost(s.Lost)
-			} else if one.Add(s.Value); timeSize+len(one.Packed()) > room {
+			one.Reset()
+			addSignal(&one, s)
+			if timeSize+len(one.Packed()) > room {
 				one.Reset()
 				one.AddLost(1)
 			}
@@ -97,5 +106,14 @@ func (f frame) split(limit int) iter.Seq[frame] {
 			part.signals.Append(one)
 		}
 		yield(part)
+	}
+}
+
+// addSignal adds a value or a gap, without its time.
+func addSignal(b *value.Batch, s value.Signal) {
+	if s.Lost > 0 {
+		b.AddGap(s.Gap())
+	} else {
+		b.Add(s.Value)
 	}
 }

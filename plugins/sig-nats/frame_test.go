@@ -61,7 +61,7 @@ func FuzzParseFrame(f *testing.F) {
 		}
 		var gap value.Batch
 		lost, _ := new(tally).admit(parsed, time.Hour)
-		gap.AddLost(lost)
+		gap.AddGap(lost)
 		if _, err := value.ParseBatch(gap.Packed()); err != nil || !bytes.Equal(parsed.appendTo(nil), payload) {
 			t.Fatalf("%+v does not come back, or causes a gap that the host refuses: %v", parsed, err)
 		}

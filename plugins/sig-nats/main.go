@@ -4,6 +4,7 @@ package main
 
 import (
 	"github.com/sighost/sighost/plugins/internal/broker"
+	"github.com/sighost/sighost/sdk/expr"
 	"github.com/sighost/sighost/sdk/module"
 	"github.com/sighost/sighost/sdk/x/version"
 )
@@ -20,9 +21,9 @@ func main() {
 	imports := &remotes{client: c, sharing: share}
 
 	filter := broker.Topic{Word: "subject", Description: "A subject: * stands for one token, a last > for any.", Check: checkFilter}
-	subject := broker.Topic{Word: "subject", Description: "The subject to publish to.", Check: checkSubject}
+	subject := broker.Topic{Word: "subject", Description: "The subject to publish to. ${input.key} and the like are filled in for each signal.", Check: checkSubject}
 	m.Capsule(c.link.SourceType("nats_in", filter, c.subscriber))
-	m.Capsule(c.link.SinkType("nats_out", subject, c.publisher))
+	m.Capsule(c.link.SinkType("nats_out", subject, expr.EscapeNATS, c.sender))
 	m.Capsule(imports.capsuleType())
 
 	m.OnStart(c.connect)

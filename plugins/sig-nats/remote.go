@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"errors"
-	"sync"
 	"time"
 
 	"github.com/sighost/sighost/plugins/internal/broker"
@@ -16,24 +15,16 @@ import (
 type remotes struct {
 	client  *client
 	sharing *sharing
-	built   sync.Map // of the services that ran before, the instances that this process has built
-}
-
-// interrupted reports whether an instance takes the place of one that ended with an earlier process.
-func (rs *remotes) interrupted(own terminal.Ref) bool {
-	if !rs.sharing.ranBefore[own.Service] {
-		return false
-	}
-	_, before := rs.built.LoadOrStore(own, true)
-	return !before
 }
 
 func (rs *remotes) capsuleType() capsule.Type {
 	return capsule.Type{
-		Name:        "remote",
-		Category:    "source",
-		Description: "Emits a terminal that another host exports, with its types, times and gaps.",
-		Outputs:     []string{capsule.Default, broker.ErrorOutput},
+		Name:            "remote",
+		Category:        "source",
+		Description:     "Emits a terminal that another host exports, with its types, times and gaps.",
+		Outputs:         []string{capsule.Default, broker.ErrorOutput, broker.ConnectedOutput},
+		FailureOutput:   broker.ErrorOutput,
+		ConnectedOutput: broker.ConnectedOutput,
 		Properties: []capsule.Property{
 			capsule.String("terminal", "The output on the other host, as SERVICE/INSTANCE[/TERMINAL]."),
 			capsule.String("prefix", "The other host's nats.prefix, if it differs from this one's.").Or(value.String("")),
@@ -68,12 +59,10 @@ func (rs *remotes) build(ctx capsule.Context, p capsule.Properties) (capsule.Cap
 		return nil, errors.New("it would receive its own export; give this host another nats.prefix")
 	}
 	r := &remote{ctx: ctx, link: rs.client.link, out: ctx.Output(capsule.Default), began: time.Now()}
-	if rs.interrupted(own) {
-		r.lose(1)
-	}
-	return r.link.Listen(ctx, rs.client.subscribeTo(subject), r.deliver)
+	return rs.client.subscribe(ctx, subject, r.link.NewInbox(ctx, r)), nil
 }
 
+// remote is the [broker.Reader] of frames.
 type remote struct {
 	ctx    capsule.Context
 	link   *broker.Link
@@ -83,30 +72,29 @@ type remote struct {
 	warned bool
 }
 
-// deliver has no use for the number of frames that overflowed: positions count the signals in them.
-func (r *remote) deliver(messages []broker.Message, _ uint64) {
-	for _, m := range messages {
-		f, err := parseFrame(m.Payload)
-		if err != nil {
-			r.link.Report(r.ctx, "subject", m, err)
-			continue
-		}
-		if !r.warned && r.tally.rival(f) {
-			r.warned = true
-			r.ctx.Log().Warn("two hosts export this terminal, and their signals are mixed; give each its own nats.prefix", "subject", m.Topic)
-		}
-		lost, fresh := r.tally.admit(f, time.Since(r.began))
-		if r.lose(lost); fresh && f.end() > f.position {
-			r.out.EmitBatch(f.signals)
-		}
+func (r *remote) Read(m *broker.Message) {
+	f, err := parseFrame(m.Payload)
+	if err != nil {
+		r.link.Report(r.ctx, "subject", string(m.Topic), m.Payload, err)
+		return
+	}
+	if !r.warned && r.tally.rival(f) {
+		r.warned = true
+		r.ctx.Log().Warn("two hosts export this terminal, and their signals are mixed; give each its own nats.prefix", "subject", string(m.Topic))
+	}
+	gap, fresh := r.tally.admit(f, time.Since(r.began))
+	if gap.Count > 0 {
+		r.out.EmitGap(gap)
+	}
+	if !gap.Inexact {
+		r.link.Lost.Add(gap.Count)
+	}
+	if fresh && f.end() > f.position {
+		r.out.EmitBatch(f.signals)
 	}
 }
 
-func (r *remote) lose(count uint64) {
-	if count > 0 {
-		var gap value.Batch
-		gap.AddLost(count)
-		r.out.EmitBatch(gap)
-		r.link.Lost.Add(count)
-	}
-}
+// Miss has no use for the number of frames that are missing: positions count the signals in them.
+func (*remote) Miss(value.Gap) {}
+
+func (*remote) Flush() {}

@@ -9,13 +9,13 @@ import (
 	"github.com/sighost/sighost/sdk/terminal"
 )
 
-// longestSubject keeps well within a server's default max_control_line, beyond which it closes the connection.
-const longestSubject = 1024
+// maxSubject keeps well within a server's default max_control_line, beyond which it closes the connection.
+const maxSubject = 1024
 
 func checkFilter(subject string) error {
 	tokens := strings.Split(subject, ".")
 	switch {
-	case len(subject) > longestSubject:
+	case len(subject) > maxSubject:
 		return errors.New("must be at most 1024 bytes long")
 	case slices.Contains(tokens, ""):
 		return errors.New("must be tokens with a dot between each two")

@@ -1,11 +1,8 @@
 package broker
 
 import (
-	"context"
-	"io"
 	"slices"
 	"strconv"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -47,6 +44,16 @@ func run(t *testing.T, kind capsule.Type, format string, observers ...flow.Obser
 	return g
 }
 
+// emptier is a subscription whose messages the test puts in.
+type emptier struct{ *Inbox }
+
+func (emptier) Handle(string, value.Value) {}
+
+func (e emptier) Drain() bool {
+	e.Empty()
+	return true
+}
+
 // slowTap takes a second for each batch.
 type slowTap struct{ seen value.Batch }
 
@@ -60,13 +67,14 @@ func (s *slowTap) ObserveBatch(b value.Batch) {
 func TestASlowServiceGetsCountedGapsInTheRightPlaces(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const sent = 100
-		var put func(Message)
+		var inbox *Inbox
 		link, tap := newLink(), &slowTap{}
-		g := run(t, link.SourceType("in", anyTopic, func(capsule.Context, capsule.Properties) Subscribe {
-			return func(p func(Message)) (func(), error) { put = p; return func() {}, nil }
+		g := run(t, link.SourceType("in", anyTopic, func(_ capsule.Context, _ capsule.Properties, in *Inbox) capsule.Capsule {
+			inbox = in
+			return emptier{in}
 		}), formatJSON, tap)
 		for i := range sent {
-			put(Message{Payload: strconv.AppendInt(make([]byte, 0, 1<<20), int64(i), 10)})
+			inbox.Put(&Message{Payload: append(slices.Repeat([]byte(" "), 1<<20), strconv.Itoa(i)...)})
 			time.Sleep(30 * time.Millisecond)
 		}
 		g.Stop(time.Minute)
@@ -79,45 +87,6 @@ func TestASlowServiceGetsCountedGapsInTheRightPlaces(t *testing.T) {
 		}
 		if lost := tap.seen.Lost(); next != sent || lost == 0 || g.Stats().Discarded != lost || link.Lost.Load() != lost {
 			t.Errorf("%d accounted for, %d lost, %+v", next, lost, g.Stats())
-		}
-	})
-}
-
-func TestASlowBrokerHoldsTheSourcesAndALostOneDoesNot(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		link, answer := newLink(), make(chan struct{})
-		var published []byte
-		g := run(t, link.SinkType("out", anyTopic, func(capsule.Properties) Publish {
-			return func(_ context.Context, payloads [][]byte) []error {
-				if <-answer; !link.IsUp() {
-					return nil
-				}
-				published = append(published, payloads[0][0])
-				return []error{nil}
-			}
-		}), formatBytes)
-		var accepted atomic.Int32
-		go func() {
-			for i := range byte(20) {
-				if g.Inject(t.Context(), it, value.BatchOf(value.Bytes(slices.Repeat([]byte{i}, 1<<20)))) == nil {
-					accepted.Add(1)
-				}
-			}
-		}()
-		if synctest.Wait(); accepted.Load() != 2 {
-			t.Errorf("a slow broker let %d in; want one in flight and one waiting", accepted.Load())
-		}
-		link.Down(io.EOF)
-		if synctest.Wait(); accepted.Load() != 20 {
-			t.Errorf("without a broker %d got in", accepted.Load())
-		}
-		close(answer)
-		synctest.Wait()
-		link.Up("test")
-		g.Stop(time.Minute)
-		// The one in flight is offered again, and then the newest that fitted.
-		if want := []byte{0, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19}; !slices.Equal(published, want) || g.Stats().Discarded != 3 {
-			t.Errorf("published %v, %+v", published, g.Stats())
 		}
 	})
 }

@@ -23,7 +23,8 @@ func (f *Flood) Gather() {
 		return
 	}
 	fast := time.Since(f.began) < time.Duration(f.Count)*floodSpacing
-	if f.Count, f.began = 0, time.Now(); fast {
+	f.Count, f.began = 0, time.Now()
+	if fast {
 		time.Sleep(floodPause)
 	}
 }

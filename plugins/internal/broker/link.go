@@ -12,9 +12,9 @@ import (
 	"github.com/sighost/sighost/sdk/x/backoff"
 )
 
-// Patience is how long a start waits for the broker, so that what is published right after it is
+// StartWait is how long a start waits for the broker, so that what is published right after it is
 // not missed. A broker that takes longer is waited for in the background.
-const Patience = 2 * time.Second
+const StartWait = 2 * time.Second
 
 // Link is the state of a module's connection to its broker, and its metrics. Any goroutine may use it.
 type Link struct {
@@ -23,13 +23,13 @@ type Link struct {
 	log      hclog.Logger
 	connects *atomic.Uint64
 
-	mu      sync.Mutex
-	up      bool
-	status  string
-	changed chan struct{}
+	mu        sync.Mutex
+	connected bool
+	stalled   bool
+	address   string
+	cause     error         // of the last failure
+	changed   chan struct{} // closed, and replaced, at each report
 }
-
-const connecting = "connecting"
 
 // DeclareLink gives a module its status and metrics.
 func DeclareLink(m *module.Module) *Link {
@@ -39,7 +39,7 @@ func DeclareLink(m *module.Module) *Link {
 		Unusable:  m.Counter("unusable_total", "Payloads and values that went to an error output."),
 		Lost:      m.Counter("lost_total", "Signals known to be lost on the way to or from the broker."),
 		connects:  m.Counter("connects_total", "Connections made to the broker."),
-		log:       m.Log(), status: connecting, changed: make(chan struct{}),
+		log:       m.Log(), changed: make(chan struct{}),
 	}
 	m.Gauge("connected", "1 while the broker is connected.", func() float64 {
 		if l.IsUp() {
@@ -47,63 +47,98 @@ func DeclareLink(m *module.Module) *Link {
 		}
 		return 0
 	})
-	m.Status(l.describe)
+	m.Status(l.Status)
 	return l
 }
 
 // Up records a connection.
 func (l *Link) Up(address string) {
 	l.connects.Add(1)
-	l.set(true, "connected to "+address)
 	l.log.Info("connected to the broker", "url", address)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.connected, l.stalled, l.address = true, false, address
+	l.announce()
 }
 
 // Down records a lost connection or a failed attempt. Only the first of a series is a warning.
 func (l *Link) Down(cause error) {
+	l.mu.Lock()
 	level := hclog.Debug
-	if news := l.set(false, "not connected, retrying: "+cause.Error()); news {
+	if l.connected || l.cause == nil {
 		level = hclog.Warn
 	}
+	l.connected, l.cause = false, cause
+	l.announce()
+	l.mu.Unlock()
 	l.log.Log(level, "no connection to the broker; retrying", "error", cause)
 }
 
-func (l *Link) set(up bool, status string) (news bool) {
+// SetStalled records whether the broker has stopped moving bytes. Meanwhile it is away, though connected.
+func (l *Link) SetStalled(stalled bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	news = up != l.up || l.status == connecting
-	l.up, l.status = up, status
+	l.stalled = stalled
+	l.announce()
+}
+
+// announce needs the lock.
+func (l *Link) announce() {
 	close(l.changed)
 	l.changed = make(chan struct{})
-	return news
 }
 
-func (l *Link) describe() string {
+// Status is the line that /modules shows.
+func (l *Link) Status() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.status
+	switch {
+	case l.connected && l.stalled:
+		return "no answer from " + l.address
+	case l.connected:
+		return "connected to " + l.address
+	case l.cause != nil:
+		return "not connected, retrying: " + l.cause.Error()
+	default:
+		return "connecting"
+	}
 }
 
-// watch returns the state, and a channel that is closed at the next report.
-func (l *Link) watch() (up bool, changed <-chan struct{}) {
+// Watch returns [Link.IsUp], and a channel that is closed at the next report.
+func (l *Link) Watch() (up bool, changed <-chan struct{}) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.up, l.changed
+	return l.connected && !l.stalled, l.changed
 }
 
-// IsUp reports whether the broker is connected.
+// IsUp reports whether the broker is connected, and not stalled.
 func (l *Link) IsUp() bool {
-	up, _ := l.watch()
+	up, _ := l.Watch()
 	return up
 }
 
-// AwaitAttempt waits, at most for [Patience], until the first attempt to connect has an outcome.
+// Connection returns a number that is another for each connection, or 0 while there is none.
+func (l *Link) Connection() uint64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.connected {
+		return 0
+	}
+	return l.connects.Load()
+}
+
+// AwaitAttempt waits, at most for [StartWait], until the first attempt to connect has an outcome.
 func (l *Link) AwaitAttempt(ctx context.Context) {
-	if _, changed := l.watch(); l.describe() == connecting {
-		select {
-		case <-changed:
-		case <-ctx.Done():
-		case <-time.After(Patience):
-		}
+	l.mu.Lock()
+	known, changed := l.connected || l.cause != nil, l.changed
+	l.mu.Unlock()
+	if known {
+		return
+	}
+	select {
+	case <-changed:
+	case <-ctx.Done():
+	case <-time.After(StartWait):
 	}
 }
 

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"unicode/utf8"
@@ -22,6 +21,8 @@ const (
 	formatBytes = "bytes"
 )
 
+var errNotText = errors.New("the payload is not UTF-8; the format bytes takes any payload")
+
 func formatProperty() capsule.Property {
 	return capsule.String("format", "What a payload is.").OneOf(formatJSON, formatText, formatBytes).Or(value.String(formatJSON))
 }
@@ -30,31 +31,38 @@ func tooLarge(size int) error {
 	return fmt.Errorf("%d bytes are over the limit of %d for a value", size, value.MaxWireSize)
 }
 
-// decode returns a value that shares no memory with payload.
-func decode(format string, payload []byte) (value.Value, error) {
+// decode adds a payload's value to batch: alone, or else as the field payload of a map with the others.
+func decode(batch *value.Batch, format string, payload []byte, others []value.Entry) error {
+	var v value.Value
 	switch {
-	case len(payload) > value.MaxWireSize:
-		return value.Value{}, tooLarge(len(payload))
+	case format == formatJSON && len(others) == 0:
+		return batch.AddSignal(payload)
 	case format == formatJSON:
-		return value.ParseJSONWith(bytes.TrimPrefix(payload, []byte("\uFEFF")), value.OmitNulls)
+		return batch.AddSignalIn(payload, "payload", others...)
 	case format == formatBytes:
-		return value.Bytes(payload), nil
-	case !utf8.Valid(payload):
-		return value.Value{}, errors.New("the payload is not UTF-8; the format bytes takes any payload")
+		v = value.Bytes(payload)
+	case utf8.Valid(payload):
+		v = value.String(string(payload))
 	default:
-		return value.String(string(payload)), nil
+		return errNotText
 	}
+	if len(others) > 0 {
+		v = value.MapOf(append([]value.Entry{value.Pair("payload", v)}, others...)...)
+	}
+	if v.Size() > value.MaxWireSize {
+		return tooLarge(v.Size())
+	}
+	batch.Add(v)
+	return nil
 }
 
 // encode returns the value as JSON along with any error.
 func encode(format string, v value.Value) ([]byte, error) {
-	if format != formatJSON {
-		if text, ok := v.AsString(); ok {
-			return []byte(text), nil
-		}
+	if text, ok := v.AsString(); ok && format != formatJSON {
+		return []byte(text), nil
 	}
 	if format != formatBytes {
-		return v.AppendJSON(nil), nil
+		return v.AppendJSON(make([]byte, 0, v.Size()+v.Size()/4)), nil
 	}
 	if raw, ok := v.AsBytes(); ok {
 		return raw, nil
@@ -62,19 +70,22 @@ func encode(format string, v value.Value) ([]byte, error) {
 	return v.AppendJSON(nil), fmt.Errorf("the format bytes takes bytes or a string, and this is of type %s", v.Kind())
 }
 
-// Report emits {payload, reason, topic} at an error output. topicWord is the protocol's word for a topic.
-func (l *Link) Report(ctx capsule.Context, topicWord string, m Message, reason error) {
-	l.Unusable.Add(1)
-	ctx.Output(ErrorOutput).Emit(value.Map(map[string]value.Value{
-		topicWord: value.String(m.Topic),
-		"reason":  value.String(reason.Error()),
-		"payload": value.String(string(m.Payload[:min(len(m.Payload), excerptLimit)])),
-	}))
+// failure is why a message could not be used. Its text is made only when somebody looks.
+type failure struct {
+	topicWord, topic string
+	reason           error
 }
 
-func (l *Link) discard(ctx capsule.Context, count uint64) {
-	if count > 0 {
-		l.Lost.Add(count)
-		ctx.Discard(count)
-	}
+func (f *failure) Error() string { return fmt.Sprintf("%s %.200q: %v", f.topicWord, f.topic, f.reason) }
+
+// Report counts a failure, and emits {payload, reason, topic} at the error output. topicWord is the
+// protocol's word for a topic.
+func (l *Link) Report(ctx capsule.Context, topicWord, topic string, payload []byte, reason error) {
+	l.Unusable.Add(1)
+	ctx.Reject(&failure{topicWord: topicWord, topic: topic, reason: reason})
+	ctx.Output(ErrorOutput).Emit(value.MapOf(
+		value.Pair("payload", value.String(string(payload[:min(len(payload), excerptLimit)]))),
+		value.Pair("reason", value.String(reason.Error())),
+		value.Pair(topicWord, value.String(topic)),
+	))
 }

@@ -5,12 +5,12 @@ package broker
 import (
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"net"
 	"net/url"
 	"strconv"
 
+	"github.com/sighost/sighost/plugins/internal/certificate"
 	"github.com/sighost/sighost/sdk/module"
 	"github.com/sighost/sighost/sdk/x/text"
 )
@@ -60,7 +60,8 @@ func (s *Settings) complete() error {
 		if err != nil {
 			return fmt.Errorf("%s.url %w", name, err)
 		}
-		if s.URLs = append(s.URLs, u); u.Scheme != s.URLs[0].Scheme {
+		s.URLs = append(s.URLs, u)
+		if u.Scheme != s.URLs[0].Scheme {
 			return fmt.Errorf("%s.url mixes addresses with and without TLS", name)
 		}
 	}
@@ -101,7 +102,9 @@ func (s *Settings) loadTLS() error {
 		if err != nil {
 			return fmt.Errorf("%s.ca_file: %w", name, err)
 		}
-		if s.TLS.RootCAs = x509.NewCertPool(); !s.TLS.RootCAs.AppendCertsFromPEM(authorities) {
+		s.TLS.RootCAs = x509.NewCertPool()
+		found := s.TLS.RootCAs.AppendCertsFromPEM(authorities)
+		if !found {
 			return fmt.Errorf("%s.ca_file: %s holds no PEM certificate", name, s.caFile)
 		}
 	}
@@ -111,15 +114,10 @@ func (s *Settings) loadTLS() error {
 	if s.certFile == "" {
 		return nil
 	}
-	cert, certErr := text.ReadFile(s.certFile)
-	key, keyErr := text.ReadFile(s.keyFile)
-	err := errors.Join(certErr, keyErr)
-	if err == nil {
-		s.TLS.Certificates = make([]tls.Certificate, 1)
-		s.TLS.Certificates[0], err = tls.X509KeyPair(cert, key)
-	}
+	own, err := certificate.Load(s.certFile, s.keyFile)
 	if err != nil {
 		return fmt.Errorf("%s.cert_file and key_file: %w", name, err)
 	}
+	s.TLS.Certificates = []tls.Certificate{own}
 	return nil
 }

@@ -1,12 +1,19 @@
 package broker
 
 import (
+	"slices"
+	"time"
+	"unsafe"
+
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/value"
 )
 
 // emitBytes is about the largest batch that a source emits at once.
 const emitBytes = 32 << 10
+
+// SubscribeRetry is how long after its refusal a subscription is tried again.
+const SubscribeRetry = 2 * time.Second
 
 // Topic describes the property that says what a capsule subscribes or publishes to.
 type Topic struct {
@@ -16,77 +23,88 @@ type Topic struct {
 	Check       func(topic string) error
 }
 
-func (t Topic) capsuleType(name, description string, more ...capsule.Property) capsule.Type {
+func (t Topic) checkProperty(topic string) error {
+	err := t.Check(topic)
+	if err != nil {
+		return &capsule.PropertyError{Property: t.Word, Err: err}
+	}
+	return nil
+}
+
+// Subscribe builds the instance of a source, which puts the messages of its subscription in the inbox.
+// Its Drain and Stop end that, and empty the inbox.
+type Subscribe func(capsule.Context, capsule.Properties, *Inbox) capsule.Capsule
+
+// SourceType returns a capsule type that emits the messages of a subscription as values.
+func (l *Link) SourceType(name string, topic Topic, subscribe Subscribe, more ...capsule.Property) capsule.Type {
+	withTopic := capsule.Bool("with_"+topic.Word, "Emit {payload, "+topic.Word+"} in place of the payload alone.").Or(value.Bool(false))
 	return capsule.Type{
-		Name:        name,
-		Description: description,
-		Properties:  append([]capsule.Property{capsule.String(t.Word, t.Description), formatProperty()}, more...),
-		Check: func(p capsule.Properties) error {
-			if err := t.Check(p.String(t.Word)); err != nil {
-				return &capsule.PropertyError{Property: t.Word, Err: err}
+		Name:            name,
+		Category:        "source",
+		Description:     "Emits the messages of a " + topic.Word + ". One that cannot be read goes to error.",
+		Outputs:         []string{capsule.Default, ErrorOutput, ConnectedOutput},
+		FailureOutput:   ErrorOutput,
+		ConnectedOutput: ConnectedOutput,
+		Properties:      slices.Concat([]capsule.Property{capsule.String(topic.Word, topic.Description), formatProperty()}, more, []capsule.Property{withTopic}),
+		Check:           func(p capsule.Properties) error { return topic.checkProperty(p.String(topic.Word)) },
+		New: func(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, error) {
+			s := &source{
+				link: l, ctx: ctx, out: ctx.Output(capsule.Default),
+				topicWord: topic.Word, format: p.String("format"), withTopic: p.Bool(withTopic.Name),
 			}
-			return nil
+			return subscribe(ctx, p, l.NewInbox(ctx, s)), nil
 		},
 	}
 }
 
-// SourceType returns a capsule type that emits the messages of a subscription as values.
-func (l *Link) SourceType(name string, topic Topic, open func(capsule.Context, capsule.Properties) Subscribe, more ...capsule.Property) capsule.Type {
-	withTopic := capsule.Bool("with_"+topic.Word, "Emit {payload, "+topic.Word+"} in place of the payload alone.").Or(value.Bool(false))
-	t := topic.capsuleType(name, "Emits the messages of a "+topic.Word+". One that cannot be read goes to error.", append(more, withTopic)...)
-	t.Category, t.Outputs = "source", []string{capsule.Default, ErrorOutput}
-	t.New = func(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, error) {
-		s := &source{link: l, ctx: ctx, topicWord: topic.Word, format: p.String("format"), withTopic: p.Bool(withTopic.Name)}
-		return l.Listen(ctx, open(ctx, p), s.deliver)
-	}
-	return t
-}
-
+// source is the [Reader] of payloads.
 type source struct {
 	link              *Link
 	ctx               capsule.Context
+	out               capsule.Output
 	topicWord, format string
 	withTopic         bool
 	batch             value.Batch
+	fields            []value.Entry // beside the payload
 }
 
-func (s *source) deliver(messages []Message, overflow uint64) {
-	for _, m := range messages {
-		s.lose(m.Missed)
-		v, err := s.read(m)
-		if err != nil {
-			s.flush()
-			s.link.Report(s.ctx, s.topicWord, m, err)
-		} else if s.batch.Add(v); len(s.batch.Packed()) >= emitBytes {
-			s.flush()
-		}
+func (s *source) Read(m *Message) {
+	err := s.add(m)
+	if err != nil {
+		s.Flush()
+		s.link.Report(s.ctx, s.topicWord, string(m.Topic), m.Payload, err)
+	} else if len(s.batch.Packed()) >= emitBytes {
+		s.Flush()
 	}
-	s.lose(overflow)
-	s.flush()
 }
 
-func (s *source) read(m Message) (value.Value, error) {
-	v, err := decode(s.format, m.Payload)
-	if err == nil && s.withTopic {
-		if v.Depth() >= value.MaxDepth {
-			return v, value.ErrTooDeep
-		}
-		v = value.MapOf(value.Pair("payload", v), value.Pair(s.topicWord, value.String(m.Topic)))
+func (s *source) add(m *Message) error {
+	if size := len(m.Payload) + m.Cut; size > value.MaxWireSize {
+		return tooLarge(size)
 	}
-	if v.Size() > value.MaxWireSize {
-		return v, tooLarge(v.Size())
+	s.fields = s.fields[:0]
+	if s.withTopic && m.Retained {
+		s.fields = append(s.fields, value.Pair("retained", value.Bool(true)))
 	}
-	return v, err
+	if s.withTopic {
+		topic := unsafe.String(unsafe.SliceData(m.Topic), len(m.Topic)) // The batch copies it at once.
+		s.fields = append(s.fields, value.Pair(s.topicWord, value.String(topic)))
+	}
+	return decode(&s.batch, s.format, m.Payload, s.fields)
 }
 
-func (s *source) lose(count uint64) {
-	s.batch.AddLost(count)
-	s.link.discard(s.ctx, count)
+// Miss counts only an exact gap as discarded. An inexact one may stand for no message at all.
+func (s *source) Miss(gap value.Gap) {
+	s.batch.AddGap(gap)
+	if !gap.Inexact {
+		s.link.Lost.Add(gap.Count)
+		s.ctx.Discard(gap.Count)
+	}
 }
 
-func (s *source) flush() {
+func (s *source) Flush() {
 	if len(s.batch.Packed()) > 0 {
-		s.ctx.Output(capsule.Default).EmitBatch(s.batch)
+		s.out.EmitBatch(s.batch)
 		s.batch.Reset()
 	}
 }
