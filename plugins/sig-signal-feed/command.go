@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -30,27 +31,31 @@ type command struct {
 	id        string
 	subscribe bool
 	terminal  terminal.Ref
-	batch     bool
 	options
 }
 
-// options are the optional fields of subscribe.
+// options say what a subscription gets, and in what form.
 type options struct {
+	wildcard  bool // a part of the terminal's name is *
 	whereText string
 	where     *expr.Expr
 	interval  time.Duration // from max_hz
 	replay    *int64
 	after     *int64
+	batch     bool // a frame may hold an array of signals
+	packed    bool
+	announces bool // a wildcard tells which terminals it has
 }
 
-func (o options) indexed() bool { return o.replay != nil || o.after != nil }
+func (o *options) indexed() bool { return o.replay != nil || o.after != nil }
 
 type fields map[string]json.RawMessage
 
 // name returns "" for anything but a string of 1 to 63 bytes.
 func (f fields) name(key string) string {
 	var text string
-	if json.Unmarshal(f[key], &text) != nil || len(text) > terminal.MaxNameLength {
+	err := json.Unmarshal(f[key], &text)
+	if err != nil || len(text) > terminal.MaxNameLength {
 		return ""
 	}
 	return text
@@ -58,7 +63,8 @@ func (f fields) name(key string) string {
 
 func parseCommand(message []byte) (command, *refusal) {
 	var f fields
-	if json.Unmarshal(message, &f) != nil {
+	err := json.Unmarshal(message, &f)
+	if err != nil {
 		return command{}, &refusal{code: badRequest}
 	}
 	op := f.name("op")
@@ -70,58 +76,106 @@ func parseCommand(message []byte) (command, *refusal) {
 	if !c.subscribe || c.id == "" || c.terminal.Service == "" || c.terminal.Instance == "" || c.terminal.Terminal == "" {
 		return c, &refusal{code: badRequest}
 	}
-	for _, key := range []string{"dir", "where", "max_hz", "replay", "after", "batch"} {
-		if raw, given := f[key]; given {
-			if err := c.setOption(key, raw); err != nil {
-				return c, &refusal{badRequest, key + ": " + err.Error()}
-			}
-		}
-	}
-	if c.replay != nil && c.after != nil {
-		return c, &refusal{badRequest, "give replay or after, not both"}
+	c.wildcard = c.terminal.IsPattern()
+	err = c.setOptions(f)
+	if err != nil {
+		return c, &refusal{badRequest, err.Error()}
 	}
 	return c, nil
 }
 
-func (c *command) setOption(key string, raw []byte) error {
-	v, err := value.ParseJSON(raw)
-	if err != nil {
-		return err
+func (c *command) setOptions(f fields) error {
+	for _, key := range []string{"dir", "where", "max_hz", "replay", "after", "batch", "format", "announce"} {
+		raw, given := f[key]
+		if !given {
+			continue
+		}
+		v, err := value.ParseJSON(raw)
+		if err == nil {
+			err = c.setOption(key, v)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", key, err)
+		}
 	}
-	text, isText := v.AsString()
+	if c.replay != nil && c.after != nil {
+		return errors.New("give replay or after, not both")
+	}
+	if !c.wildcard {
+		c.announces = false
+		return nil
+	}
+	if c.after != nil {
+		return errors.New("after: an index belongs to one terminal, so a wildcard resumes with replay")
+	}
+	c.terminal.Dir = cmp.Or(c.terminal.Dir, terminal.Out)
+	_, err := terminal.ParsePatterns([]string{c.terminal.String()})
+	return err
+}
+
+func (c *command) setOption(key string, v value.Value) (err error) {
+	var choice string
 	switch key {
 	case "dir":
-		if c.terminal.Dir = terminal.Dir(text); text == "" || !c.terminal.Dir.Valid() {
-			return fmt.Errorf(`must be "in" or "out", not %.64s`, v)
-		}
+		choice, err = either(v, string(terminal.In), string(terminal.Out))
+		c.terminal.Dir = terminal.Dir(choice)
+	case "format":
+		choice, err = either(v, "json", "packed")
+		c.packed = choice == "packed"
 	case "batch":
-		var isBool bool
-		if c.batch, isBool = v.AsBool(); !isBool {
-			return fmt.Errorf("must be true or false, not %.64s", v)
-		}
+		c.batch, err = boolean(v)
+	case "announce":
+		c.announces, err = boolean(v)
 	case "where":
-		if !isText {
-			return errors.New("must be a condition in a string")
-		}
-		c.whereText = text
-		c.where, err = expr.Parse(text)
+		c.whereText, c.where, err = condition(v)
 	case "max_hz":
-		hz, _ := v.AsNumber()
-		if hz <= 0 {
-			return fmt.Errorf("must be a number above 0, not %.64s", v)
-		}
-		const longest = float64(math.MaxInt64 / 4)
-		c.interval = time.Duration(math.Ceil(min(float64(time.Second)/hz, longest)))
-	default:
-		n, isInt := v.AsInt()
-		if !isInt || n < 0 {
-			return fmt.Errorf("must be a whole number of 0 or more, not %.64s", v)
-		}
-		if key == "replay" {
-			c.replay = &n
-		} else {
-			c.after = &n
-		}
+		c.interval, err = intervalOfRate(v)
+	case "replay":
+		c.replay, err = wholeNumber(v)
+	case "after":
+		c.after, err = wholeNumber(v)
 	}
 	return err
+}
+
+func either(v value.Value, one, other string) (string, error) {
+	text, _ := v.AsString()
+	if text != one && text != other {
+		return "", fmt.Errorf("must be %q or %q, not %.64s", one, other, v)
+	}
+	return text, nil
+}
+
+func boolean(v value.Value) (bool, error) {
+	b, isBool := v.AsBool()
+	if !isBool {
+		return false, fmt.Errorf("must be true or false, not %.64s", v)
+	}
+	return b, nil
+}
+
+func condition(v value.Value) (string, *expr.Expr, error) {
+	text, isText := v.AsString()
+	if !isText {
+		return "", nil, errors.New("must be a condition in a string")
+	}
+	compiled, err := expr.Compile(text, expr.Options{Result: "bool"})
+	return text, compiled, err
+}
+
+func intervalOfRate(v value.Value) (time.Duration, error) {
+	hz, _ := v.AsNumber()
+	if hz <= 0 {
+		return 0, fmt.Errorf("must be a number above 0, not %.64s", v)
+	}
+	const maxInterval = float64(math.MaxInt64 / 4)
+	return time.Duration(math.Ceil(min(float64(time.Second)/hz, maxInterval))), nil
+}
+
+func wholeNumber(v value.Value) (*int64, error) {
+	n, isInt := v.AsInt()
+	if !isInt || n < 0 {
+		return nil, fmt.Errorf("must be a whole number of 0 or more, not %.64s", v)
+	}
+	return &n, nil
 }

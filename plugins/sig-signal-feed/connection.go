@@ -22,6 +22,8 @@ type connection struct {
 	gone      chan struct{} // the socket is closed
 	endWrites func()
 
+	filterBudget filterBudget
+
 	mu      sync.Mutex
 	changed sync.Cond
 	queue   queue
@@ -38,7 +40,9 @@ type connection struct {
 
 func newConnection(socket net.Conn, s *settings, all *shared, onClosing func(*connection)) *connection {
 	c := &connection{socket: socket, settings: s, shared: all, onClosing: onClosing, flushed: make(chan struct{}), gone: make(chan struct{})}
-	c.changed.L, c.queue.queueLimits = &c.mu, s.queueLimits
+	c.changed.L = &c.mu
+	c.queue.queueLimits = s.queueLimits
+	c.filterBudget.connections = &all.filtering
 	c.endWrites = sync.OnceFunc(func() { close(c.flushed) })
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -56,33 +60,62 @@ func (c *connection) ping() {
 // send queues a frame. It is bounded by the reading of commands, which stops while the connection is behind.
 func (c *connection) send(frame []byte) { c.enqueue(func() { c.queue.push(item{frame: frame}) }) }
 
-// deliver offers a subscription its next part. It never waits for the client. Within its patience it waits for a
-// writer that only lacks processor time, so that a burst costs a client which keeps reading nothing.
-func (c *connection) deliver(s *subscription, p part) (whole bool) {
+// deliver offers a lane its next part. It never waits for the client.
+func (c *connection) deliver(l *lane, p part) (whole bool) {
 	c.enqueue(func() {
-		for c.queue.behind() && !c.blocked && !c.closing {
-			began := time.Now()
-			if !c.shared.patience.left(began, 0) {
-				break
-			}
-			c.changed.Wait()
-			c.shared.patience.left(time.Now(), time.Since(began))
-		}
+		c.awaitWriter()
 		if !c.closing {
-			whole = c.queue.offer(s, p)
+			whole = c.queue.offer(l, p)
 		}
 	})
 	return whole
 }
 
-func (c *connection) deliverAtOnce(s *subscription, p part) {
-	c.enqueue(func() { c.queue.push(item{subscription: s, part: p}) })
+// awaitWriter waits, within the budget, for a writer that only lacks processor time. So a burst costs a
+// client which keeps reading nothing. The caller holds the lock.
+func (c *connection) awaitWriter() {
+	for c.queue.behind() && !c.blocked && !c.closing {
+		began := time.Now()
+		remains := c.shared.waitBudget.spend(began, 0)
+		if !remains {
+			return
+		}
+		c.changed.Wait()
+		c.shared.waitBudget.spend(time.Now(), time.Since(began))
+	}
 }
+
+func (c *connection) deliverAtOnce(l *lane, p part) {
+	c.enqueue(func() { c.queue.push(item{lane: l, part: p}) })
+}
+
+// flush puts a lane's backlog before whatever is sent next.
+func (c *connection) flush(l *lane) { c.enqueue(func() { c.queue.flush(l) }) }
 
 func (c *connection) forget(s *subscription) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.queue.forget(s)
+}
+
+// shed turns waiting chunks of at least minBytes into gaps, if the connection is behind or its client is not reading.
+func (c *connection) shed(minBytes int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.queue.behind() || c.blocked {
+		c.free(c.queue.shed(minBytes))
+	}
+}
+
+// free notes that size bytes are no longer unsent. The caller holds the lock.
+func (c *connection) free(size int) {
+	wasBehind := c.queue.behind()
+	hadRoom := c.queue.free(size)
+	if wasBehind && hadRoom {
+		c.readTurns++
+		c.trackBehind()
+		c.changed.Broadcast()
+	}
 }
 
 // enqueue runs add under the lock, unless the connection is closing, and sees that a writer runs.
@@ -104,7 +137,7 @@ func (c *connection) enqueue(add func()) {
 func (c *connection) close(code ws.CloseCode, reason string) {
 	c.onClosing(c)
 	c.enqueue(func() {
-		c.queue.flushBacklogs()
+		c.queue.flushAll()
 		c.queue.push(item{frame: closeFrame(code, reason)})
 		c.closing = true
 		c.timer.Stop()
@@ -118,7 +151,8 @@ func (c *connection) drop() {
 	c.onClosing(c)
 	c.mu.Lock()
 	first, stalled := !c.dropped, c.blocked
-	c.closing, c.dropped, c.queue.outgoing, c.queue.turns = true, true, nil, nil
+	c.closing, c.dropped = true, true
+	c.queue.discard()
 	c.timer.Stop()
 	c.changed.Broadcast()
 	c.mu.Unlock()
@@ -145,7 +179,8 @@ func (c *connection) linger() {
 func (c *connection) awaitReadTurn() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for turn := c.readTurns; c.queue.behind() && c.readTurns == turn && !c.closing; {
+	turn := c.readTurns
+	for c.queue.behind() && c.readTurns == turn && !c.closing {
 		c.changed.Wait()
 	}
 	return !c.closing
@@ -164,10 +199,12 @@ func (c *connection) readingClock() time.Duration {
 }
 
 func (c *connection) trackBehind() {
-	switch was := !c.behindSince.IsZero(); {
-	case c.queue.behind() == was:
-	case was:
-		c.behindFor, c.behindSince = c.behindFor+time.Since(c.behindSince), time.Time{}
+	wasBehind := !c.behindSince.IsZero()
+	switch {
+	case c.queue.behind() == wasBehind:
+	case wasBehind:
+		c.behindFor += time.Since(c.behindSince)
+		c.behindSince = time.Time{}
 	default:
 		c.behindSince = time.Now()
 	}

@@ -11,7 +11,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sighost/sighost/plugins/internal/budget"
 	"github.com/sighost/sighost/sdk/module"
+	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/ws"
 )
 
@@ -27,6 +29,7 @@ type feed struct {
 	module   *module.Module
 	settings *settings
 	topics   *topics
+	memory   *budget.Budget
 	shared   shared
 
 	subscriptions atomic.Int64
@@ -38,13 +41,19 @@ type feed struct {
 
 // shared is what all connections use.
 type shared struct {
-	patience           patience
-	writers            writers
+	waitBudget waitBudget
+	writers    writers
+	// chunks is the memory of all that waits to be sent.
+	chunks *budget.Account
+	// filtering counts the connections that have a subscription with a condition.
+	filtering          atomic.Int64
 	delivered, dropped *atomic.Uint64
 }
 
 func newFeed(m *module.Module, s *settings) *feed {
-	f := &feed{module: m, settings: s, topics: newTopics(m, s), connections: map[*connection]struct{}{}}
+	f := &feed{module: m, settings: s, memory: budget.Declare(m), connections: map[*connection]struct{}{}}
+	f.shared.chunks = f.memory.Open(f.shed)
+	f.topics = &topics{settings: s, memory: f.memory, chunks: f.shared.chunks, byRef: map[terminal.Ref]*topic{}}
 	f.shared.delivered = m.Counter("delivered_total", "Signals sent to subscriptions.")
 	f.shared.dropped = m.Counter("dropped_total", "Signals that subscriptions were told they had lost.")
 	m.Gauge("subscriptions", "Live subscriptions.", func() float64 { return float64(f.subscriptions.Load()) })
@@ -66,7 +75,8 @@ func (f *feed) serve(w http.ResponseWriter, r *http.Request) {
 }
 
 func (f *feed) converse(s *session, library *ws.Conn) {
-	if code, reason := f.admit(s.connection); code != 0 {
+	code, reason := f.admit(s.connection)
+	if code != 0 {
 		s.connection.close(code, reason)
 	} else {
 		s.run(library)
@@ -99,6 +109,21 @@ func (f *feed) open() []*connection {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return slices.Collect(maps.Keys(f.connections))
+}
+
+// shed drops what waits for slow clients, until all that waits takes at most maxBytes. Small chunks go
+// last, so that a rare signal survives. A quarter of the budget stays, however much retention wants.
+func (f *feed) shed(maxBytes int) {
+	const smallChunk = 4 << 10
+	maxBytes = max(maxBytes, f.memory.Limit()/4)
+	for _, minBytes := range []int{smallChunk, 0} {
+		for _, c := range f.open() {
+			if f.shared.chunks.Bytes() <= maxBytes {
+				return
+			}
+			c.shed(minBytes)
+		}
+	}
 }
 
 func (f *feed) stop(ctx context.Context) {

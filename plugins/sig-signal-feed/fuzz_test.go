@@ -13,6 +13,7 @@ func FuzzParseCommand(f *testing.F) {
 	f.Add(`{"op":"subscribe","id":"a","service":"s","instance":"i","terminal":"t","dir":"in","where":"input > 1","max_hz":1e-300,"after":3}`)
 	f.Add(`{"op":"subscribe","id":"\ud800\u0000","service":"s","instance":"i","terminal":"t","replay":null}`)
 	f.Add(`{"op":"unsubscribe","id":"a"}`)
+	f.Add(`{"op":"subscribe","id":"a","service":"*","instance":"i","terminal":"*","format":"packed","announce":true}`)
 	f.Add(`null`)
 	f.Fuzz(func(t *testing.T, message string) {
 		c, refused := parseCommand([]byte(message))

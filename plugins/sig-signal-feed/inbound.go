@@ -71,31 +71,45 @@ func newInbound(c *connection, early []byte) *inbound {
 
 func (in *inbound) Read(p []byte) (int, error) {
 	for in.checked == 0 {
-		if !in.connection.awaitReadTurn() {
+		open := in.connection.awaitReadTurn()
+		if !open {
 			return 0, net.ErrClosed
 		}
-		var refused *violation
-		if in.checked, refused = checkFrame(in.received); refused != nil {
-			in.connection.close(refused.code, refused.reason)
-		} else if in.checked == 0 && !in.receive() {
+		in.checkOrReceive()
+	}
+	n := copy(p, in.received[:in.checked])
+	in.received = slices.Delete(in.received, 0, n)
+	in.checked -= n
+	return n, nil
+}
+
+// checkOrReceive checks the next frame if all of it is there, and otherwise waits for more.
+func (in *inbound) checkOrReceive() {
+	size, refused := checkFrame(in.received)
+	switch {
+	case refused != nil:
+		in.connection.close(refused.code, refused.reason)
+	case size > 0:
+		in.checked = size
+	default:
+		alive := in.receive()
+		if !alive {
 			in.connection.drop()
 		}
 	}
-	n := copy(p, in.received[:in.checked])
-	in.received, in.checked = in.received[:copy(in.received, in.received[n:])], in.checked-n
-	return n, nil
 }
 
 // receive waits for more bytes, and reports whether the client is still there.
 func (in *inbound) receive() bool {
 	c := in.connection
-	const shortestWait = 10 * time.Millisecond // A deadline that has passed would hide bytes that have come.
+	const minWait = 10 * time.Millisecond // A deadline that has passed would hide bytes that have come.
 	left := func() time.Duration { return in.heard + c.settings.silenceTimeout - c.readingClock() }
-	_ = in.SetReadDeadline(time.Now().Add(max(left(), shortestWait)))
+	_ = in.SetReadDeadline(time.Now().Add(max(left(), minWait)))
 
 	in.received = slices.Grow(in.received, readStep)
 	n, err := in.Conn.Read(in.received[len(in.received):cap(in.received)])
-	if in.received = in.received[:len(in.received)+n]; n > 0 {
+	in.received = in.received[:len(in.received)+n]
+	if n > 0 {
 		in.heard = c.readingClock()
 	}
 	return err == nil || (errors.Is(err, os.ErrDeadlineExceeded) && left() > 0)

@@ -1,11 +1,13 @@
 // Command sig-signal-feed is the module that streams signals to WebSocket clients at /feed.
 //
-// A signal's way through it: its terminal's topic gets it from the host, and a view encodes it
-// once for all subscriptions with the same options, into a chunk. Each connection's queue refers to
-// that chunk, and a writer adds the id and seq and sends many frames in one write.
+// A signal's way through it: its terminal's topic gets it from the host, and a view puts it into a
+// chunk, once for all subscriptions with the same options. Each has a lane from that terminal into its
+// connection's queue, which refers to the chunk. A writer sends the chunk as one packed frame, or adds
+// the id and seq to each of its JSON messages, many frames in one write.
 package main
 
 import (
+	"context"
 	"time"
 
 	"github.com/sighost/sighost/plugins/internal/gctune"
@@ -32,7 +34,7 @@ func main() {
 	m := module.New(module.Info{Name: moduleName, Version: version.Version, After: []string{"mgmt_http"}})
 	f := newFeed(m, declareSettings(m))
 	m.HandleFunc("GET /feed/{$}", access.Read, f.serve, module.Upgrade)
-	m.OnStart(f.topics.retain)
+	m.OnStart(func(ctx context.Context) error { return f.topics.retain(ctx, m) })
 	m.OnStop(f.stop)
 	gctune.KeepHeadroom()
 	m.Serve()

@@ -2,117 +2,220 @@ package main
 
 import (
 	"slices"
-	"sort"
+
+	"github.com/sighost/sighost/sdk/value"
 )
 
 type queueLimits struct{ queueSignals, queueBytes, maxUnsentBytes int }
 
-// item is a subscription's part, or a ready frame.
+// item is a lane's part, or else a ready frame.
 type item struct {
-	subscription *subscription
+	lane *lane
 	part
 	frame []byte
 }
 
 // size estimates the bytes that it takes on the wire.
 func (it *item) size() int {
-	if it.subscription == nil {
+	if it.lane == nil {
 		return len(it.frame)
 	}
-	return it.textBytes() + max(it.count, 1)*it.subscription.frameOverhead
+	return it.lane.estimate(it.part)
 }
 
-// queue decides what a connection sends, in what order, and what it loses. Its owner locks it.
+// backlog is what waits in a lane while its connection is behind.
+type backlog struct {
+	parts          []part
+	signals, bytes int
+}
+
+func (b *backlog) addChunk(c *chunk) {
+	c.hold()
+	b.parts = append(b.parts, part{chunk: c})
+	b.signals += c.count()
+	b.bytes += c.bytes()
+}
+
+func (b *backlog) addGap(g gap) {
+	last := len(b.parts) - 1
+	switch {
+	case g.Count == 0:
+	case last >= 0 && b.parts[last].chunk == nil:
+		b.parts[last].gap.extend(g)
+	default:
+		b.parts = append(b.parts, part{gap: g})
+	}
+}
+
+// take removes the oldest part, which the caller then holds.
+func (b *backlog) take() part {
+	p := b.parts[0]
+	b.parts[0] = part{}
+	b.parts = b.parts[1:]
+	if p.chunk != nil {
+		b.signals -= p.chunk.count()
+		b.bytes -= p.chunk.bytes()
+	}
+	return p
+}
+
+// queue decides what a connection sends, in what order, and what it loses. It holds the chunks that
+// it has. Its owner locks it.
 //
-// Parts go straight to the outgoing items until too much is unsent. From then on each subscription
-// keeps a bounded backlog, and counts what does not fit as a gap. As room returns, the backlogs
-// take turns.
+// Parts go straight to the outgoing items until too much is unsent. From then on each lane keeps a
+// bounded backlog, and counts what does not fit as a gap. As room returns, the backlogs take turns.
 type queue struct {
 	queueLimits
 	outgoing []item
-	unsent   int             // outgoing, and what the writer has taken but not yet written
-	turns    []*subscription // those with a backlog; empty unless the queue is behind
+	unsent   int     // outgoing, and what the writer has taken but not yet written
+	turns    []*lane // those with a backlog; empty unless the queue is behind
 }
 
 func (q *queue) behind() bool { return q.unsent > q.maxUnsentBytes }
 
 // push adds an item whether or not there is room.
 func (q *queue) push(it item) {
+	it.hold()
 	q.outgoing = append(q.outgoing, it)
 	q.unsent += it.size()
 }
 
 // offer reports whether there was room for all of p.
-func (q *queue) offer(s *subscription, p part) (whole bool) {
+func (q *queue) offer(l *lane, p part) (whole bool) {
 	if !q.behind() {
-		q.push(item{subscription: s, part: p})
+		q.push(item{lane: l, part: p})
 		return true
 	}
-	if len(s.backlog) == 0 {
-		q.turns = append(q.turns, s)
+	b := &l.backlog
+	if len(b.parts) == 0 {
+		q.turns = append(q.turns, l)
 	}
-	// An empty backlog takes one signal of any size, or a large rare one would always be lost.
-	fitting := sort.Search(min(p.count, q.queueSignals-s.signals), func(i int) bool {
-		return s.bytes+int(p.chunk.bounds[i+1]) > q.queueBytes && s.signals+i > 0
-	})
-	if kept := (part{chunk: p.chunk, count: fitting}); fitting > 0 {
-		s.backlog, s.signals, s.bytes = append(s.backlog, kept), s.signals+fitting, s.bytes+kept.textBytes()
+	if p.chunk == nil {
+		b.addGap(p.gap)
+		return true
 	}
-	switch lost, last := p.lost+uint64(p.count-fitting), len(s.backlog)-1; {
-	case lost == 0:
-	case last >= 0 && s.backlog[last].lost > 0:
-		s.backlog[last].lost += lost
-	default:
-		s.backlog = append(s.backlog, part{lost: lost})
+	fitting := 0
+	kept := p.chunk.prefix(room{signals: q.queueSignals - b.signals, bytes: q.queueBytes - b.bytes, empty: b.signals == 0})
+	if kept != nil {
+		b.addChunk(kept)
+		fitting = kept.count()
 	}
-	return fitting == p.count
+	b.addGap(gap{Gap: value.Gap{Count: uint64(p.chunk.count() - fitting)}, index: p.chunk.lastIndex()})
+	return kept == p.chunk
 }
 
-// take moves outgoing items to the writer, until they reach budget bytes.
-func (q *queue) take(into []item, budget int) ([]item, int) {
+// take moves outgoing items to the writer, until they reach maxBytes. The writer then holds their chunks.
+func (q *queue) take(into []item, maxBytes int) ([]item, int) {
 	n, size := 0, 0
-	for ; n < len(q.outgoing) && size < budget; n++ {
+	for ; n < len(q.outgoing) && size < maxBytes; n++ {
 		size += q.outgoing[n].size()
 	}
 	into = append(into, q.outgoing[:n]...)
 	clear(q.outgoing[:n])
-	if n == len(q.outgoing) && cap(q.outgoing) <= 64 {
+	const keptItems = 64
+	switch {
+	case n < len(q.outgoing):
+		q.outgoing = q.outgoing[n:]
+	case cap(q.outgoing) <= keptItems:
 		q.outgoing = q.outgoing[:0]
-	} else if q.outgoing = q.outgoing[n:]; len(q.outgoing) == 0 {
+	default:
 		q.outgoing = nil
 	}
 	return into, size
 }
 
-// written gives the room of taken items to the backlogs, and reports whether there was any.
-func (q *queue) written(size int) (hadRoom bool) {
+// free gives the room of items that are no longer unsent to the backlogs, and reports whether there was any.
+func (q *queue) free(size int) (hadRoom bool) {
 	q.unsent -= size
 	hadRoom = !q.behind()
 	for len(q.turns) > 0 && !q.behind() {
-		q.giveTurn()
+		l := q.turns[0]
+		q.turns = q.turns[1:]
+		q.promote(l)
+		if len(l.backlog.parts) > 0 {
+			q.turns = append(q.turns, l)
+		}
 	}
 	return hadRoom
 }
 
-// flushBacklogs makes everything outgoing, for a close.
-func (q *queue) flushBacklogs() {
-	for len(q.turns) > 0 {
-		q.giveTurn()
-	}
+// promote makes the oldest part of a lane's backlog outgoing.
+func (q *queue) promote(l *lane) {
+	p := l.backlog.take()
+	q.push(item{lane: l, part: p})
+	p.release()
 }
 
-func (q *queue) giveTurn() {
-	s := q.turns[0]
-	p := s.backlog[0]
-	s.backlog[0], s.backlog = part{}, s.backlog[1:]
-	s.signals, s.bytes = s.signals-p.count, s.bytes-p.textBytes()
-	q.push(item{subscription: s, part: p})
-	if q.turns = q.turns[1:]; len(s.backlog) > 0 {
-		q.turns = append(q.turns, s)
+// flush makes a lane's whole backlog outgoing.
+func (q *queue) flush(l *lane) {
+	if len(l.backlog.parts) == 0 {
+		return
 	}
+	for len(l.backlog.parts) > 0 {
+		q.promote(l)
+	}
+	q.turns = slices.DeleteFunc(q.turns, func(other *lane) bool { return other == l })
 }
 
-// forget drops the backlog of a subscription that has ended.
+// flushAll makes everything outgoing, for a close.
+func (q *queue) flushAll() {
+	for _, l := range q.turns {
+		for len(l.backlog.parts) > 0 {
+			q.promote(l)
+		}
+	}
+	q.turns = nil
+}
+
+// forget drops the backlogs of a subscription that has ended.
 func (q *queue) forget(s *subscription) {
-	q.turns = slices.DeleteFunc(q.turns, func(other *subscription) bool { return other == s })
+	var others []*lane
+	for _, l := range q.turns {
+		if l.subscription != s {
+			others = append(others, l)
+			continue
+		}
+		for len(l.backlog.parts) > 0 {
+			l.backlog.take().release()
+		}
+	}
+	q.turns = others
+}
+
+// discard drops everything, for a connection that has ended.
+func (q *queue) discard() {
+	q.flushAll()
+	for _, it := range q.outgoing {
+		it.release()
+	}
+	q.outgoing = nil
+}
+
+// shed turns the waiting chunks of at least minBytes into gaps, and returns by how much that lessens
+// what is unsent. The caller passes that to free.
+func (q *queue) shed(minBytes int) (freed int) {
+	sheds := func(p part) bool { return p.chunk != nil && p.chunk.bytes() >= minBytes }
+	for i := range q.outgoing {
+		it := &q.outgoing[i]
+		if !sheds(it.part) {
+			continue
+		}
+		before, lost := it.size(), it.asGap()
+		it.release()
+		it.part = part{gap: lost}
+		freed += before - it.size()
+	}
+	for _, l := range q.turns {
+		parts := l.backlog.parts
+		l.backlog = backlog{}
+		for _, p := range parts {
+			if p.chunk == nil || sheds(p) {
+				l.backlog.addGap(p.asGap())
+			} else {
+				l.backlog.addChunk(p.chunk)
+			}
+			p.release()
+		}
+	}
+	return freed
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"strconv"
 	"strings"
@@ -9,44 +10,93 @@ import (
 	"go.uber.org/goleak"
 	"pgregory.net/rapid"
 
+	"github.com/sighost/sighost/plugins/internal/budget"
 	"github.com/sighost/sighost/sdk/value"
 	"github.com/sighost/sighost/sdk/x/wsio"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// account is what one subscription was offered, and what its client has made of the frames.
-type account struct {
-	subscription            *subscription
-	encoder                 encoder
+// reader is what one lane was offered, and what its client has made of the frames.
+type reader struct {
+	lane                    *lane
+	chunker                 chunker
 	emitted, accounted, seq int64
 }
 
-func (a *account) read(t *rapid.T, payload []byte) {
-	var messages []json.RawMessage
-	if a.subscription.batch && json.Unmarshal(payload, &messages) == nil {
+// firstIndex is the index of the signal 0.
+const firstIndex = 1000
+
+func (r *reader) readText(t *rapid.T, payload []byte) {
+	if payload[0] == '[' && r.lane.batch {
+		var messages []json.RawMessage
+		if err := json.Unmarshal(payload, &messages); err != nil {
+			t.Fatalf("%s: %v", payload, err)
+		}
 		for _, message := range messages {
-			a.read(t, message)
+			r.readText(t, message)
 		}
 		return
 	}
 	var m struct {
-		Op         string
-		Seq, Count int64
-		Value      string
+		Op, Value       string
+		Seq, Count, Idx int64
 	}
 	if err := json.Unmarshal(payload, &m); err != nil {
 		t.Fatalf("%s: %v", payload, err)
 	}
-	if m.Op == "dropped" {
-		a.accounted += m.Count
+	if m.Op == "signal" {
+		r.readSignal(t, m.Seq, m.Idx, m.Value)
 		return
 	}
-	if strings.TrimSpace(m.Value) != strconv.FormatInt(a.accounted, 10) || m.Seq != a.seq {
-		t.Fatalf("got %.100s, want seq %d and the value %d", payload, a.seq, a.accounted)
+	r.accounted += m.Count
+	if m.Idx != firstIndex+r.accounted-1 {
+		t.Fatalf("after %d signals came %s", r.accounted, payload)
 	}
-	a.accounted++
-	a.seq++
+}
+
+func (r *reader) readPacked(t *rapid.T, payload []byte) {
+	rest := payload[1:]
+	field := func() (content []byte) {
+		length, n := binary.Uvarint(rest)
+		content, rest = rest[n:][:length], rest[n:][length:]
+		return content
+	}
+	id := field()
+	field()
+	seq, n := binary.Uvarint(rest)
+	rest = rest[n:]
+	index, _ := binary.Uvarint(field())
+	batch, err := value.ParseBatch(rest)
+	if err != nil || string(id) != r.lane.id {
+		t.Fatalf("the frame %.100q: %v", payload, err)
+	}
+	for s := range batch.All() {
+		text, _ := s.Value.AsString()
+		r.readSignal(t, int64(seq), int64(index), text)
+		seq++
+		index++
+	}
+}
+
+func (r *reader) readSignal(t *rapid.T, seq, index int64, text string) {
+	if strings.TrimSpace(text) != strconv.FormatInt(r.accounted, 10) || seq != r.seq || index != firstIndex+r.accounted {
+		t.Fatalf("got %.20q with seq %d and idx %d, want seq %d and the value %d", text, seq, index, r.seq, r.accounted)
+	}
+	r.accounted++
+	r.seq++
+}
+
+// emit takes a negative padding as that many signals which were lost before they reached the feed.
+func (r *reader) emit(padding int) {
+	if padding < 0 {
+		r.emitted += int64(-padding)
+		r.chunker.addGap(gap{Gap: value.Gap{Count: uint64(-padding)}, index: firstIndex + r.emitted - 1})
+		return
+	}
+	text := strconv.FormatInt(r.emitted, 10) + strings.Repeat(" ", padding)
+	r.chunker.add(&value.Signal{Value: value.String(text)}, firstIndex+r.emitted)
+	r.emitted++
 }
 
 func TestEverySignalIsDeliveredOrCountedInItsPlace(t *testing.T) {
@@ -56,50 +106,54 @@ func TestEverySignalIsDeliveredOrCountedInItsPlace(t *testing.T) {
 			queueBytes:     rapid.IntRange(1, 2000).Draw(t, "queue_bytes"),
 			maxUnsentBytes: rapid.IntRange(1, 4000).Draw(t, "max_unsent_bytes"),
 		}}
-		accounts := map[*subscription]*account{}
-		var all []*account
+		account := budget.New(0).Open(nil)
+		readers := map[*lane]*reader{}
+		var all []*reader
 		for i := range rapid.IntRange(1, 4).Draw(t, "subscriptions") {
-			a := &account{subscription: newSubscription(strconv.Itoa(i), nil)}
-			a.subscription.batch = rapid.Bool().Draw(t, "batch")
-			a.encoder.deliver = func(p part) { q.offer(a.subscription, p) }
-			accounts[a.subscription], all = a, append(all, a)
+			o := options{batch: rapid.Bool().Draw(t, "batch"), packed: rapid.Bool().Draw(t, "packed")}
+			r := &reader{lane: &lane{subscription: newSubscription(strconv.Itoa(i), nil, o)}}
+			r.chunker = chunker{indexed: true, account: account, deliver: func(p part) { q.offer(r.lane, p) }}
+			readers[r.lane] = r
+			all = append(all, r)
 		}
-		write := func(budget int) {
-			items, size := q.take(nil, budget)
+		write := func(maxBytes int) {
+			items, size := q.take(nil, maxBytes)
 			for _, it := range items {
-				var w workspace
-				it.subscription.render(&w, it.part)
+				w := workspace{items: []item{it}}
+				it.lane.render(&w, it.part)
 				for frames := after(0, w.finish()); len(frames) > 0; {
 					h, _ := wsio.ParseHeader(frames)
-					accounts[it.subscription].read(t, frames[h.Size:][:h.Length])
+					read := readers[it.lane].readText
+					if h.Opcode == wsio.OpBinary {
+						read = readers[it.lane].readPacked
+					}
+					read(t, frames[h.Size:][:h.Length])
 					frames = frames[h.Size:][h.Length:]
 				}
+				w.reset()
 			}
-			q.written(size)
+			q.free(size)
 		}
 
+		paddings := rapid.SliceOfN(rapid.OneOf(rapid.IntRange(-3, 200), rapid.IntRange(-3, 2*sharedFrom)), 1, 30)
 		t.Repeat(map[string]func(*rapid.T){
 			"emit": func(t *rapid.T) {
-				a := rapid.SampledFrom(all).Draw(t, "to")
-				for _, padding := range rapid.SliceOfN(rapid.OneOf(rapid.IntRange(-3, 200), rapid.IntRange(-3, 2*sharedFrom)), 1, 30).Draw(t, "signals") {
-					if padding < 0 { // Lost before it reached the feed.
-						a.encoder.addLost(uint64(-padding))
-						a.emitted += int64(-padding)
-						continue
-					}
-					a.encoder.add(&value.Signal{Value: value.String(strconv.FormatInt(a.emitted, 10) + strings.Repeat(" ", padding))}, 0)
-					a.emitted++
+				r := rapid.SampledFrom(all).Draw(t, "to")
+				for _, padding := range paddings.Draw(t, "signals") {
+					r.emit(padding)
 				}
-				a.encoder.flush()
+				r.chunker.flush()
 			},
-			"write": func(t *rapid.T) { write(rapid.IntRange(1, 3000).Draw(t, "budget")) },
+			"write": func(t *rapid.T) { write(rapid.IntRange(1, 3000).Draw(t, "bytes")) },
+			"shed":  func(t *rapid.T) { q.free(q.shed(rapid.IntRange(0, 8000).Draw(t, "from"))) },
 			"": func(t *rapid.T) {
-				for _, a := range all {
-					s := a.subscription
-					if s.signals > q.queueSignals || (s.bytes > q.queueBytes && s.signals > 1) || len(s.backlog) > 2*q.queueSignals+1 {
-						t.Fatalf("a backlog of %d signals and %d bytes in %d parts is over its limits", s.signals, s.bytes, len(s.backlog))
+				const timeRecord = 9
+				for _, r := range all {
+					b := r.lane.backlog
+					if b.signals > q.queueSignals || (b.bytes > q.queueBytes+timeRecord && b.signals > 1) || len(b.parts) > 2*q.queueSignals+1 {
+						t.Fatalf("a backlog of %d signals and %d bytes in %d parts is over its limits", b.signals, b.bytes, len(b.parts))
 					}
-					if len(s.backlog) > 0 && !q.behind() {
+					if len(b.parts) > 0 && !q.behind() {
 						t.Fatal("a backlog waits although there is room")
 					}
 				}
@@ -109,22 +163,31 @@ func TestEverySignalIsDeliveredOrCountedInItsPlace(t *testing.T) {
 		for q.unsent > 0 {
 			write(1000)
 		}
-		for _, a := range all {
-			if a.accounted != a.emitted {
-				t.Fatalf("%d signals were emitted, and %d delivered or counted", a.emitted, a.accounted)
+		for _, r := range all {
+			if r.accounted != r.emitted {
+				t.Fatalf("%d signals were emitted, and %d delivered or counted", r.emitted, r.accounted)
 			}
+		}
+		if account.Bytes() != 0 {
+			t.Fatalf("%d bytes are still held", account.Bytes())
 		}
 	})
 }
 
 func TestSeqCarriesIntoNewDigits(t *testing.T) {
-	s := newSubscription(`9:9`, nil)
-	one := part{chunk: &chunk{text: []byte("}"), bounds: []uint32{0, 1}}, count: 1}
+	s := newSequence(`9:9`)
+	one := &jsonText{text: []byte("}"), ends: []uint32{1}}
 	for seq := range 10_002 {
 		var w workspace
-		s.render(&w, one)
+		s.renderEach(&w, one)
 		if want := framed([]byte(`{"op":"signal","id":"9:9","seq":` + strconv.Itoa(seq))); string(w.frames) != string(want) {
 			t.Fatalf("got %q, want %q", w.frames, want)
 		}
+	}
+}
+
+func TestPackedIndicesEndAtTheLastJump(t *testing.T) {
+	if got := packIndices([]int64{5, 6, 9, 10, 11}); string(got) != "\x05\x01\x03" {
+		t.Errorf("got % x", got)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"unicode/utf8"
 
+	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/module"
 	"github.com/sighost/sighost/sdk/terminal"
@@ -18,49 +19,51 @@ type session struct {
 	caller     context.Context
 	feed       *feed
 	connection *connection
-	live       map[string]membership
+	live       map[string]*subscription
 	warned     bool
 }
 
-// membership is what a subscription holds on to.
-type membership struct {
-	subscription *subscription
-	topic        *topic
-	tap          *module.Tap
-}
-
 func newSession(caller context.Context, f *feed, c *connection) *session {
-	return &session{caller: caller, feed: f, connection: c, live: map[string]membership{}}
+	return &session{caller: caller, feed: f, connection: c, live: map[string]*subscription{}}
 }
 
 func (s *session) run(library *ws.Conn) {
+	err := s.executeAll(library)
+	reason, closed := ws.ReceivedClose(err)
+	switch {
+	case closed && utf8.ValidString(reason):
+		s.connection.close(ws.CloseNormal, "")
+	case closed || errors.Is(err, errNotUTF8):
+		s.connection.close(ws.CloseInvalidText, errNotUTF8.Error())
+	default: // Whatever else went wrong has closed the connection already.
+		s.connection.close(ws.CloseProtocolError, "the close frame is invalid")
+	}
+	for _, sub := range s.live {
+		s.unsubscribe(sub)
+	}
+}
+
+var errNotUTF8 = errors.New("the text is not UTF-8")
+
+// executeAll returns why no more commands come.
+func (s *session) executeAll(library *ws.Conn) error {
 	for {
 		message, err := library.Read(context.Background())
-		reason, closed := ws.ReceivedClose(err)
-		if err == nil && utf8.Valid(message) {
-			var command sync.WaitGroup // It needs a deep stack, which this goroutine would keep while idle.
-			command.Go(func() { s.execute(message) })
-			command.Wait()
-			continue
+		if err != nil {
+			return err
 		}
-		switch {
-		case closed && utf8.ValidString(reason):
-			s.connection.close(ws.CloseNormal, "")
-		case closed || err == nil:
-			s.connection.close(ws.CloseInvalidText, "the text is not UTF-8")
-		default: // Whatever else went wrong has closed the connection already.
-			s.connection.close(ws.CloseProtocolError, "the close frame is invalid")
+		if !utf8.Valid(message) {
+			return errNotUTF8
 		}
-		for id := range s.live {
-			s.unsubscribe(id)
-		}
-		return
+		var command sync.WaitGroup // It needs a deep stack, which this goroutine would keep while idle.
+		command.Go(func() { s.execute(message) })
+		command.Wait()
 	}
 }
 
 func (s *session) execute(message []byte) {
 	c, refused := parseCommand(message)
-	_, exists := s.live[c.id]
+	sub, exists := s.live[c.id]
 	switch {
 	case refused != nil:
 	case c.subscribe == exists:
@@ -68,7 +71,7 @@ func (s *session) execute(message []byte) {
 	case c.subscribe:
 		refused = s.subscribe(c)
 	default:
-		s.unsubscribe(c.id)
+		s.unsubscribe(sub)
 	}
 	if refused != nil {
 		s.connection.send(errorFrame(c.id, refused))
@@ -83,31 +86,63 @@ func (s *session) subscribe(c command) *refusal {
 		}
 		return &refusal{code: tooMany}
 	}
-	if c.indexed() && !s.feed.settings.retain.Match(c.terminal) {
+	caller := access.CallerOf(s.caller)
+	if c.wildcard && len(caller.Patterns) > 0 && !caller.Patterns.Overlap(c.terminal) {
+		return &refusal{code: forbidden}
+	}
+	if c.indexed() && !s.feed.settings.retain.Overlap(c.terminal) {
 		return s.refuseUnretained(c.terminal)
 	}
-	m := membership{subscription: newSubscription(c.id, s.connection)}
-	m.subscription.batch = c.batch
-	var err error
-	m.tap, err = s.feed.module.TapShared(s.caller, c.terminal, func(ref terminal.Ref) module.Sink {
-		m.topic = s.feed.topics.join(ref, m.subscription, c.options)
-		return m.topic
-	})
+
+	sub := newSubscription(c.id, s.connection, c.options)
+	if sub.where != nil {
+		s.connection.filterBudget.count(1)
+	}
+	open := s.tapTerminal
+	if c.wildcard {
+		open = s.tapPattern
+	}
+	err := open(sub, c.terminal)
 	if err != nil {
+		s.end(sub)
 		return refusalOf(err)
 	}
-	s.live[c.id] = m
+	s.live[c.id] = sub
 	s.feed.subscriptions.Add(1)
+	return nil
+}
+
+func (s *session) tapTerminal(sub *subscription, ref terminal.Ref) (err error) {
+	sub.tap, err = s.feed.module.TapShared(s.caller, ref, func(settled terminal.Ref) module.Sink {
+		return s.feed.topics.join(settled, sub)
+	})
+	return err
+}
+
+// tapPattern confirms the subscription before its first terminal, or at the end if it has none yet.
+func (s *session) tapPattern(sub *subscription, pattern terminal.Ref) (err error) {
+	confirm := sync.OnceFunc(func() { s.connection.send(subscribedFrame(sub.id, pattern.Dir, 0)) })
+	sub.tap, err = s.feed.module.TapPattern(s.caller, pattern, func(ref terminal.Ref) module.Sink {
+		confirm()
+		return s.feed.topics.join(ref, sub)
+	})
+	if err != nil {
+		return err
+	}
+	confirm()
+	sub.announce(listedFrame(sub.id))
 	return nil
 }
 
 // refuseUnretained asks the host first, because a terminal that is forbidden or absent must say so.
 func (s *session) refuseUnretained(ref terminal.Ref) *refusal {
-	tap, err := s.feed.module.Tap(s.caller, ref, func(value.Batch) {})
-	if err != nil {
-		return refusalOf(err)
+	if !ref.IsPattern() {
+		tap, err := s.feed.module.Tap(s.caller, ref, func(value.Batch) {})
+		if err != nil {
+			return refusalOf(err)
+		}
+		tap.Close()
 	}
-	tap.Close()
 	return &refusal{notRetained, "retain the terminal with --set " + moduleName + ".retain=" + ref.String()}
 }
 
@@ -122,11 +157,18 @@ func refusalOf(err error) *refusal {
 	}
 }
 
-func (s *session) unsubscribe(id string) {
-	m := s.live[id]
-	delete(s.live, id)
-	s.feed.topics.leave(m.topic, m.subscription)
-	s.connection.forget(m.subscription)
-	m.tap.Close()
+func (s *session) unsubscribe(sub *subscription) {
+	delete(s.live, sub.id)
+	s.end(sub)
+	sub.tap.Close()
 	s.feed.subscriptions.Add(-1)
+}
+
+// end frees all that a subscription holds in the feed.
+func (s *session) end(sub *subscription) {
+	s.feed.topics.leave(sub)
+	s.connection.forget(sub)
+	if sub.where != nil {
+		s.connection.filterBudget.count(-1)
+	}
 }

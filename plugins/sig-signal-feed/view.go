@@ -2,31 +2,43 @@ package main
 
 import (
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/sighost/sighost/sdk/value"
 )
 
-// A write to a socket takes about this long. A busy view with many subscriptions rests for one round
-// of them, so that each write carries more. A signal that finds it idle still leaves at once.
+// A write to a socket takes about this long. A busy view with many lanes rests for one round of
+// them, so that each write carries more. A signal that finds it idle still leaves at once.
 const (
-	writeTime    = 10 * time.Microsecond
-	shortestRest = time.Millisecond // what a timer can do
-	longestRest  = 15 * time.Millisecond
+	writeTime = 10 * time.Microsecond
+	minRest   = time.Millisecond // what a timer can do
+	maxRest   = 15 * time.Millisecond
 )
 
-// view is a topic as the subscriptions with the same options see it. It encodes each signal once
-// for all of them. The topic's lock guards it.
+// minWholeBytes is the size from which a batch is worth a chunk of its own, without being copied.
+const minWholeBytes = 8 << 10
+
+// viewKey is what subscriptions must have in common to get the same chunks.
+type viewKey struct {
+	where   string
+	indexed bool
+	label   string
+}
+
+// view is a topic as the lanes with the same options see it. It makes each chunk once for all of them.
+// The topic's lock guards it.
 type view struct {
-	options
+	topic         *topic
+	key           viewKey
+	interval      time.Duration // from max_hz
 	maxValueBytes int
-	topicLock     *sync.Mutex
-	encoder       encoder
-	subscriptions []*subscription
+	filter        filter
+	chunker       chunker
+
+	lanes []*lane
 	// overflowed are those that have run out of room in the current batch, and lose the rest of it
 	// without another look. So an overload costs little, however many clients share it.
-	overflowed []*subscription
+	overflowed []*lane
 
 	newest newest    // with max_hz
 	due    time.Time // the end of the rest
@@ -35,124 +47,201 @@ type view struct {
 
 // newest is the signal that max_hz holds back, with the gaps on either side of it.
 type newest struct {
-	signal                value.Signal
-	index                 int64
-	held                  bool
-	lostBefore, lostAfter uint64
+	signal        value.Signal
+	index         int64
+	held          bool
+	before, after gap
 }
 
-func newView(o options, maxValueBytes int, topicLock *sync.Mutex) *view {
-	v := &view{options: o, maxValueBytes: maxValueBytes, topicLock: topicLock}
-	v.encoder = encoder{indexed: o.indexed(), deliver: v.deliver}
+func newView(t *topic, key viewKey, o *options) *view {
+	v := &view{topic: t, key: key, interval: o.interval, maxValueBytes: t.topics.settings.maxValueBytes, filter: filter{condition: o.where}}
+	v.chunker = chunker{indexed: key.indexed, label: key.label, account: t.topics.chunks, deliver: v.deliver}
 	return v
 }
 
 // serves reports whether a subscription can share v. max_hz has a clock of its own, so it cannot.
-func (v *view) serves(o options) bool {
-	return v.interval == 0 && o.interval == 0 && v.whereText == o.whereText && v.indexed() == o.indexed()
+func (v *view) serves(key viewKey, interval time.Duration) bool {
+	return v.key == key && v.interval == 0 && interval == 0
 }
 
-func (v *view) join(sub *subscription) {
+func (v *view) join(l *lane) {
 	v.flush() // What has gathered is older than the subscription.
-	v.subscriptions = append(v.subscriptions, sub)
+	v.lanes = append(v.lanes, l)
 }
 
-func (v *view) remove(sub *subscription) (empty bool) {
-	v.subscriptions = slices.DeleteFunc(v.subscriptions, func(other *subscription) bool { return other == sub })
-	if empty = len(v.subscriptions) == 0; empty && v.timer != nil {
+func (v *view) leave(l *lane) {
+	v.lanes = slices.DeleteFunc(v.lanes, func(other *lane) bool { return other == l })
+	if len(v.lanes) == 0 && v.timer != nil {
 		v.timer.Stop()
 	}
-	return empty
+}
+
+// addBatch takes the terminal's next signals. places is nil unless it is retained.
+func (v *view) addBatch(batch value.Batch, places []place) {
+	switch {
+	case v.takesWhole(batch):
+		v.chunker.addWhole(batch)
+	case v.filter.condition == nil:
+		v.addEach(batch, places)
+	default:
+		v.filter.begin(v.richestBudget(), batch.Len(), len(batch.Packed()))
+		v.addEach(batch, places)
+		v.filter.end()
+	}
+	if v.newest.held {
+		v.newest.signal.Value = v.newest.signal.Value.Clone() // Or it would keep its whole batch alive.
+	}
+	v.sendIfDue()
+}
+
+// takesWhole reports whether a batch can be a chunk just as it came from the host.
+func (v *view) takesWhole(batch value.Batch) bool {
+	plain := v.filter.condition == nil && v.interval == 0 && !v.key.indexed
+	if !plain || batch.Lost() > 0 || batch.Len() > chunkSignals || len(batch.Packed()) < minWholeBytes {
+		return false
+	}
+	for s := range batch.Borrowed() {
+		if s.Value.Size() > v.maxValueBytes {
+			return false
+		}
+	}
+	return true
+}
+
+// richestBudget picks who pays for a condition that several connections share.
+func (v *view) richestBudget() *filterBudget {
+	now := time.Now()
+	richest := &v.lanes[0].connection.filterBudget
+	for _, l := range v.lanes {
+		b := &l.connection.filterBudget
+		b.refill(now)
+		if b.saved > richest.saved {
+			richest = b
+		}
+	}
+	return richest
+}
+
+func (v *view) addEach(batch value.Batch, places []place) {
+	at := place{kept: true}
+	for s := range batch.Borrowed() {
+		if v.key.indexed {
+			at, places = places[0], places[1:]
+		}
+		if s.Lost > 0 {
+			v.addGap(gap{Gap: v.filter.through(s.Gap()), index: at.index})
+			continue
+		}
+		result := passes
+		if v.filter.condition != nil {
+			result = v.filter.judge(s.Value)
+		}
+		switch {
+		case result == fails:
+		case result == overBudget:
+			v.addGap(undecidedAt(at.index))
+		case s.Value.Size() > v.maxValueBytes:
+			v.addGap(gap{Gap: value.Gap{Count: 1}, index: at.index, cause: tooLarge})
+		case !at.kept:
+			v.addGap(gap{Gap: value.Gap{Count: 1}, index: at.index})
+		case v.interval > 0:
+			v.newest.before.extend(v.newest.after)
+			v.newest = newest{signal: s, index: at.index, held: true, before: v.newest.before}
+		default:
+			v.chunker.add(&s, at.index)
+		}
+	}
+}
+
+func (v *view) addGap(g gap) {
+	if v.interval > 0 {
+		v.newest.after.extend(g)
+	} else {
+		v.chunker.addGap(g)
+	}
 }
 
 func (v *view) deliver(p part) {
-	for _, sub := range v.subscriptions {
-		switch {
-		case sub.overflowed:
-			sub.unreported += uint64(p.count) + p.lost
-		case !sub.connection.deliver(sub, p):
-			sub.overflowed, v.overflowed = true, append(v.overflowed, sub)
+	needsJSON := false
+	for _, l := range v.lanes {
+		if l.overflowed {
+			l.unreported.extend(p.asGap())
+			continue
 		}
+		whole := l.connection.deliver(l, p)
+		if whole {
+			needsJSON = needsJSON || !l.packed
+		} else {
+			l.overflowed = true
+			v.overflowed = append(v.overflowed, l)
+		}
+	}
+	if needsJSON && p.chunk != nil {
+		p.chunk.encodeAhead()
 	}
 }
 
 func (v *view) flush() {
-	v.encoder.flush()
+	v.chunker.flush()
 	v.reportOverflows()
 }
 
 func (v *view) reportOverflows() {
-	for _, sub := range v.overflowed {
-		if sub.unreported > 0 {
-			sub.connection.deliver(sub, part{lost: sub.unreported})
+	for _, l := range v.overflowed {
+		if l.unreported.Count > 0 {
+			l.connection.deliver(l, part{gap: l.unreported})
 		}
-		sub.overflowed, sub.unreported = false, 0
+		l.overflowed, l.unreported = false, gap{}
 	}
 	clear(v.overflowed)
 	v.overflowed = v.overflowed[:0]
 }
 
-func (o *options) matches(v value.Value) bool {
-	if o.where == nil {
-		return true
+// rest returns how long the view waits after it has sent.
+func (v *view) rest() time.Duration {
+	if v.interval > 0 {
+		return v.interval
 	}
-	result, decided := o.where.Test(v)
-	return result && decided
+	round := time.Duration(len(v.lanes)) * writeTime
+	if round < minRest {
+		return 0
+	}
+	return min(round, maxRest)
 }
 
-// add takes a value or a gap. index is 0 for a value that is not retained.
-func (v *view) add(s *value.Signal, index int64) {
-	lost := s.Lost
-	if lost == 0 {
-		if v.where != nil && !v.matches(s.Value) {
-			return
-		}
-		if s.Value.Size() > v.maxValueBytes || (v.encoder.indexed && index == 0) {
-			lost = 1
-		}
-	}
-	switch {
-	case v.interval > 0 && lost > 0:
-		v.newest.lostAfter += lost
-	case v.interval > 0: // Batches never change, so the value may be kept.
-		v.newest = newest{signal: *s, index: index, held: true, lostBefore: v.newest.lostBefore + v.newest.lostAfter}
-	case lost > 0:
-		v.encoder.addLost(lost)
-	default:
-		v.encoder.add(s, index)
-	}
-}
-
-func (v *view) endBatch() {
-	rest := v.interval
+// sendIfDue sends what has gathered, or sees to it that this happens at the end of the rest.
+func (v *view) sendIfDue() {
+	rest := v.rest()
 	if rest == 0 {
-		if rest = min(time.Duration(len(v.subscriptions))*writeTime, longestRest); rest < shortestRest {
-			v.flush()
-			return
-		}
+		v.flush()
+		return
 	}
 	v.reportOverflows()
-	switch now := time.Now(); {
-	case v.encoder.empty() && !v.newest.held && v.newest.lostAfter == 0:
+	now := time.Now()
+	switch {
+	case v.chunker.empty() && !v.newest.held && v.newest.after.Count == 0:
 	case !now.Before(v.due):
-		v.release()
+		v.sendAll()
 		v.due = now.Add(rest)
 	case v.timer == nil:
-		v.timer = time.AfterFunc(v.due.Sub(now), func() {
-			v.topicLock.Lock()
-			defer v.topicLock.Unlock()
-			v.timer = nil
-			v.endBatch()
-		})
+		v.timer = time.AfterFunc(v.due.Sub(now), v.endRest)
 	}
 }
 
-// release sends what has gathered, due or not.
-func (v *view) release() {
-	if v.encoder.addLost(v.newest.lostBefore); v.newest.held {
-		v.encoder.add(&v.newest.signal, v.newest.index)
+func (v *view) endRest() {
+	v.topic.mu.Lock()
+	defer v.topic.mu.Unlock()
+	v.timer = nil
+	v.sendIfDue()
+}
+
+// sendAll sends what has gathered, due or not.
+func (v *view) sendAll() {
+	v.chunker.addGap(v.newest.before)
+	if v.newest.held {
+		v.chunker.add(&v.newest.signal, v.newest.index)
 	}
-	v.encoder.addLost(v.newest.lostAfter)
-	v.flush()
+	v.chunker.addGap(v.newest.after)
 	v.newest = newest{}
+	v.flush()
 }

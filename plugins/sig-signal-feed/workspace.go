@@ -15,9 +15,20 @@ type workspace struct {
 	// pieces is the write so far: parts of frames, and texts in chunks. frames[cut:] is not in it yet.
 	pieces [][]byte
 	cut    int
+
+	scratch []byte
 }
 
 var workspaces = sync.Pool{New: func() any { return new(workspace) }}
+
+// add adds a text that stays as it is until reset.
+func (w *workspace) add(text []byte) {
+	if len(text) < sharedFrom {
+		w.frames = append(w.frames, text...)
+	} else {
+		w.share(text)
+	}
+}
 
 // share adds a text without copying it.
 func (w *workspace) share(text []byte) {
@@ -33,10 +44,14 @@ func (w *workspace) finish() [][]byte {
 	return w.pieces
 }
 
+// reset releases the chunks of the items.
 func (w *workspace) reset() {
+	for _, it := range w.items {
+		it.release()
+	}
 	clear(w.items)
 	clear(w.pieces)
-	*w = workspace{items: w.items[:0], frames: w.frames[:0], pieces: w.pieces[:0]}
+	*w = workspace{items: w.items[:0], frames: w.frames[:0], pieces: w.pieces[:0], scratch: w.scratch}
 }
 
 // after returns a copy of what follows the first n bytes of the pieces.

@@ -12,23 +12,27 @@ import (
 
 // writeOnce is a connection's turn with a writer, and returns how much it took on. What the socket
 // does not take at once is left to a goroutine of the connection's own.
-func (c *connection) writeOnce(w *workspace, budget int) (size int) {
+func (c *connection) writeOnce(w *workspace, maxBytes int) (size int) {
 	defer w.reset()
 	c.mu.Lock()
-	w.items, size = c.queue.take(w.items, budget)
+	w.items, size = c.queue.take(w.items, maxBytes)
 	c.mu.Unlock()
 
 	pieces := c.render(w)
-	rest := after(writeWithoutWaiting(c.socket, pieces), pieces)
+	written := writeWithoutWaiting(c.socket, pieces)
+	rest := after(written, pieces)
 	if rest == nil {
 		c.wrote(size)
 		return size
 	}
 	c.setBlocked()
+	c.shared.chunks.Add(len(rest))
 	go func() {
-		if c.writePatiently(rest) != nil {
+		err := c.writePatiently(rest)
+		if err != nil {
 			c.drop()
 		}
+		c.shared.chunks.Add(-len(rest))
 		c.wrote(size)
 	}()
 	return size
@@ -38,12 +42,10 @@ func (c *connection) writeOnce(w *workspace, budget int) (size int) {
 func (c *connection) wrote(size int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if wasBehind := c.queue.behind(); c.queue.written(size) && wasBehind {
-		c.readTurns++
-		c.trackBehind()
-		c.changed.Broadcast()
-	}
-	switch c.blocked, c.writing = false, len(c.queue.outgoing) > 0; {
+	c.free(size)
+	c.blocked = false
+	c.writing = len(c.queue.outgoing) > 0
+	switch {
 	case c.writing:
 		c.shared.writers.schedule(c)
 	case c.closing:
@@ -54,12 +56,15 @@ func (c *connection) wrote(size int) {
 func (c *connection) render(w *workspace) [][]byte {
 	var delivered, dropped uint64
 	for _, it := range w.items {
-		if it.subscription == nil {
+		if it.lane == nil {
 			w.frames = append(w.frames, it.frame...)
 			continue
 		}
-		it.subscription.render(w, it.part)
-		delivered, dropped = delivered+uint64(it.count), dropped+it.lost
+		it.lane.render(w, it.part)
+		if it.chunk != nil {
+			delivered += uint64(it.chunk.count())
+		}
+		dropped += it.gap.Count
 	}
 	c.shared.delivered.Add(delivered)
 	if dropped > 0 {
@@ -73,10 +78,12 @@ func (c *connection) render(w *workspace) [][]byte {
 // little room that it has made.
 func (c *connection) writePatiently(frames []byte) error {
 	const tries = 8
-	for progress := time.Now(); ; {
+	progress := time.Now()
+	for {
 		_ = c.socket.SetWriteDeadline(time.Now().Add(c.settings.stallTimeout / tries))
 		n, err := c.socket.Write(frames)
-		if frames = frames[n:]; n > 0 {
+		frames = frames[n:]
+		if n > 0 {
 			progress = time.Now()
 		}
 		if !errors.Is(err, os.ErrDeadlineExceeded) || time.Since(progress) >= c.settings.stallTimeout {
@@ -101,10 +108,13 @@ func (c *connection) halfClose() {
 
 // withDescriptor does nothing to a socket that is closed.
 func withDescriptor(socket net.Conn, use func(fd int)) {
-	if conn, ok := socket.(syscall.Conn); ok {
-		if raw, err := conn.SyscallConn(); err == nil {
-			_ = raw.Control(func(fd uintptr) { use(int(fd)) })
-		}
+	conn, ok := socket.(syscall.Conn)
+	if !ok {
+		return
+	}
+	raw, err := conn.SyscallConn()
+	if err == nil {
+		_ = raw.Control(func(fd uintptr) { use(int(fd)) })
 	}
 }
 

@@ -40,26 +40,33 @@ var processors = runtime.GOMAXPROCS(0)
 func (p *writers) work() {
 	w := workspaces.Get().(*workspace)
 	defer workspaces.Put(w)
-	for c, budget := p.take(); c != nil; c, budget = p.take() {
-		if c.writeOnce(w, budget) >= smallWrite || budget == smallWrite {
-			runtime.Gosched()
+	for {
+		c, maxBytes := p.take()
+		if c == nil {
+			return
+		}
+		size := c.writeOnce(w, maxBytes)
+		if size >= smallWrite || maxBytes == smallWrite {
+			runtime.Gosched() // Let the goroutine that takes signals from the host have its turn.
 		}
 	}
 }
 
 // take returns nil when the writer must end.
-func (p *writers) take() (c *connection, budget int) {
+func (p *writers) take() (c *connection, maxBytes int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.next*2 >= len(p.waiting) {
-		p.waiting, p.next = slices.Delete(p.waiting, 0, p.next), 0
+		p.waiting = slices.Delete(p.waiting, 0, p.next)
+		p.next = 0
 	}
 	left := len(p.waiting) - p.next
 	if left == 0 {
 		p.running--
 		return nil, 0
 	}
-	c, p.next = p.waiting[p.next], p.next+1
+	c = p.waiting[p.next]
+	p.next++
 	if left > crowd {
 		return c, smallWrite
 	}

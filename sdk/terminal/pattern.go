@@ -44,3 +44,14 @@ func (p Patterns) MatchService(service string) bool {
 }
 
 func covers(part, name string) bool { return part == "*" || part == name }
+
+// IsPattern reports whether some part of r is *.
+func (r Ref) IsPattern() bool { return r.Service == "*" || r.Instance == "*" || r.Terminal == "*" }
+
+// Overlap reports whether some terminal could fit both one of p and pattern.
+func (p Patterns) Overlap(pattern Ref) bool {
+	meet := func(one, other string) bool { return covers(one, other) || other == "*" }
+	return slices.ContainsFunc(p, func(own Ref) bool {
+		return meet(own.Service, pattern.Service) && meet(own.Instance, pattern.Instance) && meet(own.Terminal, pattern.Terminal)
+	})
+}

@@ -1,0 +1,130 @@
+package main
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/sighost/sighost/sdk/x/wsio"
+)
+
+// envelopeBytes is about what JSON adds to a packed value: its time and its type.
+const envelopeBytes = 44
+
+// packedSignals is the first byte of a packed frame.
+const packedSignals = 1
+
+// estimate returns about how many bytes render writes for p.
+func (l *lane) estimate(p part) int {
+	const framingBytes = 10
+	overhead := framingBytes + len(l.seq.head) + len(l.label) + envelopeBytes
+	switch {
+	case p.chunk == nil:
+		return overhead
+	case l.packed:
+		return overhead + p.chunk.bytes()
+	default:
+		return overhead*p.chunk.count() + p.chunk.bytes()
+	}
+}
+
+// render adds the frames of a part to a write, and numbers its signals. The write may point into the chunk.
+func (l *lane) render(w *workspace, p part) {
+	switch {
+	case p.chunk == nil:
+		w.frames = append(w.frames, droppedFrame(l, p.gap)...)
+	case l.packed:
+		l.renderPacked(w, p.chunk)
+	case l.batch && p.chunk.count() > 1:
+		w.frames = l.seq.renderArray(w.frames, p.chunk.json())
+	default:
+		l.seq.renderEach(w, p.chunk.json())
+	}
+}
+
+// renderPacked writes the frame that docs/feed.md specifies.
+func (l *lane) renderPacked(w *workspace, c *chunk) {
+	head := append(w.scratch[:0], packedSignals)
+	head = appendWithLength(head, l.id)
+	head = appendWithLength(head, l.label)
+	head = binary.AppendUvarint(head, l.seq.packed)
+	head = appendWithLength(head, c.packedIndices)
+	w.scratch = head
+	w.frames = wsio.AppendHeader(w.frames, wsio.OpBinary, len(head)+c.bytes())
+	w.frames = append(w.frames, head...)
+	w.add(c.signals.Packed())
+	l.seq.packed += uint64(c.count())
+}
+
+func appendWithLength[T string | []byte](dst []byte, field T) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(field))), field...)
+}
+
+// sequence numbers a subscription's signals.
+type sequence struct {
+	// packed is the next seq in packed frames.
+	packed uint64
+	// head is the next JSON message up to the last digit of its seq, which is units. Copying bytes
+	// that have just been changed is slow, and so head changes only every tenth time.
+	head  []byte
+	units byte
+}
+
+func newSequence(id string) sequence {
+	return sequence{head: append(opening("signal", id), `,"seq":`...)}
+}
+
+func (s *sequence) renderEach(w *workspace, j *jsonText) {
+	frames, start := w.frames, uint32(0)
+	for _, end := range j.ends {
+		text := j.text[start:end]
+		frames = wsio.AppendHeader(frames, wsio.OpText, len(s.head)+1+len(text))
+		frames = s.appendHead(frames)
+		if len(text) < sharedFrom {
+			frames = append(frames, text...)
+		} else {
+			w.frames = frames
+			w.share(text)
+		}
+		start = end
+		s.advance()
+	}
+	w.frames = frames
+}
+
+func (s *sequence) renderArray(frames []byte, j *jsonText) []byte {
+	begin, start, separator := len(frames), uint32(0), byte('[')
+	for _, end := range j.ends {
+		frames = s.appendHead(append(frames, separator))
+		frames = append(frames, j.text[start:end]...)
+		start, separator = end, ','
+		s.advance()
+	}
+	frames = append(frames, ']')
+	var header [wsio.MaxHeaderSize]byte
+	return slices.Insert(frames, begin, wsio.AppendHeader(header[:0], wsio.OpText, len(frames)-begin)...)
+}
+
+func (s *sequence) appendHead(dst []byte) []byte {
+	return append(append(dst, s.head...), '0'+s.units)
+}
+
+func (s *sequence) advance() {
+	s.units++
+	if s.units == 10 {
+		s.carry()
+	}
+}
+
+// carry moves ten units into the digits that end head.
+func (s *sequence) carry() {
+	s.units = 0
+	at := len(s.head) - 1
+	for ; s.head[at] == '9'; at-- {
+		s.head[at] = '0'
+	}
+	if s.head[at] == ':' {
+		s.head = slices.Insert(s.head, at+1, '1')
+	} else {
+		s.head[at]++
+	}
+}
