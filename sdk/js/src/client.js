@@ -41,14 +41,18 @@ export class Client {
 
   /**
    * Watches a terminal until the subscription is closed or refused. Passing failures are retried for ever.
-   * @param {string} path SERVICE/INSTANCE[/TERMINAL]
+   * @param {string} path SERVICE/INSTANCE[/TERMINAL]. Over the feed, each part may be `*`.
    * @param {SubscribeOptions} options
    */
   subscribe(path, options) {
     const subscription = new Subscription(path, options);
     const { transport, state = true, WebSocket = globalThis.WebSocket } = this.#options;
-    if (transport === 'poll') void new Poller(this.#endpoint, subscription, state).run();
-    else (this.#feed ??= new Feed(this.#endpoint, WebSocket)).add(subscription);
+    if (transport === 'poll') {
+      void new Poller(this.#endpoint, subscription, state).run();
+    } else {
+      this.#feed ??= new Feed(this.#endpoint, WebSocket);
+      this.#feed.add(subscription);
+    }
     this.#subscriptions.add(subscription);
     subscription.ended.addEventListener('abort', () => this.#subscriptions.delete(subscription));
     return subscription;

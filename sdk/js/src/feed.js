@@ -1,8 +1,11 @@
 import { SighostError } from './error.js';
+import { valueOf, valueText } from './json.js';
+import { PatternPosition } from './pattern.js';
 import { FeedPosition } from './position.js';
 import { FeedSocket } from './socket.js';
 
 /** @import { Endpoint } from './http.js' */
+/** @import { PackedFrame } from './packed.js' */
 /** @import { WebSocketClass } from './socket.js' */
 /** @import { Subscription } from './subscription.js' */
 
@@ -10,8 +13,7 @@ import { FeedSocket } from './socket.js';
  * @typedef {object} Member A subscription on the feed.
  * @property {string} id
  * @property {Subscription} subscription
- * @property {FeedPosition} position
- * @property {boolean} accepted Whether the feed has ever accepted it.
+ * @property {FeedPosition | PatternPosition} position
  * @property {Connection} [connection]
  */
 
@@ -47,8 +49,11 @@ export class Feed {
 
   /** @param {Subscription} subscription */
   add(subscription) {
+    const { where, after } = subscription.options;
+    const position = subscription.pattern ? new PatternPosition(where !== undefined) : new FeedPosition(after);
+    this.#lastID++;
     /** @type {Member} */
-    const member = { id: String(++this.#lastID), subscription, position: new FeedPosition(subscription.options.after), accepted: false };
+    const member = { id: String(this.#lastID), subscription, position };
     subscription.ended.addEventListener('abort', () => {
       if (member.connection) member.connection.full = false;
       member.connection?.socket.send({ op: 'unsubscribe', id: member.id });
@@ -77,9 +82,13 @@ export class Feed {
     const members = new Map();
     const socket = new FeedSocket(this.#endpoint, this.#WebSocket, {
       opened: () => members.forEach((member) => subscribe(member, true)),
-      received: (message) => {
+      received: (message, text) => {
         const member = members.get(message.id);
-        if (member) this.#receive(member, message);
+        if (member) this.#receive(member, message, text);
+      },
+      receivedPacked: (frame) => {
+        const member = members.get(frame.id);
+        if (member) deliverPacked(member, frame);
       },
       broke: (cause) => members.forEach(({ subscription }) => subscription.reportStatus('connecting', cause)),
       refused: (error) => members.forEach(({ subscription }) => subscription.fail(error)),
@@ -92,17 +101,17 @@ export class Feed {
   /**
    * @param {Member} member
    * @param {any} message
+   * @param {string} text
    */
-  #receive(member, message) {
+  #receive(member, message, text) {
+    if (message.op === 'signal') return deliverJSON(member, message, text);
     if (message.op === 'error') return this.#handleError(member, message);
-    const gap = member.position.advance(message);
-    if (gap) member.subscription.reportGap(gap);
-    if (message.op === 'signal') {
-      member.subscription.deliver(message, 0, 0);
-    } else if (message.op === 'subscribed') {
-      member.accepted = true;
-      member.connection?.socket.backoff.reset();
-      member.subscription.reportStatus('live');
+    const { subscription, position, connection } = member;
+    for (const gap of position.advance(message)) subscription.reportGap(gap);
+    if (message.op === 'gone') subscription.forget(message.terminal);
+    if (message.op === 'subscribed') {
+      connection?.socket.backoff.reset();
+      subscription.reportStatus('live');
     }
   }
 
@@ -111,7 +120,8 @@ export class Feed {
    * @param {{ error: string, message?: string }} refusal
    */
   #handleError(member, { error: code, message }) {
-    const { subscription, connection, accepted } = member;
+    const { subscription, connection } = member;
+    const accepted = member.position.begun;
     const { service, instance, terminal, dir } = subscription.terminal;
     const error = new SighostError(code, `${service}/${instance}/${terminal} (${dir}): ${message ?? code.replace('_', ' ')}`);
     const needsHistory = !accepted && (subscription.options.after !== undefined || subscription.options.replay);
@@ -132,10 +142,45 @@ export class Feed {
 
 /**
  * @param {Member} member
+ * @param {PackedFrame} frame
+ */
+function deliverPacked({ subscription, position }, frame) {
+  const withJSON = Boolean(subscription.options.json);
+  while (!frame.done) {
+    const signal = frame.next(withJSON);
+    const fresh = position.accept(signal);
+    if (fresh) subscription.deliver(signal, 0, 0);
+  }
+}
+
+/**
+ * @param {Member} member
+ * @param {any} message
+ * @param {string} text
+ */
+function deliverJSON({ subscription, position }, message, text) {
+  const fresh = position.accept(message);
+  if (!fresh) return;
+  message.value = valueOf(message);
+  if (subscription.options.json) message.json = valueText(text);
+  subscription.deliver(message, 0, 0);
+}
+
+/**
+ * @param {Member} member
  * @param {boolean} indexed Whether to ask for indices, which only a retained terminal has.
  */
-function subscribe({ id, subscription, position: { after }, connection }, indexed) {
-  const { where, maxHz, replay = 0 } = subscription.options;
-  const start = after === undefined ? { replay } : { after };
-  connection?.socket.send({ op: 'subscribe', id, ...subscription.terminal, where, max_hz: maxHz, batch: true, ...(indexed && start) });
+function subscribe(member, indexed) {
+  const { id, subscription, connection } = member;
+  const { where, maxHz, json, format = 'packed' } = subscription.options;
+  const batch = !json; // A value's text is cut from a frame that holds nothing else.
+  const start = indexed ? startOf(member) : {};
+  connection?.socket.send({ op: 'subscribe', id, ...subscription.terminal, where, max_hz: maxHz, format, batch, announce: subscription.pattern, ...start });
+}
+
+/** @param {Member} member */
+function startOf({ subscription, position }) {
+  const { replay = 0 } = subscription.options;
+  if (position instanceof PatternPosition) return { replay: position.begun ? Number.MAX_SAFE_INTEGER : replay };
+  return position.after === undefined ? { replay } : { after: position.after };
 }

@@ -1,7 +1,7 @@
 /**
  * @typedef {number | bigint | boolean | string | Uint8Array | null | unknown[] | { [key: string]: unknown }} Value
- * An int is a number where that is exact, and a bigint beyond. Inside a map or list, bytes stay
- * base64 and a non-finite double is null, since JSON does not say what they were.
+ * An int is a number where that is exact, and a bigint beyond. Where a map or list has come as JSON,
+ * bytes in it stay base64 and a non-finite double is null, since JSON does not say what they were.
  */
 
 /** @typedef {'int' | 'bool' | 'double' | 'string' | 'bytes' | 'map' | 'list'} ValueType */
@@ -31,16 +31,18 @@ export function parse(text) {
 
 /**
  * JSON.stringify, but a bigint keeps every digit and bytes become base64. A whole number too large
- * to be an exact int is written as a double.
+ * to be an exact int is written as a double, and so is -0.
  * @param {unknown} value
  * @returns {string}
  */
 export function stringify(value) {
   if (typeof value === 'bigint') return String(value);
   if (Number.isInteger(value) && !Number.isSafeInteger(value)) return Number(value).toExponential();
-  if (value instanceof Uint8Array) return `"${btoa(Array.from(value, (byte) => String.fromCharCode(byte)).join(''))}"`;
+  if (Object.is(value, -0)) return doubleText(-0);
+  if (value instanceof Uint8Array) return `"${base64(value)}"`;
   if (Array.isArray(value)) return `[${value.map(stringify).join(',')}]`;
-  if (value === null || typeof value !== 'object' || 'toJSON' in value) return JSON.stringify(value) ?? 'null';
+  if (value === null || typeof value !== 'object') return JSON.stringify(value) ?? 'null';
+  if ('toJSON' in value && typeof value.toJSON === 'function') return JSON.stringify(value) ?? 'null';
   const fields = Object.entries(value).filter(([, field]) => field !== undefined);
   return `{${fields.map(([key, field]) => `${JSON.stringify(key)}:${stringify(field)}`).join(',')}}`;
 }
@@ -57,4 +59,33 @@ export function valueOf({ type, value }) {
   const bytes = new Uint8Array(binary.length);
   for (let i = 0; i < bytes.length; i++) bytes[i] = binary.charCodeAt(i);
   return bytes;
+}
+
+const VALUE_TEXT = /"type":"\w+","value":(.*?)(?:,"dropped":\d+)?(?:,"exact":false)?\}\s*$/s;
+
+/**
+ * Returns the value in the text of one signal's message, as the host wrote it.
+ * @param {string} text
+ */
+export function valueText(text) {
+  return VALUE_TEXT.exec(text)?.[1];
+}
+
+/**
+ * Writes a double as the host does: 2.0, -0.0, 1e-07, and null if it is not finite.
+ * @param {number} double
+ */
+export function doubleText(double) {
+  if (!Number.isFinite(double)) return 'null';
+  if (Object.is(double, -0)) return '-0.0';
+  const text = String(double);
+  if (text.includes('e')) return text.replace(/e-(\d)$/, 'e-0$1');
+  return Number.isInteger(double) ? `${text}.0` : text;
+}
+
+/** @param {Uint8Array} bytes */
+export function base64(bytes) {
+  let binary = '';
+  for (const byte of bytes) binary += String.fromCharCode(byte);
+  return btoa(binary);
 }

@@ -1,14 +1,17 @@
 import { Backoff, sleep } from './backoff.js';
 import { SighostError } from './error.js';
 import { Gauge } from './gauge.js';
+import { valueOf, valueText } from './json.js';
 import { PollPosition } from './position.js';
 
 /** @import { Answer, Endpoint } from './http.js' */
+/** @import { Gap } from './position.js' */
 /** @import { Subscription } from './subscription.js' */
 
 /** Well above the server's hold, after which it answers 504. */
 const POLL_TIMEOUT = 120_000;
 const INDEX_HEADER = 'x-opencmw-long-polling-idx';
+const EPOCH_HEADER = 'x-sig-long-polling-epoch';
 
 /** Carries one subscription by long polling, one request at a time. */
 export class Poller {
@@ -29,6 +32,7 @@ export class Poller {
   constructor(endpoint, subscription, useState) {
     const { where, maxHz, after } = subscription.options;
     if (where !== undefined || maxHz !== undefined) throw new TypeError('where and maxHz need the feed: long poll carries every signal');
+    if (subscription.pattern) throw new TypeError('a pattern needs the feed: long poll carries one terminal');
     const { service, instance, terminal, dir } = subscription.terminal;
     this.#endpoint = endpoint;
     this.#subscription = subscription;
@@ -59,15 +63,16 @@ export class Poller {
 
   /**
    * A poll of a silent terminal is held, and a browser hides the redirect from `Next`. `State` is
-   * answered at once, so it shows that the host is there, and where to begin.
+   * answered at once, so it shows that the host is there, where to begin, and whether it has restarted.
    */
   async #connect() {
     const { replay = 0 } = this.#subscription.options;
     if (!this.#useState && !replay) return;
-    // Where to begin must not come from a cache, or earlier signals would count as this subscription's.
-    const fresh = this.#position.next === undefined ? `&fresh=${Math.random().toString(36).slice(2)}` : '';
-    const { first, next } = (await this.#get(`State${fresh}`)).json();
+    // It must not come from a cache, or earlier signals would count as this subscription's, or a restart go unseen.
+    const answer = await this.#get(`State&fresh=${Math.random().toString(36).slice(2)}`);
+    const { first, next, epoch } = answer.json();
     this.#position.next ??= Math.max(first ?? next, next - replay);
+    this.#report(this.#position.enter(epoch));
     this.#subscription.reportStatus('live');
   }
 
@@ -78,6 +83,7 @@ export class Poller {
     const answer = await this.#get(skipping ? 'Last' : (this.#position.next ?? 'Next'), POLL_TIMEOUT);
     if (answer.status === 504 && answer.headers.has(INDEX_HEADER)) {
       this.#position.next ??= Number(answer.headers.get(INDEX_HEADER));
+      if (answer.headers.has(EPOCH_HEADER)) this.#report(this.#position.enter(Number(answer.headers.get(EPOCH_HEADER))));
       this.#subscription.reportStatus('live');
       return undefined;
     }
@@ -101,20 +107,28 @@ export class Poller {
    * @param {boolean} skipping
    * @param {number} asked
    */
-  async #accept({ headers }, message, skipping, asked) {
+  async #accept({ headers, text }, message, skipping, asked) {
     const now = performance.now();
-    const { idx, t, dropped = 0 } = message;
+    const { idx, t, type, exact, dropped = 0 } = message;
     this.#begun = true;
-    const epoch = Number(headers.get('x-sig-long-polling-epoch'));
+    const epoch = Number(headers.get(EPOCH_HEADER));
     const capacity = Number(headers.get('x-sig-long-polling-capacity'));
     const last = Number(headers.get('x-opencmw-long-polling-last-idx'));
-    for (const gap of this.#position.advance({ idx, epoch, dropped }, skipping)) {
+    const exactFrom = Number(headers.get('x-sig-long-polling-exact-from'));
+    this.#report(this.#position.advance({ idx, epoch, dropped, exact, exactFrom }, skipping));
+    this.#gauge.observe(now, { idx, t, last, capacity, waited: now - asked });
+    const stateIsDue = this.#useState && !this.#askingState && this.#gauge.askState(now);
+    if (stateIsDue) void this.#learnState(epoch);
+    const json = this.#subscription.options.json ? valueText(text) : undefined;
+    await this.#subscription.deliver({ idx, t, type, value: valueOf(message), json }, this.#gauge.read(now).backlog, capacity);
+  }
+
+  /** @param {Gap[]} gaps */
+  #report(gaps) {
+    for (const gap of gaps) {
       if (gap.kind === 'restarted') this.#gauge = new Gauge();
       this.#subscription.reportGap(gap);
     }
-    this.#gauge.observe(now, { idx, t, last, capacity, waited: now - asked });
-    if (this.#useState && !this.#askingState && this.#gauge.askState(now)) void this.#learnState(epoch);
-    await this.#subscription.deliver(message, this.#gauge.read(now).backlog, capacity);
   }
 
   /**

@@ -1,10 +1,35 @@
 /**
  * @typedef {object} Gap A place in a stream where signals are, or may be, missing.
- * @property {'lost' | 'skipped' | 'restarted' | 'interrupted'} kind `lost`: the server no longer had
- *   them or had no room. `skipped`: passed over on purpose. `restarted`: the source began a new run.
- *   `interrupted`: the connection broke and the stream could not be resumed.
+ * @property {'lost' | 'skipped' | 'restarted' | 'interrupted'} kind `lost`: they never reached the
+ *   server, or it no longer had them, or had no room. `skipped`: passed over on purpose. `restarted`: the
+ *   source began a new run. `interrupted`: the connection broke and the stream could not be resumed.
  * @property {number} count How many; 0 for `restarted` and `interrupted`, where nobody knows.
+ * @property {false} [exact] Present if the count is only an estimate.
+ * @property {string} [reason] `too_large`: over the feed's `max_value_bytes`. `too_costly`: the condition ran out of budget.
+ * @property {string} [terminal] SERVICE/INSTANCE/TERMINAL, if the subscription is to a pattern.
  */
+
+/**
+ * @typedef {object} FeedMessage A message of the feed that is not a signal. The error `not_retained` counts as an op.
+ * @property {string} op
+ * @property {string} [terminal]
+ * @property {number} [idx]
+ * @property {number} [count]
+ * @property {boolean} [exact]
+ * @property {string} [reason]
+ * @property {number} [epoch]
+ * @property {number} [exact_from]
+ */
+
+/** @param {Omit<FeedMessage, 'op'>} loss */
+export function lostGap({ count = 0, exact, reason, terminal }) {
+  /** @type {Gap} */
+  const gap = { kind: 'lost', count };
+  if (exact === false) gap.exact = false;
+  if (reason) gap.reason = reason;
+  if (terminal) gap.terminal = terminal;
+  return gap;
+}
 
 /** Where a long-poll subscription stands, and what it has missed. */
 export class PollPosition {
@@ -18,67 +43,81 @@ export class PollPosition {
   }
 
   /**
+   * Takes note of the server's run of indices. If that is a new one, it moves to its start and returns a gap.
+   * @param {number} epoch
+   * @returns {Gap[]}
+   */
+  enter(epoch) {
+    const restarted = this.#epoch === undefined ? epoch > (this.next ?? epoch) : epoch !== this.#epoch;
+    this.#epoch = epoch;
+    if (!restarted) return [];
+    this.next = epoch;
+    return [{ kind: 'restarted', count: 0 }];
+  }
+
+  /**
    * Moves past a message, and returns the gaps before it.
-   * @param {{ idx: number, epoch: number, dropped: number }} message
+   * @param {{ idx: number, epoch: number, dropped: number, exact?: boolean, exactFrom?: number }} message
+   *   Below exactFrom, indices do not count the signals exactly.
    * @param {boolean} skipping Whether it answers a deliberate jump to `Last`.
    */
-  advance({ idx, epoch, dropped }, skipping) {
-    /** @type {Gap[]} */
-    const gaps = [];
-    let expected = this.next ?? idx;
-    if (this.#epoch === undefined ? epoch > expected : epoch !== this.#epoch) {
-      gaps.push({ kind: 'restarted', count: 0 });
-      expected = epoch;
-    }
+  advance({ idx, epoch, dropped, exact = true, exactFrom = 0 }, skipping) {
+    const gaps = this.enter(epoch);
+    const expected = this.next ?? idx;
     const jump = Math.max(0, idx - expected);
+    const certain = exact && (jump === 0 || expected >= exactFrom);
     const lost = dropped + (skipping ? 0 : jump);
-    if (skipping && jump > 0) gaps.push({ kind: 'skipped', count: jump });
-    if (lost > 0) gaps.push({ kind: 'lost', count: lost });
-    this.#epoch = epoch;
+    if (skipping && jump > 0) gaps.push({ ...lostGap({ count: jump, exact: certain }), kind: 'skipped' });
+    if (lost > 0) gaps.push(lostGap({ count: lost, exact: certain }));
     this.next = idx + 1;
     return gaps;
   }
 }
 
-/** Where a feed subscription stands, so that it can go on after a broken connection. */
+/** Where a feed subscription to one terminal stands, so that it can go on after a broken connection. */
 export class FeedPosition {
-  #begun = false;
-  #ofThisRun = true;
+  /** Whether the feed has accepted the subscription before. */
+  begun = false;
 
   /** @param {number} [after] The last index that the consumer already has. */
   constructor(after) {
-    /** The index to resume after, if the terminal is retained and one is known. */
+    /** The index to resume after, if the terminal is retained. */
     this.after = after;
   }
 
   /**
-   * Moves past a message of the feed, or the error `not_retained` as an op, and returns the gap that it stands for, if any.
-   * @param {{ op: string, idx?: number, count?: number }} message
-   * @returns {Gap | undefined}
+   * Moves past a signal, and returns whether the consumer has yet to get it.
+   * @param {{ idx?: number }} signal
    */
-  advance({ op, idx, count = 0 }) {
+  accept({ idx }) {
+    this.after = idx;
+    return true;
+  }
+
+  /**
+   * Moves past any other message, and returns the gaps that it shows.
+   * @param {FeedMessage} message
+   * @returns {Gap[]}
+   */
+  advance(message) {
+    const { op, idx } = message;
+    const interrupted = this.begun && this.after === undefined;
     switch (op) {
-      case 'signal':
-        this.after = idx;
-        this.#ofThisRun = true;
-        return undefined;
+      case 'subscribed':
+        this.begun = true;
+        this.after = idx ?? this.after;
+        return interrupted ? [{ kind: 'interrupted', count: 0 }] : [];
       case 'dropped':
-        // What has been reported as lost must not be asked for, and counted, again.
-        if (this.after !== undefined && this.#ofThisRun) this.after += count;
-        return { kind: 'lost', count };
+        this.after = idx;
+        return [lostGap(message)];
       case 'reset':
-        this.#ofThisRun = false;
-        return { kind: 'restarted', count: 0 };
+        this.after = idx;
+        return [{ kind: 'restarted', count: 0 }];
       case 'not_retained':
         this.after = undefined;
-        return undefined;
-      case 'subscribed': {
-        const interrupted = this.#begun && this.after === undefined;
-        this.#begun = true;
-        return interrupted ? { kind: 'interrupted', count: 0 } : undefined;
-      }
+        return [];
       default:
-        return undefined;
+        return [];
     }
   }
 }

@@ -1,6 +1,7 @@
 import { Backoff } from './backoff.js';
 import { SighostError } from './error.js';
 import { parse } from './json.js';
+import { PackedFrame } from './packed.js';
 
 /** @import { Endpoint } from './http.js' */
 
@@ -9,7 +10,8 @@ import { parse } from './json.js';
 /**
  * @typedef {object} SocketEvents
  * @property {() => void} opened
- * @property {(message: any) => void} received
+ * @property {(message: any, text: string) => void} received The text is that of the whole frame.
+ * @property {(frame: PackedFrame) => void} receivedPacked
  * @property {(cause: SighostError) => void} broke It will try again.
  * @property {(error: SighostError) => void} refused It has given up.
  */
@@ -83,6 +85,7 @@ export class FeedSocket {
     this.#socket = socket;
     this.#silentSpans = 0;
     this.#timer = setInterval(() => this.#watchSilence(), SILENCE);
+    socket.binaryType = 'arraybuffer';
     socket.onopen = () => {
       this.#open = true;
       this.#events.opened();
@@ -105,18 +108,23 @@ export class FeedSocket {
     return new this.#WebSocket(url, [], { headers: { Authorization: `Bearer ${token}` } });
   }
 
-  /** @param {string} text */
-  #receive(text) {
+  /** @param {string | ArrayBuffer} data */
+  #receive(data) {
     this.#silentSpans = 0;
-    let message;
     try {
-      message = parse(text);
-    } catch {
-      // Reported below.
+      if (typeof data === 'string') this.#receiveText(data);
+      else this.#events.receivedPacked(new PackedFrame(data));
+    } catch (cause) {
+      this.#events.refused(new SighostError('bad_answer', `${this.#endpoint.base}/feed is not sighost's feed`, { cause }));
     }
-    const messages = Array.isArray(message) ? message : [message];
-    if (messages[0]?.op) messages.forEach((each) => this.#events.received(each));
-    else this.#events.refused(new SighostError('bad_answer', `${this.#endpoint.base}/feed is not sighost's feed`));
+  }
+
+  /** @param {string} text */
+  #receiveText(text) {
+    const parsed = parse(text);
+    const messages = Array.isArray(parsed) ? parsed : [parsed];
+    if (!messages[0]?.op) throw new Error('a message has no op');
+    for (const message of messages) this.#events.received(message, text);
   }
 
   #watchSilence() {

@@ -1,5 +1,4 @@
-import { valueOf } from './json.js';
-import { parseTerminal } from './terminal.js';
+import { parsePattern } from './terminal.js';
 
 /** @import { Reading } from './gauge.js' */
 /** @import { Value, ValueType } from './json.js' */
@@ -17,6 +16,19 @@ import { parseTerminal } from './terminal.js';
  * @property {number} skipped How many were passed over on purpose since then.
  * @property {boolean} restarted Whether the source began a new run since then.
  * @property {boolean} interrupted Whether an unknown number was missed since then.
+ * @property {true} [inexact] Present if `lost` or `skipped` is only an estimate.
+ * @property {string} [terminal] SERVICE/INSTANCE/TERMINAL, if the subscription is to a pattern. The gaps are that terminal's.
+ * @property {string} [json] With the option `json`: the value as `sigctl tail` prints it.
+ */
+
+/**
+ * @typedef {object} Arrival A signal as a transport has read it.
+ * @property {number} t
+ * @property {ValueType} type
+ * @property {Value} value
+ * @property {number} [idx]
+ * @property {string} [terminal]
+ * @property {string} [json]
  */
 
 /** @typedef {'connecting' | 'live' | 'closed'} Status */
@@ -33,7 +45,11 @@ import { parseTerminal } from './terminal.js';
  * @property {number} [replay] Begin with this many of the signals that the host has kept.
  * @property {number} [after] Begin after this index.
  * @property {boolean} [skip] Jump to the newest signal when catching up is hopeless. Long poll only.
+ * @property {boolean} [json] Give each signal its value as JSON text too, which tells 2.0 from 2.
+ * @property {'packed' | 'json'} [format] How the feed sends signals. The default is `packed`.
  */
+
+/** @typedef {Pick<Signal, 'lost' | 'skipped' | 'restarted' | 'interrupted' | 'inexact'>} Missed */
 
 /** The consumer's side of one subscription, whatever carries it. */
 export class Subscription {
@@ -43,17 +59,15 @@ export class Subscription {
   reading = () => undefined;
 
   #ending = new AbortController();
-  #lost = 0;
-  #skipped = 0;
-  #restarted = false;
-  #interrupted = false;
+  /** @type {Map<string | undefined, Missed>} The gaps since each terminal's last signal. */
+  #missed = new Map();
 
   /**
    * @param {string} path
    * @param {SubscribeOptions} options
    */
   constructor(path, options) {
-    const { onSignal, dir = 'out', maxHz, replay, after } = options;
+    const { onSignal, dir = 'out', maxHz, replay, after, format = 'packed' } = options;
     if (typeof onSignal !== 'function') throw new TypeError('a subscription needs an onSignal function');
     if (dir !== 'in' && dir !== 'out') throw new TypeError(`dir must be "in" or "out", not "${dir}"`);
     if (maxHz !== undefined && !(Number.isFinite(maxHz) && maxHz > 0)) throw new TypeError(`maxHz must be a number above 0, not ${maxHz}`);
@@ -61,7 +75,12 @@ export class Subscription {
       if (count !== undefined && !(Number.isSafeInteger(count) && count >= 0)) throw new TypeError(`${name} must be a whole number from 0, not ${count}`);
     }
     if (replay !== undefined && after !== undefined) throw new TypeError('give replay or after, not both');
-    this.terminal = { ...parseTerminal(path), dir };
+    if (format !== 'packed' && format !== 'json') throw new TypeError(`format must be "packed" or "json", not "${format}"`);
+    const { pattern, ...terminal } = parsePattern(path);
+    if (pattern && after !== undefined) throw new TypeError('after is an index of one terminal, so a pattern takes only replay');
+    this.terminal = { ...terminal, dir };
+    /** Whether the terminal has a `*` in it. */
+    this.pattern = pattern;
     this.options = options;
     /** Aborts when the subscription is closed or fails. */
     this.ended = this.#ending.signal;
@@ -76,36 +95,35 @@ export class Subscription {
   // The rest is for the transports.
 
   /**
-   * @param {{ idx?: number, t: number, type: ValueType, value: unknown }} message
+   * @param {Arrival} arrival
    * @param {number} backlog
    * @param {number} capacity
    */
-  deliver(message, backlog, capacity) {
+  deliver({ t, type, value, idx, terminal, json }, backlog, capacity) {
     /** @type {Signal} */
-    const signal = {
-      t: message.t,
-      type: message.type,
-      value: valueOf(message),
-      idx: message.idx,
-      backlog,
-      capacity,
-      lost: this.#lost,
-      skipped: this.#skipped,
-      restarted: this.#restarted,
-      interrupted: this.#interrupted,
-    };
-    this.#lost = this.#skipped = 0;
-    this.#restarted = this.#interrupted = false;
+    const signal = { t, type, value, idx, backlog, capacity, lost: 0, skipped: 0, restarted: false, interrupted: false };
+    if (terminal !== undefined) signal.terminal = terminal;
+    if (json !== undefined) signal.json = json;
+    if (this.#missed.size > 0) {
+      Object.assign(signal, this.#missed.get(terminal));
+      this.#missed.delete(terminal);
+    }
     return this.#call(this.options.onSignal, signal, undefined);
   }
 
   /** @param {Gap} gap */
   reportGap(gap) {
-    if (gap.kind === 'lost') this.#lost += gap.count;
-    else if (gap.kind === 'skipped') this.#skipped += gap.count;
-    else if (gap.kind === 'restarted') this.#restarted = true;
-    else this.#interrupted = true;
+    const missed = this.#missed.get(gap.terminal) ?? { lost: 0, skipped: 0, restarted: false, interrupted: false };
+    if (gap.kind === 'lost' || gap.kind === 'skipped') missed[gap.kind] += gap.count;
+    else missed[gap.kind] = true;
+    if (gap.exact === false) missed.inexact = true;
+    this.#missed.set(gap.terminal, missed);
     this.#call(this.options.onGap, gap, undefined);
+  }
+
+  /** @param {string} terminal One of a pattern's, which has been deleted. */
+  forget(terminal) {
+    this.#missed.delete(terminal);
   }
 
   /**
