@@ -38,7 +38,8 @@ func TestBothTransportsGiveTheSameStream(t *testing.T) {
 		// Only the output has the square, so this shows which side is the default.
 		square := f.subscribe(f.admin, ref("square"), options)
 		f.must(f.admin.Manage().Inject(f.ctx, ref("square"), value.BatchOf(value.Int(3), value.Double(1e200))))
-		if overflowed, _ := f.want(square, "9 null").Value.AsNumber(); !math.IsNaN(overflowed) {
+		overflowed, _ := f.want(square, "9 null").Value.AsNumber()
+		if math.IsNaN(overflowed) != options.LongPoll { // Only a packed frame tells an infinity from NaN.
 			t.Errorf("an infinity arrived as %v", overflowed)
 		}
 

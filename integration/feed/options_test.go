@@ -96,8 +96,8 @@ func TestAfterResumesAndCountsWhatIsGone(t *testing.T) {
 
 	recent, old := after(first+7), after(first)
 	expectValues(t, recent, "8", "9")
-	recent.Expect(`{"op":"dropped","id":"a","count":1}`)
-	old.Expect(`{"op":"dropped","id":"a","count":4}`)
+	recent.Expect(fmt.Sprintf(`{"op":"dropped","id":"a","count":1,"idx":%d}`, first+10))
+	old.Expect(fmt.Sprintf(`{"op":"dropped","id":"a","count":4,"idx":%d}`, first+4))
 	expectValues(t, old, numbers(5, 10)...)
 	expectNothing(after(first + 10))
 
@@ -105,9 +105,9 @@ func TestAfterResumesAndCountsWhatIsGone(t *testing.T) {
 	h.WaitForRecovery("signal_feed")
 	h.send("a", "20", "21")
 	restarted := after(first + 9)
-	restarted.Expect(`{"op":"reset","id":"a"}`)
-	if m := expectValues(t, restarted, "20", "21"); m.Idx <= first+11 {
-		t.Errorf("the index %d was used again", m.Idx)
+	reset := restarted.Next()
+	if m := expectValues(t, restarted, "20", "21"); reset.Op != "reset" || m.Idx != reset.Idx+2 || m.Idx <= first+11 {
+		t.Errorf("after %s came the index %d", reset.Text, m.Idx)
 	}
 }
 

@@ -159,7 +159,7 @@ func condition(v value.Value) (string, *expr.Expr, error) {
 	if !isText {
 		return "", nil, errors.New("must be a condition in a string")
 	}
-	compiled, err := expr.Compile(text, expr.Options{Result: "bool"})
+	compiled, err := expr.Compile(text, expr.Options{Result: expr.ResultBool})
 	return text, compiled, err
 }
 

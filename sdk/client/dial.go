@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-const answerPatience = 2 * time.Second
+const answerTimeout = 2 * time.Second
 
 func (c *Client) dial(ctx context.Context, network, address string) (net.Conn, error) {
 	conn, err := (&net.Dialer{Timeout: c.timeout}).DialContext(ctx, network, address)
@@ -32,7 +32,7 @@ func (c *answerFirst) Write(p []byte) (int, error) {
 	if err != nil {
 		select {
 		case <-c.done:
-		case <-time.After(answerPatience):
+		case <-time.After(answerTimeout):
 		}
 	}
 	return n, err

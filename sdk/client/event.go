@@ -8,8 +8,10 @@ import (
 
 // Event is one step of a subscription: a signal, or a gap where signals are missing.
 type Event struct {
-	// Value is a signal's payload. JSON does not tell bytes inside a map or list from a string, nor
-	// an infinity from NaN: they arrive as base64 text and as NaN.
+	// Terminal is SERVICE/INSTANCE/TERMINAL if the subscription is to a pattern, and otherwise empty.
+	Terminal string
+	// Value is a signal's payload. In packed frames it is exact. JSON does not tell bytes inside a map or
+	// list from a string, nor an infinity from NaN: they arrive as base64 text and as NaN.
 	Value value.Value
 	// UnixMilli is when the host saw the signal.
 	UnixMilli int64
@@ -21,8 +23,21 @@ type Event struct {
 
 	// Gap, unless it is NoGap, makes this a gap, with no value.
 	Gap Gap
+	// Inexact says that Count is only an estimate: more or fewer signals may be missing.
+	Inexact bool
+	// Reason says why the feed left signals out, where the viewer can do something about it.
+	Reason Reason
 	// Count is how many signals the gap stands for, or 0 if nobody can know.
 	Count uint64
+}
+
+// extend makes a gap stand for a later one of its kind too.
+func (e *Event) extend(later *Event) {
+	e.Count += later.Count
+	e.Inexact = e.Inexact || later.Inexact
+	if e.Reason != later.Reason {
+		e.Reason = NoReason
+	}
 }
 
 // Time returns when the host saw the signal.
@@ -35,7 +50,7 @@ type Gap uint8
 const (
 	// NoGap marks a signal.
 	NoGap Gap = iota
-	// Lost signals were dropped by the server, or had expired there.
+	// Lost signals never reached the server, were dropped by it, or had expired there.
 	Lost
 	// Overflow signals arrived while the subscription's queue was full.
 	Overflow
@@ -51,3 +66,21 @@ const (
 func (g Gap) String() string {
 	return [...]string{"none", "lost", "overflow", "skipped", "interrupted", "restarted"}[g]
 }
+
+// Reason is why the feed left signals out.
+type Reason uint8
+
+// The reasons.
+const (
+	// NoReason marks a gap with any other cause, or with several.
+	NoReason Reason = iota
+	// TooLarge values were over the feed's max_value_bytes.
+	TooLarge
+	// TooCostly signals came when the subscription's condition had used up its budget.
+	TooCostly
+)
+
+var reasonNames = []string{NoReason: "", TooLarge: "too_large", TooCostly: "too_costly"}
+
+// String returns the feed's name for the reason.
+func (r Reason) String() string { return reasonNames[r] }

@@ -38,7 +38,8 @@ func newFeedConnection(pool *feedPool) *feedConnection {
 
 func (c *feedConnection) run() {
 	client := c.pool.client
-	if err := c.dial(); err != nil {
+	err := c.dial()
+	if err != nil {
 		c.end(err)
 		close(c.gone)
 		return
@@ -109,24 +110,60 @@ func (c *feedConnection) ask(ctx context.Context, place *seat, command feedComma
 	}
 }
 
-func (c *feedConnection) handle(text []byte) error {
-	var event Event
-	if id, ok := scanSignal(text, &event); ok {
-		if c.turnTo(id) {
-			c.gathered = append(c.gathered, event)
-		}
-		return nil
+func (c *feedConnection) handle(op wsio.Opcode, data []byte) error {
+	if op == wsio.OpBinary {
+		return c.handlePacked(data)
 	}
-	m, err := parseMessage(text)
-	if err != nil || !c.turnTo([]byte(m.ID)) {
+	var event Event
+	id, scanned := scanSignal(data, &event)
+	if !scanned {
+		return c.handleMessage(data)
+	}
+	c.turnTo(id)
+	if c.current != nil {
+		c.gathered = append(c.gathered, event)
+	}
+	return nil
+}
+
+func (c *feedConnection) handlePacked(data []byte) error {
+	id, frame, err := parsePacked(data)
+	if err != nil {
 		return err
 	}
-	if event, ok := m.event(); ok {
-		c.gathered = append(c.gathered, event)
-	} else if m.Op == "subscribed" || m.Op == "error" {
-		if m.Op == "subscribed" {
-			c.current.subscription.confirmed()
+	c.turnTo(id)
+	if c.current == nil {
+		return nil
+	}
+	if frame.dense() {
+		c.deliverGathered()
+		taken := c.current.subscription.deliverFrame(&frame)
+		if taken {
+			return nil
 		}
+	}
+	c.gathered = frame.appendEvents(c.gathered)
+	return nil
+}
+
+func (c *feedConnection) handleMessage(text []byte) error {
+	m, err := parseMessage(text)
+	if err != nil {
+		return err
+	}
+	c.turnTo([]byte(m.ID))
+	if c.current == nil {
+		return nil
+	}
+	if m.Op == "signal" {
+		event := m.signal()
+		event.Index = m.Index // An unreadable value has a place too.
+		c.gathered = append(c.gathered, event)
+		return nil
+	}
+	c.deliverGathered()
+	c.current.subscription.advance(&m)
+	if m.Op == "subscribed" || m.Op == "error" {
 		select {
 		case c.current.replies <- m:
 		default:
@@ -135,20 +172,24 @@ func (c *feedConnection) handle(text []byte) error {
 	return nil
 }
 
-// turnTo makes the seat with this id the current one, if there is one.
-func (c *feedConnection) turnTo(id []byte) bool {
+// turnTo makes the seat with this id the current one, or nil if there is none.
+func (c *feedConnection) turnTo(id []byte) {
 	if c.current == nil || c.current.id != string(id) {
-		c.flush()
+		c.deliverGathered()
 		c.current = c.pool.find(c, id)
 	}
-	return c.current != nil
 }
 
-func (c *feedConnection) flush() {
+func (c *feedConnection) deliverGathered() {
 	if len(c.gathered) > 0 {
 		c.current.subscription.deliver(c.gathered)
 		clear(c.gathered)
 		c.gathered = c.gathered[:0]
 	}
+}
+
+// flush ends a read. The seat may leave before the next one.
+func (c *feedConnection) flush() {
+	c.deliverGathered()
 	c.current = nil
 }

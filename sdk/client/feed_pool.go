@@ -10,7 +10,7 @@ import (
 // is full, and closes one when its last subscription leaves.
 type feedPool struct {
 	client  *Client
-	backoff backoff
+	retrier retrier
 
 	mu          sync.Mutex
 	connections []*feedConnection
@@ -33,10 +33,12 @@ func (p *feedPool) seat(s *feedSubscription) (*seat, error) {
 	at := slices.IndexFunc(p.connections, func(c *feedConnection) bool { return !c.full })
 	if at < 0 {
 		c := newFeedConnection(p)
-		if err := p.client.spawn(c.run); err != nil {
+		err := p.client.spawn(c.run)
+		if err != nil {
 			return nil, err
 		}
-		at, p.connections = len(p.connections), append(p.connections, c)
+		at = len(p.connections)
+		p.connections = append(p.connections, c)
 	}
 	p.lastID++
 	place := &seat{id: strconv.FormatUint(p.lastID, 10), connection: p.connections[at], subscription: s, replies: make(chan message, 1)}
@@ -50,7 +52,8 @@ func (p *feedPool) leave(place *seat, full bool) {
 	defer p.mu.Unlock()
 	c := place.connection
 	delete(c.seats, place.id)
-	if c.full = full; len(c.seats) == 0 {
+	c.full = full
+	if len(c.seats) == 0 {
 		c.end(ErrClosed)
 	}
 }

@@ -23,6 +23,8 @@ type feedCommand struct {
 	Service  string       `json:"service,omitempty"`
 	Instance string       `json:"instance,omitempty"`
 	Terminal string       `json:"terminal,omitempty"`
+	Format   string       `json:"format,omitempty"`
+	Announce bool         `json:"announce,omitempty"`
 	Dir      terminal.Dir `json:"dir,omitempty"`
 	Where    string       `json:"where,omitempty"`
 	MaxHz    float64      `json:"max_hz,omitempty"`
@@ -47,16 +49,18 @@ type feedSubscription struct {
 	options SubscribeOptions
 
 	// The queue's lock guards the position, which the readers of successive connections move.
-	position feedPosition
+	position position
 }
 
 func (p *feedPool) subscribe(life context.Context, end context.CancelCauseFunc, ref terminal.Ref, options SubscribeOptions) (source, error) {
 	if size := len(feedCommand{Where: options.Where}.encode()); size > maxWhereSize {
 		return nil, fault.New(fault.BadRequest, "the condition takes about %d bytes; the limit is %d", size, maxWhereSize)
 	}
-	s := &feedSubscription{
-		queue: newQueue(cmp.Or(options.QueueSignals, 1<<18), cmp.Or(options.QueueBytes, 16<<20)),
-		pool:  p, life: life, ref: ref, options: options, position: feedPosition{after: options.After},
+	s := &feedSubscription{queue: newQueue(options.QueueSignals, options.QueueBytes), pool: p, life: life, ref: ref, options: options}
+	if ref.IsPattern() {
+		s.position = newPatternPosition(options.Where != "")
+	} else {
+		s.position = &feedPosition{after: options.After}
 	}
 	place, err := s.attach(options.Replay > 0 || options.After > 0)
 	if err != nil {
@@ -78,22 +82,36 @@ func (s *feedSubscription) maintain(place *seat) error {
 			return context.Cause(s.life)
 		case <-place.connection.gone:
 		}
-		for err := context.Cause(place.connection.life); err != nil; place, err = s.attach(false) {
-			if isFinal(err) {
-				return err
-			}
-			if err := s.pool.backoff.wait(s.life, err, s.pool.client.onRetry); err != nil {
-				return err
-			}
+		var err error
+		place, err = s.reattach(context.Cause(place.connection.life))
+		if err != nil {
+			return err
 		}
-		s.pool.backoff.reset()
 	}
+}
+
+// reattach tries until it has a seat, or an error that is final.
+func (s *feedSubscription) reattach(cause error) (*seat, error) {
+	for !isFinal(cause) {
+		err := s.pool.retrier.wait(s.life, cause, s.pool.client.onRetry)
+		if err != nil {
+			return nil, err
+		}
+		var place *seat
+		place, cause = s.attach(false)
+		if cause == nil {
+			s.pool.retrier.reset()
+			return place, nil
+		}
+	}
+	return nil, cause
 }
 
 // attach subscribes on a connection that has room. It always asks for indices, so as to resume
 // later, and unless it needsHistory goes without them if the terminal is not retained.
 func (s *feedSubscription) attach(needsHistory bool) (*seat, error) {
-	for retained := true; ; {
+	retained := true
+	for {
 		place, err := s.pool.seat(s)
 		if err != nil {
 			return nil, err
@@ -110,7 +128,9 @@ func (s *feedSubscription) attach(needsHistory bool) (*seat, error) {
 		case reply.Op == "subscribed":
 			return place, nil
 		}
-		if s.pool.leave(place, reply.Error == tooMany); reply.Error != tooMany {
+		full := reply.Error == tooMany
+		s.pool.leave(place, full)
+		if !full {
 			return nil, s.refusal(reply)
 		}
 	}
@@ -128,17 +148,18 @@ func (s *feedSubscription) detach(place *seat) {
 func (s *feedSubscription) command(id string, retained bool) feedCommand {
 	command := feedCommand{
 		Op: "subscribe", ID: id, Service: s.ref.Service, Instance: s.ref.Instance, Terminal: s.ref.Terminal, Dir: s.ref.Dir,
-		Where: s.options.Where, MaxHz: s.options.MaxHz,
+		Where: s.options.Where, MaxHz: s.options.MaxHz, Announce: s.ref.IsPattern(),
+	}
+	if !s.options.JSON {
+		command.Format = "packed"
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch {
-	case !retained:
-		s.position.notRetained()
-	case s.position.after > 0:
-		command.After = s.position.after
-	default:
+	if retained {
 		command.Replay = &s.options.Replay
+		s.position.resume(&command)
+	} else {
+		s.position.advance(&message{Op: string(NotRetained)})
 	}
 	return command
 }
@@ -153,22 +174,55 @@ func (s *feedSubscription) refusal(reply message) error {
 	return fault.New(reply.Error, "cannot watch %s: %s", s.ref, cmp.Or(reply.Message, words[reply.Error], string(reply.Error)))
 }
 
-// confirmed is called by a connection's reader before the first signal from it.
-func (s *feedSubscription) confirmed() {
+// The rest is called by a connection's reader.
+
+// advance takes a message that is not a signal.
+func (s *feedSubscription) advance(m *message) {
 	s.mu.Lock()
-	interrupted := s.position.subscribed()
+	gaps := s.position.advance(m)
 	s.mu.Unlock()
-	if interrupted {
-		s.push([]Event{{Gap: Interrupted}})
+	if len(gaps) > 0 {
+		s.push(gaps)
 	}
 }
 
-// deliver is called by a connection's reader.
+// deliver takes signals, and passes on those that the consumer does not have yet. It may change events.
 func (s *feedSubscription) deliver(events []Event) {
 	s.mu.Lock()
-	for i := range events {
-		s.position.advance(&events[i])
+	fresh := events[:0]
+	for len(events) > 0 {
+		terminal, n := events[0].Terminal, 1
+		for n < len(events) && events[n].Terminal == terminal {
+			n++
+		}
+		run := events[:n]
+		events = events[n:]
+		had := s.position.has(terminal)
+		s.position.pass(terminal, run[n-1].Index)
+		for len(run) > 0 && had > 0 && run[0].Index <= had {
+			run = run[1:]
+		}
+		fresh = append(fresh, run...)
 	}
 	s.mu.Unlock()
-	s.push(events)
+	s.push(fresh)
+}
+
+// deliverFrame takes a frame without unpacking it, and reports whether it could. If not, the caller
+// delivers its events.
+func (s *feedSubscription) deliverFrame(f *packedFrame) bool {
+	first, last := f.indexRange()
+	s.mu.Lock()
+	had := s.position.has(f.terminal)
+	s.mu.Unlock()
+	if had > 0 && first <= had {
+		return false
+	}
+	taken := s.pushFrame(f)
+	if taken {
+		s.mu.Lock()
+		s.position.pass(f.terminal, last)
+		s.mu.Unlock()
+	}
+	return taken
 }

@@ -16,7 +16,7 @@ func TestResumingAsksForNothingTwice(t *testing.T) {
 	t.Parallel()
 	f := newScriptedFeed(t, Options{})
 	s, p := f.open(SubscribeOptions{})
-	p.say(signal(101, 1), dropped(2)).socket.Close()
+	p.say(signal(101, 1), `{"op":"dropped","id":"ID","count":2,"idx":103}`).socket.Close()
 	f.accept().expect(`"after":103`).say(confirmation, signal(104, 4)).socket.Close()
 	f.accept().expect(`"after":104`).say(confirmation, `{"op":"reset","id":"ID"}`, signal(900, 1))
 	wantEvents(f.ctx, t, s, "1 lost:2 4 restarted:0 1")

@@ -12,13 +12,13 @@ const (
 	several       = 3     // a judgement rests on this many messages in a row
 	drift         = 0.001 // the clocks may part by this share before it counts as lag
 	rateSpan      = 1000  // the source's rate is taken over one to two of these
-	leastRateSpan = 100
+	minRateSpan   = 100
 	window        = 500 // consumer and source are compared over at least this long
 	slowShare     = 0.8 // a window is slow if the consumer took less than this share of the source's rate
 	slowWindows   = 2
 	quiet         = 2000 // after this long without a message, the last ones say nothing of the present
 	oldLag        = 250
-	leastWait     = 2
+	minWaitTime   = 2
 	stateInterval = 1000
 	hopelessFill  = 0.8
 )
@@ -84,10 +84,11 @@ func (g *gauge) observe(a arrival) {
 		return
 	}
 	g.bestAge = min(age, g.bestAge+drift*(a.now-g.latest.now))
-	if g.ages = append(g.ages, age); len(g.ages) > several {
+	g.ages = append(g.ages, age)
+	if len(g.ages) > several {
 		g.ages = slices.Delete(g.ages, 0, 1)
 	}
-	g.promptRun = extend(g.promptRun, a.waited < max((a.t-g.latest.t)/2, leastWait))
+	g.promptRun = extend(g.promptRun, a.waited < max((a.t-g.latest.t)/2, minWaitTime))
 	if a.t-g.newer.t >= rateSpan {
 		g.older, g.newer = g.newer, a.mark
 	}
@@ -120,7 +121,7 @@ func (g *gauge) read(now float64) (r Reading) {
 	if now-g.latest.now <= quiet {
 		lag := max(0, slices.Min(g.ages)-g.bestAge)
 		r.Lag = time.Duration(math.Round(lag * float64(time.Millisecond)))
-		r.Behind = int(lag * float64(g.latest.index-g.older.index) / max(g.latest.t-g.older.t, leastRateSpan))
+		r.Behind = int(lag * float64(g.latest.index-g.older.index) / max(g.latest.t-g.older.t, minRateSpan))
 		r.Slow = g.slowRun >= slowWindows
 	}
 	if g.capacity > 0 {

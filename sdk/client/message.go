@@ -1,10 +1,12 @@
 package client
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/value"
@@ -12,47 +14,47 @@ import (
 
 // message is anything that the feed sends, or the body of a polled signal.
 type message struct {
-	Op      string          `json:"op"`
-	ID      string          `json:"id"`
-	Index   int64           `json:"idx"`
-	Time    int64           `json:"t"`
-	Type    string          `json:"type"`
-	Value   json.RawMessage `json:"value"`
-	Count   uint64          `json:"count"`
-	Dropped uint64          `json:"dropped"`
-	Error   fault.Code      `json:"error"`
-	Message string          `json:"message"`
+	Op        string          `json:"op"`
+	ID        string          `json:"id"`
+	Terminal  string          `json:"terminal"`
+	Epoch     int64           `json:"epoch"`
+	ExactFrom int64           `json:"exact_from"`
+	Index     int64           `json:"idx"`
+	Time      int64           `json:"t"`
+	Type      string          `json:"type"`
+	Value     json.RawMessage `json:"value"`
+	Count     uint64          `json:"count"`
+	Exact     *bool           `json:"exact"`
+	Reason    string          `json:"reason"`
+	Dropped   uint64          `json:"dropped"`
+	Error     fault.Code      `json:"error"`
+	Message   string          `json:"message"`
 }
 
 func parseMessage(text []byte) (m message, err error) {
-	if err = json.Unmarshal(text, &m); err != nil {
+	err = json.Unmarshal(text, &m)
+	if err != nil {
 		err = fmt.Errorf("the server sent %.100q: %w", text, err)
 	}
 	return m, err
 }
 
-// event returns the signal or gap that a message of the feed stands for, if any.
-func (m message) event() (event Event, ok bool) {
-	switch m.Op {
-	case "signal":
-		return m.signal(), true
-	case "dropped":
-		return Event{Gap: Lost, Count: m.Count}, true
-	case "reset":
-		return Event{Gap: Restarted}, true
-	default:
-		return Event{}, false
-	}
+func (m *message) inexact() bool { return m.Exact != nil && !*m.Exact }
+
+// loss returns the gap that a dropped message stands for.
+func (m *message) loss() Event {
+	reason := Reason(max(slices.Index(reasonNames, m.Reason), 0))
+	return Event{Gap: Lost, Count: m.Count, Inexact: m.inexact(), Reason: reason, Terminal: m.Terminal}
 }
 
 // signal returns the signal in m. A value that cannot be read, such as a map whose keys became
 // equal when their invalid UTF-8 was replaced, costs that signal and not the stream.
-func (m message) signal() Event {
+func (m *message) signal() Event {
 	v, err := parseValue([]byte(m.Type), m.Value)
 	if err != nil {
-		return Event{Gap: Lost, Count: 1}
+		return Event{Gap: Lost, Count: 1, Terminal: m.Terminal}
 	}
-	return Event{Value: v, UnixMilli: m.Time, Index: m.Index}
+	return Event{Value: v, UnixMilli: m.Time, Index: m.Index, Terminal: m.Terminal}
 }
 
 var errWrongType = errors.New("the value is not of its type")
@@ -75,71 +77,70 @@ func parseValue(kind, text []byte) (value.Value, error) {
 // scanSignal reads a signal that is written exactly as our feed writes it, several times faster
 // than parseMessage, which is there for all that it declines. id points into text.
 func scanSignal(text []byte, event *Event) (id []byte, ok bool) {
-	if text, ok = cut(text, `{"op":"signal","id":"`); !ok {
+	s := scanner{rest: text}
+	s.expect(`{"op":"signal","id":"`)
+	id = s.digits()
+	s.expect(`","seq":`)
+	s.number()
+	if s.startsWith(`,"idx":`) {
+		s.expect(`,"idx":`)
+		event.Index = s.number()
+	}
+	s.expect(`,"t":`)
+	event.UnixMilli = s.number()
+	s.expect(`,"type":"`)
+	kind, valueText, found := bytes.Cut(s.rest, []byte(`","value":`))
+	valueText, closed := bytes.CutSuffix(valueText, []byte("}"))
+	if !found || !closed {
 		return nil, false
 	}
-	n := countDigits(text)
-	id = text[:n]
-	if text, ok = cut(text[n:], `","seq":`); !ok {
-		return nil, false
-	}
-	if _, text, ok = scanInt(text); !ok {
-		return nil, false
-	}
-	if rest, indexed := cut(text, `,"idx":`); indexed {
-		if event.Index, text, ok = scanInt(rest); !ok {
-			return nil, false
+	if string(kind) == "int" {
+		digits := scanner{rest: valueText}
+		event.Value = value.Int(digits.number())
+		if digits.rest != nil && len(digits.rest) == 0 {
+			return id, true
 		}
 	}
-	if text, ok = cut(text, `,"t":`); !ok {
-		return nil, false
-	}
-	if event.UnixMilli, text, ok = scanInt(text); !ok {
-		return nil, false
-	}
-	event.Value, ok = scanValue(text)
-	return id, ok
+	v, err := parseValue(kind, valueText)
+	event.Value = v
+	return id, err == nil
 }
 
-// scanValue reads the type and the value that end a signal.
-func scanValue(text []byte) (value.Value, bool) {
-	if digits, ok := cut(text, `,"type":"int","value":`); ok {
-		if n, rest, ok := scanInt(digits); ok && string(rest) == "}" {
-			return value.Int(n), true
-		}
+// scanner reads text of a known form. After a mismatch, rest is nil.
+type scanner struct{ rest []byte }
+
+// startsWith is inlined with its constant prefix, which makes the comparison a few instructions.
+func (s *scanner) startsWith(prefix string) bool {
+	return len(s.rest) >= len(prefix) && string(s.rest[:len(prefix)]) == prefix
+}
+
+func (s *scanner) expect(prefix string) {
+	if s.startsWith(prefix) {
+		s.rest = s.rest[len(prefix):]
+	} else {
+		s.rest = nil
 	}
-	kind, ok := cut(text, `,"type":"`)
+}
+
+func (s *scanner) digits() []byte {
 	n := 0
-	for ok && n < len(kind) && kind[n] != '"' {
+	for n < len(s.rest) && s.rest[n]-'0' < 10 {
 		n++
 	}
-	if text, ok = cut(kind[n:], `","value":`); !ok || len(text) == 0 || text[len(text)-1] != '}' {
-		return value.Value{}, false
-	}
-	v, err := parseValue(kind[:n], text[:len(text)-1])
-	return v, err == nil
+	digits := s.rest[:n]
+	s.rest = s.rest[n:]
+	return digits
 }
 
-// scanInt reads up to 18 digits, which cannot overflow.
-func scanInt(text []byte) (number int64, rest []byte, ok bool) {
-	n := 0
+// number reads up to 18 digits, which cannot overflow.
+func (s *scanner) number() (number int64) {
+	text, n := s.rest, 0
 	for ; n < len(text) && text[n]-'0' < 10; n++ {
 		number = number*10 + int64(text[n]-'0')
 	}
-	return number, text[n:], n == 1 || (n > 1 && n <= 18 && text[0] != '0')
-}
-
-func countDigits(text []byte) (n int) {
-	for n < len(text) && text[n]-'0' < 10 {
-		n++
+	s.rest = text[n:]
+	if n == 0 || n > 18 || (n > 1 && text[0] == '0') {
+		s.rest = nil
 	}
-	return n
-}
-
-// cut is inlined with its constant prefix, which makes the comparison a few instructions.
-func cut(text []byte, prefix string) (rest []byte, ok bool) {
-	if len(text) < len(prefix) || string(text[:len(prefix)]) != prefix {
-		return nil, false
-	}
-	return text[len(prefix):], true
+	return number
 }

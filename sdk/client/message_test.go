@@ -76,3 +76,18 @@ func FuzzScanSignal(f *testing.F) {
 		}
 	})
 }
+
+func FuzzParsePacked(f *testing.F) {
+	f.Add([]byte("\x01\x01a\x05s/i/t\x00\x02\x07\x03\x10\x00\x00\x00\x00\x00\x00\x00\x01\x00\x02\x03\x01x\x01\x01"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		_, frame, err := parsePacked(data)
+		if err != nil {
+			return
+		}
+		events := frame.appendEvents(nil)
+		first, last := frame.indexRange()
+		if len(events) != frame.signals.Len() || events[0].Index != first || events[len(events)-1].Index != last {
+			t.Fatalf("the indices %d to %d do not fit %v", first, last, events)
+		}
+	})
+}

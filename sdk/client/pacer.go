@@ -25,7 +25,7 @@ const (
 	longFrames  = 3
 	frameMemory = 2000 // long frames are forgotten when none has ended for this long
 	restFactor  = 3    // at Reduce, a frame is followed by a rest of this many times its length
-	leastRest   = 100
+	minRest     = 100
 )
 
 // Pace says how much to render now, so that reading keeps up with all of the client's
@@ -38,7 +38,8 @@ func (c *Client) Pace() Pace {
 // Draw calls render if the pace allows a frame now, and reports whether it did. At [Reduce], frames
 // get at most a quarter of the time; at [Pause], none.
 func (c *Client) Draw(render func()) bool {
-	if _, mayDraw := c.pacer.judge(); !mayDraw {
+	_, mayDraw := c.pacer.judge()
+	if !mayDraw {
 		return false
 	}
 	start := now()
@@ -116,5 +117,5 @@ func (p *pacing) mayDraw(now float64) bool {
 	if p.pace != Reduce {
 		return p.pace == Normal
 	}
-	return !p.drawn || now-p.frameEnd >= max(restFactor*p.frameLength, leastRest)
+	return !p.drawn || now-p.frameEnd >= max(restFactor*p.frameLength, minRest)
 }

@@ -17,11 +17,12 @@ import (
 )
 
 const (
-	indexParameter = "LongPollingIdx"
-	indexHeader    = "X-Opencmw-Long-Polling-Idx"
-	lastHeader     = "X-Opencmw-Long-Polling-Last-Idx"
-	capacityHeader = "X-Sig-Long-Polling-Capacity"
-	epochHeader    = "X-Sig-Long-Polling-Epoch"
+	indexParameter  = "LongPollingIdx"
+	indexHeader     = "X-Opencmw-Long-Polling-Idx"
+	lastHeader      = "X-Opencmw-Long-Polling-Last-Idx"
+	capacityHeader  = "X-Sig-Long-Polling-Capacity"
+	epochHeader     = "X-Sig-Long-Polling-Epoch"
+	exactFromHeader = "X-Sig-Long-Polling-Exact-From"
 
 	// pollTimeout is well above the server's hold, after which it answers 504.
 	pollTimeout  = 2 * time.Minute
@@ -36,7 +37,7 @@ type poller struct {
 	end     context.CancelCauseFunc
 	path    string // up to the index
 	options SubscribeOptions
-	backoff backoff
+	retrier retrier
 
 	target   string // the index to ask for, or a word that the server resolves
 	skipping bool
@@ -64,6 +65,9 @@ func (c *Client) poll(life context.Context, end context.CancelCauseFunc, ref ter
 	if !ok {
 		refusal := a.refusal()
 		return nil, fault.New(refusal.Code, "cannot poll %s: %s", ref, refusal.Message)
+	}
+	if options.After == 0 {
+		p.position.epoch = a.number(epochHeader)
 	}
 	switch {
 	case options.After >= next:
@@ -93,6 +97,12 @@ func (p *poller) get(ctx context.Context, target string, timeout time.Duration) 
 	return p.client.request(ctx, http.MethodGet, p.path+target, nil)
 }
 
+// number returns the value of a header, or 0 if there is none.
+func (a answer) number(header string) int64 {
+	n, _ := strconv.ParseInt(a.header.Get(header), 10, 64)
+	return n
+}
+
 // redirect returns the index that a redirect names. Nothing else of it is followed, so a token goes to no other place.
 func (a answer) redirect() (index int64, ok bool) {
 	location, err := url.Parse(a.header.Get("Location"))
@@ -108,18 +118,20 @@ func (p *poller) next(caller context.Context) ([]Event, error) {
 	defer cancel(nil)
 	defer context.AfterFunc(p.life, func() { cancel(context.Cause(p.life)) })()
 	if p.options.SkipWhenHopeless && !p.skipping && p.read().Hopeless {
-		p.target, p.skipping = "Last", true
+		p.target = "Last"
+		p.skipping = true
 	}
 	for p.life.Err() == nil {
 		err := p.fetch(ctx)
 		switch {
 		case err == nil:
-			p.backoff.reset()
+			p.retrier.reset()
 			return p.events, nil
 		case isFinal(err):
 			p.end(err)
 		default:
-			if err := p.backoff.wait(ctx, err, p.client.onRetry); err != nil {
+			err = p.retrier.wait(ctx, err, p.client.onRetry)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -127,7 +139,7 @@ func (p *poller) next(caller context.Context) ([]Event, error) {
 	return nil, context.Cause(p.life)
 }
 
-// fetch polls until it has a message in events, or fails.
+// fetch polls until it has events, or fails.
 func (p *poller) fetch(ctx context.Context) error {
 	began := now()
 	for redirects := 0; redirects < maxRedirects; {
@@ -135,18 +147,25 @@ func (p *poller) fetch(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		switch index, redirected := a.redirect(); {
+		index, redirected := a.redirect()
+		switch {
 		case a.status == http.StatusOK:
 			return p.receive(a, began)
 		case redirected:
-			if redirects++; p.skipping {
-				index = max(index, p.position.next) // The newest may be the one that the consumer has.
+			redirects++
+			if p.skipping {
+				p.aim(max(index, p.position.next)) // The newest may be the one that the consumer has.
+				continue
 			}
 			p.aim(index)
+			p.enter(a.number(epochHeader))
+			if len(p.events) > 0 {
+				return nil
+			}
 		case a.status == http.StatusGatewayTimeout && a.header.Get(indexHeader) != "":
 			// The hold is over. Without the header it is a proxy's, which may come at once, again and again.
 			redirects = 0
-			p.backoff.reset()
+			p.retrier.reset()
 		case a.status == http.StatusBadRequest:
 			p.target = "Next" // The index is far ahead of a host that restarted with its clock set back.
 			fallthrough
@@ -157,6 +176,21 @@ func (p *poller) fetch(ctx context.Context) error {
 	return errors.New("the server keeps redirecting")
 }
 
+// enter puts a gap in events if a redirect shows a new run, so that a restart is reported before the
+// terminal's next signal.
+func (p *poller) enter(epoch int64) {
+	p.events = p.events[:0]
+	if epoch == 0 {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.events = p.position.enter(p.events, epoch)
+	if len(p.events) > 0 {
+		p.gauge = gauge{}
+	}
+}
+
 func (p *poller) receive(a answer, began float64) error {
 	m, err := parseMessage(a.body)
 	if err != nil {
@@ -165,25 +199,27 @@ func (p *poller) receive(a answer, began float64) error {
 	if m.Index <= 0 {
 		return fmt.Errorf("the server sent a message without an index: %.100q", a.body)
 	}
-	number := func(header string) int64 {
-		n, _ := strconv.ParseInt(a.header.Get(header), 10, 64) // 0 stands for unknown.
-		return n
-	}
+	place := polled{index: m.Index, epoch: a.number(epochHeader), dropped: m.Dropped, inexact: m.inexact(), exactFrom: a.number(exactFromHeader)}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.events = p.position.advance(p.events[:0], m.Index, number(epochHeader), m.Dropped, p.skipping)
+	p.events = p.position.advance(p.events[:0], place, p.skipping)
 	p.aim(p.position.next)
 	p.skipping = false
 	if len(p.events) > 0 && p.events[0].Gap == Restarted {
 		p.gauge = gauge{}
 	}
 	at, event := now(), m.signal()
-	event.Capacity = int(number(capacityHeader))
-	p.gauge.observe(arrival{mark{at, float64(m.Time), m.Index}, number(lastHeader), event.Capacity, at - began})
+	event.Capacity = int(a.number(capacityHeader))
+	p.gauge.observe(arrival{mark{at, float64(m.Time), m.Index}, a.number(lastHeader), event.Capacity, at - began})
 	event.Backlog = p.gauge.read(at).Backlog
 	p.events = append(p.events, event)
-	if !p.options.NoState && !p.learning && p.gauge.askState(at) {
-		p.learning = p.client.spawn(p.learnState) == nil
+	if p.options.NoState || p.learning {
+		return nil
+	}
+	due := p.gauge.askState(at)
+	if due {
+		err := p.client.spawn(p.learnState)
+		p.learning = err == nil
 	}
 	return nil
 }
@@ -193,10 +229,14 @@ type pollState struct{ First, Last, Next, Epoch int64 }
 
 func (p *poller) state() (state pollState, err error) {
 	a, err := p.get(p.life, "State", p.client.timeout)
-	if err == nil && (a.status != http.StatusOK || json.Unmarshal(a.body, &state) != nil) {
-		err = a.refusal()
+	if err != nil {
+		return state, err
 	}
-	return state, err
+	err = json.Unmarshal(a.body, &state)
+	if err != nil || a.status != http.StatusOK {
+		return state, a.refusal()
+	}
+	return state, nil
 }
 
 // learnState runs beside the polls, which must not wait for it. A failure leaves the estimate as it is.
@@ -204,7 +244,8 @@ func (p *poller) learnState() {
 	state, err := p.state()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.learning = false; err == nil && state.Epoch == p.position.epoch {
+	p.learning = false
+	if err == nil && state.Epoch == p.position.epoch {
 		p.gauge.learn(state.Last)
 	}
 }

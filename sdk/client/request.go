@@ -62,7 +62,9 @@ func (c *Client) unreachable(cause error) error {
 
 // refusal returns the error in an answer. One from a proxy or another program gets a code by its status.
 func (a answer) refusal() *fault.Error {
-	if refusal := new(fault.Error); json.Unmarshal(a.body, refusal) == nil && refusal.Code != "" && refusal.Message != "" {
+	refusal := new(fault.Error)
+	err := json.Unmarshal(a.body, refusal)
+	if err == nil && refusal.Code != "" && refusal.Message != "" {
 		return refusal
 	}
 	code := fault.Unavailable

@@ -28,8 +28,12 @@ type SubscribeOptions struct {
 	// After starts behind the signal with this [Event.Index].
 	After int64
 
+	// JSON has the feed send JSON text, in place of packed frames.
+	JSON bool
+
 	// QueueSignals and QueueBytes bound what waits for the consumer on the feed; the rest becomes an
-	// [Overflow] gap. The defaults are 262,144 signals and 16 MiB of values.
+	// [Overflow] gap. The defaults are 262,144 signals, of which a packed frame of small values counts
+	// as one, and 16 MiB of values.
 	QueueSignals, QueueBytes int
 
 	// SkipWhenHopeless lets a long poll jump to the newest signal, with a [Skipped] gap, when its
@@ -40,7 +44,7 @@ type SubscribeOptions struct {
 	NoState bool
 }
 
-func (o SubscribeOptions) check() error {
+func (o SubscribeOptions) check(ref terminal.Ref) error {
 	switch {
 	case o.MaxHz < 0 || math.IsNaN(o.MaxHz) || math.IsInf(o.MaxHz, 0):
 		return fault.New(fault.BadRequest, "the highest rate must be a number above 0, not %v", o.MaxHz)
@@ -48,11 +52,15 @@ func (o SubscribeOptions) check() error {
 		return fault.New(fault.BadRequest, "replay, after and the queue's limits must not be negative")
 	case o.Replay > 0 && o.After > 0:
 		return fault.New(fault.BadRequest, "replay and after both say where to start: give one")
+	case ref.IsPattern() && o.After > 0:
+		return fault.New(fault.BadRequest, "after is an index of one terminal, so the pattern %s takes only replay", ref)
+	case ref.IsPattern() && o.LongPoll:
+		return fault.New(fault.BadRequest, "long polling carries one terminal, so the pattern %s needs the feed", ref)
 	}
 	return nil
 }
 
-// Subscription is the stream of one terminal. It outlasts failures of the connection and restarts
+// Subscription is the stream of one terminal, or of those that fit a pattern. It outlasts failures of the connection and restarts
 // of the server, and says where they cost signals.
 type Subscription struct {
 	source source
@@ -71,15 +79,16 @@ type source interface {
 // Subscribe watches a terminal, the output unless ref.Dir says otherwise; an empty ref.Terminal is
 // the default one. It returns once the server has confirmed or refused, and does not wait for a
 // server that is down. ctx bounds only this call.
+//
+// Over the feed, each part of ref may be "*", and an empty ref.Terminal then is too. That watches all
+// matching terminals that the token may see, now or later, and names them in [Event.Terminal].
 func (c *Client) Subscribe(ctx context.Context, ref terminal.Ref, options SubscribeOptions) (*Subscription, error) {
-	ref.Terminal, ref.Dir = cmp.Or(ref.Terminal, terminal.Default), cmp.Or(ref.Dir, terminal.Out)
-	if _, err := terminal.Parse(ref.String()); err != nil {
-		return nil, fault.New(fault.BadRequest, "%v", err)
+	ref, err := complete(ref)
+	if err != nil {
+		return nil, err
 	}
-	if !ref.Dir.Valid() {
-		return nil, fault.New(fault.BadRequest, `the direction %.64q is neither "in" nor "out"`, ref.Dir)
-	}
-	if err := options.check(); err != nil {
+	err = options.check(ref)
+	if err != nil {
 		return nil, err
 	}
 	life, end := context.WithCancelCause(c.life)
@@ -89,7 +98,8 @@ func (c *Client) Subscribe(ctx context.Context, ref terminal.Ref, options Subscr
 		open = c.poll
 	}
 	source, err := open(life, end, ref, options)
-	if !stopWatching() {
+	inTime := stopWatching()
+	if !inTime {
 		err = context.Cause(ctx)
 	}
 	if err != nil {
@@ -100,7 +110,27 @@ func (c *Client) Subscribe(ctx context.Context, ref terminal.Ref, options Subscr
 	return &Subscription{source: source, end: end}, nil
 }
 
-// Next waits for events, and returns all that have arrived, in order. The slice is good until the
+// complete fills in what ref leaves out, and checks it.
+func complete(ref terminal.Ref) (terminal.Ref, error) {
+	ref.Dir = cmp.Or(ref.Dir, terminal.Out)
+	if !ref.Dir.Valid() {
+		return ref, fault.New(fault.BadRequest, `the direction %.64q is neither "in" nor "out"`, ref.Dir)
+	}
+	var err error
+	if ref.IsPattern() {
+		ref.Terminal = cmp.Or(ref.Terminal, "*")
+		_, err = terminal.ParsePatterns([]string{ref.String()})
+	} else {
+		ref.Terminal = cmp.Or(ref.Terminal, terminal.Default)
+		_, err = terminal.Parse(ref.String())
+	}
+	if err != nil {
+		return ref, fault.New(fault.BadRequest, "%v", err)
+	}
+	return ref, nil
+}
+
+// Next waits for events, and returns one or many, in order. The slice is good until the
 // next call; its values may be kept. An error is ctx's, after which Next may be called again, or
 // else the end: [ErrClosed], or the server's refusal to go on, as for a revoked token.
 func (s *Subscription) Next(ctx context.Context) ([]Event, error) {
@@ -121,7 +151,8 @@ func (s *Subscription) All(ctx context.Context) iter.Seq2[Event, error] {
 				return
 			}
 			for i := range events {
-				if !yield(events[i], nil) {
+				more := yield(events[i], nil)
+				if !more {
 					s.unread = events[i+1:]
 					return
 				}

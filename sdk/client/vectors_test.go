@@ -2,10 +2,12 @@ package client
 
 import (
 	"cmp"
+	"encoding/hex"
 	"encoding/json"
 	"math"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -99,60 +101,119 @@ func TestPacerVectors(t *testing.T) {
 }
 
 type vectorGap struct {
-	Kind  string
-	Count uint64
+	Kind, Reason, Terminal string
+	Count                  uint64
+	Exact                  *bool
 }
 
 func (want vectorGap) is(e Event) bool {
-	return cmp.Or(want.Kind, "none") == e.Gap.String() && want.Count == e.Count
+	return want.Kind == e.Gap.String() && want.Count == e.Count && or(want.Exact, true) != e.Inexact &&
+		want.Reason == e.Reason.String() && want.Terminal == e.Terminal
 }
 
 func TestPollPositionVectors(t *testing.T) {
 	type vector struct {
 		After *int64
 		Steps []struct {
-			Idx, Epoch int64
-			Dropped    uint64
-			Skipping   bool
-			Gaps       []vectorGap
+			Idx, Epoch, ExactFrom int64
+			Dropped               uint64
+			Exact                 *bool
+			Skipping              bool
+			Gaps                  []vectorGap
 		}
 	}
 	eachVector(t, "poll_position", func(t *testing.T, c vector) {
 		p := pollPosition{next: or(c.After, -1) + 1}
 		for n, step := range c.Steps {
-			gaps := p.advance(nil, step.Idx, step.Epoch, step.Dropped, step.Skipping)
-			if !slices.EqualFunc(step.Gaps, gaps, vectorGap.is) || p.next != step.Idx+1 {
+			var gaps []Event
+			if step.Idx == 0 {
+				gaps = p.enter(nil, step.Epoch)
+			} else {
+				gaps = p.advance(nil, polled{step.Idx, step.Epoch, step.Dropped, !or(step.Exact, true), step.ExactFrom}, step.Skipping)
+			}
+			if !slices.EqualFunc(step.Gaps, gaps, vectorGap.is) || (step.Idx > 0 && p.next != step.Idx+1) {
 				t.Errorf("step %d: the gaps are %v, and next is %d", n, gaps, p.next)
 			}
 		}
 	})
 }
 
+type feedStep struct {
+	message
+	Gaps  []vectorGap
+	After int64
+	Seen  bool
+}
+
+func (step *feedStep) check(t *testing.T, n int, p position) {
+	t.Helper()
+	var gaps []Event
+	seen := false
+	if step.Op == "signal" {
+		seen = step.Index > 0 && step.Index <= p.has(step.Terminal)
+		p.pass(step.Terminal, step.Index)
+	} else {
+		gaps = p.advance(&step.message)
+	}
+	if !slices.EqualFunc(step.Gaps, gaps, vectorGap.is) || seen != step.Seen {
+		t.Errorf("step %d: the gaps are %+v, and seen is %v", n, gaps, seen)
+	}
+}
+
 func TestFeedPositionVectors(t *testing.T) {
 	type vector struct {
 		After int64
-		Steps []struct {
-			message
-			Gap   vectorGap
-			After int64
-		}
+		Steps []feedStep
 	}
 	eachVector(t, "feed_position", func(t *testing.T, c vector) {
-		p := feedPosition{after: c.After}
+		p := &feedPosition{after: c.After}
 		for n, step := range c.Steps {
-			step.Type, step.Value = "int", []byte("1")
-			event, ok := step.event()
-			switch {
-			case ok:
-				p.advance(&event)
-			case step.Op == "not_retained":
-				p.notRetained()
-			case p.subscribed():
-				event.Gap = Interrupted
+			step.check(t, n, p)
+			if p.after != step.After {
+				t.Errorf("step %d: after is %d", n, p.after)
 			}
-			if !step.Gap.is(event) || p.after != step.After {
-				t.Errorf("step %d: got %v, and after is %d", n, event, p.after)
-			}
+		}
+	})
+}
+
+func TestPatternPositionVectors(t *testing.T) {
+	type vector struct {
+		Filtered bool
+		Steps    []feedStep
+	}
+	eachVector(t, "pattern_position", func(t *testing.T, c vector) {
+		p := newPatternPosition(c.Filtered)
+		for n, step := range c.Steps {
+			step.check(t, n, p)
+		}
+	})
+}
+
+func TestPackedVectors(t *testing.T) {
+	type signal struct {
+		Idx, T     int64
+		Type, JSON string
+	}
+	type vector struct {
+		Hex, ID, Terminal string
+		Signals           []signal
+	}
+	eachVector(t, "packed", func(t *testing.T, c vector) {
+		data, _ := hex.DecodeString(strings.ReplaceAll(c.Hex, " ", ""))
+		id, frame, err := parsePacked(data)
+		if (err != nil) != (c.Signals == nil) {
+			t.Fatalf("the error is %v", err)
+		}
+		if err != nil {
+			return
+		}
+		var got []signal
+		for _, e := range frame.appendEvents(nil) {
+			got = append(got, signal{e.Index, e.UnixMilli, e.Value.Kind().String(), e.Value.String()})
+		}
+		first, last := frame.indexRange()
+		if string(id) != c.ID || frame.terminal != c.Terminal || !slices.Equal(got, c.Signals) || first != got[0].Idx || last != got[len(got)-1].Idx {
+			t.Errorf("got %+v for %q of %q, from %d to %d", got, id, frame.terminal, first, last)
 		}
 	})
 }

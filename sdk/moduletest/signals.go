@@ -69,11 +69,16 @@ func (w *Watcher) Next() (next client.Event) {
 }
 
 // Expect fails the test unless the values come next, in order and with no gap. Values are equal if
-// their kind and their JSON are.
+// their kind and their JSON are. It passes over inexact gaps, such as the one that a module's capsule
+// emits whenever it is rebuilt; [Watcher.Next] shows those.
 func (w *Watcher) Expect(values ...value.Value) {
 	w.t.Helper()
 	for i, want := range values {
-		switch got := w.Next(); {
+		got := w.Next()
+		for got.Inexact {
+			got = w.Next()
+		}
+		switch {
 		case got.Gap != client.NoGap:
 			w.t.Fatalf("%s, signal %d of %d: got a gap (%s, count %d), want %.200s", w.path, i+1, len(values), got.Gap, got.Count, want)
 		case got.Value.Kind() != want.Kind() || got.Value.String() != want.String():

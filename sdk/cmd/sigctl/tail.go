@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -34,8 +35,9 @@ func newTail(host *hostFlags) *cobra.Command {
 	command := &cobra.Command{
 		Use: "tail SERVICE/INSTANCE[/TERMINAL]...", Short: "Print signals as they happen",
 		Long: "Print signals as they happen: readable on a terminal, as JSON Lines in a pipe.\n\n" +
-			"SERVICE/INSTANCE stands for all outputs of the instance. tail reconnects by itself, and shows where signals are missing.",
-		Example: "  sigctl tail main/counter\n  sigctl tail plant/temperature --where 'input > 80' --max-hz 2\n  sigctl tail main/counter -n 100 > counts.jsonl",
+			"SERVICE/INSTANCE stands for all outputs of the instance. A * stands for any name, also one that is created later.\n" +
+			"tail reconnects by itself, and shows where signals are missing.",
+		Example: "  sigctl tail main/counter\n  sigctl tail 'cold/*'\n  sigctl tail plant/temperature --where 'input > 80' --max-hz 2\n  sigctl tail main/counter -n 100 > counts.jsonl",
 		Args:    needs("a SERVICE/INSTANCE[/TERMINAL]"), ValidArgsFunction: host.complete(terminalPaths(&t.dir)), RunE: host.run(t.run),
 	}
 	flags := command.Flags()
@@ -53,11 +55,13 @@ func newTail(host *hostFlags) *cobra.Command {
 }
 
 func (t *tail) run(ctx context.Context, c *client.Client, paths []string) error {
-	if t.options.LongPoll = t.transport == "poll"; t.options.SkipWhenHopeless && !t.options.LongPoll {
+	t.options.LongPoll = t.transport == "poll"
+	if t.options.SkipWhenHopeless && !t.options.LongPoll {
 		return usageError("--skip needs --transport poll; on the feed, --max-hz thins the signals")
 	}
 	for _, path := range paths {
-		if err := t.watchPath(ctx, c, path); err != nil {
+		err := t.watchPath(ctx, c, path)
+		if err != nil {
 			return err
 		}
 	}
@@ -70,26 +74,20 @@ func (t *tail) run(ctx context.Context, c *client.Client, paths []string) error 
 		if isTerminal(os.Stderr) {
 			fmt.Fprintln(os.Stderr, "watching", shortPath(w.ref))
 		}
-		group.Go(func() error {
-			for lines := out.linesFor(w.ref); ; {
-				events, err := w.subscription.Next(ctx)
-				if err == nil {
-					err = out.print(events, lines)
-				}
-				if err != nil {
-					return err
-				}
-			}
-		})
+		group.Go(func() error { return out.follow(ctx, w) })
 	}
-	if err := group.Wait(); !errors.Is(err, errCounted) {
-		return err
+	err := group.Wait()
+	if errors.Is(err, errCounted) {
+		return nil
 	}
-	return nil
+	return err
 }
 
 // watchPath subscribes to a terminal, or to those of an instance that the token covers.
 func (t *tail) watchPath(ctx context.Context, c *client.Client, path string) error {
+	if strings.Contains(path, "*") {
+		return t.watchPattern(ctx, c, path)
+	}
 	ref, err := parsePath(path, t.dir)
 	if err != nil {
 		return err
@@ -98,16 +96,21 @@ func (t *tail) watchPath(ctx context.Context, c *client.Client, path string) err
 		return t.watch(ctx, c, ref)
 	}
 	names, err := terminalsOf(ctx, c.Manage(), ref)
-	if err != nil {
+	if errors.Is(err, fault.NotFound) {
 		// Without the management API, as behind a proxy, the default terminal is all that can be meant.
-		if ref.Terminal = terminal.Default; errors.Is(err, fault.NotFound) && t.watch(ctx, c, ref) == nil {
+		ref.Terminal = terminal.Default
+		refusal := t.watch(ctx, c, ref)
+		if refusal == nil {
 			return nil
 		}
+	}
+	if err != nil {
 		return err
 	}
 	var refusals []error
 	for _, ref.Terminal = range names {
-		if err := t.watch(ctx, c, ref); errors.Is(err, fault.Forbidden) {
+		err := t.watch(ctx, c, ref)
+		if errors.Is(err, fault.Forbidden) {
 			refusals = append(refusals, err)
 		} else if err != nil {
 			return err
@@ -120,6 +123,18 @@ func (t *tail) watchPath(ctx context.Context, c *client.Client, path string) err
 		fmt.Fprintln(os.Stderr, "sigctl:", printable(refusal.Error()))
 	}
 	return nil
+}
+
+// watchPattern takes a terminal that is left out as *.
+func (t *tail) watchPattern(ctx context.Context, c *client.Client, path string) error {
+	if strings.Count(path, "/") == 1 {
+		path += "/*"
+	}
+	patterns, err := terminal.ParsePatterns([]string{path})
+	if err != nil {
+		return usageError("%v", err)
+	}
+	return t.watch(ctx, c, patterns[0].With(t.dir))
 }
 
 func (t *tail) watch(ctx context.Context, c *client.Client, ref terminal.Ref) error {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -10,31 +11,33 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/sighost/sighost/sdk/client"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/envelope"
 )
 
 const writeSize = 64 << 10
 
 var errCounted = errors.New("enough signals have been printed")
 
-// lineFormat appends the line for one event of one terminal, or nothing.
-type lineFormat func(dst []byte, event *client.Event) []byte
+// lineFormat appends the line for an event of the terminal SERVICE/INSTANCE/TERMINAL, or nothing.
+type lineFormat func(dst []byte, name string, event *client.Event) []byte
 
-// printer writes whole lines, many at a time, for the goroutines of all terminals.
+// printer writes whole lines, many at a time, for the goroutines of all subscriptions.
 type printer struct {
-	linesFor func(terminal.Ref) lineFormat
-	out      io.Writer
+	out io.Writer
 
-	mu     sync.Mutex
-	left   uint64
-	buffer []byte
+	mu         sync.Mutex
+	appendLine lineFormat
+	left       uint64
+	buffer     []byte
 }
 
 func (t *tail) newPrinter() *printer {
-	p := &printer{out: os.Stdout, left: cmp.Or(t.count, math.MaxUint64), linesFor: jsonLines}
+	p := &printer{out: os.Stdout, left: cmp.Or(t.count, math.MaxUint64), appendLine: jsonLines()}
 	onTerminal := isTerminal(os.Stdout)
 	switch {
 	case t.format == "text", t.format == "auto" && onTerminal:
@@ -42,12 +45,10 @@ func (t *tail) newPrinter() *printer {
 		for _, w := range t.watches {
 			width = max(width, len(shortPath(w.ref)))
 		}
-		p.linesFor = func(ref terminal.Ref) lineFormat {
-			return textLines(fmt.Sprintf("  %-*s  ", width, shortPath(ref)), t.options.Replay > 0 || t.options.After > 0)
-		}
+		p.appendLine = textLines(width, t.options.Replay > 0 || t.options.After > 0)
 		onTerminal = true // People read it, if perhaps through a pager.
 	case t.format == "values":
-		p.linesFor = valueLines
+		p.appendLine = valueLine
 	}
 	if onTerminal {
 		p.out = printableWriter{os.Stdout}
@@ -55,19 +56,39 @@ func (t *tail) newPrinter() *printer {
 	return p
 }
 
-func (p *printer) print(events []client.Event, appendLine lineFormat) error {
+// follow prints a subscription's events until it ends, or enough are printed.
+func (p *printer) follow(ctx context.Context, w watch) error {
+	name := w.ref.String()
+	for {
+		events, err := w.subscription.Next(ctx)
+		if err != nil {
+			return err
+		}
+		err = p.print(events, name)
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// print uses the name for events that have no terminal of their own.
+func (p *printer) print(events []client.Event, name string) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for i := 0; i < len(events) && p.left > 0; i++ {
-		if p.buffer = appendLine(p.buffer, &events[i]); events[i].Gap == client.NoGap {
+		event := &events[i]
+		p.buffer = p.appendLine(p.buffer, cmp.Or(event.Terminal, name), event)
+		if event.Gap == client.NoGap {
 			p.left--
 		}
-		if len(p.buffer) >= writeSize || i == len(events)-1 || p.left == 0 {
-			if _, err := p.out.Write(p.buffer); err != nil {
-				return err
-			}
-			p.buffer = p.buffer[:0]
+		if len(p.buffer) < writeSize && i < len(events)-1 && p.left > 0 {
+			continue
 		}
+		_, err := p.out.Write(p.buffer)
+		if err != nil {
+			return err
+		}
+		p.buffer = p.buffer[:0]
 	}
 	if p.left == 0 {
 		return errCounted
@@ -87,26 +108,18 @@ func (w printableWriter) Write(lines []byte) (int, error) {
 	return len(lines), err
 }
 
-func jsonLines(ref terminal.Ref) lineFormat {
-	start := `{"terminal":"` + ref.String() + `"`
-	var timeField []byte
-	var timeOfField int64
-	return func(dst []byte, event *client.Event) []byte {
-		dst = append(dst, start...)
+func jsonLines() lineFormat {
+	var fields envelope.Encoder
+	return func(dst []byte, name string, event *client.Event) []byte {
+		dst = append(dst, `{"terminal":`...)
+		dst = value.String(name).AppendJSON(dst)
 		if event.Gap != client.NoGap {
-			if dst = fmt.Appendf(dst, `,"gap":"%v"`, event.Gap); event.Count > 0 {
-				dst = fmt.Appendf(dst, `,"count":%d`, event.Count)
-			}
-			return append(dst, "}\n"...)
+			return append(appendGapFields(dst, event), "}\n"...)
 		}
 		if event.Index > 0 {
 			dst = strconv.AppendInt(append(dst, `,"idx":`...), event.Index, 10)
 		}
-		if timeField == nil || event.UnixMilli != timeOfField {
-			timeField, timeOfField = strconv.AppendInt(append(timeField[:0], `,"t":`...), event.UnixMilli, 10), event.UnixMilli
-		}
-		dst = append(append(append(dst, timeField...), `,"type":"`...), event.Value.Kind().String()...)
-		dst = event.Value.AppendJSON(append(dst, `","value":`...))
+		dst = fields.Append(append(dst, ','), event.UnixMilli*int64(time.Millisecond), event.Value)
 		if event.Capacity > 0 {
 			dst = fmt.Appendf(dst, `,"backlog":%d,"capacity":%d`, event.Backlog, event.Capacity)
 		}
@@ -114,31 +127,47 @@ func jsonLines(ref terminal.Ref) lineFormat {
 	}
 }
 
-// valueLines keeps the output fit for `sigctl send --file`, and so tells of gaps on stderr.
-func valueLines(ref terminal.Ref) lineFormat {
-	return func(dst []byte, event *client.Event) []byte {
-		if event.Gap != client.NoGap {
-			fmt.Fprintf(os.Stderr, "sigctl: %s: %s\n", shortPath(ref), describeGap(event))
-			return dst
-		}
-		return append(event.Value.AppendJSON(dst), '\n')
+func appendGapFields(dst []byte, gap *client.Event) []byte {
+	dst = fmt.Appendf(dst, `,"gap":"%v"`, gap.Gap)
+	if gap.Count > 0 {
+		dst = fmt.Appendf(dst, `,"count":%d`, gap.Count)
 	}
+	if gap.Inexact {
+		dst = append(dst, `,"exact":false`...)
+	}
+	return dst
 }
 
-func textLines(label string, withIndex bool) lineFormat {
+// valueLine keeps the output fit for `sigctl send --file`, and so tells of gaps on stderr.
+func valueLine(dst []byte, name string, event *client.Event) []byte {
+	if event.Gap != client.NoGap {
+		fmt.Fprintf(os.Stderr, "sigctl: %s: %s\n", printable(shortName(name)), describeGap(event))
+		return dst
+	}
+	return append(event.Value.AppendJSON(dst), '\n')
+}
+
+func shortName(name string) string { return strings.TrimSuffix(name, "/"+terminal.Default) }
+
+// textLines pads the names to a width, which grows with those that a pattern brings.
+func textLines(width int, withIndex bool) lineFormat {
 	const clock, noClock = "15:04:05.000", "------------"
-	return func(dst []byte, event *client.Event) []byte {
+	return func(dst []byte, name string, event *client.Event) []byte {
+		name = shortName(name)
+		width = max(width, len(name))
 		if event.Gap != client.NoGap {
-			return append(dst, noClock+label+describeGap(event)+"\n"...)
+			return fmt.Appendf(dst, "%s  %-*s  %s\n", noClock, width, name, describeGap(event))
 		}
-		dst = append(event.Time().AppendFormat(dst, clock), label...)
+		dst = event.Time().AppendFormat(dst, clock)
+		dst = fmt.Appendf(dst, "  %-*s  ", width, name)
 		if withIndex && event.Index > 0 {
 			dst = fmt.Appendf(dst, "#%d  ", event.Index)
 		}
 		if event.Value.Kind() == value.KindBytes {
 			dst = append(dst, "bytes "...)
 		}
-		if dst = event.Value.AppendJSON(dst); event.Backlog > 0 {
+		dst = event.Value.AppendJSON(dst)
+		if event.Backlog > 0 {
 			dst = fmt.Appendf(dst, "  (backlog %d of %d)", event.Backlog, event.Capacity)
 		}
 		return append(dst, '\n')
@@ -147,6 +176,9 @@ func textLines(label string, withIndex bool) lineFormat {
 
 func describeGap(event *client.Event) string {
 	signals := plural(event.Count, "signal")
+	if event.Inexact {
+		signals = fmt.Sprintf("an unknown number of signals (perhaps %d)", event.Count)
+	}
 	switch event.Gap {
 	case client.Overflow:
 		return signals + " lost: the output is too slow"
@@ -157,6 +189,11 @@ func describeGap(event *client.Event) string {
 	case client.Restarted:
 		return "the source restarted; signals may be missing"
 	default:
-		return signals + " lost"
+		return signals + " lost" + reasonWords[event.Reason]
 	}
+}
+
+var reasonWords = map[client.Reason]string{
+	client.TooLarge:  ": larger than signal_feed.max_value_bytes",
+	client.TooCostly: ": the condition takes too much work",
 }

@@ -19,6 +19,10 @@ test('bad arguments are refused at once, by name', () => {
     ['a/b', { onSignal, after: 1.5 }, /after must be/],
     ['a/b', { onSignal, replay: 1, after: 1 }, /not both/],
     ['a/b', { onSignal, maxHz: NaN }, /maxHz must be/],
+    ['a/b', { onSignal, format: 'cbor' }, /format must be/],
+    ['a/*', { onSignal, after: 1 }, /only replay/],
+    ['a/*', { onSignal }, /needs the feed/],
+    ['a/b*', { onSignal }, /not SERVICE\/INSTANCE/],
     ['a/b', { onSignal, where: 'input > 1' }, /need the feed/],
   ]) {
     assert.throws(() => client.subscribe(path, options), message);
@@ -53,4 +57,8 @@ test('broken JSON is an error also where it holds a big int', () => {
   for (const text of ['[9007199254740993', '{9007199254740993:1}', '[09007199254740993]', '"a 9007199254740993']) {
     assert.throws(() => parse(text), SyntaxError, text);
   }
+});
+
+test('a field named toJSON is data, and -0 keeps its sign', () => {
+  assert.equal(stringify({ toJSON: 'x', l: [9007199254740993n, -0], d: new Date(0) }), '{"toJSON":"x","l":[9007199254740993,-0.0],"d":"1970-01-01T00:00:00.000Z"}');
 });

@@ -2,8 +2,10 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { Gauge } from '../src/gauge.js';
-import { parse, stringify, valueOf } from '../src/json.js';
+import { parse, stringify, valueOf, valueText } from '../src/json.js';
 import { Pacer } from '../src/pacer.js';
+import { PackedFrame } from '../src/packed.js';
+import { PatternPosition } from '../src/pattern.js';
 import { FeedPosition, PollPosition } from '../src/position.js';
 
 function each(file, check) {
@@ -48,18 +50,55 @@ each('pacer', ({ steps }) => {
 
 each('poll_position', ({ after, steps }) => {
   const position = new PollPosition(after);
-  for (const { idx, epoch, dropped = 0, skipping = false, gaps } of steps) {
-    assert.deepEqual(position.advance({ idx, epoch, dropped }, skipping), gaps);
+  for (const { idx, epoch, dropped = 0, exact, exactFrom, skipping = false, gaps } of steps) {
+    if (idx === undefined) {
+      assert.deepEqual(position.enter(epoch), gaps);
+      continue;
+    }
+    assert.deepEqual(position.advance({ idx, epoch, dropped, exact, exactFrom }, skipping), gaps);
     assert.equal(position.next, idx + 1);
   }
 });
 
+function checkFeedStep(position, step) {
+  if (step.op === 'signal') assert.equal(position.accept(step), !step.seen, JSON.stringify(step));
+  else assert.deepEqual(position.advance(step), step.gaps ?? [], JSON.stringify(step));
+}
+
 each('feed_position', ({ after, steps }) => {
   const position = new FeedPosition(after);
   for (const step of steps) {
-    assert.deepEqual(position.advance(step), step.gap);
+    checkFeedStep(position, step);
     assert.equal(position.after ?? null, step.after);
   }
+});
+
+each('pattern_position', ({ filtered = false, steps }) => {
+  const position = new PatternPosition(filtered);
+  for (const step of steps) checkFeedStep(position, step);
+});
+
+function readFrame(hex) {
+  const frame = new PackedFrame(new Uint8Array(Buffer.from(hex.replaceAll(' ', ''), 'hex')).buffer);
+  const signals = [];
+  while (!frame.done) signals.push(frame.next(true));
+  return { id: frame.id, signals };
+}
+
+each('packed', ({ hex, id, terminal, signals }) => {
+  if (!signals) return assert.throws(() => readFrame(hex));
+  const got = readFrame(hex);
+  assert.equal(got.id, id);
+  assert.ok(got.signals.every((signal) => signal.terminal === terminal));
+  assert.deepEqual(got.signals.map(({ idx = 0, t, type, json }) => ({ idx, t, type, json })), signals);
+});
+
+test('packed values are exact', () => {
+  const list = '06 2a000000 02 000000000000f07f 02 0000000000000080 04 02 00ff 00 ffffffffffffffffff01 05 04000000 0161 0101';
+  const proto = '05 0c000000 09 5f5f70726f746f5f5f 0002';
+  const [first, second] = readFrame(`01 0161 00 00 00 ${list} ${proto}`).signals;
+  assert.deepEqual(first.value, [Infinity, -0, Uint8Array.of(0, 255), -(2n ** 63n), { a: true }]);
+  assert.deepEqual(Object.entries(second.value), [['__proto__', 1]]);
 });
 
 function countBigInts(value) {
@@ -71,5 +110,6 @@ each('messages', ({ text, want, json, bigInts }) => {
   const message = parse(text);
   assertFields(message, want, 0);
   assert.equal(stringify(valueOf(message)), json);
+  assert.ok(text.endsWith(`"value":${valueText(text)}}`));
   assert.equal(countBigInts(valueOf(message)), bigInts);
 });

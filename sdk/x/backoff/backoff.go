@@ -6,12 +6,17 @@ import (
 	"time"
 )
 
-// Wait returns a random time from the upper half of a ceiling, which starts at first and doubles with
-// each earlier retry, up to last.
-func Wait(first, last time.Duration, retries int) time.Duration {
+// Ceiling starts at first and doubles with each earlier retry, up to last.
+func Ceiling(first, last time.Duration, retries int) time.Duration {
 	ceiling := first
 	for ; retries > 0 && ceiling < last; retries-- {
 		ceiling = min(2*ceiling, last)
 	}
-	return ceiling/2 + rand.N(ceiling/2)
+	return ceiling
+}
+
+// Wait returns a random time from the upper half of the [Ceiling].
+func Wait(first, last time.Duration, retries int) time.Duration {
+	half := Ceiling(first, last, retries) / 2
+	return half + rand.N(half)
 }

@@ -32,6 +32,10 @@ type Dialed struct {
 	socket  io.ReadWriteCloser
 	control *io.PipeWriter // what the library reads
 	reads   atomic.Uint64
+
+	// The message whose last fragment has yet to come, if partialOp is not 0. Receive owns both.
+	partial   []byte
+	partialOp Opcode
 }
 
 // Dial opens a connection; ctx bounds only the handshake. If the server refuses, its answer comes
@@ -80,9 +84,9 @@ func (d *Dialed) Send(ctx context.Context, message []byte) error {
 	return d.conn.Write(ctx, websocket.MessageText, message)
 }
 
-// Receive passes each text message to handle, which must not keep it, and calls flush before it
+// Receive passes each text or binary message to handle, which must not keep it, and calls flush before it
 // waits for more. It returns why the connection ended, such as a [CloseError] or handle's error.
-func (d *Dialed) Receive(handle func(message []byte) error, flush func()) error {
+func (d *Dialed) Receive(handle func(op Opcode, message []byte) error, flush func()) error {
 	defer d.control.Close()
 	buffer, filled := make([]byte, minReadBuffer), 0
 	for {
@@ -105,7 +109,7 @@ func (d *Dialed) Receive(handle func(message []byte) error, flush func()) error 
 }
 
 // dispatch handles the whole frames in data, and returns what follows them.
-func (d *Dialed) dispatch(data []byte, handle func([]byte) error) (rest []byte, err error) {
+func (d *Dialed) dispatch(data []byte, handle func(Opcode, []byte) error) (rest []byte, err error) {
 	for err == nil {
 		h, complete := ParseHeader(data)
 		if !complete {
@@ -119,21 +123,48 @@ func (d *Dialed) dispatch(data []byte, handle func([]byte) error) (rest []byte, 
 			break
 		}
 		switch {
-		case !h.Final || h.Masked || h.Reserved:
-			err = errors.New("the server sent a fragmented, masked or compressed frame")
-		case h.Opcode == OpText:
-			err = handle(data[h.Size:end])
+		case h.Masked || h.Reserved:
+			err = errors.New("the server sent a masked or compressed frame")
+		case h.Final && d.partialOp == 0 && (h.Opcode == OpText || h.Opcode == OpBinary):
+			err = handle(h.Opcode, data[h.Size:end])
+		case h.Opcode <= OpBinary:
+			err = d.addFragment(h, data[h.Size:end], handle)
+		case !h.Final:
+			err = errors.New("the server sent a fragmented control frame")
 		case h.Opcode == OpPing || h.Opcode == OpPong:
 			_, _ = d.control.Write(data[:end]) // If the library has closed, so has the socket.
 		case h.Opcode == OpClose:
 			_, _ = d.control.Write(data[:end])
 			err = parseClose(data[h.Size:end])
 		default:
-			err = fmt.Errorf("the server sent a frame of type %d, not text", h.Opcode)
+			err = fmt.Errorf("the server sent a frame of the unknown type %d", h.Opcode)
 		}
 		data = data[end:]
 	}
 	return data, err
+}
+
+// addFragment handles a message once it is whole. A relay on the way may fragment any.
+func (d *Dialed) addFragment(h Header, payload []byte, handle func(Opcode, []byte) error) error {
+	first := h.Opcode != OpContinuation
+	switch {
+	case first != (d.partialOp == 0):
+		return errors.New("the server sent the fragments of a message out of order")
+	case len(d.partial)+len(payload) > maxMessageSize:
+		return fmt.Errorf("the server sent a message of over %d bytes", maxMessageSize)
+	case first:
+		d.partialOp = h.Opcode
+	}
+	d.partial = append(d.partial, payload...)
+	if !h.Final {
+		return nil
+	}
+	err := handle(d.partialOp, d.partial)
+	d.partialOp, d.partial = 0, d.partial[:0]
+	if cap(d.partial) > maxReadBuffer {
+		d.partial = nil
+	}
+	return err
 }
 
 func parseClose(payload []byte) CloseError {
@@ -144,23 +175,23 @@ func parseClose(payload []byte) CloseError {
 }
 
 // Watch blocks until ctx ends or the server seems dead: it pings a server that has been silent for
-// a whole period of patience, and gives it one more to send anything at all.
-func (d *Dialed) Watch(ctx context.Context, patience time.Duration) error {
+// a whole period, and gives it one more to send anything at all.
+func (d *Dialed) Watch(ctx context.Context, period time.Duration) error {
 	for {
 		before := d.reads.Load()
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
-		case <-time.After(patience):
+		case <-time.After(period):
 		}
 		if d.reads.Load() != before {
 			continue
 		}
-		pingCtx, cancel := context.WithTimeout(ctx, patience)
+		pingCtx, cancel := context.WithTimeout(ctx, period)
 		err := d.conn.Ping(pingCtx)
 		cancel()
 		if err != nil && ctx.Err() == nil && d.reads.Load() == before {
-			return fmt.Errorf("the server did not answer a ping within %v", patience)
+			return fmt.Errorf("the server did not answer a ping within %v", period)
 		}
 	}
 }

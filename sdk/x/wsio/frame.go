@@ -52,11 +52,13 @@ func ParseHeader(data []byte) (h Header, complete bool) {
 	}
 	switch h.Length {
 	case length16:
-		if h.Size = 4; len(data) >= h.Size {
+		h.Size = 4
+		if len(data) >= h.Size {
 			h.Length = uint64(binary.BigEndian.Uint16(data[2:]))
 		}
 	case length64:
-		if h.Size = 10; len(data) >= h.Size {
+		h.Size = 10
+		if len(data) >= h.Size {
 			h.Length = binary.BigEndian.Uint64(data[2:])
 		}
 	}

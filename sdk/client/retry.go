@@ -9,36 +9,37 @@ import (
 	"time"
 
 	"github.com/sighost/sighost/sdk/fault"
+	"github.com/sighost/sighost/sdk/x/backoff"
 )
 
 const (
-	shortestWait = 20 * time.Millisecond
+	minWait      = 20 * time.Millisecond
 	firstCeiling = 500 * time.Millisecond
 	lastCeiling  = 5 * time.Second
 )
 
-// backoff spaces attempts out, at random, so that clients which failed together do not return together.
+// retrier spaces attempts out, at random, so that clients which failed together do not return together.
 // Those who wait at the same time share one round.
-type backoff struct {
-	mu      sync.Mutex
-	ceiling time.Duration
-	until   time.Time
+type retrier struct {
+	mu     sync.Mutex
+	rounds int
+	until  time.Time
 }
 
 // wait blocks until the next attempt is due, or ctx ends.
-func (b *backoff) wait(ctx context.Context, cause error, onRetry func(error, time.Duration)) error {
+func (r *retrier) wait(ctx context.Context, cause error, onRetry func(error, time.Duration)) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	b.mu.Lock()
-	wait := time.Until(b.until)
+	r.mu.Lock()
+	wait := time.Until(r.until)
 	newRound := wait <= 0
 	if newRound {
-		b.ceiling = min(max(2*b.ceiling, firstCeiling), lastCeiling)
-		wait = shortestWait + rand.N(b.ceiling-shortestWait)
-		b.until = time.Now().Add(wait)
+		wait = minWait + rand.N(backoff.Ceiling(firstCeiling, lastCeiling, r.rounds)-minWait)
+		r.rounds++
+		r.until = time.Now().Add(wait)
 	}
-	b.mu.Unlock()
+	r.mu.Unlock()
 	if newRound && onRetry != nil {
 		onRetry(cause, wait)
 	}
@@ -50,10 +51,10 @@ func (b *backoff) wait(ctx context.Context, cause error, onRetry func(error, tim
 	}
 }
 
-func (b *backoff) reset() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.ceiling = 0
+func (r *retrier) reset() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.rounds = 0
 }
 
 // isFinal reports whether err is a refusal that trying again will not mend.
