@@ -139,7 +139,7 @@ func TestAClientThatIsCutOffGetsEachRetainedSignalOnce(t *testing.T) {
 	f := start(t, nil, "--set", "signal_feed.retain=main/echo/*")
 	cuts := make(chan error, 1000)
 	c := f.connect(f.unreliable(20_000), client.Options{OnRetry: func(cause error, _ time.Duration) { cuts <- cause }})
-	s := f.subscribe(c, echo, overFeed)
+	s := f.subscribe(c, echo, client.SubscribeOptions{JSON: true}) // Packed frames would not reach the cut.
 	f.emit(1)
 	f.want(s, "1")
 	stream := ledger{last: 1}
