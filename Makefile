@@ -15,7 +15,7 @@ GOLANGCI := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.
 NODE_BIN := integration/node_modules/.bin
 NODE_RED := integration/bench/nodered/node_modules/.package-lock.json
 
-.PHONY: build run install dist clean test test-binaries soak fuzz lint node-packages generate bench bench-binaries
+.PHONY: build run install dist clean test test-binaries soak fuzz lint node-packages generate doc-tables bench bench-binaries
 
 build:
 	$(BUILD) -o bin/ $(BINARIES)
@@ -80,8 +80,11 @@ node-packages: integration/node_modules/.package-lock.json integration/manage/ty
 %/node_modules/.package-lock.json: %/package-lock.json
 	cd $* && npm ci --no-audit --no-fund --omit=optional --ignore-scripts
 
-generate:
+generate: doc-tables
 	cd proto && $(BUF) generate
+
+doc-tables:
+	go test -count=1 ./integration/reference -update
 
 # BENCH holds the benchmark's flags: make bench BENCH='-only latency'
 bench: build bench-binaries $(if $(shell command -v npm),node-packages $(NODE_RED))

@@ -52,7 +52,33 @@ func Positive(s *setting) { s.positive = true }
 func OneOf(choices ...string) SettingOption { return func(s *setting) { s.choices = choices } }
 
 func (s setting) describe() *pb.Setting {
-	return &pb.Setting{Name: s.name, Description: s.description, Secret: s.secret, Path: s.path, Required: s.required}
+	d := &pb.Setting{Name: s.name, Description: s.description, Secret: s.secret, Path: s.path, Required: s.required}
+	d.Type, d.DefaultText = s.typeAndText()
+	if s.choices != nil {
+		d.Type = strings.Join(s.choices, " or ")
+	}
+	if s.secret {
+		d.DefaultText = ""
+	}
+	return d
+}
+
+// typeAndText returns the name of the setting's type, and its value as it would be given.
+func (s setting) typeAndText() (name, text string) {
+	switch target := s.target.(type) {
+	case *int:
+		return "int", strconv.Itoa(*target)
+	case *float64:
+		return "number", fmt.Sprint(*target)
+	case *time.Duration:
+		return "duration", target.String()
+	case *bool:
+		return "bool", strconv.FormatBool(*target)
+	case *[]string:
+		return "list", strings.Join(*target, ",")
+	default:
+		return "string", *s.target.(*string)
+	}
 }
 
 func (m *Module) configure(given map[string]string) error {
