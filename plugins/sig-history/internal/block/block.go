@@ -62,7 +62,10 @@ type Block struct {
 	columns int     // below root
 	whole   bool    // maps are not split into columns
 	slab    []int64 // see allocate
+
+	// Working memory.
 	entries []value.Entry
+	doubles []int64
 }
 
 // form is how a column holds its values.

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/sighost/sighost/plugins/sig-history/internal/codec"
@@ -41,22 +42,31 @@ type Field struct {
 	lastAt int64
 }
 
-func emptyField(path Path) Field { return Field{Path: path, Min: math.Inf(1), Max: math.Inf(-1)} }
-
-func (f *Field) add(number float64, at int) {
-	if number-number != 0 { // NaN or infinite.
-		return
+// sumUp takes doubles as their bits, and numbers them from 0. Queries by steps spend their time here.
+func sumUp(doubles []int64) Field {
+	low, high, sum := math.Inf(1), math.Inf(-1), 0.0
+	count, last := 0, 0
+	for i, double := range doubles {
+		number := fromBits(double)
+		if !isFinite(number) {
+			continue
+		}
+		count, last = count+1, i
+		sum += number
+		if number < low {
+			low = number
+		}
+		if number > high {
+			high = number
+		}
 	}
-	f.Count++
-	f.Sum += number
-	f.Last, f.lastAt = number, int64(at)
-	if number < f.Min {
-		f.Min = number
+	if count == 0 {
+		return Field{}
 	}
-	if number > f.Max {
-		f.Max = number
-	}
+	return Field{Count: int64(count), Min: low, Max: high, Sum: sum, Last: fromBits(doubles[last]), lastAt: int64(last)}
 }
+
+func isFinite(number float64) bool { return math.Abs(number) <= math.MaxFloat64 }
 
 // Totals sums up signals.
 type Totals struct {
@@ -81,40 +91,57 @@ func (t *Totals) mergeField(f Field) {
 	if f.Count == 0 {
 		return
 	}
-	f.lastAt += t.Count
-	at, found := slices.BinarySearchFunc(t.Fields, f.Path, func(f Field, path Path) int { return strings.Compare(string(f.Path), string(path)) })
+	at, found := t.find(f.Path)
 	switch {
 	case found:
-		known := &t.Fields[at]
-		known.Count += f.Count
-		known.Sum += f.Sum
-		known.Min, known.Max = min(known.Min, f.Min), max(known.Max, f.Max)
-		if f.lastAt > known.lastAt {
-			known.Last, known.lastAt = f.Last, f.lastAt
-		}
+		t.mergeAt(at, f)
 	case len(t.Fields) == MaxFields:
 		t.TooWide = true
 	default:
+		f.lastAt += t.Count
 		t.Fields = slices.Insert(t.Fields, at, f)
+	}
+}
+
+func (t *Totals) find(path Path) (at int, found bool) {
+	at = sort.Search(len(t.Fields), func(i int) bool { return t.Fields[i].Path >= path })
+	return at, at < len(t.Fields) && t.Fields[at].Path == path
+}
+
+func (t *Totals) mergeAt(at int, f Field) {
+	known := &t.Fields[at]
+	known.Count += f.Count
+	known.Sum += f.Sum
+	known.Min, known.Max = min(known.Min, f.Min), max(known.Max, f.Max)
+	if t.Count+f.lastAt > known.lastAt {
+		known.Last, known.lastAt = f.Last, t.Count+f.lastAt
 	}
 }
 
 // Add counts one signal.
 func (t *Totals) Add(v value.Value) {
-	t.addValue("", v, 0)
+	t.addValue(make([]byte, 0, 64), v, 0)
 	t.Count++
 }
 
-func (t *Totals) addValue(path Path, v value.Value, at int) {
-	if path == KeyPath {
+func (t *Totals) addValue(path []byte, v value.Value, at int) {
+	if Path(path) == KeyPath {
 		return
 	}
 	for name, field := range v.Fields() {
-		t.addValue(path.Child(name), field, at)
+		t.addValue(append(append(path, pathSeparator...), name...), field, at)
 	}
-	f := emptyField(path)
-	f.add(numberOf(v), at)
-	t.mergeField(f)
+	number := numberOf(v)
+	if !isFinite(number) {
+		return
+	}
+	f := Field{Count: 1, Min: number, Max: number, Sum: number, Last: number, lastAt: int64(at)}
+	if known, found := t.find(Path(path)); found {
+		t.mergeAt(known, f) // This way the path is not allocated.
+	} else {
+		f.Path = Path(path)
+		t.mergeField(f)
+	}
 }
 
 // numberOf returns NaN for what is no number.
@@ -135,52 +162,52 @@ func numberOf(v value.Value) float64 {
 
 // AddRows counts the rows of b from start to before end, as Add would, without building their values.
 func (t *Totals) AddRows(b *Block, start, end int) {
-	t.addChildren(&b.root, start, end)
+	t.addChildren(b, &b.root, start, end)
 	t.Count += int64(end - start)
 }
 
-func (t *Totals) addChildren(parent *column, start, end int) {
+func (t *Totals) addChildren(b *Block, parent *column, start, end int) {
 	for _, c := range parent.children {
 		switch {
 		case c.path == KeyPath:
 		case c.form == formMap:
-			t.addChildren(c, start, end)
+			t.addChildren(b, c, start, end)
 		default:
-			t.addNumbers(c, start, end)
+			t.addColumn(b, c, start, end)
 		}
 	}
 }
 
-func (t *Totals) addNumbers(c *column, start, end int) {
+func (t *Totals) addColumn(b *Block, c *column, start, end int) {
 	first := c.index(start)
 	numbers := c.numbers[first:max(first, c.index(end))]
-	f := emptyField(c.path)
+	b.doubles = slices.Grow(b.doubles[:0], len(numbers))
+	doubles := b.doubles[:len(numbers)]
 	switch c.form {
 	case formDouble:
-		for i, n := range numbers {
-			f.add(fromBits(n), i)
-		}
+		doubles = numbers
 	case formPacked:
-		parsed, number := int64(-1), 0.0
 		for i, index := range numbers {
-			if c.packed[index].Kind() == value.KindMap {
-				t.addValue(c.path, c.packed[index], c.row(first+i)-start)
-				continue
+			v := &c.packed[index]
+			if i > 0 && index == numbers[i-1] {
+				doubles[i] = doubles[i-1]
+			} else {
+				doubles[i] = toBits(numberOf(*v))
 			}
-			if index != parsed {
-				parsed, number = index, numberOf(c.packed[index])
+			if v.Kind() == value.KindMap {
+				t.addValue([]byte(c.path), *v, c.row(first+i)-start)
 			}
-			f.add(number, i)
 		}
 	default:
 		for i, n := range numbers {
-			f.add(float64(n), i)
+			doubles[i] = toBits(float64(n))
 		}
 	}
+	f := sumUp(doubles)
 	if f.Count > 0 {
-		f.lastAt = int64(c.row(first+int(f.lastAt)) - start)
+		f.Path, f.lastAt = c.path, int64(c.row(first+int(f.lastAt))-start)
+		t.mergeField(f)
 	}
-	t.mergeField(f)
 }
 
 // minSummarized is the number of rows for each key below which a summary costs more than it saves.

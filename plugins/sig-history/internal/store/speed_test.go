@@ -86,8 +86,12 @@ func BenchmarkSize(b *testing.B) {
 
 // fill records count signals, with a commit for each 65,536.
 func fill(b *bench, count int, interval int64, makeValue func(int) value.Value) {
+	values := make([]value.Value, 50_000)
+	for i := range values {
+		values[i] = makeValue(i)
+	}
 	for done := 0; done < count; done += 1 << 16 {
-		b.emit(readings, min(count-done, 1<<16), interval, func(i int) value.Value { return makeValue(done + i) })
+		b.emit(readings, min(count-done, 1<<16), interval, func(i int) value.Value { return values[(done+i)%len(values)] })
 		b.must(b.Commit())
 	}
 }
@@ -95,13 +99,8 @@ func fill(b *bench, count int, interval int64, makeValue func(int) value.Value) 
 func BenchmarkRecord(b *testing.B) {
 	for name, makeValue := range map[string]func(int) value.Value{"ints": number, "readings": newSensors(1).reading, "1000 keys": newSensors(1000).reading} {
 		b.Run(name, func(b *testing.B) {
-			values := make([]value.Value, 100_000)
-			for i := range values {
-				values[i] = makeValue(i)
-			}
 			s := start(b)
-			b.ResetTimer()
-			fill(s, b.N, 1, func(i int) value.Value { return values[i%len(values)] })
+			fill(s, b.N, 1, makeValue)
 			s.must(s.Close())
 			b.ReportMetric(float64(s.Size())/float64(b.N), "disk-B/op")
 		})

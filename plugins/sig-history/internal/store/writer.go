@@ -240,7 +240,7 @@ type editor struct {
 
 // edit runs work in a transaction. If that succeeds, the caller must settle the editor.
 func (s *Store) edit(work func(*editor)) (*editor, error) {
-	e := &editor{store: s, changed: map[*Series]*sealedState{}}
+	e := &editor{store: s, changed: map[*Series]*sealedState{}, cutter: cutter{times: emptySpan, indexOf: map[string]int32{}}}
 	err := s.db.write(func(tx *transaction) {
 		e.tx = tx
 		work(e)
