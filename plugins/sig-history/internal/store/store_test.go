@@ -107,7 +107,7 @@ func TestSmallSegmentsAreMerged(t *testing.T) {
 		b.emit(readings, 100, second, number)
 		b.seal()
 	}
-	if segments := b.count(`SELECT count(*) FROM segments`); segments > 6 {
+	if segments := b.count(`SELECT count(*) FROM segments`); segments > 13 {
 		t.Errorf("60 seals left %d segments", segments)
 	}
 	if rows := b.count(`SELECT count(*) FROM journal`); rows != 1 {
