@@ -21,7 +21,6 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/sighost/sighost/host/internal/project"
 	"github.com/sighost/sighost/host/internal/supervisor"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/manage"
@@ -40,18 +39,6 @@ func New(config Config) *Host {
 		config.Log = hclog.NewNullLogger()
 	}
 	return &Host{config: config}
-}
-
-// Check reports what is wrong with the modules, or else every problem of the project, each on a line.
-// It opens no port, starts nothing and writes nothing.
-func (h *Host) Check(ctx context.Context) error {
-	modules, err := launchModules(ctx, h.config, supervisor.Trial)
-	if err != nil {
-		return inConfigWords(err)
-	}
-	defer modules.Close()
-	_, err = project.Check(h.config.Project, h.config.projectOptions(modules.Types()))
-	return inConfigWords(err)
 }
 
 // launchModules runs the modules only to learn their capsule types. Close the plan.

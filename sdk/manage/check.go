@@ -12,7 +12,7 @@ import (
 var CheckService = declare(Operation{
 	Name: "checkService", Method: http.MethodPost, Path: "/services/{service}/check", Role: access.Admin,
 	Summary: "List a document's problems, or else what applying it would change, and save nothing",
-	Body:    reflect.TypeFor[ServiceFile](), Answer: reflect.TypeFor[Checked](),
+	Body:    reflect.TypeFor[ServiceFile](), Answer: reflect.TypeFor[Checked](), ChangesNothing: true,
 })
 
 // Checked answers a check. It has changes only if it has no problems.

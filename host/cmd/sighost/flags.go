@@ -15,7 +15,7 @@ type flags struct {
 	choices
 	modules, extraModules, settings, params []string
 	configFile, describe                    string
-	check, version                          bool
+	check, test, version                    bool
 }
 
 // choices are what both flags and a --config file can say.
@@ -71,6 +71,7 @@ func parseOver(d choices, args []string) (*flags, error) {
 	set.StringVar(&f.ParamsFile, "params", d.ParamsFile, "override the project's parameters with those of a YAML `FILE`")
 	set.StringArrayVar(&f.params, "param", nil, "override one parameter, `KEY=VALUE`; repeatable")
 	set.BoolVar(&f.check, "check", false, "report every problem of the project, and exit")
+	set.BoolVar(&f.test, "test", false, "run the project's tests on a virtual clock, and exit")
 	set.BoolVar(&f.NoAutoStart, "no-auto-start", d.NoAutoStart, "load the project but start no service")
 
 	set.StringSliceVar(&f.modules, "modules", nil, "register exactly `A,B,C`, in this order, in place of the defaults")

@@ -58,10 +58,14 @@ func run(ctx context.Context, args []string, caught signals) error {
 	config.Log = log
 	config.Reload = func() (host.Config, error) { return readAgain(args) }
 
-	if f.check {
+	switch {
+	case f.test:
+		return inFlagWords(host.New(config).Test(ctx, os.Stdout))
+	case f.check:
 		return check(ctx, config)
+	default:
+		return serve(ctx, config, caught)
 	}
-	return serve(ctx, config, caught)
 }
 
 func readAgain(args []string) (host.Config, error) {
@@ -76,10 +80,11 @@ func readAgain(args []string) (host.Config, error) {
 func inFlagWords(err error) error { return errors.Unwrap(err) }
 
 func check(ctx context.Context, config host.Config) error {
-	if err := host.New(config).Check(ctx); err != nil {
+	found, err := host.New(config).Survey(ctx)
+	if err != nil {
 		return inFlagWords(err)
 	}
-	fmt.Printf("%s: no problems\n", config.Project)
+	fmt.Printf("%s: no problems; %s\n", config.Project, found)
 	return nil
 }
 

@@ -110,13 +110,17 @@ func (l *Loaded) rebuilt(files map[place]*file, scope plan.Scope, params plan.Pa
 	return next
 }
 
-// PlanWith returns the plan that a service has if the entries of overrides replace the parameters.
-// The problems of overrides go to r, and those that they cause in the service are the error.
-func (l *Loaded) PlanWith(name string, overrides *document.Node, r *document.Report) (*Plan, error) {
-	if l.services[name] == nil || overrides == nil {
+// PlanWith returns the plan that a service has if the entries of each object, unless it is nil, replace
+// the parameters in turn. The objects' problems go to r, and those that they cause in the service are the error.
+func (l *Loaded) PlanWith(name string, overrides []*document.Node, r *document.Report) (*Plan, error) {
+	params := l.params
+	for _, object := range overrides {
+		params = params.Overridden(object, r)
+	}
+	if l.services[name] == nil || maps.Equal(params, l.params) {
 		return l.Plan(name)
 	}
-	return l.replanned(l.services[name], l.params.Overridden(overrides, r), new(passedChecks).check)
+	return l.replanned(l.services[name], params, new(passedChecks).check)
 }
 
 func (l *Loaded) replanned(s *service, params plan.Params, check checker) (*Plan, error) {

@@ -130,4 +130,3 @@ func (p *Project) claim() {
 		p.disk.sweep()
 	}
 }
-

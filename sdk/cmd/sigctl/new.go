@@ -41,10 +41,12 @@ func newNew() *cobra.Command {
 	module.Flags().StringVar(&source, "source", "", "the checkout of sighost, a `DIR`")
 	_ = module.MarkFlagDirname("source")
 	command := &cobra.Command{
-		Use: "new", Short: "Start a module of your own", Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error { return usageError("say what to make: sigctl new module NAME") },
+		Use: "new", Short: "Start a project or a module of your own", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return usageError("say what to make: sigctl new project DIR, or sigctl new module NAME")
+		},
 	}
-	command.AddCommand(module)
+	command.AddCommand(newProjectCommand(), module)
 	return command
 }
 

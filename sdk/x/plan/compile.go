@@ -31,6 +31,8 @@ type Compiler struct {
 	*document.Report
 	// spelled holds the numbers and bools that were taken as the strings that they spell.
 	spelled map[*document.Node]bool
+	// standIns are the types of a converted service's instances, by the instance's name.
+	standIns map[string]capsule.Type
 }
 
 // NewCompiler returns a compiler for the file of that name.
@@ -48,7 +50,7 @@ func IsOneFile(root *document.Node) bool { return root.Get("capsules") != nil }
 
 // Service compiles a service. The released form lists configurations, which are compiled before.
 func (c *Compiler) Service(name string, root *document.Node, configurations Configurations) *Plan {
-	p := &Plan{Name: name}
+	p := &Plan{Name: name, Params: c.Params}
 	if !c.IsObject(root, "auto_start", "execution", "capsules", "keep_state", "description") {
 		return p
 	}
@@ -98,6 +100,9 @@ func (c *Compiler) typeOf(entry *document.Node) Instance {
 		return Instance{}
 	}
 	t, known := c.Types[name]
+	if c.standIns != nil {
+		t, known = c.standIns[entry.Key]
+	}
 	if !known && c.Pending == "" {
 		c.At(field, "no capsule type %.64q; %s", name, typeHint{name, c.Types})
 	}

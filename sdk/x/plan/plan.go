@@ -24,6 +24,8 @@ type Plan struct {
 	// Instances and Links are in the file's order.
 	Instances []Instance
 	Links     []terminal.Link
+	// Params is the map of parameters that it was compiled with.
+	Params value.Value
 	// Waiting says that it uses a capsule type which a module that is not up yet may provide.
 	Waiting bool
 	// unfit is why it cannot run.
