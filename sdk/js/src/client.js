@@ -1,10 +1,12 @@
 import { Feed } from './feed.js';
+import { readCSV, readHistory } from './history.js';
 import { Endpoint } from './http.js';
 import { Manage } from './manage.js';
 import { Pacer } from './pacer.js';
 import { Poller } from './poll.js';
 import { Subscription } from './subscription.js';
 
+/** @import { CSVOptions, HistoryList, HistoryOptions } from './history.js' */
 /** @import { WebSocketClass } from './socket.js' */
 /** @import { SubscribeOptions } from './subscription.js' */
 
@@ -56,6 +58,34 @@ export class Client {
     this.#subscriptions.add(subscription);
     subscription.ended.addEventListener('abort', () => this.#subscriptions.delete(subscription));
     return subscription;
+  }
+
+  /**
+   * Asks the module history for what an output has emitted.
+   * @param {string} path SERVICE/INSTANCE[/TERMINAL]
+   * @param {HistoryOptions} [options]
+   */
+  history(path, options = {}) {
+    return readHistory(this.#endpoint, path, options);
+  }
+
+  /**
+   * Gives the same as a table for a spreadsheet.
+   * @param {string} path SERVICE/INSTANCE[/TERMINAL]
+   * @param {CSVOptions} [options]
+   */
+  historyCSV(path, options = {}) {
+    return readCSV(this.#endpoint, path, options);
+  }
+
+  /**
+   * Lists the terminals that have a history.
+   * @param {{ signal?: AbortSignal }} [options]
+   * @returns {Promise<HistoryList>}
+   */
+  async historyList({ signal } = {}) {
+    const answer = await this.#endpoint.request('/history', { signal });
+    return answer.json();
   }
 
   /** How much to render now, so that fetching keeps up. Read it regularly: it comes down only after a calm. */

@@ -63,15 +63,62 @@ export class Endpoint {
    */
   async request(path, { method, body, headers, signal, timeout = DEFAULT_TIMEOUT } = {}) {
     const controller = new AbortController();
+    return this.#within(controller, signal, timeout, async () => {
+      const response = await this.#send(path, { method, body, headers, signal: controller.signal });
+      return new Answer(response, await response.text());
+    });
+  }
+
+  /**
+   * Makes a GET request whose body is read as it arrives. The time-out is for each wait.
+   * @param {string} path
+   * @param {{ signal?: AbortSignal, timeout: number }} options
+   */
+  async stream(path, { signal, timeout }) {
+    const controller = new AbortController();
+    /** @type {<T>(wait: () => Promise<T>) => Promise<T>} */
+    const within = (wait) => this.#within(controller, signal, timeout, wait);
+    const response = await within(() => this.#send(path, { signal: controller.signal }));
+    async function* chunks() {
+      const reader = response.body?.getReader();
+      try {
+        while (reader) {
+          const { done, value } = await within(() => reader.read());
+          if (done) return;
+          yield value;
+        }
+      } finally {
+        controller.abort(); // The caller may have left the loop early.
+      }
+    }
+    return { response, chunks: chunks() };
+  }
+
+  /**
+   * @param {string} path
+   * @param {RequestOptions} options
+   */
+  #send(path, { method, body, headers, signal }) {
+    headers = { ...(body !== undefined && { 'Content-Type': 'application/json' }), ...headers };
+    if (this.token) headers.Authorization = `Bearer ${this.token}`;
+    return this.#fetch(this.base + path, { method, body, headers, signal });
+  }
+
+  /**
+   * Waits for a part of a request, and aborts the request at the signal or the time-out.
+   * @template T
+   * @param {AbortController} controller
+   * @param {AbortSignal | undefined} signal
+   * @param {number} timeout
+   * @param {() => Promise<T>} wait
+   */
+  async #within(controller, signal, timeout, wait) {
     const abort = () => controller.abort();
     const timer = setTimeout(() => controller.abort(new Error(`no answer in ${timeout / 1000} s`)), timeout);
     signal?.addEventListener('abort', abort);
     if (signal?.aborted) abort();
-    headers = { ...(body !== undefined && { 'Content-Type': 'application/json' }), ...headers };
-    if (this.token) headers.Authorization = `Bearer ${this.token}`;
     try {
-      const response = await this.#fetch(this.base + path, { method, body, headers, signal: controller.signal });
-      return new Answer(response, await response.text());
+      return await wait();
     } catch (cause) {
       const error = /** @type {Error & { cause?: Error }} */ (cause);
       throw new SighostError('unreachable', `cannot reach ${this.base}: ${error.cause?.message || error.message}`, { cause });

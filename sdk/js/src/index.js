@@ -6,6 +6,9 @@ export { DEFAULT_TERMINAL, parseTerminal } from './terminal.js';
 
 /**
  * @typedef {import('./client.js').ClientOptions} ClientOptions
+ * @typedef {import('./history.js').History} History
+ * @typedef {import('./history.js').HistoryLine} HistoryLine
+ * @typedef {import('./history.js').HistoryOptions} HistoryOptions
  * @typedef {import('./json.js').Value} Value
  * @typedef {import('./pacer.js').Pace} Pace
  * @typedef {import('./position.js').Gap} Gap

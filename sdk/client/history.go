@@ -1,0 +1,304 @@
+package client
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sighost/sighost/sdk/fault"
+	"github.com/sighost/sighost/sdk/terminal"
+	"github.com/sighost/sighost/sdk/value"
+)
+
+const (
+	// historySilence is how long the module may send nothing. A condition may pass over a week of signals.
+	historySilence = 10 * time.Minute
+	// maxHistoryLine has room for the largest value with every byte escaped.
+	maxHistoryLine = 8 * value.MaxWireSize
+)
+
+// HistoryQuery asks the module history for signals. The zero HistoryQuery is the last hour.
+type HistoryQuery struct {
+	// From and To are RFC 3339, Unix milliseconds, "now", or a time ago such as "-8h". To is not included.
+	From, To string
+	// Key is one series of a keyed terminal, and Where a condition.
+	Key, Where string
+
+	// At most one of these may be set. Step, such as "10m", sums up the signals of each step and key.
+	// Limit keeps only so many of the newest signals. Last gives each key's newest signal, however old.
+	Step  string
+	Limit int
+	Last  bool
+}
+
+// CSVOptions suit a table to its reader.
+type CSVOptions struct {
+	// Zone, such as "Europe/Berlin", is that of the times. The default is UTC.
+	Zone string
+	// DecimalComma writes 21,5, with semicolons between the columns.
+	DecimalComma bool
+}
+
+// HistoryLine is a signal, a gap, or a step.
+type HistoryLine struct {
+	// Event has the time of a signal, or that at which a gap or step begins. A gap is Lost or Interrupted.
+	Event
+	// Until is when a gap ends, in Unix milliseconds.
+	Until int64
+	// Cause says why a time was not recorded: stopped, crashed, excluded, evicted or damaged.
+	Cause string
+	// Step, unless it is nil, makes this a step, with no value.
+	Step *Step
+}
+
+// Step sums up the signals of one key in one step.
+type Step struct {
+	Key string `json:"key"`
+	// Measures has the count of all signals, and the other figures of those that are numbers.
+	Measures
+	// Fields has the figures of each numeric field of those that are maps.
+	Fields map[string]Measures `json:"fields"`
+}
+
+// Measures sums up numbers. Where there were none, all but the count are NaN.
+type Measures struct {
+	Count int64   `json:"count"`
+	Min   float64 `json:"min"`
+	Max   float64 `json:"max"`
+	Mean  float64 `json:"mean"`
+	Last  float64 `json:"last"`
+}
+
+// History is an answer of the module history, as it arrives. Read it with Next, or as text with
+// Read, and close it.
+type History struct {
+	// From and To are the span in Unix milliseconds, on the host's clock.
+	From, To int64
+
+	client  *Client
+	body    io.ReadCloser
+	silence *time.Timer
+	cancel  func()
+	lines   *bufio.Scanner
+	// start is how the line of a signal begins, once the terminal's name is known.
+	start    []byte
+	terminal string
+}
+
+// History asks for what an output has emitted, oldest first. Without a ref.Terminal, the default or only output is meant.
+func (c *Client) History(ctx context.Context, ref terminal.Ref, query HistoryQuery) (*History, error) {
+	return c.openHistory(ctx, ref, query.parameters())
+}
+
+// HistoryCSV is [Client.History] as a table for a spreadsheet.
+func (c *Client) HistoryCSV(ctx context.Context, ref terminal.Ref, query HistoryQuery, options CSVOptions) (io.ReadCloser, error) {
+	parameters := query.parameters()
+	parameters.Set("format", "csv")
+	if options.Zone != "" {
+		parameters.Set("tz", options.Zone)
+	}
+	if options.DecimalComma {
+		parameters.Set("decimal", "comma")
+	}
+	table, err := c.openHistory(ctx, ref, parameters)
+	if err != nil {
+		return nil, err
+	}
+	return table, nil
+}
+
+func (q HistoryQuery) parameters() url.Values {
+	parameters := url.Values{}
+	for name, text := range map[string]string{"from": q.From, "to": q.To, "key": q.Key, "where": q.Where, "step": q.Step} {
+		if text != "" {
+			parameters.Set(name, text)
+		}
+	}
+	if q.Limit != 0 {
+		parameters.Set("limit", strconv.Itoa(q.Limit))
+	}
+	if q.Last {
+		parameters.Set("last", "1")
+	}
+	return parameters
+}
+
+func (c *Client) openHistory(ctx context.Context, ref terminal.Ref, parameters url.Values) (*History, error) {
+	path := strings.TrimSuffix(ref.String(), "/")
+	if _, err := terminal.Parse(path); err != nil {
+		return nil, fault.New(fault.BadRequest, "%v", err)
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	forget := context.AfterFunc(c.life, func() { cancel(ErrClosed) })
+	h := &History{client: c, body: http.NoBody, cancel: func() {
+		forget()
+		cancel(nil)
+	}}
+	h.silence = time.AfterFunc(historySilence, func() { cancel(fmt.Errorf("nothing arrived for %v", historySilence)) })
+	if err := h.open(ctx, "/history/"+path+"?"+parameters.Encode()); err != nil {
+		h.Close()
+		return nil, err
+	}
+	h.silence.Stop()
+	return h, nil
+}
+
+func (h *History) open(ctx context.Context, path string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, h.client.base+path, nil)
+	if err != nil {
+		return err
+	}
+	request.Header = h.client.header.Clone()
+	response, err := h.client.transport.RoundTrip(request)
+	if err != nil {
+		return h.client.unreachable(err)
+	}
+	h.From, _ = strconv.ParseInt(response.Header.Get("History-From"), 10, 64) // To is checked for both.
+	h.To, err = strconv.ParseInt(response.Header.Get("History-To"), 10, 64)
+	if response.StatusCode == http.StatusOK && err == nil {
+		h.body = response.Body
+		return nil
+	}
+	refused, err := readAnswer(response)
+	if err != nil {
+		return h.client.unreachable(err)
+	}
+	return refused.refusal()
+}
+
+// Read reads the answer's text. An answer that was broken off ends with another error than [io.EOF].
+func (h *History) Read(p []byte) (int, error) {
+	h.silence.Reset(historySilence)
+	defer h.silence.Stop()
+	n, err := h.body.Read(p)
+	if err != nil && err != io.EOF {
+		err = fmt.Errorf("the history was broken off: %w", h.client.unreachable(err))
+	}
+	return n, err
+}
+
+// Close ends the answer.
+func (h *History) Close() error {
+	h.silence.Stop()
+	h.cancel()
+	return h.body.Close()
+}
+
+// Next returns the next line, or [io.EOF] after the last.
+func (h *History) Next() (HistoryLine, error) {
+	if h.lines == nil {
+		h.lines = bufio.NewScanner(h)
+		h.lines.Buffer(make([]byte, 64<<10), maxHistoryLine)
+	}
+	if !h.lines.Scan() {
+		return HistoryLine{}, cmp.Or(h.lines.Err(), io.EOF)
+	}
+	if line, isSignal := h.scanSignal(h.lines.Bytes()); isSignal {
+		return line, nil
+	}
+	line, err := parseHistoryLine(h.lines.Bytes())
+	if _, isRefusal := errors.AsType[*fault.Error](err); err != nil && !isRefusal {
+		return line, cmp.Or(h.lines.Err(), err) // A line that is cut short has a better explanation.
+	}
+	if line.Terminal != h.terminal {
+		h.terminal, h.start = line.Terminal, []byte(`{"terminal":"`+line.Terminal+`","t":`)
+	}
+	return line, err
+}
+
+// scanSignal is the fast way through a signal's line, as our module writes it.
+func (h *History) scanSignal(text []byte) (line HistoryLine, isSignal bool) {
+	text, started := bytes.CutPrefix(text, h.start)
+	digits, text, typed := bytes.Cut(text, []byte(`,"type":"`))
+	kind, text, valued := bytes.Cut(text, []byte(`","value":`))
+	text, ended := bytes.CutSuffix(text, []byte("}"))
+	if !started || !typed || !valued || !ended {
+		return line, false
+	}
+	unixMilli, err := strconv.ParseInt(string(digits), 10, 64)
+	if err != nil {
+		return line, false
+	}
+	v, err := parseValue(kind, text)
+	return HistoryLine{Event: Event{Terminal: h.terminal, UnixMilli: unixMilli, Value: v}}, err == nil
+}
+
+func parseHistoryLine(text []byte) (HistoryLine, error) {
+	var fields struct {
+		Terminal, Gap, Reason string
+		From, To              int64
+	}
+	m, err := parseMessage(text)
+	if err == nil {
+		err = json.Unmarshal(text, &fields)
+	}
+	line := HistoryLine{Event: Event{UnixMilli: m.Time}}
+	switch {
+	case err != nil:
+	case m.Error != "":
+		err = fault.New(m.Error, "%s", m.Message)
+	case fields.Gap != "":
+		line = HistoryLine{Event: Event{Gap: Interrupted, UnixMilli: fields.From, Count: m.Count, Inexact: m.inexact()}, Until: fields.To, Cause: fields.Reason}
+		if fields.Gap == Lost.String() {
+			line.Gap = Lost
+		}
+	case m.Type != "":
+		line.Event = m.signal()
+		line.UnixMilli = m.Time
+	default:
+		none := math.NaN()
+		line.Step = &Step{Measures: Measures{Min: none, Max: none, Mean: none, Last: none}}
+		err = json.Unmarshal(text, line.Step)
+	}
+	line.Terminal = fields.Terminal
+	return line, err
+}
+
+// HistoryList is what the module history keeps, as far as the token may see it. Times are Unix milliseconds.
+type HistoryList struct {
+	Now      int64 `json:"now"`
+	KeepMs   int64 `json:"keep_ms"`
+	MaxBytes int64 `json:"max_bytes"`
+	Bytes    int64 `json:"bytes"`
+	// Recording is the patterns of the outputs that it records.
+	Recording []string `json:"recording"`
+	// Problem says why nothing can be saved now, if that is so.
+	Problem   string         `json:"problem,omitempty"`
+	Terminals []KeptTerminal `json:"terminals"`
+}
+
+// KeptTerminal is what is kept of one terminal.
+type KeptTerminal struct {
+	Terminal string `json:"terminal"`
+	From     int64  `json:"from"`
+	To       int64  `json:"to"`
+	Signals  int64  `json:"signals"`
+	Keys     int64  `json:"keys"`
+	Bytes    int64  `json:"bytes"`
+}
+
+// HistoryList lists the terminals that have a history.
+func (c *Client) HistoryList(ctx context.Context) (list HistoryList, err error) {
+	ctx, cancel := context.WithTimeout(ctx, historySilence)
+	defer cancel()
+	a, err := c.request(ctx, http.MethodGet, "/history", nil)
+	if err != nil {
+		return list, err
+	}
+	err = json.Unmarshal(a.body, &list)
+	if a.status != http.StatusOK || err != nil {
+		return list, a.refusal()
+	}
+	return list, nil
+}
