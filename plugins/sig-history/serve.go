@@ -20,6 +20,8 @@ const (
 	// maxQueries run at a time, which bounds their memory. A further one waits for up to queueLimit.
 	maxQueries = 16
 	queueLimit = 20 * time.Second
+	// stampLag covers the rest of a millisecond, and the age of the reading of the clock with which the host stamps a flood.
+	stampLag = 3 * time.Millisecond
 )
 
 func (h *history) serve(w http.ResponseWriter, r *http.Request) {
@@ -56,7 +58,7 @@ func (h *history) answer(ctx context.Context, out *output, path, rawQuery string
 		return err
 	}
 	if q.To == now {
-		time.Sleep(min(time.Until(time.UnixMilli(now)), time.Millisecond))
+		time.Sleep(stampLag)
 	}
 	view, err := h.view(ctx, ref)
 	if err != nil && strings.Count(path, "/") == 1 {

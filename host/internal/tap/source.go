@@ -29,10 +29,10 @@ func (s *source) Observe(v value.Value) {
 }
 
 func (s *source) ObserveBatch(batch value.Batch) {
-	now := time.Now().UnixNano()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.clock.expire() // A later signal must not get an earlier time.
+	now := time.Now().UnixNano() // Under the lock, so that a new tap is preceded by all that is stamped before it.
+	s.clock.expire()             // A later signal must not get an earlier time.
 	tooLarge := batch.Len()
 	for piece := range wire.Split(batch) {
 		tooLarge -= piece.Len()

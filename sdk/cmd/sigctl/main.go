@@ -65,7 +65,7 @@ func newRoot() *cobra.Command {
 	root.SetVersionTemplate("sigctl {{.Version}}\n")
 	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 	host := newHostFlags(root)
-	root.AddCommand(newTail(host), newSend(host), newServices(host), newModules(host), newGraph(host), newToken(), newNew(), newConvert())
+	root.AddCommand(newTail(host), newHistory(host), newSend(host), newServices(host), newModules(host), newGraph(host), newToken(), newNew(), newConvert())
 	root.AddCommand(newStateCommands(host)...)
 	return root
 }
