@@ -3,7 +3,6 @@ package clients_test
 import (
 	"errors"
 	"io"
-	"net"
 	"slices"
 	"strings"
 	"sync"
@@ -110,35 +109,12 @@ func TestTheFeedRestartsUnder200Clients(t *testing.T) {
 	moduletest.Eventually(t, "no tap", func() bool { return f.Metric("sighost_taps") == 0 })
 }
 
-// unreliable relays connections to the host, and cuts each after so many bytes from it.
-func (f *fixture) unreliable(bytes int64) (address string) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	f.must(err)
-	f.t.Cleanup(func() { listener.Close() })
-	go func() {
-		for {
-			near, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			if far, err := net.Dial("tcp", strings.TrimPrefix(f.URL, "http://")); err == nil {
-				go func() {
-					_, _ = io.Copy(far, near)
-					far.Close()
-				}()
-				_, _ = io.CopyN(near, far, bytes)
-			}
-			near.Close()
-		}
-	}()
-	return listener.Addr().String()
-}
-
 func TestAClientThatIsCutOffGetsEachRetainedSignalOnce(t *testing.T) {
 	t.Parallel()
 	f := start(t, nil, "--set", "signal_feed.retain=main/echo/*")
 	cuts := make(chan error, 1000)
-	c := f.connect(f.unreliable(20_000), client.Options{OnRetry: func(cause error, _ time.Duration) { cuts <- cause }})
+	line := f.newLine(func(near io.Writer, far io.Reader) { _, _ = io.CopyN(near, far, 20_000) })
+	c := f.connect(line.address, client.Options{OnRetry: func(cause error, _ time.Duration) { cuts <- cause }})
 	s := f.subscribe(c, echo, client.SubscribeOptions{JSON: true}) // Packed frames would not reach the cut.
 	f.emit(1)
 	f.want(s, "1")

@@ -115,15 +115,18 @@ func (f *fixture) want(s *client.Subscription, words string) (last client.Event)
 	f.t.Helper()
 	for word := range strings.FieldsSeq(words) {
 		last = f.next(s)
-		got := last.Value.String()
-		if last.Gap != client.NoGap {
-			got = fmt.Sprintf("%v:%d", last.Gap, last.Count)
-		}
-		if got != word {
+		if got := describe(last); got != word {
 			f.t.Fatalf("got %s in the place of %s in: %s", got, word, words)
 		}
 	}
 	return last
+}
+
+func describe(event client.Event) string {
+	if event.Gap != client.NoGap {
+		return fmt.Sprintf("%v:%d", event.Gap, event.Count)
+	}
+	return event.Value.String()
 }
 
 func (f *fixture) nextGap(s *client.Subscription) client.Event {

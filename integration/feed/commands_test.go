@@ -57,7 +57,7 @@ func TestABadCommandGetsOneErrorAndTheConnectionStaysOpen(t *testing.T) {
 		rawws.SubscribeCommand("x", "mian/a"):           absent,
 		rawws.SubscribeCommand("x", "main/z"):           absent,
 		rawws.SubscribeCommand("x", "main/a/"+long[1:]): absent,
-		rawws.SubscribeCommand("x", "ma*/a/b"):            absent,
+		rawws.SubscribeCommand("x", "ma*/a/b"):          absent,
 		rawws.SubscribeCommand("x", "main/sink", out):   absent,
 	} {
 		c.SendText(command)

@@ -70,7 +70,14 @@ func (h host) post(path string) {
 // send injects JSON values at an instance of main.
 func (h host) send(instance string, values ...string) {
 	h.t.Helper()
-	url := h.URL + "/services/main/instances/" + instance + "/inputs/" + terminal.Default
+	h.sendTo("main/"+instance, values...)
+}
+
+// sendTo injects JSON values at SERVICE/INSTANCE.
+func (h host) sendTo(path string, values ...string) {
+	h.t.Helper()
+	service, instance, _ := strings.Cut(path, "/")
+	url := h.URL + "/services/" + service + "/instances/" + instance + "/inputs/" + terminal.Default
 	rig.Do(h.t, http.MethodPost, url, strings.Join(values, "\n"), "Content-Type", "application/x-ndjson").Want(h.t, http.StatusAccepted)
 }
 

@@ -2,6 +2,7 @@
 package js_test
 
 import (
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -43,6 +44,9 @@ func TestClient(t *testing.T) {
 			rig.NodeTests(t, "recovery.test.js", start(t, relays, "--set", "signal_feed.retain=main/kept/*",
 				"--set", "signal_feed.retain_signals=100", "--set", "signal_feed.max_connections=500"))
 		},
+		"patterns": func(t *testing.T) {
+			rig.NodeTests(t, "patterns.test.js", start(t, relays, "--set", "signal_feed.retain=main/kept/*", "--set", "signal_feed.retain_signals=100"))
+		},
 		"tokens": func(t *testing.T) {
 			tokens := moduletest.WriteProject(t, "", map[string]string{"tokens": "admin-0123456789ab admin\nread/0123456789ab== read main/tick/*\n"})
 			rig.NodeTests(t, "tokens.test.js", start(t, relays, "--token-file", filepath.Join(tokens, "tokens")))
@@ -73,40 +77,72 @@ func TestFallingBehind(t *testing.T) {
 	rig.Together(t, tests)
 }
 
-func TestAlonePacerPreventsLoss(t *testing.T) {
-	rig.Alone(t)
-	rig.NodeTests(t, "pacer.test.js", start(t, rig.Dashboard()), "SCENARIO=paced")
+func TestThePacerPreventsLoss(t *testing.T) {
+	rig.NodeTests(t, "pacer.test.js", start(t, relays), "SCENARIO=paced")
 }
 
-// The README's first example runs from a packed copy that is installed in another folder.
-func TestPackedPackage(t *testing.T) {
-	npm, url := rig.Tool(t, "npm"), startCounter(t)
-	readme, err := os.ReadFile(rig.Path("sdk", "js", "README.md"))
+func tsc() string { return rig.Path("integration", "node_modules", "typescript", "bin", "tsc") }
+
+// run returns what a program prints.
+func run(t *testing.T, dir, program string, args ...string) string {
+	t.Helper()
+	command := exec.CommandContext(t.Context(), program, args...)
+	command.Dir, command.Stderr = dir, t.Output()
+	output, err := command.Output()
+	if err != nil {
+		t.Fatalf("%s %v: %v\n%s", program, args, err, output)
+	}
+	return strings.TrimSpace(string(output))
+}
+
+func readFiles(t *testing.T, dir string) map[string]string {
+	t.Helper()
+	entries, err := os.ReadDir(dir)
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, example, _ := strings.Cut(string(readme), "```js\n")
+	files := map[string]string{}
+	for _, entry := range entries {
+		files[entry.Name()] = readFile(t, filepath.Join(dir, entry.Name()))
+	}
+	return files
+}
+
+func readFile(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+func TestTheDeclarationsAreCurrent(t *testing.T) {
+	fresh := t.TempDir()
+	run(t, rig.Path("sdk", "js"), rig.Node(t), tsc(), "--outDir", fresh)
+	if !maps.Equal(readFiles(t, fresh), readFiles(t, rig.Path("sdk", "js", "types"))) {
+		t.Error("sdk/js/types is not what the JSDoc in sdk/js/src gives; run make js-types")
+	}
+}
+
+// From a packed copy that is installed in another folder, the README's first example runs, and a
+// TypeScript program compiles.
+func TestPackedPackage(t *testing.T) {
+	npm, url := rig.Tool(t, "npm"), startCounter(t)
+	_, example, _ := strings.Cut(readFile(t, rig.Path("sdk", "js", "README.md")), "```js\n")
 	example, _, _ = strings.Cut(example, "```")
 	dir := moduletest.WriteProject(t, "", map[string]string{
-		"package.json": `{"private":true}`,
+		"package.json": `{"private":true,"type":"module"}`,
+		"consumer.ts":  readFile(t, "consumer.ts"),
 		"watch.mjs":    strings.ReplaceAll(example, "http://127.0.0.1:8080", url),
 	})
-	run := func(program string, args ...string) string {
-		t.Helper()
-		command := exec.CommandContext(t.Context(), program, args...)
-		command.Dir, command.Stderr = dir, t.Output()
-		output, err := command.Output()
-		if err != nil {
-			t.Fatalf("%s %v: %v\n%s", program, args, err, output)
-		}
-		return strings.TrimSpace(string(output))
-	}
-	archive := run(npm, "pack", "--silent", rig.Path("sdk", "js"))
-	run(npm, "install", "--offline", "--no-audit", "--no-fund", "./"+archive)
+	archive := run(t, dir, npm, "pack", "--silent", rig.Path("sdk", "js"))
+	run(t, dir, npm, "install", "--offline", "--no-audit", "--no-fund", "./"+archive)
 	if err := os.Symlink(rig.Path("integration", "node_modules", "ws"), filepath.Join(dir, "node_modules", "ws")); err != nil {
 		t.Fatal(err)
 	}
-	if got := run(rig.Node(t), "watch.mjs"); strings.Count(got, "int ") != 3 {
+	if got := run(t, dir, rig.Node(t), "watch.mjs"); strings.Count(got, "int ") != 3 {
 		t.Errorf("the example printed %q, want three ints", got)
 	}
+	run(t, dir, rig.Node(t), tsc(), "--strict", "--noEmit", "--skipDefaultLibCheck", "--module", "nodenext", "--target", "es2022", "consumer.ts")
 }

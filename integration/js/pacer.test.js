@@ -1,8 +1,9 @@
 // Each scenario blocks its process, so each has one of its own.
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { open, range, record, until } from './support.js';
+import { inject, open, range, record, until } from './support.js';
 
 const FRAME = 300;
 const block = (length) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, length);
@@ -12,6 +13,35 @@ async function dashboard(t) {
   const charts = range(0, 17).map((i) => record(client, `dash/t${i}/count`));
   await until(() => charts.every(({ values }) => values.length));
   return { client, charts };
+}
+
+/**
+ * A dashboard whose time is counted in its source's signals, so that the machine's speed does not matter.
+ * A frame lasts for six signals, and each chart then fetches one. In a free period it fetches two.
+ */
+async function steppedDashboard(t) {
+  const client = open(t, { transport: 'poll' });
+  let emitted = 0;
+  let allowed = 1;
+  const steps = new EventTarget();
+  const awaitTurn = async (chart) => {
+    while (chart.values.length >= allowed) await once(steps, 'step');
+  };
+  const charts = range(1, 3).map(() => {
+    const chart = record(client, 'main/plain', { onSignal: () => awaitTurn(chart) });
+    return chart;
+  });
+  await Promise.all(charts.map((chart) => chart.live()));
+
+  async function step(frame) {
+    const signals = frame ? 6 : 1;
+    await inject('plain', range(emitted + 1, emitted + signals));
+    emitted += signals;
+    allowed = charts[0].values.length + (frame ? 1 : 2);
+    steps.dispatchEvent(new Event('step'));
+    return until(() => charts.every(({ values }) => values.length >= allowed || values.at(-1) === emitted));
+  }
+  return { client, charts, step, emitted: () => emitted, gaps: () => charts.flatMap(({ gaps }) => gaps) };
 }
 
 /** Every signal is either delivered or counted. */
@@ -27,20 +57,22 @@ const scenarios = {
   },
 
   async paced(t) {
-    const { client, charts } = await dashboard(t);
+    const unpaced = await steppedDashboard(t);
+    while (unpaced.gaps().length === 0) await unpaced.step(true);
+    unpaced.client.close();
+
+    const { client, charts, gaps, step } = await steppedDashboard(t);
     const paces = new Set();
     let frames = 0;
-    // Twice the buffer: long after the unpaced consumer has begun to lose.
-    await until(() => {
-      if (client.draw(() => block(FRAME))) frames++;
+    while (charts[0].values.length < 1.5 * unpaced.emitted()) {
+      const drawn = client.draw(() => frames++);
       paces.add(client.pace());
-      return charts.every(({ values }) => values.length > 200);
-    });
-    assert.deepEqual(charts.flatMap(({ gaps }) => gaps), []);
+      await step(drawn);
+    }
+    assert.deepEqual(gaps(), []);
     charts.forEach(assertAccounted);
-    assert.ok(paces.has('reduce') || paces.has('pause'));
-    await until(() => client.draw(() => {}) && client.pace() === 'normal');
-    t.diagnostic(`${frames} frames, paces ${[...paces]}, backlog up to ${Math.max(...charts.flatMap(({ signals }) => signals.map(({ backlog }) => backlog)))}`);
+    assert.ok(frames >= 4 && (paces.has('reduce') || paces.has('pause')));
+    await until(async () => (await step(false)) && client.pace() === 'normal');
   },
 
   async hopeless(t) {

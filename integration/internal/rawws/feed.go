@@ -15,9 +15,9 @@ import (
 
 // Message is any message of the feed.
 type Message struct {
-	Op, ID, Dir, Type, Error, Message string
-	Seq, Idx, T, Count                int64
-	Value                             json.RawMessage
+	Op, ID, Dir, Terminal, Type, Error, Message string
+	Seq, Idx, T, Count                          int64
+	Value                                       json.RawMessage
 	// Text is the message as it came.
 	Text string `json:"-"`
 }
