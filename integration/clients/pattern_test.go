@@ -42,28 +42,30 @@ func TestAPatternResumesEachTerminalAfterACut(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			f := start(t, map[string]string{
+				"every":  `{"type":"filter","attr_value":{"condition":"input > 0"}}`,
 				"rare":   `{"type":"filter","attr_value":{"condition":"input % 100 == 0"}}`,
 				"unkept": `{"type":"filter","attr_value":{"condition":"input % 100 == 1"}}`,
-			}, "--set", "signal_feed.retain=main/echo/*,main/rare/*", "--set", "signal_feed.retain_signals=50")
+			}, "--set", "signal_feed.retain=main/every/*,main/rare/*", "--set", "signal_feed.retain_signals=50")
 			line := f.newLine(passAll)
-			all := terminal.Ref{Service: "*", Instance: "*", Terminal: terminal.Default}
-			f.emit(10)
+			all := terminal.Ref{Service: "*", Instance: "*", Terminal: "true"}
+			f.emit(9)
+			f.subscribe(f.admin, all, overFeed).Close()
 			s := f.subscribe(f.connect(line.address, client.Options{}), all, options)
 			whileCut := func(signals int) {
 				line.cut()
 				f.emit(signals)
-				f.subscribe(f.admin, ref("unkept"), overFeed).Close() // Once this is confirmed, the feed has had them.
-				f.subscribe(f.admin, ref("rare"), overFeed).Close()
-				f.subscribe(f.admin, echo, overFeed).Close()
+				f.subscribe(f.admin, all, overFeed).Close() // Once this is confirmed, the feed has had them.
 				line.mend()
 			}
 
-			whileCut(30)
-			f.wantEach(s, map[string]string{"echo": words(11, 40), "unkept": "interrupted:0"})
-			whileCut(160)
-			f.wantEach(s, map[string]string{"echo": "lost:110 " + words(151, 200), "rare": "100 200", "unkept": "interrupted:0"})
 			f.emit(1)
-			f.wantEach(s, map[string]string{"echo": "201", "unkept": "201"})
+			f.wantEach(s, map[string]string{"every": "10"})
+			whileCut(30)
+			f.wantEach(s, map[string]string{"every": words(11, 40), "unkept": "interrupted:0"})
+			whileCut(160)
+			f.wantEach(s, map[string]string{"every": "lost:110 " + words(151, 200), "rare": "100 200", "unkept": "interrupted:0"})
+			f.emit(1)
+			f.wantEach(s, map[string]string{"every": "201", "unkept": "201"})
 		})
 	}
 }

@@ -101,12 +101,12 @@ func TestAWildcardsOptionsApplyToEachTerminal(t *testing.T) {
 		slices.Sort(values)
 		return values
 	}
-	even := h.watch("main/*/*", `"replay":1`, `"where":"input % 2 == 0"`)
+	even := h.watch("main/*/"+terminal.Default, `"replay":1`, `"where":"input % 2 == 0"`)
 	if got := valuesOf(even, 2); !slices.Equal(got, []string{"12", "2"}) {
 		t.Errorf("the last even values are %v", got)
 	}
 
-	thinned := h.watch("main/*/*", `"max_hz":0.001`)
+	thinned := h.watch("main/*/"+terminal.Default, `"max_hz":0.001`)
 	inputs := h.dial()
 	inputs.Subscribe("a", "*/sink/*", `"dir":"in"`)
 	h.send("a", "5")

@@ -48,10 +48,10 @@ func declareSettings(m *module.Module) *settings {
 	}
 	count(&s.maxConnections, "max_connections", 8, "Connections at a time")
 	count(&s.maxSubscriptions, "max_subscriptions", 16, "Subscriptions on one connection")
-	count(&s.queueSignals, "queue_signals", 256, "Signals that a subscription queues while its connection is behind")
-	count(&s.queueBytes, "queue_bytes", 256<<10, "Bytes that a subscription queues while its connection is behind")
+	count(&s.queueSignals, "queue_signals", 256, "Signals that a subscription queues of each terminal while its connection is behind")
+	count(&s.queueBytes, "queue_bytes", 256<<10, "Bytes that a subscription queues of each terminal while its connection is behind")
 	count(&s.maxUnsentBytes, "max_unsent_bytes", 1<<20, "Unsent bytes from which a connection is behind")
-	count(&s.maxValueBytes, "max_value_bytes", 64<<10, "Size above which a value is dropped")
+	count(&s.maxValueBytes, "max_value_bytes", 64<<10, "Estimated size above which a value is dropped and counted")
 	count(&s.retainSignals, "retain_signals", 1000, "Signals kept of each retained terminal")
 	count(&s.retainBytes, "retain_bytes", 1<<20, "Bytes kept of each retained terminal")
 
@@ -60,7 +60,7 @@ func declareSettings(m *module.Module) *settings {
 		module.Setting(m, target, name, description, module.Positive)
 	}
 	duration(&s.pingInterval, "ping_interval", 30*time.Second, "Time between the server's pings")
-	duration(&s.silenceTimeout, "silence_timeout", 75*time.Second, "Time without a frame from a client after which it is dropped")
+	duration(&s.silenceTimeout, "silence_timeout", 75*time.Second, "Time without a frame from a client after which it is dropped; it stands still while the client is behind")
 	duration(&s.stallTimeout, "stall_timeout", 30*time.Second, "Time without progress in writing after which a client is dropped")
 	duration(&s.closeTimeout, "close_timeout", 5*time.Second, "Time that a close may take")
 

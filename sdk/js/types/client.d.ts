@@ -1,0 +1,56 @@
+/** @import { WebSocketClass } from './socket.js' */
+/** @import { SubscribeOptions } from './subscription.js' */
+/**
+ * @typedef {object} ClientOptions
+ * @property {string} [token]
+ * @property {'feed' | 'poll'} [transport] The default is `feed`.
+ * @property {boolean} [state] Whether long poll asks for `State`. The default is true.
+ * @property {WebSocketClass} [WebSocket] For a runtime without a global one, such as Node 20.
+ * @property {typeof fetch} [fetch]
+ */
+/** A client of one host. It connects when there is something to do. */
+export class Client {
+    /**
+     * @param {string | URL} url Such as `http://127.0.0.1:8080`.
+     * @param {ClientOptions} [options]
+     */
+    constructor(url: string | URL, options?: ClientOptions);
+    manage: Manage;
+    /**
+     * Watches a terminal until the subscription is closed or refused. Passing failures are retried for ever.
+     * @param {string} path SERVICE/INSTANCE[/TERMINAL]. Over the feed, each part may be `*`.
+     * @param {SubscribeOptions} options
+     */
+    subscribe(path: string, options: SubscribeOptions): Subscription;
+    /** How much to render now, so that fetching keeps up. Read it regularly: it comes down only after a calm. */
+    pace(): import("./pacer.js").Pace;
+    /**
+     * Calls render if the pace allows a frame now, and takes note of how long that took.
+     * @param {() => void} render
+     * @returns {boolean} Whether it was called.
+     */
+    draw(render: () => void): boolean;
+    /** Closes every subscription, and with them every connection. */
+    close(): void;
+    #private;
+}
+export type ClientOptions = {
+    token?: string | undefined;
+    /**
+     * The default is `feed`.
+     */
+    transport?: "feed" | "poll" | undefined;
+    /**
+     * Whether long poll asks for `State`. The default is true.
+     */
+    state?: boolean | undefined;
+    /**
+     * For a runtime without a global one, such as Node 20.
+     */
+    WebSocket?: WebSocketClass | undefined;
+    fetch?: typeof fetch | undefined;
+};
+import { Manage } from './manage.js';
+import type { SubscribeOptions } from './subscription.js';
+import { Subscription } from './subscription.js';
+import type { WebSocketClass } from './socket.js';

@@ -1,0 +1,12 @@
+export { Client } from "./client.js";
+export { SighostError } from "./error.js";
+export { Pacer } from "./pacer.js";
+export type ClientOptions = import("./client.js").ClientOptions;
+export type Value = import("./json.js").Value;
+export type Pace = import("./pacer.js").Pace;
+export type Gap = import("./position.js").Gap;
+export type Signal = import("./subscription.js").Signal;
+export type SubscribeOptions = import("./subscription.js").SubscribeOptions;
+export type Subscription = import("./subscription.js").Subscription;
+export { parse, stringify } from "./json.js";
+export { DEFAULT_TERMINAL, parseTerminal } from "./terminal.js";

@@ -1,0 +1,14 @@
+/** Carries one subscription by long polling, one request at a time. */
+export class Poller {
+    /**
+     * @param {Endpoint} endpoint
+     * @param {Subscription} subscription
+     * @param {boolean} useState
+     */
+    constructor(endpoint: Endpoint, subscription: Subscription, useState: boolean);
+    /** Polls until the subscription ends. It never rejects. */
+    run(): Promise<void>;
+    #private;
+}
+import type { Endpoint } from './http.js';
+import type { Subscription } from './subscription.js';
