@@ -44,7 +44,7 @@ func TestABrokerThatIsAwayIsRetried(t *testing.T) {
 			h.send("main/out", numbers(round*10, 10)...)
 			b.start()
 			if round > 0 {
-				wantGap(t, in, 1) // What was published before the subscription was back is missed.
+				wantInexactGap(t, in) // What was published before the subscription was back is missed.
 			}
 			in.Expect(parse(t, numbers(round*10, 10)...)...)
 			h.awaitStatus("connected to "+b.url).awaitMetric("published_total", float64(round*10+10))

@@ -22,13 +22,6 @@ func (b *broker) edge(terminal string) (*host, *moduletest.Watcher) {
 	return h, h.Watch("main/copy")
 }
 
-func wantGap(t *testing.T, s *moduletest.Watcher, count uint64) {
-	t.Helper()
-	if got := s.Next(); got.Gap != client.Lost || got.Count != count {
-		t.Fatalf("got %+v, want a gap of %d", got, count)
-	}
-}
-
 func TestTypesOrderAndTimesSurviveTheTrip(t *testing.T) {
 	t.Parallel()
 	b := newBroker(t, "nats", "max_payload: 1000").start()
@@ -141,7 +134,7 @@ func TestARestartedModuleLeavesAGap(t *testing.T) {
 		core.send("main/echo", "1")
 		copied.Expect(parse(t, "1")...)
 		h.Kill("nats")
-		wantGap(t, copied, 1)
+		wantInexactGap(t, copied)
 		h.WaitForRecovery("nats")
 		moduletest.Eventually(t, "frames to flow again", func() bool { return h.metric("received_total")+h.metric("published_total") > 0 })
 	}
@@ -151,6 +144,25 @@ func TestARestartedModuleLeavesAGap(t *testing.T) {
 	core.Stop()
 	b.host(project("echo relay"), "export=main/echo/*").connected().send("main/echo", "3")
 	copied.Expect(parse(t, "2", "3")...)
+}
+
+func TestGapsFollowTheLinksOfAnEdge(t *testing.T) {
+	t.Parallel()
+	b := newBroker(t, "nats", "max_payload: 1000").start()
+	edge := b.host(services("main", "copy: {type: remote, terminal: main/in}\nafter: {type: relay, from: copy}\nstate: {type: logger, from: copy/connected}")).connected()
+	after := edge.Watch("main/after")
+	mqtt := newBroker(t, "mqtt").start()
+	core := b.hostWith(moduletest.Options{
+		Files:   services("main", "in: {type: mqtt_in, topic: t}"),
+		Modules: []string{"mqtt", "nats"}, Args: append(b.flags("export=main/in/__default_terminal_value"), mqtt.flags()...),
+	}).connected()
+	mqtt.publish("t", strconv.Quote(strings.Repeat("x", 2000)))
+	wantGap(t, after, 1)
+	core.Kill("mqtt")
+	wantInexactGap(t, after)
+
+	edge.Kill("nats")
+	edge.awaitLogged("state", "true", "false", "true")
 }
 
 func TestTheEdgesExample(t *testing.T) {

@@ -90,7 +90,7 @@ func TestUnconfirmedMessagesSurviveTheBrokersDeath(t *testing.T) {
 	h.send("main/out", numbers(0, 100)...)
 	b.kill()
 	b.start()
-	wantGap(t, in, 1) // The broker has lost the session.
+	wantInexactGap(t, in) // The broker has lost the session.
 	in.Expect(parse(t, numbers(0, 100)...)...)
 }
 

@@ -57,6 +57,8 @@ type connection struct {
 type handler interface {
 	// handle is given each packet but pongs and a DISCONNECT. An error ends the connection.
 	handle(p packet) error
+	// idle is called when all packets that have come are handled.
+	idle()
 	// farewell returns the last packets of a connection that we end, with the DISCONNECT.
 	farewell() []byte
 }
@@ -124,6 +126,7 @@ func (c *connection) readAll(h handler) error {
 	var flood broker.Flood // of QoS 0 messages in a row
 	for {
 		if c.reader.drained() {
+			h.idle()
 			flood.Gather()
 		}
 		p, err := c.reader.next()

@@ -124,7 +124,8 @@ func (s *session) followService(ctx context.Context) {
 
 // learn takes in the host's answer, unless a listener has joined since lastJoin and knows better.
 func (s *session) learn(service manage.Service, err error, lastJoin time.Time) {
-	if err != nil && !errors.Is(err, fault.NotFound) {
+	deleted := errors.Is(err, fault.NotFound)
+	if !deleted && len(service.Instances) == 0 { // No answer, or a service that waits for another module.
 		return
 	}
 	var names []string

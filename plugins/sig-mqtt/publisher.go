@@ -273,10 +273,13 @@ func (p *publisher) handle(answer packet) error {
 		p.suspects.clear(m.Address)
 		m.settle(outcomeOf(answer.kind, code))
 	}
-	if p.conn.reader.drained() {
-		p.pump()
-	}
 	return nil
+}
+
+func (p *publisher) idle() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.pump()
 }
 
 func outcomeOf(kind, code byte) error {

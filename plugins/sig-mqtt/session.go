@@ -232,6 +232,8 @@ func (s *session) handle(p packet) error {
 	}
 }
 
+func (*session) idle() {}
+
 func (s *session) reply(packed []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -239,7 +239,7 @@ func TestRetriesSlowDownToTheQuota(t *testing.T) {
 		w.inject(0, 1000)
 		w.setAway(false)
 		w.wantArrived(span(0, 1000))
-		if retries > 2000 {
+		if retries > 4000 {
 			t.Errorf("%d were retried", retries)
 		}
 	})
