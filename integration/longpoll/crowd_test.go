@@ -60,3 +60,45 @@ func TestAbandonedPollsLeaveNothing(t *testing.T) {
 		return true
 	})
 }
+
+func TestClientsThatNeverReadShareOneMessageAndAreLetGo(t *testing.T) {
+	t.Parallel()
+	const clients, size = 20, 1_000_000
+	o := options()
+	o.Args = append(o.Args, "--set", "http_server.write_timeout=1s")
+	h := host{Host: moduletest.Start(t, o)}
+	p, epoch := h.open(t, "a")
+	p.inject(`"` + strings.Repeat("x", size) + `"`)
+	if got := p.get(epoch).Want(t, 200); len(got.Body) < size {
+		t.Fatalf("got %d bytes", len(got.Body))
+	}
+	for range clients {
+		client, err := net.Dial("tcp", strings.TrimPrefix(h.URL, "http://"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer client.Close()
+		// Several, since the kernel may take the whole of one.
+		fmt.Fprint(client, strings.Repeat(fmt.Sprintf("GET %s HTTP/1.1\r\nHost: localhost\r\n\r\n", p.via("").url(epoch)), 20))
+	}
+	moduletest.Eventually(t, "the stalled clients to be let go", func() bool {
+		if used := h.metric("long_poll_buffer_bytes"); used > 4*size {
+			t.Fatalf("%d bytes are buffered for one message", used)
+		}
+		return h.metric("long_poll_messages_total") > clients && h.metric("http_server_connections") < clients/4
+	})
+}
+
+func TestAllTopicsShareOneBudget(t *testing.T) {
+	t.Parallel()
+	const limit = 500_000
+	h := start(t, fmt.Sprint("max_buffer_bytes=", limit))
+	for _, instance := range []string{"a", "b", "c", "d"} {
+		p, epoch := h.open(t, instance)
+		p.inject(strings.Repeat(`"`+strings.Repeat("x", 50_000)+"\"\n", 8))
+		p.get(epoch+7).Want(t, 200)
+	}
+	if used := h.metric("long_poll_buffer_bytes"); used > limit || used < limit/2 {
+		t.Errorf("%d bytes are buffered", used)
+	}
+}

@@ -158,3 +158,11 @@ func TestLimits(t *testing.T) {
 		return s.Next == s.Epoch+4 && *s.First == s.Epoch+2
 	})
 }
+
+func TestAPathWithoutItsTerminalGetsASuggestion(t *testing.T) {
+	t.Parallel()
+	o := options()
+	o.Files["services/bottling.yaml"] = "capsules: {bottles: {type: ticker}}"
+	h := moduletest.Start(t, o)
+	rig.Do(t, "GET", h.URL+"/signals/bottling/bottles?LongPollingIdx=Next", "").WantError(t, fault.NotFound, "did you mean bottling/bottles/count?")
+}

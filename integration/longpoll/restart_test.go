@@ -63,3 +63,22 @@ func TestIdleTopicIsReleased(t *testing.T) {
 	wantValue(t, <-held, 7)
 	h.awaitMetric(t, "taps", 0)
 }
+
+func TestADeletedTerminalEndsItsTopic(t *testing.T) {
+	t.Parallel()
+	h := start(t)
+	p, epoch := h.open(t, "a")
+	p.publish(3)
+	held := p.hold(newClient(t, false), epoch+3, 1)
+	h.awaitMetric(t, "long_poll_held", 1)
+
+	rig.Do(t, "DELETE", h.URL+"/services/main", "").Want(t, 200)
+	(<-held).WantError(t, fault.NotFound)
+	p.get(epoch).WantError(t, fault.NotFound)
+	for _, metric := range []string{"long_poll_topics", "long_poll_buffer_bytes", "taps"} {
+		h.awaitMetric(t, metric, 0)
+	}
+
+	rig.Do(t, "PUT", h.URL+"/services/main", `{"execution":[{"name":"a"}]}`).Want(t, 201)
+	p.wantNewRun(epoch + 3)
+}

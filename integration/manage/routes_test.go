@@ -23,7 +23,7 @@ var tour = []struct {
 }{
 	{"GET /openapi.json", "", 200, `…"openapi":"3.1.0"…`},
 	{"GET /system", "", 200, `{"version":"…","uptime_seconds":…,"modules":["http_server","mgmt_http","signal_feed"],"state":{"kept":true,"dir":"…/.state"}}`},
-	{"GET /capsules", "", 200, `{"capsules":[{"name":"counter",…{"name":"ticker","category":…"inputs":[],"outputs":["count"],` +
+	{"GET /capsules", "", 200, `{"capsules":[{"name":"accumulate",…{"name":"ticker","category":…"inputs":[],"outputs":["count"],` +
 		`"properties":[{"name":"interval_ms","type":"int","required":false,"default":1000,"min":1,…`},
 	{"GET /modules", "", 200, `{"modules":[{"name":"http_server","version":"…","state":"running","pid":…,"restarts":0,"memory_bytes":…,"cpu_seconds":…,"role":"read","sandboxed":false,"path":"…/sig-http-server","sha256":"…`},
 	{"POST /modules/signal_feed/restart", "", 200, `{"name":"signal_feed","state":"running"}`},
@@ -40,9 +40,10 @@ var tour = []struct {
 	{"GET /services/mian", "", 404, `{"error":"not_found","message":"no service \"mian\"; the services are: main, spare; did you mean main?"}`},
 	{"GET /services/main/instances/Big", "", 200, `{"name":"Big","service":"main","configuration":"Big","type":"filter","properties":{"condition":"input > 10"}}`},
 	{"GET /services/main/instances/In", "", 200, `…"properties":{}}`},
-	{"GET /services/main/instances/big", "", 404, `…it has: In, Big"}`},
+	{"GET /services/main/instances/big", "", 404, `…it has: In, Big; did you mean Big?"}`},
 	{"GET /services/main/instances/In/state", "", 200, `{"service":"main","instance":"In"}`},
 	{"GET /services/main/instances/In/state?key=7", "", 404, `…no state for the key \"7\"…`},
+	{"POST /expressions/try", `{"expression":"input + 1","input":1}`, 200, `{"value":2,"input":1}`},
 	{"POST /services/new/check", `{"capsules":{"a":{"type":"relay","from":7}}}`, 200, `{"problems":[{"field":"capsules.a.from","line":4,"message":"no instance \"7\" in this service; it has: a"}],"changes":[]}`},
 	{"POST /services/main/apply?dry_run=true", "", 200, `{"dry_run":true,"changes":[]}`},
 	{"GET /services/main/config", "", 200, `{"name":"main","config":` + mainService + `,"dirty":false}`},
@@ -88,7 +89,7 @@ func TestEveryRouteAnswersAsOpenAPISays(t *testing.T) {
 	for _, stop := range tour {
 		response := a.do(stop.request, stop.body)
 		if response.Status != stop.status || !resembles(strings.TrimSpace(response.Body), stop.answer) {
-			t.Fatalf("%s gave %d %s\nwant %d %s", stop.request, response.Status, response.Body, stop.status, stop.answer)
+			t.Errorf("%s gave %d %s\nwant %d %s", stop.request, response.Status, response.Body, stop.status, stop.answer)
 		}
 		described.check(t, stop.request, stop.body, response)
 		if stop.request == "POST /system/restart" {

@@ -47,6 +47,7 @@ var routes = []struct {
 	{"GET " + signals + "State", "", limitedToken, 200},
 	{"GET /services/main/instances/open", "", adminToken, 200},
 	{"GET /services/main/instances/open/state", "", adminToken, 200},
+	{"POST /expressions/try", `{"expression":"1"}`, adminToken, 200},
 	{"POST /services/main/check", `{}`, adminToken, 200},
 	{"POST /services/main/apply", "", adminToken, 200},
 	{"GET /services/main/config", "", adminToken, 200},

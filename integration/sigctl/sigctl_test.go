@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -20,7 +21,8 @@ func TestMain(m *testing.M) { rig.Main(m) }
 
 // TestScripts runs testdata/*.txtar. Beside testscript's own commands they have:
 //
-//	host PROJECT [FLAG...]   starts sighost on a project of examples/, and sets SIG_ADDR
+//	host PROJECT [FLAG...]   starts sighost on a copy of a project of examples/, or of ./PROJECT, and sets SIG_ADDR and PROJECT
+//	until REGEXP COMMAND...  repeats a command until its output matches
 //	stop-host                stops it
 //	exits CODE COMMAND...    runs a command that must exit with that code
 //	certificate              writes cert.pem and key.pem, for 127.0.0.1
@@ -36,7 +38,7 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"host": host, "stop-host": stopHost, "certificate": certificate, "exits": exits, "unquoted": unquoted,
+			"host": host, "stop-host": stopHost, "certificate": certificate, "exits": exits, "until": until, "unquoted": unquoted,
 		},
 	})
 }
@@ -50,7 +52,12 @@ type run struct {
 }
 
 func host(ts *testscript.TestScript, _ bool, args []string) {
-	h := moduletest.Start(ts.Value(runKey{}).(*run).t, moduletest.Options{Project: rig.Path("examples", args[0]), Args: args[1:]})
+	project := rig.Path("examples", args[0])
+	if strings.HasPrefix(args[0], "./") {
+		project = ts.MkAbs(args[0])
+	}
+	h := moduletest.Start(ts.Value(runKey{}).(*run).t, moduletest.Options{Project: project, Args: args[1:]})
+	ts.Setenv("PROJECT", h.Project)
 	ts.Setenv("SIG_ADDR", h.URL)
 	ts.Value(runKey{}).(*run).host = h
 	ts.Defer(func() { stopHost(ts, false, nil) }) // Its files go with the script's folder.
@@ -74,6 +81,17 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || strconv.Itoa(exit.ExitCode()) != args[0] {
 		ts.Fatalf("want the exit code %s, got %v", args[0], err)
 	}
+}
+
+func until(ts *testscript.TestScript, _ bool, args []string) {
+	wanted := regexp.MustCompile("(?m)" + args[0])
+	for deadline := time.Now().Add(moduletest.Patience); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		err := ts.Exec(args[1], args[2:]...)
+		if err == nil && wanted.MatchString(ts.ReadFile("stdout")) {
+			return
+		}
+	}
+	ts.Fatalf("no output matched %s", args[0])
 }
 
 func unquoted(ts *testscript.TestScript, _ bool, args []string) {

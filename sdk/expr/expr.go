@@ -168,6 +168,11 @@ func (e *Expr) evaluateInput(input value.Value, result *operandType) (value.Valu
 	return v, true
 }
 
+// Reads reports whether e uses a variable, such as "input".
+func (e *Expr) Reads(variable string) bool {
+	return e.root.find(func(n *node) bool { return n.form == formVariable && n.name == variable }) != nil
+}
+
 // String returns the text that e was compiled from.
 func (e *Expr) String() string { return e.text }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/fault"
+	"github.com/sighost/sighost/sdk/value"
 	"github.com/sighost/sighost/sdk/x/document"
 )
 
@@ -61,6 +62,9 @@ func Open(dir string, options Options) (*Project, error) {
 	}
 	return p, nil
 }
+
+// Params returns the parameters that are loaded, as a map.
+func (p *Project) Params() value.Value { return p.loaded.Load().params.Value() }
 
 // Suspend refuses further edits until [Project.Reload].
 func (p *Project) Suspend() { p.suspended.Store(true) }

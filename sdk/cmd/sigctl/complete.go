@@ -52,9 +52,20 @@ func moduleNames(ctx context.Context, api manage.Client, _ string) ([]string, er
 	return system.Modules, err
 }
 
-// terminalPaths lists services up to the first slash, and then the terminals of that service.
-// dir is read at that time, after the flags.
+// terminalPaths completes the terminals of one direction. dir is read at that time, after the flags.
 func terminalPaths(dir *terminal.Dir) lister {
+	return pathsWithin(func(service string, node manage.Node) (paths []string) {
+		for _, name := range side(node, *dir) {
+			paths = append(paths, shortPath(terminal.Ref{Service: service, Instance: node.Name, Terminal: name}))
+		}
+		return paths
+	})
+}
+
+var instancePaths = pathsWithin(func(service string, node manage.Node) []string { return []string{service + "/" + node.Name} })
+
+// pathsWithin lists services up to the first slash, and then the paths of that service's instances.
+func pathsWithin(pathsOf func(service string, node manage.Node) []string) lister {
 	return func(ctx context.Context, api manage.Client, word string) (paths []string, err error) {
 		name, _, chosen := strings.Cut(word, "/")
 		if !chosen {
@@ -66,9 +77,7 @@ func terminalPaths(dir *terminal.Dir) lister {
 		}
 		service, err := api.Service(ctx, name)
 		for _, node := range service.Instances {
-			for _, t := range side(node, *dir) {
-				paths = append(paths, shortPath(terminal.Ref{Service: name, Instance: node.Name, Terminal: t}))
-			}
+			paths = append(paths, pathsOf(name, node)...)
 		}
 		return paths, err
 	}

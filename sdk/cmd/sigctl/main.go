@@ -66,7 +66,8 @@ func newRoot() *cobra.Command {
 	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 	host := newHostFlags(root)
 	root.AddCommand(newTail(host), newHistory(host), newSend(host), newServices(host), newModules(host), newGraph(host), newToken(), newNew(), newConvert())
-	root.AddCommand(newStateCommands(host)...)
+	root.AddCommand(newApply(host), newState(host))
+	root.AddCommand(newLifecycleCommands(host)...)
 	return root
 }
 

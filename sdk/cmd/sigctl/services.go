@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -35,15 +36,16 @@ func listServices(ctx context.Context, api manage.Client, asJSON bool) error {
 	if asJSON {
 		return printJSON(services...)
 	}
-	rows := table{{"SERVICE", "STATE", "INSTANCES", "NOTE"}}
+	rows := table{{"SERVICE", "STATE", "INSTANCES", "FAILURES", "NOTE"}}
 	for _, summary := range services {
 		service := manage.Service{Dirty: summary.Dirty}
 		if summary.State == manage.Failed {
-			if service, err = api.Service(ctx, summary.Name); err != nil {
+			service, err = api.Service(ctx, summary.Name)
+			if err != nil {
 				return err
 			}
 		}
-		rows = append(rows, []any{summary.Name, summary.State, summary.Instances, strings.Join(notesOn(service), "; ")})
+		rows = append(rows, []any{summary.Name, summary.State, summary.Instances, summary.Failed, strings.Join(notesOn(service), "; ")})
 	}
 	return rows.print()
 }
@@ -53,7 +55,7 @@ func notesOn(service manage.Service) (notes []string) {
 		notes = append(notes, service.Error)
 	}
 	if service.Dirty {
-		notes = append(notes, "edited since it started")
+		notes = append(notes, "edited since it started; use sigctl apply")
 	}
 	if service.Discarded > 0 {
 		notes = append(notes, plural(service.Discarded, "signal")+" discarded")
@@ -70,17 +72,26 @@ func showService(ctx context.Context, api manage.Client, name string, asJSON boo
 		return printJSON(service)
 	}
 	fmt.Printf("%s\n\n", printable(strings.Join(append([]string{name + ": " + string(service.State)}, notesOn(service)...), "; ")))
-	rows := table{{"INSTANCE", "TYPE", "INPUTS", "OUTPUTS"}}
+	rows := table{{"INSTANCE", "TYPE", "INPUTS", "OUTPUTS", "FAILURES"}}
 	for _, node := range service.Instances {
-		rows = append(rows, []any{node.Name, node.Type, listTerminals(node.Inputs), listTerminals(node.Outputs)})
+		rows = append(rows, []any{node.Name, node.Type, listTerminals(node.Inputs), listTerminals(node.Outputs), failuresAt(node)})
 	}
 	return rows.print()
+}
+
+func failuresAt(node manage.Node) string {
+	last := node.LastFailure
+	if last == nil {
+		return fmt.Sprint(node.Failed)
+	}
+	age := max(time.Since(time.UnixMilli(last.T)), 0).Round(time.Second)
+	return fmt.Sprintf("%d, the last %v ago: %s", node.Failed, age, last.Reason)
 }
 
 // stateChange is a method of manage.Client that starts or stops something.
 type stateChange func(manage.Client, context.Context, string) (manage.StateChange, error)
 
-func newStateCommands(host *hostFlags) []*cobra.Command {
+func newLifecycleCommands(host *hostFlags) []*cobra.Command {
 	command := func(verb, short string, change stateChange) *cobra.Command {
 		return &cobra.Command{
 			Use: verb + " SERVICE...", Short: short, Args: needs("a SERVICE"),

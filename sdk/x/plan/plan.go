@@ -114,5 +114,15 @@ func (p *Plan) Resolve(ref terminal.Ref) (terminal.Ref, error) {
 	wanted := map[terminal.Dir]string{"": "terminal", terminal.In: "input", terminal.Out: "output"}[ref.Dir]
 	return ref, fault.New(fault.NotFound, "no %s %.64q at %s/%s; its inputs are: %s; its outputs are: %s%s",
 		wanted, ref.Terminal, ref.Service, ref.Instance, hint.List(t.Inputs), hint.List(t.Outputs),
-		hint.Near(ref.Terminal, slices.Concat(t.Inputs, t.Outputs)))
+		suggestTerminal(ref, t))
+}
+
+// suggestTerminal returns the end of the message for a terminal that t does not have.
+func suggestTerminal(ref terminal.Ref, t capsule.Type) string {
+	candidates := map[terminal.Dir][]string{"": slices.Concat(t.Outputs, t.Inputs), terminal.In: t.Inputs, terminal.Out: t.Outputs}[ref.Dir]
+	if ref.Terminal == terminal.Default && len(candidates) > 0 {
+		ref.Terminal = candidates[0] // The path left the terminal out.
+		return "; did you mean " + ref.String() + "?"
+	}
+	return hint.Near(ref.Terminal, candidates)
 }
