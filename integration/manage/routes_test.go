@@ -44,7 +44,7 @@ var tour = []struct {
 	{"GET /services/main/instances/In/state", "", 200, `{"service":"main","instance":"In"}`},
 	{"GET /services/main/instances/In/state?key=7", "", 404, `…no state for the key \"7\"…`},
 	{"POST /expressions/try", `{"expression":"input + 1","input":1}`, 200, `{"value":2,"input":1}`},
-	{"POST /services/new/check", `{"capsules":{"a":{"type":"relay","from":7}}}`, 200, `{"problems":[{"field":"capsules.a.from","line":4,"message":"no instance \"7\" in this service; it has: a"}],"changes":[]}`},
+	{"POST /services/new/check", `{"capsules":{"a":{"type":"relay","from":"7"}}}`, 200, `{"problems":[{"field":"capsules.a.from","line":4,"message":"no instance \"7\" in this service; it has: a"}],"changes":[]}`},
 	{"POST /services/main/apply?dry_run=true", "", 200, `{"dry_run":true,"changes":[]}`},
 	{"GET /services/main/config", "", 200, `{"name":"main","config":` + mainService + `,"dirty":false}`},
 

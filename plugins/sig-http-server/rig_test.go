@@ -55,13 +55,13 @@ func withTokens(t *testing.T) settings {
 // running is a server on loopback, in this process.
 type running struct {
 	*server
-	t         *testing.T
+	t         testing.TB
 	address   string
 	client    *http.Client
 	published atomic.Pointer[[]string]
 }
 
-func start(t *testing.T, given settings, targets ...gateway.Target) *running {
+func start(t testing.TB, given settings, targets ...gateway.Target) *running {
 	t.Helper()
 	port := must(net.Listen("tcp", "127.0.0.1:0"))
 	r := &running{t: t, address: port.Addr().String(), client: &http.Client{Transport: new(http.Transport), Timeout: moduletest.Patience}}
@@ -137,7 +137,7 @@ func (a answer) want(t *testing.T, code fault.Code) answer {
 	return a
 }
 
-func listenUnix(t *testing.T) *net.UnixListener {
+func listenUnix(t testing.TB) *net.UnixListener {
 	dir := must(os.MkdirTemp("", "sig")) // A test's own folder can be too long for a socket.
 	listener := must(net.ListenUnix("unix", &net.UnixAddr{Net: "unix", Name: filepath.Join(dir, "s")}))
 	t.Cleanup(func() { listener.Close(); os.RemoveAll(dir) })
@@ -164,7 +164,7 @@ func overEachHop(t *testing.T, test func(t *testing.T, target makeTarget)) {
 }
 
 // fakeModule serves handler as a module does, and counts its open HTTP/2 connections.
-func fakeModule(t *testing.T, handler http.HandlerFunc) (socket string, open func() int) {
+func fakeModule(t testing.TB, handler http.HandlerFunc) (socket string, open func() int) {
 	listener, counter := listenUnix(t), newConnections(math.MaxInt32)
 	module := &http.Server{
 		Handler: &gateway.LeanServer{Handler: handler}, ConnState: counter.track,

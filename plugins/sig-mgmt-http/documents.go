@@ -18,11 +18,11 @@ type capsulesForm struct {
 }
 
 type capsuleInstance struct {
-	Type        name    `json:"type"`
-	From        sources `json:"from,omitempty"`
-	Description string  `json:"description,omitempty"`
-	At          any     `json:"at,omitempty"`
-	AttrValue   object  `json:"attr_value,omitempty"`
+	Type        name       `json:"type"`
+	From        sources    `json:"from,omitempty"`
+	Description string     `json:"description,omitempty"`
+	At          [2]float64 `json:"at,omitzero"`
+	AttrValue   object     `json:"attr_value,omitempty"`
 }
 
 // JSONSchemaExtend allows the properties, which stand beside the named fields.

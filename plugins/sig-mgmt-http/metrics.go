@@ -12,10 +12,10 @@ import (
 )
 
 func (a api) metrics(w http.ResponseWriter, r *http.Request) {
-	figures, err := a.host.Metrics(r.Context())
+	metrics, err := a.host.Metrics(r.Context())
 	registry := prometheus.NewRegistry()
 	if err == nil {
-		err = registry.Register(collector(figures))
+		err = registry.Register(collector(metrics))
 	}
 	if err != nil {
 		fault.Write(w, err)
@@ -23,29 +23,29 @@ func (a api) metrics(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set("Cache-Control", "no-store")
 	promhttp.HandlerFor(registry, promhttp.HandlerOpts{
-		// One module's malformed figure must not cost the rest.
+		// One module's malformed metric must not cost the rest.
 		ErrorHandling: promhttp.ContinueOnError,
 		ErrorLog:      a.log.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
 	}).ServeHTTP(w, r)
 }
 
-// collector is one scrape's figures.
+// collector is one scrape's metrics.
 type collector []manage.Metric
 
-// Describe names nothing, because modules bring their own figures.
+// Describe names nothing, because modules bring their own metrics.
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
-func (c collector) Collect(metrics chan<- prometheus.Metric) {
-	for _, figure := range c {
+func (c collector) Collect(out chan<- prometheus.Metric) {
+	for _, m := range c {
 		kind := prometheus.GaugeValue
-		if figure.Counter {
+		if m.Counter {
 			kind = prometheus.CounterValue
 		}
-		description := prometheus.NewDesc(figure.Name, figure.Help, nil, figure.Labels)
-		metric, err := prometheus.NewConstMetric(description, kind, figure.Value)
+		description := prometheus.NewDesc(m.Name, m.Help, nil, m.Labels)
+		metric, err := prometheus.NewConstMetric(description, kind, m.Value)
 		if err != nil {
 			metric = prometheus.NewInvalidMetric(description, err)
 		}
-		metrics <- metric
+		out <- metric
 	}
 }

@@ -183,12 +183,12 @@ type Module struct {
 	Settings map[string]string `json:"settings,omitempty"`
 }
 
-// Metrics are the figures of the host and its modules.
+// Metrics are those of the host and its modules.
 type Metrics struct {
 	Metrics []Metric `json:"metrics"`
 }
 
-// Metric is one figure.
+// Metric is one series and its value.
 type Metric struct {
 	Name string `json:"name"`
 	Help string `json:"help"`

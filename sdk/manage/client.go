@@ -172,7 +172,7 @@ func (c Client) Inject(ctx context.Context, input terminal.Ref, values value.Bat
 	return err
 }
 
-// Metrics returns the figures of the host and its modules. Over HTTP, read /metrics instead.
+// Metrics returns the metrics of the host and its modules. Over HTTP, read /metrics instead.
 func (c Client) Metrics(ctx context.Context) ([]Metric, error) {
 	list, err := ask[Metrics](ctx, c, GetMetrics)
 	return list.Metrics, err

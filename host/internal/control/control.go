@@ -30,7 +30,7 @@ type Runtime interface {
 	StopModule(ctx context.Context, name string) (manage.StateChange, error)
 	StartModule(ctx context.Context, name string) (manage.StateChange, error)
 	RestartModule(ctx context.Context, name string) (manage.StateChange, error)
-	// Metrics returns the figures of the modules and the taps.
+	// Metrics returns the metrics of the modules and the taps.
 	Metrics(ctx context.Context) []manage.Metric
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sighost/sighost/host/internal/engine"
 	"github.com/sighost/sighost/sdk/manage"
 )
 
@@ -45,17 +46,29 @@ func (c *call) restartModule(ctx context.Context) (any, error) {
 func (c *call) getMetrics(ctx context.Context) (any, error) {
 	metrics := slices.Clone(c.runtime.Metrics(ctx))
 	for _, s := range c.visibleServices() {
-		labels := map[string]string{"service": s.Name}
-		add := func(name, help string, counter bool, figure uint64) {
-			metrics = append(metrics, manage.Metric{Name: "sighost_service_" + name, Help: help, Counter: counter, Labels: labels, Value: float64(figure)})
-		}
-		is := map[manage.State]uint64{s.State: 1}
-		add("running", "1 while the service is running.", false, is[manage.Running])
-		add("failed", "1 while the service is shown as failed.", false, is[manage.Failed])
-		add("signals_total", "Signals that the service's instances emitted.", true, s.Totals.Emitted)
-		add("queue_depth", "Deliveries that are waiting in the service.", false, s.Totals.Queued)
-		add("discarded_total", "Signals that the service could not deliver.", true, s.Totals.Discarded)
+		metrics = append(metrics, serviceMetrics(s)...)
 		metrics = append(metrics, c.failureMetrics(s)...)
 	}
 	return manage.Metrics{Metrics: orEmpty(metrics)}, nil
+}
+
+func serviceMetrics(s engine.Status) []manage.Metric {
+	inState := func(state manage.State) float64 {
+		if s.State == state {
+			return 1
+		}
+		return 0
+	}
+	metrics := []manage.Metric{
+		{Name: "sighost_service_running", Help: "1 while the service is running.", Value: inState(manage.Running)},
+		{Name: "sighost_service_failed", Help: "1 while the service is shown as failed.", Value: inState(manage.Failed)},
+		{Name: "sighost_service_signals_total", Help: "Signals that the service's instances emitted.", Counter: true, Value: float64(s.Totals.Emitted)},
+		{Name: "sighost_service_queue_depth", Help: "Deliveries that are waiting in the service.", Value: float64(s.Totals.Queued)},
+		{Name: "sighost_service_discarded_total", Help: "Signals that the service could not deliver.", Counter: true, Value: float64(s.Totals.Discarded)},
+	}
+	labels := map[string]string{"service": s.Name}
+	for i := range metrics {
+		metrics[i].Labels = labels
+	}
+	return metrics
 }
