@@ -145,19 +145,12 @@ func (v Value) Fields() iter.Seq2[string, Value] {
 
 // Field returns the field of a map with that key.
 func (v Value) Field(key string) (Value, bool) {
-	if v.kind != KindMap {
+	rest := findField(v.packedFields(), key)
+	if rest == "" {
 		return Value{}, false
 	}
-	for at := 0; at < len(v.data); {
-		name, rest := cutText(v.data[at:])
-		// The first bytes differ for most keys, and comparing them saves a call.
-		if len(name) == len(key) && (key == "" || name[0] == key[0]) && name == key {
-			field, _ := cutPacked(rest)
-			return field, true
-		}
-		at = len(v.data) - len(rest) + packedSize(rest)
-	}
-	return Value{}, false
+	field, _ := cutPacked(rest)
+	return field, true
 }
 
 // Item returns the item of a list at that index.
@@ -230,5 +223,6 @@ func (v Value) packedFields() string {
 // firstField returns the first key of packed fields, and the length of that key and its value.
 func firstField(packed string) (key string, size int) {
 	key, rest := cutText(packed)
-	return key, len(packed) - len(rest) + packedSize(rest)
+	_, rest = cutPacked(rest)
+	return key, len(packed) - len(rest)
 }

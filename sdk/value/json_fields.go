@@ -2,6 +2,7 @@ package value
 
 import (
 	"cmp"
+	"encoding/binary"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,14 +14,12 @@ type fieldSpan struct {
 	start, end uint32
 }
 
-// keyPrefix returns the first eight bytes of key as a number that sorts as they do.
-func keyPrefix(key string) uint64 {
-	n := min(len(key), 8)
-	var prefix uint64
-	for i := range n {
-		prefix = prefix<<8 | uint64(key[i])
-	}
-	return prefix << (64 - 8*n)
+// keyPrefix returns the first eight bytes of a key as a number that sorts as they do. The key is the
+// last length bytes of packed.
+func keyPrefix(packed []byte, length int) uint64 {
+	start := len(packed) - length
+	padded := binary.LittleEndian.AppendUint64(packed, 0)
+	return binary.BigEndian.Uint64(padded[start:])
 }
 
 func (p *parser) key(f fieldSpan) string {

@@ -270,8 +270,9 @@ func (p *parser) field(depth int) error {
 		return p.expected(`":"`)
 	}
 	p.at++
-	span := fieldSpan{prefix: keyPrefix(key), start: uint32(len(p.packed))}
+	span := fieldSpan{start: uint32(len(p.packed))}
 	p.packed = appendText(p.packed, key)
+	span.prefix = keyPrefix(p.packed, len(key))
 	err = p.entry(depth)
 	if err != nil {
 		if !errors.Is(err, errAbsent) {
@@ -297,11 +298,17 @@ func (p *parser) entry(depth int) error {
 		text, err := p.quoted()
 		p.packed = appendText(append(p.packed, byte(KindString)), text)
 		return err
-	default:
-		v, err := p.scalar(depth)
-		if err == nil {
+	case '-', '0', '1', '2', '3', '4', '5', '6', '7', '8', '9':
+		v, length, form := cutNumber(p.text[p.at:])
+		if length > 0 && form == 0 {
+			p.at += length
 			p.packed = appendPacked(p.packed, v)
+			return nil
 		}
-		return err
 	}
+	v, err := p.scalar(depth)
+	if err == nil {
+		p.packed = appendPacked(p.packed, v)
+	}
+	return err
 }

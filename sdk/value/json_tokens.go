@@ -42,15 +42,15 @@ func (p *parser) scalar(depth int) (Value, error) {
 	case p.lenient && depth > 0 && (c == ',' || c == '}'):
 		return Value{}, errAbsent
 	default:
-		return p.word()
+		return p.keyword()
 	}
 }
 
 func (p *parser) number(depth int) (Value, error) {
 	rest := p.text[p.at:]
 	v, length, form := cutNumber(rest)
-	if p.lenient && (length == 0 || strings.HasPrefix(rest[length:], "#")) {
-		return p.word()
+	if p.lenient && (length == 0 || (length < len(rest) && rest[length] == '#')) {
+		return p.keyword()
 	}
 	if length == 0 || (form&formLoose != 0 && !p.lenient) {
 		return Value{}, p.expected("a digit in its place, as in -0.5")
@@ -78,8 +78,8 @@ func (p *parser) hugeNumber(digits string, form numberForm, depth int) (Value, e
 	}
 }
 
-// word reads true, false or null.
-func (p *parser) word() (Value, error) {
+// keyword reads true, false or null.
+func (p *parser) keyword() (Value, error) {
 	word := p.text[p.at:]
 	for i := range len(word) {
 		if c := word[i]; c <= ' ' || c == ',' || c == '}' || c == ']' {

@@ -1,10 +1,9 @@
 package value
 
 import (
-	"bytes"
 	"encoding/base64"
-	"encoding/binary"
 	"math"
+	"math/bits"
 	"strconv"
 	"unicode/utf8"
 )
@@ -14,7 +13,7 @@ import (
 func (v Value) AppendJSON(dst []byte) []byte {
 	switch v.kind {
 	case KindInt:
-		return strconv.AppendInt(dst, int64(v.bits), 10)
+		return appendInt(dst, int64(v.bits))
 	case KindBool:
 		return strconv.AppendBool(dst, v.bits != 0)
 	case KindDouble:
@@ -24,77 +23,60 @@ func (v Value) AppendJSON(dst []byte) []byte {
 	case KindBytes:
 		return append(base64.StdEncoding.AppendEncode(append(dst, '"'), view(v.data)), '"')
 	case KindMap:
-		return appendEntries(dst, v, '{', '}')
+		return appendMap(dst, v.data)
 	default:
-		return appendEntries(dst, v, '[', ']')
+		return appendList(dst, v.data)
 	}
 }
 
 // MarshalJSON implements [encoding/json.Marshaler].
 func (v Value) MarshalJSON() ([]byte, error) { return v.AppendJSON(nil), nil }
 
-func appendEntries(dst []byte, container Value, opening, closing byte) []byte {
-	dst = append(dst, opening)
-	for rest := container.data; rest != ""; {
-		if container.kind == KindMap {
-			var key string
-			key, rest = cutText(rest)
-			dst = append(appendQuoted(dst, key), ':')
-		}
-		var entry Value
-		entry, rest = cutPacked(rest)
-		if dst = entry.AppendJSON(dst); rest != "" {
-			dst = append(dst, ',')
-		}
-	}
-	return append(dst, closing)
-}
+// appendMap and appendList put a comma after each entry, and close over the last one.
 
-func appendDouble(dst []byte, f float64) []byte {
-	if math.IsNaN(f) || math.IsInf(f, 0) {
-		return append(dst, "null"...)
+func appendMap(dst []byte, packed string) []byte {
+	if packed == "" {
+		return append(dst, "{}"...)
 	}
-	if size := math.Abs(f); size != 0 && (size < 1e-6 || size >= 1e21) {
-		return strconv.AppendFloat(dst, f, 'e', -1, 64)
+	dst = append(dst, '{')
+	for packed != "" {
+		var key string
+		key, packed = cutText(packed)
+		dst, packed = appendFirst(append(appendQuoted(dst, key), ':'), packed)
+		dst = append(dst, ',')
 	}
-	if millionths := math.RoundToEven(f * 1e6); millionths/1e6 == f && f != 0 && math.Abs(f) < 1e9 {
-		return appendMillionths(dst, int64(millionths))
-	}
-	start := len(dst)
-	dst = strconv.AppendFloat(dst, f, 'f', -1, 64)
-	if bytes.IndexByte(dst[start:], '.') < 0 {
-		dst = append(dst, ".0"...)
-	}
+	dst[len(dst)-1] = '}'
 	return dst
 }
 
-// appendMillionths is the quick way for the short decimals that most readings are. No two decimals of
-// 15 digits give the same double, so one that gives it is also its shortest form.
-func appendMillionths(dst []byte, n int64) []byte {
-	if n < 0 {
-		dst, n = append(dst, '-'), -n
+func appendList(dst []byte, packed string) []byte {
+	if packed == "" {
+		return append(dst, "[]"...)
 	}
-	whole, fraction := uint32(n/1e6), uint32(n%1e6)
-	dst = append(appendDigits(dst, uint64(whole)), '.')
-	for {
-		dst = append(dst, byte('0'+fraction/1e5))
-		if fraction = fraction % 1e5 * 10; fraction == 0 {
-			return dst
-		}
+	dst = append(dst, '[')
+	for packed != "" {
+		dst, packed = appendFirst(dst, packed)
+		dst = append(dst, ',')
 	}
+	dst[len(dst)-1] = ']'
+	return dst
 }
 
-func appendDigits(dst []byte, n uint64) []byte {
-	if n >= 1000 {
-		return strconv.AppendUint(dst, n, 10)
+// appendFirst appends the first value in packed as JSON. For the common kinds it makes no Value.
+func appendFirst(dst []byte, packed string) (json []byte, rest string) {
+	switch Kind(packed[0]) {
+	case KindInt:
+		n, rest := cutInt(packed[1:])
+		return appendInt(dst, n), rest
+	case KindDouble:
+		return appendDouble(dst, math.Float64frombits(word(packed[1:]))), packed[9:]
+	case KindString:
+		text, rest := cutText(packed[1:])
+		return appendQuoted(dst, text), rest
+	default:
+		v, rest := cutPacked(packed)
+		return v.AppendJSON(dst), rest
 	}
-	if n >= 100 {
-		dst = append(dst, byte('0'+n/100))
-	}
-	if n >= 10 {
-		dst = append(dst, byte('0'+n/10%10))
-	}
-	return append(dst, byte('0'+n%10))
 }
 
 func appendQuoted(dst []byte, text string) []byte {
@@ -102,7 +84,8 @@ func appendQuoted(dst []byte, text string) []byte {
 	dst = append(dst, '"')
 	for {
 		n := plainPrefix(text)
-		if dst, text = append(dst, text[:n]...), text[n:]; text == "" {
+		dst, text = append(dst, text[:n]...), text[n:]
+		if text == "" {
 			return append(dst, '"')
 		}
 		size := 1
@@ -128,17 +111,28 @@ func appendQuoted(dst []byte, text string) []byte {
 
 // plainPrefix counts the leading bytes that are ASCII and stand for themselves in a JSON string.
 func plainPrefix(text string) int {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	n := 0
 	for ; n+8 <= len(text); n += 8 {
-		// Eight bytes at once: each term sets a high bit if some byte is above ASCII, below a space, " or \.
-		word := binary.LittleEndian.Uint64(view(text[n:]))
-		if (word|(word-ones*' ')|((word^ones*'"')-ones)|((word^ones*'\\')-ones))&highs != 0 {
-			break
+		if special := specialBytes(word(text[n:])); special != 0 {
+			return n + bits.TrailingZeros64(special)/8
 		}
 	}
-	for n < len(text) && text[n] >= ' ' && text[n] < utf8.RuneSelf && text[n] != '"' && text[n] != '\\' {
+	for n < len(text) && isPlain[text[n]] {
 		n++
 	}
 	return n
 }
+
+// specialBytes looks at eight bytes at once. The lowest bit of the result is in the first byte that is
+// above ASCII, below a space, " or \.
+func specialBytes(w uint64) uint64 {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	return (w | (w - ones*' ') | ((w ^ ones*'"') - ones) | ((w ^ ones*'\\') - ones)) & highs
+}
+
+var isPlain = func() (table [256]bool) {
+	for c := range table {
+		table[c] = specialBytes(uint64(c))&0xff == 0
+	}
+	return table
+}()

@@ -1,6 +1,8 @@
 package value
 
 import (
+	"math"
+	"math/bits"
 	"strconv"
 	"strings"
 )
@@ -25,23 +27,28 @@ const (
 	formHugeDouble                        // the value is an infinity
 )
 
-// maxExactDigits is how many decimal digits always fit a double's 53 bits.
-const maxExactDigits = 15
-
-var powersOfTen = [maxExactDigits + 1]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15}
+const (
+	// maxDigits is how many decimal digits always fit 64 bits.
+	maxDigits = 19
+	// maxExactDigits is how many always fit a double's 53.
+	maxExactDigits = 15
+)
 
 func isDigit(c byte) bool { return c-'0' < 10 }
 
 // cutNumber reads the number that text starts with. The length is 0 if there is none.
 func cutNumber(text string) (v Value, length int, form numberForm) {
-	at, sign := 0, int64(1)
-	if strings.HasPrefix(text, "-") {
-		at, sign = 1, -1
-	} else if strings.HasPrefix(text, "+") {
-		at, form = 1, formLoose
+	if text == "" {
+		return Value{}, 0, 0
 	}
-	start := at
-	digits, at := addDigits(0, text, at)
+	start, sign := 0, int64(1)
+	switch text[0] {
+	case '-':
+		start, sign = 1, -1
+	case '+':
+		start, form = 1, formLoose
+	}
+	digits, at := addDigits(0, text, start)
 	whole := at - start
 	if whole == 0 || (whole > 1 && text[start] == '0') {
 		form = formLoose
@@ -55,32 +62,50 @@ func cutNumber(text string) (v Value, length int, form numberForm) {
 			form = formLoose
 		}
 	}
-	if whole+places == 0 {
-		return Value{}, 0, 0
+	count, end := whole+places, at
+	if at < len(text) && text[at]|0x20 == 'e' {
+		end = skipExponent(text, at)
 	}
-	end := skipExponent(text, at)
 	switch {
-	case end > at || whole+places > maxExactDigits:
+	case count == 0:
+		return Value{}, 0, 0
+	case end > at || count > maxDigits || (isInt && count == maxDigits):
 		v, huge := parseLongNumber(text[:end], isInt && end == at)
 		return v, end, form | huge
 	case isInt:
-		return Int(sign * digits), end, form
-	default:
+		return Int(sign * int64(digits)), end, form
+	case count <= maxExactDigits || digits == 0:
 		// Both operands are exact, so their quotient is the double nearest to the decimal.
-		return Double(float64(sign) * float64(digits) / powersOfTen[places]), end, form
+		return Double(float64(sign) * float64(int64(digits)) / float64(powersOfTen[places])), end, form
+	default:
+		return Double(float64(sign) * nearestQuotient(digits, powersOfTen[places])), end, form
 	}
 }
 
 // addDigits continues n with the digits from text[at] on. It overflows on a long number.
-func addDigits(n int64, text string, at int) (sum int64, end int) {
+func addDigits(n uint64, text string, at int) (sum uint64, end int) {
 	for ; at < len(text) && isDigit(text[at]); at++ {
-		n = n*10 + int64(text[at]-'0')
+		n = n*10 + uint64(text[at]-'0')
 	}
 	return n, at
 }
 
+// nearestQuotient returns the double nearest to a / b. Neither is 0.
+func nearestQuotient(a, b uint64) float64 {
+	aShift, bShift := bits.LeadingZeros64(a), bits.LeadingZeros64(b)
+	a, b = a<<aShift, b<<bShift
+	// The quotient has 62 or 63 bits. A remainder counts as its last one, so a tie is rounded as a tie only if it is one.
+	quotient, remainder := bits.Div64(a>>2, a<<62, b)
+	if remainder != 0 {
+		quotient |= 1
+	}
+	scale := math.Float64frombits(uint64(1023+bShift-aShift-62) << 52)
+	return float64(int64(quotient)) * scale
+}
+
+// skipExponent passes the exponent whose e is text[at], if it has digits.
 func skipExponent(text string, at int) (end int) {
-	if at+1 >= len(text) || (text[at] != 'e' && text[at] != 'E') {
+	if at+1 == len(text) {
 		return at
 	}
 	first := at + 1

@@ -7,7 +7,7 @@ import (
 	"unsafe"
 )
 
-// The packed form is specified in proto/signals.proto.
+// The packed form is specified in proto/sighost/v1/signals.proto.
 
 const containerHeader = 5 // the tag and a 32-bit length
 
@@ -18,6 +18,9 @@ func borrow(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b))
 
 // view is the reverse of borrow. The result must not be written to.
 func view(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
+
+// word reads the first eight bytes of s, the first as the lowest.
+func word(s string) uint64 { return binary.LittleEndian.Uint64(view(s)) }
 
 func appendText(dst []byte, text string) []byte {
 	return append(binary.AppendUvarint(dst, uint64(len(text))), text...)
@@ -39,53 +42,71 @@ func appendPacked(dst []byte, v Value) []byte {
 	}
 }
 
-// cutText and cutPacked trust their input: it was built here or has passed checkPacked.
-func cutText(packed string) (text, rest string) {
-	size, n := uint64(packed[0]), 1
-	if size >= 0x80 {
-		size, n = binary.Uvarint(view(packed))
+// The functions that cut trust their input: it was built here or has passed checkPacked.
+
+// uvarintAt reads the varint at packed[at], and returns where it ends.
+func uvarintAt(packed string, at int) (n uint64, end int) {
+	for shift := uint(0); ; shift += 7 {
+		c := packed[at]
+		at++
+		n |= uint64(c&0x7f) << (shift & 63)
+		if c < 0x80 {
+			return n, at
+		}
 	}
-	return packed[n : n+int(size)], packed[n+int(size):]
+}
+
+func cutInt(packed string) (n int64, rest string) {
+	zigzag, end := uvarintAt(packed, 0)
+	return int64(zigzag>>1) ^ -int64(zigzag&1), packed[end:]
+}
+
+func cutText(packed string) (text, rest string) {
+	size, start := uvarintAt(packed, 0)
+	return packed[start:][:size], packed[start:][size:]
 }
 
 func cutPacked(packed string) (v Value, rest string) {
-	v.kind, rest = Kind(packed[0]), packed[1:]
-	switch v.kind {
+	kind, rest := Kind(packed[0]), packed[1:]
+	switch kind {
 	case KindInt:
-		i, n := binary.Varint(view(rest))
-		v.bits, rest = uint64(i), rest[n:]
+		n, rest := cutInt(rest)
+		return Int(n), rest
 	case KindBool:
-		v.bits, rest = uint64(rest[0]), rest[1:]
+		return Value{kind: kind, bits: uint64(rest[0])}, rest[1:]
 	case KindDouble:
-		v.bits, rest = binary.LittleEndian.Uint64(view(rest)), rest[8:]
+		return Value{kind: kind, bits: word(rest)}, rest[8:]
 	case KindString, KindBytes:
-		v.data, rest = cutText(rest)
+		text, rest := cutText(rest)
+		return Value{kind: kind, data: text}, rest
 	default:
 		end := 4 + int(binary.LittleEndian.Uint32(view(rest)))
-		v.data, rest = rest[4:end], rest[end:]
+		return Value{kind: kind, data: rest[4:end]}, rest[end:]
 	}
-	return v, rest
 }
 
-// packedSize returns the length of the first value in packed, which it trusts.
-func packedSize(packed string) int {
-	switch Kind(packed[0]) {
-	case KindInt:
-		size := 2
-		for packed[size-1] >= 0x80 {
-			size++
+// findField returns the packed fields of a map from the value of key on, or "" if it has no such key.
+func findField(packed, key string) (rest string) {
+	for at := 0; at < len(packed); {
+		size, start := uvarintAt(packed, at)
+		at = start + int(size)
+		// The first bytes differ for most keys, and comparing them saves a call.
+		if int(size) == len(key) && (key == "" || packed[start] == key[0]) && packed[start:at] == key {
+			return packed[at:]
 		}
-		return size
-	case KindBool:
-		return 2
-	case KindDouble:
-		return 9
-	case KindString, KindBytes:
-		_, rest := cutText(packed[1:])
-		return len(packed) - len(rest)
-	default:
-		return containerHeader + int(binary.LittleEndian.Uint32(view(packed[1:])))
+		switch Kind(packed[at]) {
+		case KindInt, KindBool: // A bool reads as a varint of one byte.
+			_, at = uvarintAt(packed, at+1)
+		case KindDouble:
+			at += 9
+		case KindString, KindBytes:
+			size, at = uvarintAt(packed, at+1)
+			at += int(size)
+		default:
+			at += containerHeader + int(binary.LittleEndian.Uint32(view(packed[at+1:])))
+		}
 	}
+	return ""
 }
 
 // checkUvarint refuses padded varints too, so that equal values have equal bytes.
@@ -105,6 +126,9 @@ func checkLength(packed []byte, size uint64) (head, rest []byte, err error) {
 }
 
 func checkText(packed []byte) (text, rest []byte, err error) {
+	if len(packed) > 0 && packed[0] < 0x80 { // Most texts are short.
+		return checkLength(packed[1:], uint64(packed[0]))
+	}
 	size, rest, err := checkUvarint(packed)
 	if err != nil {
 		return nil, nil, err
@@ -121,7 +145,8 @@ func checkPacked(packed []byte, depth int) (rest []byte, err error) {
 	case KindInt:
 		_, rest, err = checkUvarint(body)
 	case KindBool:
-		if rest = body[1:]; body[0] > 1 {
+		rest = body[1:]
+		if body[0] > 1 {
 			err = errors.New("a bool that is neither 0 nor 1")
 		}
 	case KindDouble:
@@ -147,10 +172,11 @@ func checkContainer(kind Kind, body []byte, depth int) ([]byte, error) {
 	var key, previous []byte
 	for err == nil && len(entries) > 0 {
 		if kind == KindMap {
-			if key, entries, err = checkText(entries); err != nil {
+			key, entries, err = checkText(entries)
+			if err != nil {
 				break
 			}
-			if previous != nil && string(key) <= string(previous) {
+			if previous != nil && !before(borrow(previous), borrow(key)) {
 				return nil, errors.New("map keys are not in ascending order")
 			}
 			previous = key
