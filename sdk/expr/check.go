@@ -140,6 +140,9 @@ func (c *checker) checkLookUp(n *node) {
 	if n.form == formField {
 		c.need("."+n.name, parent, aMap)
 		n.eval = evalField
+		if parent.isVariable("input") {
+			n.eval = evalInputField
+		}
 	} else {
 		c.need("[…]", parent, aContainer)
 		c.need("an index", n.operands[1], anIndex)

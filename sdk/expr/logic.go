@@ -22,9 +22,16 @@ var binaryOperators = map[string]evalFunc{
 
 // evalOperands evaluates both operands of n as values of type t.
 func (n *node) evalOperands(env *Env, t *operandType) (a, b value.Value, decided bool) {
-	a, decided = n.operands[0].evalAs(env, t)
-	if decided {
-		b, decided = n.operands[1].evalAs(env, t)
+	// This is evalAs twice, without its calls for the usual case: a plain value, and then a constant.
+	left, right := n.operands[0], n.operands[1]
+	a, decided = left.eval(left, env)
+	if decided && !t.plain.has(kindOf(a)) {
+		a, decided = t.take(env, left, a)
+	}
+	if right.isConstant() && t.plain.has(right.gives) {
+		b = right.constant
+	} else if decided {
+		b, decided = right.evalAs(env, t)
 	}
 	if decided && env.RefuseNaN {
 		if isNaN(a) {

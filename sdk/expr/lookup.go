@@ -11,6 +11,18 @@ const smallSize = 256
 
 var anIndex = &operandType{name: "a string or an int", plain: kindWords | kindInt}
 
+// evalInputField is evalField for input.NAME, the commonest part of an expression.
+func evalInputField(n *node, env *Env) (value.Value, bool) {
+	if size := env.Input.Size(); size <= smallSize {
+		field, found := env.Input.Field(n.name)
+		if found {
+			env.spend(size / 2)
+			return field, true
+		}
+	}
+	return evalField(n, env)
+}
+
 func evalField(n *node, env *Env) (value.Value, bool) {
 	parent, decided := n.operands[0].evalAs(env, aMap)
 	if !decided {

@@ -28,7 +28,7 @@ const (
 
 func (k kinds) has(other kinds) bool { return k&other != 0 }
 
-func kindOf(v value.Value) kinds { return 1 << v.Kind() }
+func kindOf(v value.Value) kinds { return 1 << (v.Kind() & 7) }
 
 func kindsOfConstant(v value.Value) kinds {
 	_, isNumeric := Number(v)

@@ -2,7 +2,6 @@ package value
 
 import (
 	"cmp"
-	"encoding/binary"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,16 +9,8 @@ import (
 
 // fieldSpan locates a field in parser.packed.
 type fieldSpan struct {
-	prefix     uint64 // of the key; it settles most comparisons
+	prefix     uint64 // the first bytes of the key, which settle most comparisons
 	start, end uint32
-}
-
-// keyPrefix returns the first eight bytes of a key as a number that sorts as they do. The key is the
-// last length bytes of packed.
-func keyPrefix(packed []byte, length int) uint64 {
-	start := len(packed) - length
-	padded := binary.LittleEndian.AppendUint64(packed, 0)
-	return binary.BigEndian.Uint64(padded[start:])
 }
 
 func (p *parser) key(f fieldSpan) string {
@@ -35,6 +26,9 @@ func (p *parser) compareFields(a, b fieldSpan) int {
 	return cmp.Or(strings.Compare(p.key(a), p.key(b)), cmp.Compare(a.start, b.start))
 }
 
+// shortField is the size of a field up to which it is copied as one block, which needs no call.
+const shortField = 32
+
 // sortFields puts the map that ends p.packed in the order of its keys, each key once.
 func (p *parser) sortFields(fields []fieldSpan) error {
 	if p.ascending(fields) {
@@ -44,13 +38,20 @@ func (p *parser) sortFields(fields []fieldSpan) error {
 	p.sortSpans(fields)
 
 	// The sorted fields gather after the unsorted ones, and then take their place.
-	packed := p.packed
+	packed := slices.Grow(p.packed, end-start+shortField)
 	for i, f := range fields {
 		repeated := i+1 < len(fields) && f.prefix == fields[i+1].prefix && p.key(f) == p.key(fields[i+1])
-		if !repeated {
-			packed = append(packed, packed[f.start:f.end]...)
-		} else if !p.lenient {
+		size := int(f.end - f.start)
+		switch {
+		case repeated && !p.lenient:
 			return fmt.Errorf("the key %.64q is repeated", p.key(f))
+		case repeated:
+		case size <= shortField:
+			block := [shortField]byte(packed[f.start:cap(packed)][:shortField])
+			*(*[shortField]byte)(packed[len(packed):cap(packed)]) = block
+			packed = packed[:len(packed)+size]
+		default:
+			packed = append(packed, packed[f.start:f.end]...)
 		}
 	}
 	p.packed = append(packed[:start], packed[end:]...)

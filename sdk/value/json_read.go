@@ -262,7 +262,8 @@ func (p *parser) field(depth int) error {
 	if p.peek() != '"' {
 		return p.expected("a quoted key")
 	}
-	key, err := p.quoted()
+	start := len(p.packed)
+	prefix, err := p.packQuoted()
 	if err != nil {
 		return err
 	}
@@ -270,22 +271,18 @@ func (p *parser) field(depth int) error {
 		return p.expected(`":"`)
 	}
 	p.at++
-	span := fieldSpan{start: uint32(len(p.packed))}
-	p.packed = appendText(p.packed, key)
-	span.prefix = keyPrefix(p.packed, len(key))
 	err = p.entry(depth)
 	if err != nil {
 		if !errors.Is(err, errAbsent) {
 			return err
 		}
 		if p.nulls == OmitNulls {
-			p.packed = p.packed[:span.start]
+			p.packed = p.packed[:start]
 			return nil
 		}
 		p.packed = appendPacked(p.packed, Double(math.NaN()))
 	}
-	span.end = uint32(len(p.packed))
-	p.fields = append(p.fields, span)
+	p.fields = append(p.fields, fieldSpan{prefix, uint32(start), uint32(len(p.packed))})
 	return nil
 }
 
@@ -295,8 +292,8 @@ func (p *parser) entry(depth int) error {
 	case '{', '[':
 		return p.container(depth)
 	case '"':
-		text, err := p.quoted()
-		p.packed = appendText(append(p.packed, byte(KindString)), text)
+		p.packed = append(p.packed, byte(KindString))
+		_, err := p.packQuoted()
 		return err
 	case '-', '0', '1', '2', '3', '4', '5', '6', '7', '8', '9':
 		v, length, form := cutNumber(p.text[p.at:])

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"runtime"
+	"syscall"
 	"testing"
 	"time"
 
@@ -72,10 +73,24 @@ func batchesOf(tb testing.TB, lines [][]byte) []value.Batch {
 	return batches
 }
 
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		b.Fatal(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// reportCPU counts all threads, the collector's too.
+func reportCPU(b *testing.B, before time.Duration) {
+	b.ReportMetric(float64(cpuTime(b)-before)/float64(b.N), "cpu-ns/op")
+}
+
 // BenchmarkReadings parses, converts and filters.
 func BenchmarkReadings(b *testing.B) {
 	lines := jsonReadings(10_000, 10_000)
 	graph := chain(b, "transform", toCelsius, "filter", `{"condition":"input.celsius > -15"}`)
+	defer reportCPU(b, cpuTime(b))
 	var batch value.Batch
 	for i := 0; b.Loop(); i++ {
 		if err := batch.AddSignal(lines[i%len(lines)]); err != nil {
@@ -93,6 +108,7 @@ func runBatches(b *testing.B, graph *flow.Graph, batches []value.Batch, collect 
 	for _, batch := range batches {
 		feed(b, graph, batch)
 	}
+	defer reportCPU(b, cpuTime(b))
 	collected := time.Now()
 	for i := 0; b.Loop(); i++ {
 		if i%batchSize != 0 {
