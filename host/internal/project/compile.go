@@ -21,7 +21,7 @@ func (l *Loaded) with(changed map[place]*file, check checker) (*Loaded, []*docum
 	next := *l
 	next.base = nil
 	next.configurations, next.services = cloned(l.configurations), cloned(l.services)
-	scope := l.scope
+	scope := l.builders.indirect(l.scope)
 	scope.Check = check
 
 	var configurationFiles, serviceFiles []*file
@@ -97,18 +97,16 @@ func (l *Loaded) changesTo(files map[place]*file) map[place]*file {
 func (l *Loaded) rebuilt(files map[place]*file, scope plan.Scope, params plan.Params, check checker) *Loaded {
 	scope.Params = params.Value()
 	start := *l
-	start.scope, start.params, start.services = scope, params, nil
-	if sameScope(l.scope, scope) {
-		start.services = make(map[string]*service, len(l.services))
-		for name, s := range l.services {
-			start.services[name] = &service{s.Document, s.plan.Rebound(scope.Types), s.readsParams}
-		}
-	} else {
-		start.configurations = nil
+	start.scope, start.params = scope, params
+	if !sameScope(l.scope, scope) {
+		start.configurations, start.services = nil, nil
 	}
 	next, _ := start.with(start.changesTo(files), check)
 	return next
 }
+
+// emptied returns a project without files, so that all that goes into it is compiled.
+func (l *Loaded) emptied() *Loaded { return &Loaded{builders: l.builders} }
 
 // PlanWith returns the plan that a service has if the entries of each object, unless it is nil, replace
 // the parameters in turn. The objects' problems go to r, and those that they cause in the service are the error.
@@ -124,7 +122,7 @@ func (l *Loaded) PlanWith(name string, overrides []*document.Node, r *document.R
 }
 
 func (l *Loaded) replanned(s *service, params plan.Params, check checker) (*Plan, error) {
-	alone := new(Loaded).rebuilt(l.filesOf(s), l.scope, params, check)
+	alone := l.emptied().rebuilt(l.filesOf(s), l.scope, params, check)
 	return alone.services[s.Name].plan, document.Refusal(alone.reports()...)
 }
 

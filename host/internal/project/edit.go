@@ -53,7 +53,7 @@ func (p *Project) update(writes bool, makeDraft func(base *Loaded) (draft, error
 	if err != nil {
 		return draft{}, err
 	}
-	p.loaded.Store(d.next)
+	p.use(d.next)
 	return d, nil
 }
 

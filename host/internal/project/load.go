@@ -77,7 +77,7 @@ func (p *Project) Commit(prepared *Loaded) {
 	if document.Refusal(reports...) != nil {
 		next, _ = prepared.with(nil, nil)
 	}
-	p.loaded.Store(next)
+	p.use(next)
 
 	if len(next.passedOver) > 0 {
 		p.disk.log.Warn("passed over " + next.passedOverText())

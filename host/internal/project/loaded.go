@@ -61,6 +61,7 @@ func (c configurations) Get(name string) (Instance, bool) {
 // Loaded is a whole project, compiled, at one moment. It never changes: an edit makes the next.
 type Loaded struct {
 	scope          plan.Scope
+	builders       *builders
 	params         plan.Params
 	overrides      Overrides
 	configurations configurations

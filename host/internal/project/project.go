@@ -45,8 +45,14 @@ type Options struct {
 
 func newProject(dir string, options Options) *Project {
 	p := &Project{disk: newDisk(dir, options.Log)}
-	p.loaded.Store(&Loaded{scope: scopeOf(options.Types), overrides: options.Overrides})
+	p.use(&Loaded{scope: scopeOf(options.Types), builders: new(builders), overrides: options.Overrides})
 	return p
+}
+
+// use takes l into use, with its capsule types.
+func (p *Project) use(l *Loaded) {
+	l.builders.types.Store(&l.scope.Types)
+	p.loaded.Store(l)
 }
 
 // Open loads the project in dir, and takes the right to write to it if nobody has that.
@@ -86,7 +92,7 @@ func (p *Project) Locked() error {
 // CheckTypes reports every way in which the loaded project does not fit other capsule types.
 func (p *Project) CheckTypes(types []capsule.Type) error {
 	l := p.loaded.Load()
-	other := new(Loaded).rebuilt(l.files(), scopeOf(types), l.params, new(passedChecks).check)
+	other := l.emptied().rebuilt(l.files(), scopeOf(types), l.params, new(passedChecks).check)
 	return document.Refusal(other.reports()...)
 }
 
@@ -96,7 +102,7 @@ func (p *Project) SetTypes(types []capsule.Type) {
 	defer p.editing.Unlock()
 	p.checks.clear()
 	l := p.loaded.Load()
-	p.loaded.Store(l.rebuilt(l.files(), scopeOf(types), l.params, nil))
+	p.use(l.rebuilt(l.files(), scopeOf(types), l.params, nil))
 }
 
 // Types lists the capsule types by name.

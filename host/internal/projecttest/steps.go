@@ -78,7 +78,7 @@ func (r *stepReader) read(n *document.Node) []step {
 		return steps
 	}
 	r.IsObject(n, slices.Concat([]string{verb.Key, "at"}, verbKeys[verb.Key])...)
-	r.expects = r.expects || strings.HasPrefix(verb.Key, "expect")
+	r.expects = r.expects || strings.HasPrefix(verb.Key, "expect") && len(verb.Items()) > 0
 	switch verb.Key {
 	case "emit":
 		steps = append(steps, step{verb.Line, r.readFeed(verb, terminal.Out)})
@@ -256,7 +256,7 @@ func (r *stepReader) readPort(n *document.Node, dir terminal.Dir) port {
 		return port{terminal.End{Instance: name, Terminal: output}, terminal.Out}
 	case dir != terminal.Out && slices.Contains(t.Inputs, input):
 		return port{terminal.End{Instance: name, Terminal: input}, terminal.In}
-	case r.plan.Waiting && len(t.Properties) == 0:
+	case r.plan.Waiting && t.New == nil:
 		return port{} // Its module is not there to say what it has.
 	}
 	wanted := map[terminal.Dir]string{"": "terminal", terminal.In: "input", terminal.Out: "output"}[dir]

@@ -49,13 +49,22 @@ func refuseOddCharacters(text source) error {
 		case r == ' ', r == '\t', r == '\r':
 		case r == '\u0085', r == '\u2028', r == '\u2029', r == '\ufeff', unicode.IsControl(r):
 			return &Problem{Line: line, Syntax: true, Message: fmt.Sprintf("holds the invisible character %U; remove it, or save the file as UTF-8", r)}
-		case indenting && unicode.IsSpace(r):
-			return &Problem{Line: line, Syntax: true, Message: fmt.Sprintf("is indented with %U, which only looks like a space; use plain spaces", r)}
+		case unicode.IsSpace(r) && (indenting || followsKey(text, offset)):
+			return &Problem{Line: line, Syntax: true, Message: fmt.Sprintf("has %U where YAML needs a plain space, and it only looks like one", r)}
 		default:
 			indenting = false
 		}
 	}
 	return nil
+}
+
+var keyAlone = regexp.MustCompile(`^ *(-|(- )?[\w-]+:) *$`)
+
+// followsKey reports whether only a key or a dash comes before offset on its line.
+func followsKey(text source, offset int) bool {
+	const maxLength = 256
+	before := text[max(offset-maxLength, 0):offset]
+	return keyAlone.MatchString(string(before[before.lineStart(len(before)):]))
 }
 
 // entryLine splits a line into its indentation, its key if it has one, and the rest.
@@ -76,7 +85,7 @@ func explainSyntax(text source, err error) *Problem {
 		start := (&cursor{text: text}).seek(line, 1)
 		parts := entryLine.FindStringSubmatch(string(text[start:text.skipUntil(start, breaks)]))
 		if trap := lineTrap(parts[1], parts[2], parts[3]); trap != "" {
-			return &Problem{Line: line, Field: fieldAbove(text, start, len(parts[1]), parts[2]), Message: trap, Syntax: true}
+			return &Problem{Line: line, Field: fieldAbove(text, start, parts[1], parts[2]), Message: trap, Syntax: true}
 		}
 	}
 	message := "not valid YAML: " + failed.Message
@@ -96,6 +105,8 @@ func lineTrap(indentation, key, rest string) string {
 	switch {
 	case strings.Contains(indentation, "\t"):
 		return "is indented with a tab, which YAML does not allow; use spaces"
+	case strings.HasPrefix(rest, "```"):
+		return "this is Markdown's fence around a piece of code, and no YAML; remove it and the one at the end"
 	case value.is(0, "!*&>|%@`"):
 		return startTrap(rest[0])
 	case value.is(0, `'"`) && !value.endsLine(value.skipQuoted(0)) && key != "":
@@ -109,11 +120,11 @@ func lineTrap(indentation, key, rest string) string {
 }
 
 // fieldAbove names the field of a line that cannot be parsed, by the indentation of those above it.
-func fieldAbove(text source, start, indentation int, key string) string {
-	if key == "" {
+func fieldAbove(text source, start int, indent, key string) string {
+	if key == "" || strings.Contains(indent, "\t") {
 		return ""
 	}
-	field := key
+	field, indentation := key, len(indent)
 	for start > 0 && indentation > 0 {
 		end := start - 1
 		start = text.lineStart(end)

@@ -82,9 +82,6 @@ func (g *graph) readExecution(execution *document.Node, configurations Configura
 			g.At(field, "no configuration %.64q; the configurations are: %s", name, document.SortedChoices(name, configurations.Names()))
 		}
 		instance.Name = name
-		if instance.known {
-			instance.Type = g.Types[instance.Type.Name] // Its functions may be newer than the configuration.
-		}
 		g.add(instance)
 		entries = append(entries, entry)
 	}

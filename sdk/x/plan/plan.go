@@ -57,17 +57,6 @@ func (p *Plan) Unfit(reason error) *Plan {
 	return &unfit
 }
 
-// Rebound returns a copy of p whose instances are built by types, which must be declared as p's own are.
-func (p *Plan) Rebound(types map[string]capsule.Type) *Plan {
-	rebound := *p
-	rebound.Instances = slices.Clone(p.Instances)
-	for i := range rebound.Instances {
-		t := &rebound.Instances[i].Type
-		t.New, t.Check = types[t.Name].New, types[t.Name].Check
-	}
-	return &rebound
-}
-
 // Spec returns the plan's graph. It fails if the plan is waiting or unfit.
 func (p *Plan) Spec() (flow.Spec, error) {
 	spec := flow.Spec{Service: p.Name, Links: p.Links}
