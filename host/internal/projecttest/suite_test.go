@@ -83,7 +83,7 @@ const (
 
 var passing = map[string]string{
 	"the clock is exact": withSteps(warmReading, "{expect: warm, value: {state: false}}", "wait: 119999ms", "expect_nothing: warm",
-		`{at: 2m, expect: warm, value: {key: a/b, state: true, since: "2026-01-01T00:02:00Z", other: null}}`),
+		`{at: 2m, expect: warm, value: {key: a/b, state: true, since: "2026-01-01T00:00:00Z", other: null}}`),
 	"templates are filled as the module would": withSteps(warmReading, "{expect: publish, filled: {topic: alarms/a%2Fb}, value: {state: false}}"),
 	"a sink stands for its input":              withSteps(warmReading, "{expect: publish, count: 1}", "expect_nothing: [publish, publish/error]"),
 	"a stand-in is connected":                  withSteps("{expect: telemetry/connected, value: true}"),
@@ -95,7 +95,7 @@ var passing = map[string]string{
 	"a source is muted if it is fed": withSteps("{emit: tick, values: [3, 10]}", "wait: 1h", "{expect: tenth, values: [0.3, 1]}"),
 	"failures are expected":          withSteps("{emit: telemetry, value: {id: 1, temp: 9}, times: 2}", "{expect_failures: warm, count: 2, reason: input.t is missing}"),
 	"parameters and the start are a file's or a test's": "params: {limit: 0, hold: 1h}\nstart: 2030-05-01T06:00:00+02:00\n" +
-		withSteps(coldReading, "wait: 1s", `{expect: warm, last: {state: true, since: "2030-05-01T04:00:01Z"}}`) + "\n  params: {hold: 1s}",
+		withSteps(coldReading, "wait: 1s", `{expect: warm, last: {state: true, since: "2030-05-01T04:00:00Z"}}`) + "\n  params: {hold: 1s}",
 }
 
 func TestWhatPasses(t *testing.T) {

@@ -3,6 +3,7 @@ package hint
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -33,6 +34,9 @@ func Near(wrong string, names []string) string {
 			continue
 		}
 		distance := levenshtein.ComputeDistance(strings.ToLower(wrong), strings.ToLower(name))
+		if distance == 2 && sortedBytes(wrong) == sortedBytes(name) {
+			distance = 0 // Two letters have changed places, the likeliest slip of all.
+		}
 		if distance < bestDistance && distance < len(name) {
 			best, bestDistance = name, distance
 		}
@@ -42,3 +46,5 @@ func Near(wrong string, names []string) string {
 	}
 	return fmt.Sprintf("; did you mean %s?", best)
 }
+
+func sortedBytes(text string) string { return string(slices.Sorted(slices.Values([]byte(text)))) }
