@@ -102,6 +102,9 @@ type Keyed[S any] struct {
 
 	schedule schedule[S]
 	changes  changes[S]
+	// inherited has the predecessor's keys that are yet to be taken over; nil once there are none.
+	inherited *Keyed[S]
+	promised  *Keyed[S] // the same, between TakeOver and RestoreParts
 }
 
 // NewKeyed returns the capsule for a type that declares [KeyProperties].
@@ -126,7 +129,12 @@ func NewKeyed[S any](ctx Context, p Properties, logic PerKey[S]) (*Keyed[S], err
 func (t *Keyed[S]) HasKey() bool { return t.key != nil }
 
 // Len counts the keys.
-func (t *Keyed[S]) Len() int { return len(t.keys) }
+func (t *Keyed[S]) Len() int {
+	if t.inherited != nil {
+		return len(t.keys) + len(t.inherited.keys)
+	}
+	return len(t.keys)
+}
 
 // Handle gives a signal to its key. One without a usable key, or for one key too many, is a failure.
 func (t *Keyed[S]) Handle(input string, v value.Value) {
@@ -178,10 +186,14 @@ func (t *Keyed[S]) Get(key value.Value) (*Key[S], error) {
 			return nil, err
 		}
 	}
-	if k := t.keys[string(t.scratch)]; k != nil {
+	k := t.keys[string(t.scratch)]
+	if k == nil && t.inherited != nil {
+		k = t.inherit(string(t.scratch))
+	}
+	if k != nil {
 		return k, nil
 	}
-	if t.key != nil && len(t.keys) >= t.maxKeys {
+	if t.key != nil && t.Len() >= t.maxKeys {
 		return nil, tooManyKeys{key, t.maxKeys}
 	}
 	return t.add(string(t.scratch), key), nil
@@ -232,6 +244,7 @@ func (t *Keyed[S]) Forget(k *Key[S]) {
 
 // All yields the keys, oldest first.
 func (t *Keyed[S]) All() iter.Seq[*Key[S]] {
+	t.moveAll()
 	all := make([]*Key[S], 0, len(t.keys))
 	for _, k := range t.keys {
 		all = append(all, k)

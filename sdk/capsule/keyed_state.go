@@ -52,6 +52,10 @@ func (c *changes[S]) forget(k *Key[S]) {
 
 // TakeChanges implements [Partitioned].
 func (t *Keyed[S]) TakeChanges(limit int) (changed []Part, more bool) {
+	if t.inherited != nil { // Some of those keys may have changes.
+		t.moveSome()
+		return nil, true
+	}
 	c := &t.changes
 	if len(c.round) == 0 {
 		c.round, c.keys = c.keys, nil
@@ -87,6 +91,7 @@ func (t *Keyed[S]) TakeChanges(limit int) (changed []Part, more bool) {
 
 // Parts implements [Partitioned].
 func (t *Keyed[S]) Parts() []Part {
+	t.moveAll()
 	parts := make([]Part, 0, len(t.keys)+1)
 	for _, k := range t.keys {
 		parts = append(parts, t.part(k))
@@ -132,6 +137,7 @@ func (t *Keyed[S]) RestoreParts(parts []Part) error {
 			return fmt.Errorf("the part %.64q: %w", part.Name, err)
 		}
 	}
+	t.beginTakeOver()
 	t.Reschedule()
 	return nil
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/terminal"
 )
 
@@ -64,7 +63,7 @@ func (g *Graph) apply(c *change) {
 	inherited := g.retire(retiring)
 	g.wire(next, c.links)
 	g.requeue()
-	c.connecting = g.build(added, func(node Node) []capsule.Part { return inherited[node.Name] })
+	c.connecting = g.build(added, func(node Node) legacy { return inherited[node.Name] })
 	g.unsaved.Store(true)
 	c.held = time.Since(began)
 	close(c.done)
@@ -112,21 +111,14 @@ func (g *Graph) finishWork(retiring []*instance, rewired bool, deadline time.Tim
 }
 
 // retire ends instances, and returns the state that their successors get.
-func (g *Graph) retire(retiring []*instance) (inherited map[string][]capsule.Part) {
+func (g *Graph) retire(retiring []*instance) (inherited map[string]legacy) {
 	for _, in := range retiring {
 		in.end() // All at once, since each may wait for another process.
 	}
-	inherited = map[string][]capsule.Part{}
+	inherited = map[string]legacy{}
 	for _, in := range inFlowOrder(retiring) {
 		in.stopWork()
-		var state []capsule.Part
-		if in.handsOver.Load() {
-			state = in.parts()
-			inherited[in.node.Name] = state
-		}
-		if in.state != nil {
-			g.report(Snapshot{Node: in.node, Whole: true, Parts: in.withinLimit(slices.Clone(state))})
-		}
+		inherited[in.node.Name] = in.bequeath()
 		in.stop()
 	}
 	return inherited

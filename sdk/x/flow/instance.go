@@ -82,15 +82,20 @@ func (in *instance) port(name string, dir terminal.Dir) *port {
 }
 
 // build makes the capsule, and gives it the state, if any.
-func (in *instance) build(state []capsule.Part) error {
+func (in *instance) build(state legacy) error {
 	if err := in.create(); err != nil {
 		return err
 	}
-	if len(state) == 0 || in.state == nil {
+	if in.state == nil || (len(state.parts) == 0 && !state.hasKeys) {
 		return nil
 	}
-	sortParts(state)
-	err := in.state.RestoreParts(state)
+	if state.hasKeys {
+		in.state.(keyHolder).TakeOver(state.keys)
+	}
+	if in.proxy == nil { // Its module does that.
+		sortParts(state.parts)
+	}
+	err := in.state.RestoreParts(state.parts)
 	if err == nil {
 		return nil
 	}
@@ -98,7 +103,7 @@ func (in *instance) build(state []capsule.Part) error {
 	in.stopWork()
 	in.stop()
 	in.life, in.end = context.WithCancel(in.graph.life)
-	in.graph.dropState(in, state)
+	in.graph.dropState(in, state.parts)
 	return in.create()
 }
 

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"runtime/debug"
 	"time"
-
-	"github.com/sighost/sighost/sdk/capsule"
 )
 
 // ErrPanic is in the failure of a graph in which a capsule has panicked.
@@ -19,7 +17,7 @@ func (g *Graph) run(built chan<- struct{}) {
 	defer g.finish()
 	defer g.release() // Deferred, because a capsule may end the goroutine.
 	g.guard(&g.queue.current, func() {
-		connecting := g.build(g.instances, g.spec.Restore)
+		connecting := g.build(g.instances, g.restored)
 		g.awaitAll(connecting)
 		if g.aborted.Load() {
 			return
@@ -30,16 +28,12 @@ func (g *Graph) run(built chan<- struct{}) {
 }
 
 // build makes the instances' capsules, and returns what is closed once those in other processes exist too.
-func (g *Graph) build(instances []*instance, restore func(Node) []capsule.Part) (connecting []<-chan struct{}) {
+func (g *Graph) build(instances []*instance, stateOf func(Node) legacy) (connecting []<-chan struct{}) {
 	for _, in := range instances {
 		if g.aborted.Load() {
 			break
 		}
-		var state []capsule.Part
-		if restore != nil {
-			state = restore(in.node)
-		}
-		err := in.build(state)
+		err := in.build(stateOf(in.node))
 		if err != nil {
 			in.Fail(err)
 		} else if in.proxy != nil {

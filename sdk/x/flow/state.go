@@ -25,6 +25,41 @@ type Snapshot struct {
 	Parts []capsule.Part
 }
 
+// legacy is the state that an instance begins with.
+type legacy struct {
+	parts   []capsule.Part
+	keys    capsule.Handover // beside the parts, if hasKeys
+	hasKeys bool
+}
+
+// keyHolder is a capsule that is, or embeds, a [capsule.Keyed].
+type keyHolder interface {
+	HandOver() (capsule.Handover, bool)
+	TakeOver(capsule.Handover)
+}
+
+func (g *Graph) restored(node Node) legacy {
+	if g.spec.Restore == nil {
+		return legacy{}
+	}
+	return legacy{parts: g.spec.Restore(node)}
+}
+
+// bequeath returns what the successor of an instance that has ended gets, and reports that as its state.
+func (in *instance) bequeath() (state legacy) {
+	if in.state == nil {
+		return state
+	}
+	if in.handsOver.Load() {
+		if holder, ok := in.state.(keyHolder); ok {
+			state.keys, state.hasKeys = holder.HandOver()
+		}
+		state.parts = in.parts()
+	}
+	in.graph.report(Snapshot{Node: in.node, Whole: !state.hasKeys, Parts: in.withinLimit(slices.Clone(state.parts))})
+	return state
+}
+
 // Collect passes what has changed in the instances' state to [Spec.OnSnapshot], a little at a time
 // between signals. It costs next to nothing if no capsule has run since the last call.
 func (g *Graph) Collect(ctx context.Context) error {
