@@ -1,0 +1,84 @@
+package history_test
+
+import (
+	"encoding/csv"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sighost/sighost/integration/internal/rig"
+	"github.com/sighost/sighost/sdk/client"
+	"github.com/sighost/sighost/sdk/fault"
+	"github.com/sighost/sighost/sdk/moduletest"
+)
+
+func TestLastNightAfterARestartOfTheHost(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	h := start(t, dir)
+	// Three freezers report every 10 minutes for 9 hours. The last one thaws.
+	var readings []string
+	now := time.Now()
+	for minutes := 535; minutes > 0; minutes -= 10 {
+		for freezer, celsius := range []float64{-18.25, -19, -5 - float64(minutes)/20} {
+			reading := fmt.Sprintf(`{"key":"freezer-%d","celsius":%v,"site":"Køge"}`, freezer, celsius)
+			readings = append(readings, at(now.Add(-time.Duration(minutes)*time.Minute).UnixMilli(), reading))
+		}
+	}
+	h.send("cold/readings", readings...)
+	h.Stop()
+
+	h = start(t, dir)
+	output, status := sigctl(t, h.URL, "cold/readings", "--key", "freezer-2", "--from", "-8h", "--format", "csv")
+	wantEqual(t, status, 0)
+	rows, err := csv.NewReader(strings.NewReader(output)).ReadAll()
+	must(t, err)
+	wantEqual(t, len(rows), 1+48+1)
+	wantEqual(t, fmt.Sprint(rows[0]), "[\ufefftime key celsius site gap]")
+	wantEqual(t, fmt.Sprint(rows[48]), "["+now.Add(-5*time.Minute).UTC().Format("2006-01-02 15:04:05.000")+" freezer-2 -5.25 Køge ]")
+	rig.WantText(t, rows[49][4], "not recorded (stopped) until ")
+
+	output, _ = sigctl(t, h.URL, "cold/warm", "--last")
+	alarms := strings.Split(strings.TrimSpace(output), "\n")
+	wantEqual(t, len(alarms), 3)
+	for i, state := range []bool{false, false, true} {
+		rig.WantText(t, alarms[i], fmt.Sprintf(`"key":"freezer-%d"`, i), fmt.Sprintf(`"state":%v`, state))
+	}
+}
+
+func TestWhatIsCountedAsSavedSurvivesACrash(t *testing.T) {
+	t.Parallel()
+	h := start(t, t.TempDir(), "--set", "history.terminals=main/live/*")
+	h.send("main/live", "1", "2")
+	moduletest.Eventually(t, "the commit", func() bool { return h.Metric("sighost_history_saved_total") == 2 })
+	h.Kill("history")
+	h.WaitForRecovery("history")
+	h.Get("/history")
+	lines := h.lines("main/live", client.HistoryQuery{})
+	wantEqual(t, len(lines), 3)
+	wantEqual(t, fmt.Sprint(lines[0].Value, lines[1].Value, lines[2].Gap, " ", lines[2].Cause), "1 2 interrupted crashed")
+}
+
+func TestAnAnswerThatFailsHalfWayIsBrokenOff(t *testing.T) {
+	t.Parallel()
+	h := start(t, t.TempDir())
+	begin := time.Now().Add(-time.Minute).UnixMilli()
+	var signals, fields []string
+	for i := range int64(1000) {
+		signals = append(signals, at(begin+i, i))
+		fields = append(fields, fmt.Sprintf(`"sensor%d":1`, i))
+	}
+	h.send("main/past", append(signals, at(begin+1000, "{"+strings.Join(fields, ",")+"}"))...)
+
+	h.get("/main/past?format=csv").WantError(t, fault.BadRequest, "more than 1000 different fields")
+	if answer, err := rig.Try(http.MethodGet, h.URL+"/history/main/past?from=-5m&step=1ms", ""); err == nil {
+		t.Errorf("it passed for whole: status %d, %d bytes", answer.Status, len(answer.Body))
+	}
+	_, status := sigctl(t, h.URL, "main/past", "--from", "-5m", "--step", "1ms")
+	wantEqual(t, status != 0, true)
+	output, status := sigctl(t, h.URL, "main/past", "--from", "-5m", "--step", "1ms", "--format", "text")
+	rig.WantText(t, output[max(len(output)-300, 0):], "at most 256 numeric fields")
+	wantEqual(t, status, 2)
+}
