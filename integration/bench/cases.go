@@ -145,5 +145,6 @@ func selectCases(only *regexp.Regexp) (cases []benchCase) {
 	for _, c := range otherCases {
 		cases = append(cases, benchCase{key{otherSection, c.name, c.system}, c.measure})
 	}
+	cases = append(cases, historyCases()...)
 	return slices.DeleteFunc(cases, func(c benchCase) bool { return !only.MatchString(c.String()) })
 }

@@ -50,6 +50,7 @@ func playHost(p part) error {
 func playModule() {
 	m := module.New(module.Info{Name: "bench", Version: "1"})
 	m.Capsule(mappingType("bench_relay", func(v value.Value) value.Value { return v }))
+	m.Capsule(pastType)
 	m.Serve()
 }
 

@@ -24,8 +24,10 @@ var (
 	p99            = &metric{"p99", formatTime}
 	memory         = &metric{"memory (PSS)", func(bytes float64) string { return round(bytes/(1<<20)) + " MiB" }}
 	cpuShare       = &metric{"share of a core", func(share float64) string { return round(share*100) + "%" }}
+	startTime      = &metric{"start", formatTime}
+	diskPerSignal  = &metric{"on disk per signal", func(bytes float64) string { return round(bytes) + " B" }}
 
-	metrics = []*metric{deliveryRate, signalRate, requestRate, cpuPerDelivery, p50, p99, memory, cpuShare}
+	metrics = []*metric{deliveryRate, signalRate, requestRate, cpuPerDelivery, p50, p99, memory, cpuShare, startTime, diskPerSignal}
 )
 
 type figures map[*metric]float64

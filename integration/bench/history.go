@@ -112,12 +112,8 @@ func loadHistory(s *stage, p past, turn time.Duration) (*historyHost, error) {
 	if err != nil {
 		return nil, err
 	}
-	last := pastRef(p.terminals - 1)
 	for from := time.Duration(0); from < p.length && err == nil; from += turn {
-		err = h.emit(from, from+turn, func(until time.Time) bool {
-			newest, _, err := h.query(last, client.HistoryQuery{From: fmt.Sprint(until.Add(-p.interval).UnixMilli()), Limit: 1})
-			return err == nil && strings.Contains(newest, `"value":`) && h.metric("history_buffer_bytes") < 16<<20
-		})
+		err = h.emit(from, from+turn, h.hasRecorded)
 		if err == nil {
 			_, err = h.restart()
 		}
@@ -126,6 +122,17 @@ func loadHistory(s *stage, p past, turn time.Duration) (*historyHost, error) {
 		return nil, err
 	}
 	return h, h.verifyKept()
+}
+
+// hasRecorded reports whether the history has the last signal before a time, and room for more.
+func (h *historyHost) hasRecorded(until time.Time) bool {
+	for i := range h.past.terminals {
+		newest, _, err := h.query(pastRef(i), client.HistoryQuery{From: fmt.Sprint(until.Add(-h.past.interval).UnixMilli())})
+		if err != nil || !strings.Contains(newest, `"value":`) {
+			return false
+		}
+	}
+	return h.metric("history_buffer_bytes") < 32<<20
 }
 
 // emit makes a part of the past, in slices that a tap has room for. arrived says whether all before a time has been taken.

@@ -122,7 +122,7 @@ func targets() []target {
 		absolute("An out-of-process relay: 2 M signals/s", otherSection, relayRate, signalRate, atLeast(2e6)),
 		absolute("Core to edge to viewer: 1 M signals/s", otherSection, coreToEdge, signalRate, atLeast(1e6)),
 		relative("MQTT to the feed: 0.8× mosquitto_sub", otherSection, mqttIn, signalRate, atLeast(0.8), mosquittoSubName),
-	})
+	}, historyTargets())
 }
 
 // judge returns a target's figure and verdict, unless sighost's part in it was not run.

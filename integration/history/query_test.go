@@ -44,11 +44,11 @@ func TestQueries(t *testing.T) {
 			"/cold/readings?last=1&where=input.celsius%3E0":   "",
 			"/cold/readings?key=7&step=1m&where=input.celsius%3E-19&" + span: readings + `"t":1593604800000,"key":"7","count":1,"fields":{` +
 				`"celsius":{"count":1,"min":-18.5,"max":-18.5,"mean":-18.5,"last":-18.5},"door.open":{"count":1,"min":0.0,"max":0.0,"mean":0.0,"last":0.0}}}` + "\n",
-			"/cold/readings?format=csv&" + span: "\ufeff" + `time,"key","celsius","door.open","door.open (2)","list","note","time (2)","gap"` + "\r\n" +
+			"/cold/readings?format=csv&" + span: "\ufeff" + `time (UTC),"key","celsius","door.open","door.open (2)","list","note","time","gap"` + "\r\n" +
 				`2020-07-01 12:00:00.000,7,-18.5,,false,,,,` + "\r\n" +
 				`2020-07-01 12:00:00.001,"'=cmd()","'-3",,,"[1,2]","a,""b""` + "\n" + `c","' +1",` + "\r\n" +
 				`2020-07-01 12:00:00.002,"7",-20,5,true,,,,` + "\r\n",
-			"/main/past?format=csv&step=1h&tz=Europe/Berlin&decimal=comma&" + span: "\ufeff" + `time;"count";"min";"max";"mean";"last";"gap"` + "\r\n" +
+			"/main/past?format=csv&step=1h&tz=Europe/Berlin&decimal=comma&" + span: "\ufeff" + `time (Europe/Berlin);"count";"min";"max";"mean";"last";"gap"` + "\r\n" +
 				"2020-07-01 14:00:00,000;3;1,0;2,5;1,75;2,5;\r\n",
 		} {
 			if got := h.get(path).Want(t, http.StatusOK).Body; got != want {
@@ -97,7 +97,7 @@ func TestQueries(t *testing.T) {
 			args, want string
 			status     int
 		}{
-			{"--format text", "cold/readings     2020-07-01 12:00:00  2020-07-01 12:00:00  3        2", 0},
+			{"--format text", "cold/readings   2020-07-01 12:00:00  2020-07-01 12:00:00  3        2", 0},
 			{"main/past --last --format text", "2020-07-01 12:00:02.000  main/past  9007199254740993\n", 0},
 			{"main/past --from 1593604800000 --to 1593604801000 --step 1s --format text", "main/past  2 signals  1 to 2.5, mean 1.75\n", 0},
 			{"*/past --last", past + `"t":1593604802000`, 0},

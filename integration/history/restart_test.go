@@ -36,7 +36,7 @@ func TestLastNightAfterARestartOfTheHost(t *testing.T) {
 	rows, err := csv.NewReader(strings.NewReader(output)).ReadAll()
 	must(t, err)
 	wantEqual(t, len(rows), 1+48+1)
-	wantEqual(t, fmt.Sprint(rows[0]), "[\ufefftime key celsius site gap]")
+	wantEqual(t, fmt.Sprint(rows[0]), "[\ufefftime (UTC) key celsius site gap]")
 	wantEqual(t, fmt.Sprint(rows[48]), "["+now.Add(-5*time.Minute).UTC().Format("2006-01-02 15:04:05.000")+" freezer-2 -5.25 Køge ]")
 	rig.WantText(t, rows[49][4], "not recorded (stopped) until ")
 

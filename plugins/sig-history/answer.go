@@ -149,8 +149,9 @@ func (o *output) fail(cause error) {
 		fault.Write(o.writer, cause)
 		return
 	}
-	if o.lines && o.flush() == nil {
-		// If the client has gone, nobody is left to tell.
+	if o.lines {
+		// These fail if the client has gone, and then nobody is left to tell.
+		_ = o.flush()
 		_ = json.NewEncoder(o.writer).Encode(fault.From(cause))
 		_ = http.NewResponseController(o.writer).Flush()
 	}

@@ -140,14 +140,14 @@ var errNewField = fault.New(fault.Unavailable, "a signal with a new field arrive
 
 func (w *csvWriter) header(columns map[block.Path]*field, bySteps bool) error {
 	w.columns = columns
-	titles := []string{"time"}
+	titles := []string{"time (" + w.zone.String() + ")"}
 	if key := columns[block.KeyPath]; key != nil {
 		key.cell, titles = len(titles), append(titles, "key")
 	}
 	if bySteps {
 		w.countCell, titles = len(titles), append(titles, "count")
 	}
-	labels := newLabels("time", "gap")
+	labels := newLabels(titles[0], "gap")
 	for _, path := range slices.Sorted(maps.Keys(columns)) {
 		if path == block.KeyPath {
 			continue

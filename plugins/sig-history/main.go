@@ -34,6 +34,7 @@ func main() {
 	}
 	declareSettings(m, &h.options)
 	m.Gauge("bytes", "Size of the history on disk", h.measure(func(s *store.Store) float64 { return float64(s.Size()) }))
+	m.Gauge("buffer_bytes", "Size of the newest signals, which are held in memory", h.measure(func(s *store.Store) float64 { return float64(s.Held()) }))
 	m.Gauge("failing", "1 while the history cannot be written", h.measure(failing))
 	m.Status(h.status)
 	m.HandleFunc("GET /history", access.Read, h.serve)

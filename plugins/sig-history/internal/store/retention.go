@@ -108,7 +108,11 @@ func (e *editor) evict() {
 		if all == nil {
 			all = e.store.allSeries()
 		}
-		if !e.evictSegment(all) && !e.evictKeys(all) {
+		evicted := e.evictSegment(all)
+		if !evicted {
+			evicted = e.evictKeys(all)
+		}
+		if !evicted {
 			break
 		}
 	}

@@ -181,6 +181,13 @@ func (s *Store) Problem() error {
 	return s.problem
 }
 
+// Held returns the bytes that the heads take in memory.
+func (s *Store) Held() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.held
+}
+
 // Size returns the bytes that the store takes on disk.
 func (s *Store) Size() int64 { return fileSize(s.db.path) + fileSize(s.db.path+"-wal") }
 

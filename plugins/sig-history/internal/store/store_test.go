@@ -179,6 +179,19 @@ func TestAFloodDoesNotPushOutTheAlarms(t *testing.T) {
 	b.want(b.collect(early.Records, always), evicted)
 }
 
+func TestAFloodOnManyTerminalsDoesNotEither(t *testing.T) {
+	t.Parallel()
+	b := start(t, func(o *Options) { o.MaxBytes = 512 << 10 })
+	b.emit(alarms, 2, 10, number)
+	b.seal()
+	flood := noise(500)
+	for i := range 40 {
+		b.emit(terminal.Ref{Service: "plant", Instance: fmt.Sprint("meter", i), Terminal: "out"}, 50, 1, flood)
+	}
+	b.must(b.Commit())
+	b.want(b.records(alarms), "0@10 1@20")
+}
+
 func TestKeysNewestSignalsGoLastAndOldestFirst(t *testing.T) {
 	t.Parallel()
 	b := start(t, func(o *Options) { o.MaxBytes = 256 << 10 })

@@ -62,7 +62,7 @@ func pause(ctx context.Context, length time.Duration, early <-chan struct{}) {
 
 // Commit puts all that has arrived on disk. After a failure it stays in memory, for the next commit.
 func (s *Store) Commit() error {
-	if s.journal.olderThan(journalAge) || int64(s.journal.bytes) > min(journalBytes, s.options.MaxBytes/4) {
+	if s.journal.olderThan(journalAge) || s.journal.bytes > s.journalLimit() {
 		s.journal.due = s.journal.lastID
 	}
 	err := s.commit(false)
@@ -192,18 +192,29 @@ func (s *Store) sealHeads(e *editor, heads []frozenHead, closing bool) {
 	if closing {
 		deadline = time.Now().Add(closeBudget)
 	}
-	// Far past its limit, the journal goes before the budget.
-	overdue := int64(s.journal.bytes) > min(2*journalBytes, s.options.MaxBytes/2)
+	// Nothing can be evicted from the journal, so keeping it near its limit goes before the budget.
+	grown := s.journal.bytes
+	for i := range heads {
+		if !s.isLarge(&heads[i]) {
+			for _, c := range heads[i].chunks[heads[i].saved:] {
+				grown += c.size()
+			}
+		}
+	}
+	overfull := grown > 2*s.journalLimit()
 	for i := range heads {
 		head := &heads[i]
-		large := int64(head.size) >= min(sealBytes, s.options.MaxBytes/8)
 		due := closing || head.firstEntry <= s.journal.due
-		if large || (due && (overdue || time.Now().Before(deadline))) {
+		if overfull || s.isLarge(head) || (due && time.Now().Before(deadline)) {
 			e.seal(head)
 			head.sealed = true
 		}
 	}
 }
+
+func (s *Store) journalLimit() int { return int(min(journalBytes, s.options.MaxBytes/8)) }
+
+func (s *Store) isLarge(head *frozenHead) bool { return head.size >= min(sealBytes, s.journalLimit()) }
 
 // settle brings memory in line with a commit, in one step for queries.
 func (s *Store) settle(e *editor, heads []frozenHead, entry int64) {
