@@ -17,14 +17,17 @@ type line struct {
 	// non-finite doubles and no invalid UTF-8.
 	Packed []byte `json:"packed,omitempty"`
 	Lost   uint64 `json:"lost,omitempty"`
+	// Inexact says that Lost is only an estimate.
+	Inexact bool `json:"inexact,omitempty"`
 }
 
 func newLine(terminal string, s value.Signal) line {
 	if s.Lost > 0 {
-		return line{Terminal: terminal, Lost: s.Lost}
+		return line{Terminal: terminal, Lost: s.Lost, Inexact: s.Inexact}
 	}
 	l := line{Time: time.Unix(0, s.Time).UTC(), Terminal: terminal, Value: s.Value.AppendJSON(nil)}
-	if back, err := value.ParseJSON(l.Value); err != nil || back != s.Value {
+	back, err := value.ParseJSON(l.Value)
+	if err != nil || back != s.Value {
 		l.Packed = value.BatchOf(s.Value).Packed()
 	}
 	return l
@@ -34,7 +37,7 @@ func newLine(terminal string, s value.Signal) line {
 func (l line) addTo(b *value.Batch) error {
 	switch {
 	case l.Lost > 0:
-		b.AddLost(l.Lost)
+		b.AddGap(value.Gap{Count: l.Lost, Inexact: l.Inexact})
 	case l.Packed != nil:
 		packed, err := value.ParseBatch(l.Packed)
 		if err != nil {

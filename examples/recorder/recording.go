@@ -41,10 +41,12 @@ func (r *recording) create(dir string) (err error) {
 	name := time.Now().UTC().Format("20060102T150405.000Z") + ".jsonl"
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.file, err = os.OpenFile(filepath.Join(dir, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o640); err != nil {
+	r.file, err = os.OpenFile(filepath.Join(dir, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o640)
+	if err != nil {
 		return err
 	}
-	r.buffer, r.totals = bufio.NewWriterSize(r.file, 64<<10), map[terminal.Ref]*totals{}
+	r.totals = map[terminal.Ref]*totals{}
+	r.buffer = bufio.NewWriterSize(r.file, 64<<10)
 	r.encoder = json.NewEncoder(r.buffer)
 	r.encoder.SetEscapeHTML(false)
 	return nil
@@ -62,7 +64,8 @@ func (r *recording) attach(ref terminal.Ref) module.Sink {
 			r.failure = cmp.Or(r.failure, r.encoder.Encode(newLine(name, s)))
 		}
 		r.failure = cmp.Or(r.failure, r.buffer.Flush())
-		sum.Signals, sum.Lost = sum.Signals+uint64(b.Len()), sum.Lost+b.Lost()
+		sum.Signals += uint64(b.Len())
+		sum.Lost += b.Lost()
 	})
 }
 

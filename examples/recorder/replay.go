@@ -86,7 +86,10 @@ func (r *replay) play(running context.Context, file io.Reader) error {
 		return advance, token, err
 	})
 	found := false
-	for number := 1; running.Err() == nil && lines.Scan(); number++ {
+	for number := 1; lines.Scan(); number++ {
+		if running.Err() != nil {
+			return nil
+		}
 		if len(bytes.TrimSpace(lines.Bytes())) == 0 {
 			continue
 		}
@@ -108,7 +111,7 @@ func (r *replay) play(running context.Context, file io.Reader) error {
 			r.emit()
 		}
 	}
-	if !found && lines.Err() == nil && running.Err() == nil {
+	if !found && lines.Err() == nil {
 		return fmt.Errorf("it holds nothing of %s", r.terminal)
 	}
 	return lines.Err()

@@ -1,0 +1,25 @@
+package main
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/sighost/sighost/sdk/value"
+)
+
+func TestAGapComesBackAsExactAsItWas(t *testing.T) {
+	for _, gap := range []value.Gap{{Count: 3}, {Count: 1, Inexact: true}} {
+		text, err := json.Marshal(newLine("a/b/c", value.Signal{Lost: gap.Count, Inexact: gap.Inexact}))
+		if err != nil {
+			t.Fatal(err)
+		}
+		var read line
+		if err := json.Unmarshal(text, &read); err != nil {
+			t.Fatal(err)
+		}
+		var batch value.Batch
+		if err := read.addTo(&batch); err != nil || batch.Gap() != gap {
+			t.Errorf("%s gives %v, %v", text, batch.Gap(), err)
+		}
+	}
+}
