@@ -74,21 +74,63 @@ func newSequence(id string) sequence {
 }
 
 func (s *sequence) renderEach(w *workspace, j *jsonText) {
-	frames, start := w.frames, uint32(0)
-	for _, end := range j.ends {
-		text := j.text[start:end]
-		frames = wsio.AppendHeader(frames, wsio.OpText, len(s.head)+1+len(text))
-		frames = s.appendHead(frames)
-		if len(text) < sharedFrom {
-			frames = append(frames, text...)
-		} else {
-			w.frames = frames
-			w.share(text)
+	start, ends := uint32(0), j.ends
+	for len(ends) > 0 {
+		var done int
+		w.frames, done = s.renderShort(w.frames, j.text, start, ends)
+		if done == 0 {
+			text := j.text[start:ends[0]]
+			w.frames = wsio.AppendHeader(w.frames, wsio.OpText, len(s.head)+1+len(text))
+			w.frames = s.appendHead(w.frames)
+			w.add(text)
+			s.advance()
+			done = 1
 		}
-		start = end
-		s.advance()
+		start, ends = ends[done-1], ends[done:]
 	}
-	w.frames = frames
+}
+
+// A short message's head and text each fit in a block, which the processor copies without a call or a branch.
+const (
+	headBlock = 48
+	textBlock = 64
+)
+
+// renderShort renders the first messages as long as they are short and their head stays the same, and
+// says how many that were. Most of a flood of numbers goes this way.
+func (s *sequence) renderShort(frames, text []byte, start uint32, ends []uint32) (more []byte, done int) {
+	const headerSize = 2
+	unitsAt := headerSize + len(s.head)
+	if unitsAt >= headBlock || ends[0]-start > textBlock {
+		return frames, 0
+	}
+	var head [headBlock]byte
+	wsio.AppendHeader(head[:0], wsio.OpText, 0)
+	copy(head[headerSize:], s.head)
+	ends = ends[:min(len(ends), 10-int(s.units))]
+	at := len(frames)
+	frames = slices.Grow(frames, len(ends)*(headBlock+textBlock))
+	frames, text = frames[:cap(frames)], text[:cap(text)]
+	for _, end := range ends {
+		size := int(end - start)
+		if size > textBlock || int(start)+textBlock > len(text) {
+			break
+		}
+		frame := (*[headBlock + textBlock]byte)(frames[at:])
+		block := [textBlock]byte(text[start:])
+		*(*[headBlock]byte)(frame[:]) = head
+		frame[1] = byte(len(s.head) + 1 + size)
+		frame[unitsAt] = '0' + s.units + byte(done)
+		*(*[textBlock]byte)(frame[unitsAt+1:]) = block
+		at += unitsAt + 1 + size
+		start = end
+		done++
+	}
+	s.units += byte(done)
+	if s.units == 10 {
+		s.carry()
+	}
+	return frames[:at], done
 }
 
 func (s *sequence) renderArray(frames []byte, j *jsonText) []byte {

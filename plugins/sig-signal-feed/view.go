@@ -15,8 +15,11 @@ const (
 	maxRest   = 15 * time.Millisecond
 )
 
-// minWholeBytes is the size from which a batch is worth a chunk of its own, without being copied.
-const minWholeBytes = 8 << 10
+// A batch between these sizes is always worth a chunk of its own, without being copied.
+const (
+	minWholeBytes = 8 << 10
+	maxWholeBytes = 256 << 10
+)
 
 // viewKey is what subscriptions must have in common to get the same chunks.
 type viewKey struct {
@@ -79,8 +82,8 @@ func (v *view) leave(l *lane) {
 // addBatch takes the terminal's next signals. places is nil unless it is retained.
 func (v *view) addBatch(batch value.Batch, places []place) {
 	switch {
-	case v.takesWhole(batch):
-		v.chunker.addWhole(batch)
+	case v.takesUnread(batch):
+		v.addPieces(batch)
 	case v.filter.condition == nil:
 		v.addEach(batch, places)
 	default:
@@ -94,19 +97,36 @@ func (v *view) addBatch(batch value.Batch, places []place) {
 	v.sendIfDue()
 }
 
-// takesWhole reports whether a batch can be a chunk just as it came from the host.
-func (v *view) takesWhole(batch value.Batch) bool {
+// takesUnread reports whether a batch can become chunks without a look at each signal. A view that
+// rests gathers small ones instead.
+func (v *view) takesUnread(batch value.Batch) bool {
 	plain := v.filter.condition == nil && v.interval == 0 && !v.key.indexed
-	if !plain || batch.Lost() > 0 || batch.Len() > chunkSignals || len(batch.Packed()) < minWholeBytes {
+	return plain && (v.rest() == 0 || len(batch.Packed()) >= minWholeBytes)
+}
+
+func (v *view) addPieces(batch value.Batch) {
+	for piece := range batch.Pieces(chunkSignals, maxWholeBytes) {
+		if piece.Len() == 0 || piece.Lost() > 0 || v.holdsTooLarge(piece) {
+			v.addEach(piece, nil)
+		} else {
+			v.chunker.addWhole(piece)
+		}
+	}
+}
+
+func (v *view) holdsTooLarge(batch value.Batch) bool {
+	if len(batch.Packed())+emptyValueSize <= v.maxValueBytes {
 		return false
 	}
 	for s := range batch.Borrowed() {
 		if s.Value.Size() > v.maxValueBytes {
-			return false
+			return true
 		}
 	}
-	return true
+	return false
 }
+
+var emptyValueSize = value.Value{}.Size()
 
 // richestBudget picks who pays for a condition that several connections share.
 func (v *view) richestBudget() *filterBudget {

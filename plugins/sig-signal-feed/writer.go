@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net"
 	"os"
+	"slices"
 	"syscall"
 	"time"
 
@@ -119,9 +120,21 @@ func withDescriptor(socket net.Conn, use func(fd int)) {
 }
 
 // writeWithoutWaiting returns how much the kernel took. Any error comes up again in an ordinary write.
-func writeWithoutWaiting(socket net.Conn, pieces [][]byte) (n int) {
-	withDescriptor(socket, func(fd int) { n, _ = unix.Writev(fd, pieces) })
-	return max(n, 0)
+func writeWithoutWaiting(socket net.Conn, pieces [][]byte) (written int) {
+	const maxPieces = 1024 // IOV_MAX
+	withDescriptor(socket, func(fd int) {
+		for some := range slices.Chunk(pieces, maxPieces) {
+			n, _ := unix.Writev(fd, some)
+			written += max(n, 0)
+			for _, piece := range some {
+				n -= len(piece)
+			}
+			if n < 0 {
+				return
+			}
+		}
+	})
+	return written
 }
 
 // discardUnsentOnClose keeps the kernel from holding megabytes for a client that does not read.

@@ -189,21 +189,25 @@ func (b Batch) All() iter.Seq[Signal] {
 // cloned to outlive it.
 func (b Batch) Borrowed() iter.Seq[Signal] {
 	return func(yield func(Signal) bool) {
-		var s Signal
+		// Each signal is built anew from these: copying one that was just changed in parts is slow.
+		var time int64
 		for rest := borrow(b.data); rest != ""; {
-			switch rest[0] {
+			var v Value
+			var lost uint64
+			tag := rest[0]
+			switch tag {
 			case tagTime:
-				s.Time, rest = int64(binary.LittleEndian.Uint64(view(rest[1:]))), rest[9:]
+				time, rest = int64(word(rest[1:])), rest[9:]
 				continue
 			case tagLost, tagInexact:
-				lost, n := binary.Uvarint(view(rest[1:]))
-				s.Value, s.Lost, s.Inexact = Value{}, lost, rest[0] == tagInexact
-				rest = rest[1+n:]
+				var end int
+				lost, end = uvarintAt(rest, 1)
+				rest = rest[end:]
 			default:
-				s.Value, rest = cutPacked(rest)
-				s.Lost, s.Inexact = 0, false
+				v, rest = cutPacked(rest)
 			}
-			if !yield(s) {
+			more := yield(Signal{Value: v, Time: time, Lost: lost, Inexact: tag == tagInexact})
+			if !more {
 				return
 			}
 		}

@@ -2,6 +2,7 @@ package value
 
 import (
 	"encoding/base64"
+	"encoding/binary"
 	"math"
 	"math/bits"
 	"strconv"
@@ -40,9 +41,8 @@ func appendMap(dst []byte, packed string) []byte {
 	}
 	dst = append(dst, '{')
 	for packed != "" {
-		var key string
-		key, packed = cutText(packed)
-		dst, packed = appendFirst(append(appendQuoted(dst, key), ':'), packed)
+		dst, packed = appendFirstText(dst, packed)
+		dst, packed = appendFirst(append(dst, ':'), packed)
 		dst = append(dst, ',')
 	}
 	dst[len(dst)-1] = '}'
@@ -71,12 +71,32 @@ func appendFirst(dst []byte, packed string) (json []byte, rest string) {
 	case KindDouble:
 		return appendDouble(dst, math.Float64frombits(word(packed[1:]))), packed[9:]
 	case KindString:
-		text, rest := cutText(packed[1:])
-		return appendQuoted(dst, text), rest
+		return appendFirstText(dst, packed[1:])
 	default:
 		v, rest := cutPacked(packed)
 		return v.AppendJSON(dst), rest
 	}
+}
+
+// appendFirstText quotes the key or string at the start of packed. Most are short and need no escape,
+// and are checked and copied as two words, with whatever follows them.
+func appendFirstText(dst []byte, packed string) (json []byte, rest string) {
+	const twoWords = 16
+	if size := int(packed[0]); size <= twoWords && len(packed) > twoWords {
+		first, second := word(packed[1:]), word(packed[9:])
+		plain := bits.TrailingZeros64(specialBytes(first)) / 8
+		if plain == 8 {
+			plain += bits.TrailingZeros64(specialBytes(second)) / 8
+		}
+		if size <= plain {
+			end := len(dst) + 1 + size
+			dst = binary.LittleEndian.AppendUint64(append(dst, '"'), first)
+			dst = binary.LittleEndian.AppendUint64(dst, second)
+			return append(dst[:end], '"'), packed[1+size:]
+		}
+	}
+	text, rest := cutText(packed)
+	return appendQuoted(dst, text), rest
 }
 
 func appendQuoted(dst []byte, text string) []byte {
@@ -112,6 +132,12 @@ func appendQuoted(dst []byte, text string) []byte {
 // plainPrefix counts the leading bytes that are ASCII and stand for themselves in a JSON string.
 func plainPrefix(text string) int {
 	n := 0
+	for ; n+32 <= len(text); n += 32 {
+		block := text[n : n+32]
+		if specialBytes(word(block))|specialBytes(word(block[8:]))|specialBytes(word(block[16:]))|specialBytes(word(block[24:])) != 0 {
+			break
+		}
+	}
 	for ; n+8 <= len(text); n += 8 {
 		if special := specialBytes(word(text[n:])); special != 0 {
 			return n + bits.TrailingZeros64(special)/8

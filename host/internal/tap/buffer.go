@@ -31,17 +31,26 @@ type buffer struct {
 }
 
 func (b *buffer) add(time int64, v value.Value) {
-	crosses := v.Size() <= value.MaxWireSize
-	if crosses && !b.fits(v.Size()) {
-		b.borrow(v.Size())
-	}
-	if crosses && b.fits(v.Size()) {
+	if v.Size() <= value.MaxWireSize && b.fits(v.Size()) {
 		b.placeGap()
 		b.spool.Add("", time, v)
 	} else {
-		b.drop(1)
+		b.addBeyondRoom(time, v)
 	}
 	b.list()
+}
+
+func (b *buffer) addBeyondRoom(time int64, v value.Value) {
+	if v.Size() > value.MaxWireSize {
+		b.drop(1)
+		return
+	}
+	b.borrow(v.Size())
+	if b.fits(v.Size()) {
+		b.add(time, v)
+	} else {
+		b.drop(1)
+	}
 }
 
 func (b *buffer) addBatch(time int64, piece value.Batch) {

@@ -11,12 +11,12 @@ import (
 
 // Append appends `"t":…,"type":…,"value":…`, without braces. The time is in Unix nanoseconds.
 func Append(dst []byte, unixNano int64, v value.Value) []byte {
-	return v.AppendJSON(appendHead(dst, unixNano/int64(time.Millisecond), v.Kind()))
+	return v.AppendJSON(appendHead(dst, millis(unixNano), v.Kind()))
 }
 
-func appendHead(dst []byte, millis int64, kind value.Kind) []byte {
+func appendHead(dst []byte, unixMilli int64, kind value.Kind) []byte {
 	dst = append(dst, `"t":`...)
-	dst = strconv.AppendInt(dst, millis, 10)
+	dst = strconv.AppendInt(dst, unixMilli, 10)
 	dst = append(dst, `,"type":"`...)
 	dst = append(dst, kind.String()...)
 	return append(dst, `","value":`...)
@@ -25,17 +25,24 @@ func appendHead(dst []byte, millis int64, kind value.Kind) []byte {
 // Encoder is [Append] for a stream, in which most signals have the time and type of the one before.
 // The zero Encoder is ready for one goroutine.
 type Encoder struct {
-	head   []byte
-	millis int64
-	kind   value.Kind
+	head     []byte
+	unixNano int64
+	kind     value.Kind
 }
 
 // Append appends what [Append] does.
 func (e *Encoder) Append(dst []byte, unixNano int64, v value.Value) []byte {
-	millis := unixNano / int64(time.Millisecond)
-	if e.head == nil || millis != e.millis || v.Kind() != e.kind {
-		e.millis, e.kind = millis, v.Kind()
-		e.head = appendHead(e.head[:0], e.millis, e.kind)
+	if unixNano != e.unixNano || v.Kind() != e.kind || e.head == nil {
+		e.renew(unixNano, v.Kind())
 	}
 	return v.AppendJSON(append(dst, e.head...))
 }
+
+func (e *Encoder) renew(unixNano int64, kind value.Kind) {
+	if millis(unixNano) != millis(e.unixNano) || kind != e.kind || e.head == nil {
+		e.head = appendHead(e.head[:0], millis(unixNano), kind)
+	}
+	e.unixNano, e.kind = unixNano, kind
+}
+
+func millis(unixNano int64) int64 { return unixNano / int64(time.Millisecond) }

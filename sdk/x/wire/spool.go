@@ -2,7 +2,7 @@ package wire
 
 import (
 	"iter"
-	"sync"
+	"math"
 
 	pb "github.com/sighost/sighost/proto"
 	"github.com/sighost/sighost/sdk/value"
@@ -24,50 +24,30 @@ type Run struct {
 	Signals  value.Batch
 }
 
-var pieces = sync.Pool{New: func() any { return new(value.Batch) }}
-
 // Split yields b in pieces of about [RunSize] bytes, or of one larger value. A value above
-// [value.MaxWireSize] becomes a gap, so the pieces may have fewer values than b. A piece is good
-// until the next one.
+// [value.MaxWireSize] becomes a gap, so the pieces may have fewer values than b.
 func Split(b value.Batch) iter.Seq[value.Batch] {
 	return func(yield func(value.Batch) bool) {
-		if len(b.Packed()) <= RunSize {
-			yield(b)
-			return
-		}
-		splitLarge(b, yield)
-	}
-}
-
-func splitLarge(b value.Batch, yield func(value.Batch) bool) {
-	piece := pieces.Get().(*value.Batch)
-	defer pieces.Put(piece)
-	piece.Reset()
-	var time int64
-	for s := range b.Borrowed() {
-		size := len(piece.Packed())
-		if size > 0 && size+s.Value.Size() > RunSize {
-			more := yield(*piece)
+		for piece := range b.Pieces(math.MaxInt, RunSize) {
+			if len(piece.Packed()) > RunSize && tooLarge(piece) {
+				piece = value.Batch{}
+				piece.AddLost(1)
+			}
+			more := yield(piece)
 			if !more {
 				return
 			}
-			piece.Reset()
-			time = 0
-		}
-		if s.Time != time {
-			time = s.Time
-			piece.SetTime(time)
-		}
-		switch {
-		case s.Lost > 0:
-			piece.AddGap(s.Gap())
-		case s.Value.Size() > value.MaxWireSize:
-			piece.AddLost(1)
-		default:
-			piece.Add(s.Value)
 		}
 	}
-	yield(*piece)
+}
+
+func tooLarge(piece value.Batch) bool {
+	for s := range piece.Borrowed() {
+		if s.Value.Size() > value.MaxWireSize {
+			return true
+		}
+	}
+	return false
 }
 
 // Spool keeps signals, packed and in order, until they can be sent. It reuses its memory, so that
@@ -94,6 +74,7 @@ func (s *Spool) Size() int {
 
 func (r *Run) size() int { return len(r.Signals.Packed()) + runOverhead }
 
+// tail returns the run that takes a terminal's next signal.
 func (s *Spool) tail(terminal string) *value.Batch {
 	if !s.Empty() {
 		last := &s.runs[len(s.runs)-1]
