@@ -149,7 +149,8 @@ func vouch(header http.Header, to *route, who *identity) {
 			delete(header, name)
 		}
 	}
-	if _, protocols := splitProtocols(header); len(protocols) > 0 {
+	_, protocols := splitProtocols(header)
+	if len(protocols) > 0 {
 		header[protocolHeader] = []string{strings.Join(protocols, ", ")}
 	} else {
 		delete(header, protocolHeader)

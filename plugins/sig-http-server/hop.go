@@ -42,13 +42,6 @@ func newHop(socket string) *hop {
 	return &hop{http2: http2, lean: &gateway.LeanTransport{Dial: dial}}
 }
 
-func (h *hop) transport(r *http.Request, to *route) http.RoundTripper {
-	if to.Lean && r.ContentLength == 0 {
-		return h.lean
-	}
-	return h.http2
-}
-
 func (h *hop) closeIfIdle() {
 	h.http2.CloseIdleConnections()
 	h.lean.CloseIdleConnections()

@@ -74,7 +74,10 @@ func (s sites) checkOrigin(r *http.Request) error {
 
 func (s sites) checkHost(r *http.Request) error {
 	name := hostName(r.Host)
-	if _, err := netip.ParseAddr(name); err != nil && name != "localhost" && !slices.Contains(s.hosts, name) {
+	if name == "localhost" || slices.Contains(s.hosts, name) {
+		return nil
+	}
+	if _, err := netip.ParseAddr(name); err != nil {
 		return fault.New(fault.ForbiddenHost, "the host name %.200q is not allowed; start sighost with --allow-host NAME or --token-file", name)
 	}
 	return nil
@@ -112,8 +115,11 @@ func seemsLocal(r *http.Request) bool {
 
 func isLoopback(hostPort string) bool {
 	name := hostName(hostPort)
+	if name == "localhost" {
+		return true
+	}
 	address, err := netip.ParseAddr(name)
-	return name == "localhost" || (err == nil && address.IsLoopback())
+	return err == nil && address.IsLoopback()
 }
 
 // decorate completes the headers of any answer to r. What a module says about CORS does not count.

@@ -40,9 +40,10 @@ func (sources) JSONSchema() *jsonschema.Schema {
 // executionForm is a service that links configurations.
 type executionForm struct {
 	closed
-	AutoStart bool             `json:"auto_start,omitempty"`
-	KeepState bool             `json:"keep_state,omitempty"`
-	Execution []executionEntry `json:"execution,omitempty"`
+	Description string           `json:"description,omitempty"`
+	AutoStart   bool             `json:"auto_start,omitempty"`
+	KeepState   bool             `json:"keep_state,omitempty"`
+	Execution   []executionEntry `json:"execution,omitempty"`
 }
 
 type executionEntry struct {

@@ -2,10 +2,12 @@ package gateway
 
 import (
 	"bufio"
+	"encoding/binary"
 	"encoding/gob"
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
 )
 
@@ -31,7 +33,7 @@ func Lean(r *Route) { r.Lean = true }
 type leanRequest struct {
 	ID                        uint64
 	Method, Host, Path, Query string
-	Header                    []string // names and values in turn
+	Header                    packedHeader
 	More, Cancel              bool
 }
 
@@ -39,7 +41,7 @@ type leanRequest struct {
 type leanPart struct {
 	ID     uint64
 	Status int
-	Header []string
+	Header packedHeader
 	Body   []byte
 	Last   bool
 	// Broken ends an answer that the handler did not finish.
@@ -82,26 +84,46 @@ func (c *leanConn) receive(message any) error {
 	return c.decoder.Decode(message)
 }
 
-func flattenHeader(header http.Header) []string {
-	pairs := make([]string, 0, 2*len(header))
+// packedHeader is names and values in turn, each after its length as a uvarint. Decoded as one
+// string, it costs one allocation.
+type packedHeader string
+
+func packHeader(header http.Header) packedHeader {
+	packed := make([]byte, 0, 512)
 	for name, values := range header {
 		for _, value := range values {
-			pairs = append(pairs, name, value)
+			packed = append(binary.AppendUvarint(packed, uint64(len(name))), name...)
+			packed = append(binary.AppendUvarint(packed, uint64(len(value))), value...)
 		}
 	}
-	return pairs
+	return packedHeader(packed)
 }
 
-// unflattenHeader keeps its values in pairs' memory.
-func unflattenHeader(pairs []string) http.Header {
-	header := make(http.Header, len(pairs)/2+2)
-	for i := 1; i < len(pairs); i += 2 {
-		name := pairs[i-1]
-		if earlier := header[name]; earlier != nil {
-			header[name] = append(earlier, pairs[i])
-		} else {
-			header[name] = pairs[i : i+1 : i+1]
+// addTo passes over an end that is malformed.
+func (p packedHeader) addTo(header http.Header) {
+	values := make([]string, 0, 12) // One array for the values of many names.
+	for p != "" {
+		name, hasName := p.cut()
+		value, hasValue := p.cut()
+		if !hasName || !hasValue {
+			return
 		}
+		if earlier := header[name]; earlier != nil {
+			header[name] = append(earlier, value)
+			continue
+		}
+		values = append(values, value)
+		header[name] = slices.Clip(values[len(values)-1:])
 	}
-	return header
+}
+
+// cut takes the first text off p.
+func (p *packedHeader) cut() (text string, ok bool) {
+	length, size := binary.Uvarint([]byte((*p)[:min(len(*p), binary.MaxVarintLen32)]))
+	if size <= 0 || length > uint64(len(*p)-size) {
+		return "", false
+	}
+	end := size + int(length)
+	text, *p = string((*p)[size:end]), (*p)[end:]
+	return text, true
 }

@@ -44,6 +44,9 @@ func (s *LeanServer) Shutdown(ctx context.Context) error {
 	return nil
 }
 
+// answerHeaders lends empty maps that have grown already.
+var answerHeaders = sync.Pool{New: func() any { return make(http.Header) }}
+
 // leanSession serves one connection.
 type leanSession struct {
 	conn    *leanConn
@@ -75,7 +78,7 @@ func (s *leanSession) begin(request leanRequest) {
 	ctx, cancel := context.WithCancel(context.Background())
 	answer := &leanAnswer{
 		conn: s.conn, ctx: ctx, cancel: cancel, asked: wake.New(),
-		header: make(http.Header, 16), headOnly: request.Method == http.MethodHead, part: leanPart{ID: request.ID},
+		header: answerHeaders.Get().(http.Header), headOnly: request.Method == http.MethodHead, part: leanPart{ID: request.ID},
 	}
 	s.mu.Lock()
 	s.answers[request.ID] = answer
@@ -88,14 +91,17 @@ func (s *leanSession) run(request leanRequest, answer *leanAnswer) {
 		// As in net/http, a panic breaks off the answer. The module has logged it.
 		answer.finish(recover() != nil)
 		answer.cancel()
+		clear(answer.header)
+		answerHeaders.Put(answer.header)
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		delete(s.answers, request.ID)
 	}()
 	r := &http.Request{
 		Method: request.Method, Host: request.Host, URL: &url.URL{Path: request.Path, RawQuery: request.Query},
-		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1, Header: unflattenHeader(request.Header), Body: http.NoBody,
+		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1, Header: make(http.Header), Body: http.NoBody,
 	}
+	request.Header.addTo(r.Header)
 	r.RequestURI = r.URL.RequestURI()
 	s.handler.ServeHTTP(answer, r.WithContext(answer.ctx))
 }
@@ -143,7 +149,7 @@ func (a *leanAnswer) WriteHeader(status int) {
 		return
 	}
 	a.begun = true
-	a.part.Status, a.part.Header = status, flattenHeader(a.header)
+	a.part.Status, a.part.Header = status, packHeader(a.header)
 }
 
 // Write blocks while the client is slow. It copies no more than a part, however long p is.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -43,13 +44,18 @@ func startLean(t *testing.T, handler http.HandlerFunc) *leanHop {
 }
 
 func (h *leanHop) fetch(ctx context.Context, method, target string) (http.Header, []byte, error) {
-	answer, err := h.RoundTrip(httptest.NewRequestWithContext(ctx, method, target, nil))
+	header := http.Header{}
+	call, err := h.Call(httptest.NewRequestWithContext(ctx, method, target, nil), header)
 	if err != nil {
 		return nil, nil, err
 	}
-	defer answer.Body.Close()
-	body, err := io.ReadAll(answer.Body)
-	return answer.Header, body, err
+	defer call.Close()
+	body := call.Body
+	for !call.Last && err == nil {
+		err = call.Next()
+		body = append(body, call.Body...)
+	}
+	return header, body, err
 }
 
 func noise(size int) []byte {
@@ -93,7 +99,7 @@ func TestLeanStalledAnswerHoldsUpNoOtherAndCanBeCancelled(t *testing.T) {
 			written <- n
 		}
 	})
-	stalled, err := h.RoundTrip(httptest.NewRequest("GET", "/large", nil))
+	stalled, err := h.Call(httptest.NewRequest("GET", "/large", nil), http.Header{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -103,7 +109,7 @@ func TestLeanStalledAnswerHoldsUpNoOtherAndCanBeCancelled(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	stalled.Body.Close()
+	stalled.Close()
 	if n := <-written; n > 3*maxPartBody {
 		t.Errorf("the handler wrote %d bytes that nobody read", n)
 	}
@@ -160,4 +166,18 @@ func TestLeanRequestsEndWithTheirCallerOrConnection(t *testing.T) {
 			t.Errorf("the next request got %v", err)
 		}
 	}
+}
+
+// FuzzPackedHeader checks that any bytes read as headers that survive a round trip.
+func FuzzPackedHeader(f *testing.F) {
+	f.Add(string(packHeader(http.Header{"A": {"1", ""}, "B": {strings.Repeat("\x00", 200)}})))
+	f.Add("\x01A\xff\xff\xff\xff\x7f")
+	f.Fuzz(func(t *testing.T, packed string) {
+		first, again := http.Header{}, http.Header{}
+		packedHeader(packed).addTo(first)
+		packHeader(first).addTo(again)
+		if !maps.EqualFunc(first, again, slices.Equal) {
+			t.Errorf("%q came back as %q", first, again)
+		}
+	})
 }

@@ -18,30 +18,33 @@ type LeanTransport struct {
 
 	mu     sync.Mutex
 	conn   *leanConn // nil until the first request, and after the connection has ended
-	calls  map[uint64]*leanCall
+	calls  map[uint64]*LeanCall
 	lastID uint64
 }
 
-// leanCall is a request under way, and the body of its answer.
-type leanCall struct {
+// LeanCall is a request whose answer has begun. One goroutine uses it, and must close it.
+type LeanCall struct {
+	Status int
+	// Body is the current part of the answer's body, and Last says that no other follows.
+	Body []byte
+	Last bool
+
 	transport *LeanTransport
 	conn      *leanConn
 	ctx       context.Context
 	id        uint64
 	// parts is closed if the connection ends first.
 	parts chan *leanPart
-
-	unread []byte
-	ended  bool // the last part has been taken
 }
 
-// RoundTrip implements [http.RoundTripper] for a request without a body.
-func (t *LeanTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+// Call sends a request that has no body, and waits for the first part of its answer. Only if it
+// succeeds does it add the answer's headers to header. The call ends with r's context.
+func (t *LeanTransport) Call(r *http.Request, header http.Header) (*LeanCall, error) {
 	call, err := t.begin(r.Context())
 	if err != nil {
 		return nil, err
 	}
-	call.conn.send(&leanRequest{ID: call.id, Method: r.Method, Host: r.Host, Path: r.URL.Path, Query: r.URL.RawQuery, Header: flattenHeader(r.Header)})
+	call.conn.send(&leanRequest{ID: call.id, Method: r.Method, Host: r.Host, Path: r.URL.Path, Query: r.URL.RawQuery, Header: packHeader(r.Header)})
 	first, err := call.nextPart()
 	if err == nil && (first.Status < http.StatusOK || first.Status > 999) {
 		err = errBrokenOff
@@ -50,11 +53,9 @@ func (t *LeanTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 		call.Close()
 		return nil, err
 	}
-	answer := &http.Response{StatusCode: first.Status, Header: unflattenHeader(first.Header), Body: call, ContentLength: -1, Request: r}
-	if first.Last {
-		answer.ContentLength = int64(len(first.Body))
-	}
-	return answer, nil
+	call.Status = first.Status
+	first.Header.addTo(header)
+	return call, nil
 }
 
 // CloseIdleConnections hangs up, unless a request is under way.
@@ -67,7 +68,7 @@ func (t *LeanTransport) CloseIdleConnections() {
 	}
 }
 
-func (t *LeanTransport) begin(ctx context.Context) (*leanCall, error) {
+func (t *LeanTransport) begin(ctx context.Context) (*LeanCall, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.conn == nil {
@@ -77,7 +78,7 @@ func (t *LeanTransport) begin(ctx context.Context) (*leanCall, error) {
 		}
 	}
 	t.lastID++
-	call := &leanCall{transport: t, conn: t.conn, ctx: ctx, id: t.lastID, parts: make(chan *leanPart, 1)}
+	call := &LeanCall{transport: t, conn: t.conn, ctx: ctx, id: t.lastID, parts: make(chan *leanPart, 1)}
 	t.calls[call.id] = call
 	return call, nil
 }
@@ -93,7 +94,7 @@ func (t *LeanTransport) connect(ctx context.Context) error {
 		socket.Close()
 		return err
 	}
-	t.conn, t.calls = newLeanConn(socket, socket), map[uint64]*leanCall{}
+	t.conn, t.calls = newLeanConn(socket, socket), map[uint64]*LeanCall{}
 	go t.receive(t.conn)
 	return nil
 }
@@ -135,13 +136,13 @@ func (t *LeanTransport) disconnect(conn *leanConn) {
 }
 
 // nextPart waits for a part, and at once asks for the one after it.
-func (c *leanCall) nextPart() (*leanPart, error) {
+func (c *LeanCall) nextPart() (*leanPart, error) {
 	select {
 	case part := <-c.parts:
 		if part == nil || part.Broken {
 			return nil, errBrokenOff
 		}
-		c.unread, c.ended = part.Body, part.Last
+		c.Body, c.Last = part.Body, part.Last
 		if !part.Last {
 			c.conn.send(&leanRequest{ID: c.id, More: true})
 		}
@@ -151,27 +152,18 @@ func (c *leanCall) nextPart() (*leanPart, error) {
 	}
 }
 
-func (c *leanCall) Read(p []byte) (int, error) {
-	for len(c.unread) == 0 {
-		if c.ended {
-			return 0, io.EOF
-		}
-		_, err := c.nextPart()
-		if err != nil {
-			return 0, err
-		}
-	}
-	n := copy(p, c.unread)
-	c.unread = c.unread[n:]
-	return n, nil
+// Next waits for the next part of the body. Do not call it after the last.
+func (c *LeanCall) Next() error {
+	_, err := c.nextPart()
+	return err
 }
 
-func (c *leanCall) Close() error {
-	if !c.ended {
+// Close cancels the request, unless its answer is complete.
+func (c *LeanCall) Close() {
+	if !c.Last {
 		c.conn.send(&leanRequest{ID: c.id, Cancel: true})
 	}
 	c.transport.mu.Lock()
 	defer c.transport.mu.Unlock()
 	delete(c.transport.calls, c.id)
-	return nil
 }
