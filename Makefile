@@ -12,10 +12,14 @@ RACE     := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 TEST     := SIGHOST_BIN='$(CURDIR)/bin/test/sighost' go test $(RACE) -count=1
 BUF      := go run github.com/bufbuild/buf/cmd/buf@v1.75.0
 GOLANGCI := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+# Copies the source files that follow it, without tests and fetched packages, to a tar stream.
+PACK     := tar -cf - --exclude=node_modules --exclude=testdata --exclude='*_test.go' --exclude=.state
+# Each test that lacks a tool adds a line to this file.
+SKIPPED  := $(CURDIR)/bin/test/skipped
 NODE_BIN := integration/node_modules/.bin
 NODE_RED := integration/bench/nodered/node_modules/.package-lock.json
 
-.PHONY: build run install dist clean test test-binaries soak fuzz lint node-packages generate doc-tables bench bench-binaries
+.PHONY: build run install dist clean test test-binaries soak fuzz lint node-packages generate doc-tables js-types bench bench-binaries
 
 build:
 	$(BUILD) -o bin/ $(BINARIES)
@@ -33,15 +37,16 @@ run: build
 install: build
 	install -d '$(DESTDIR)$(PREFIX)/bin'
 	install $(addprefix bin/,$(notdir $(BINARIES))) '$(DESTDIR)$(PREFIX)/bin'
+	rm -rf '$(DESTDIR)$(PREFIX)/share/sighost'
+	install -d '$(DESTDIR)$(PREFIX)/share/sighost'
+	$(PACK) go.mod go.sum proto sdk | tar -xof - -C '$(DESTDIR)$(PREFIX)/share/sighost'
 
 dist:
 	rm -rf dist
 	set -e; for platform in $(PLATFORMS); do \
 		name=sighost-$(VERSION)-$$platform; \
 		GOOS=$${platform%-*} GOARCH=$${platform#*-} $(BUILD) -o dist/$$name/bin/ $(BINARIES); \
-		mkdir dist/$$name/examples; \
-		cp -R README.md CHANGELOG.md docs dist/$$name; \
-		cp -R $(addprefix examples/,counter plant sensors deploy) dist/$$name/examples; \
+		$(PACK) README.md CHANGELOG.md docs examples go.mod go.sum host plugins proto sdk | tar -xf - -C dist/$$name; \
 		tar -C dist -czf dist/$$name.tar.gz $$name; \
 		rm -r dist/$$name; \
 	done
@@ -52,15 +57,17 @@ clean:
 
 # The TestAlone tests keep up a fixed rate of requests, which they cannot beside other packages' tests.
 test: build test-binaries
-	$(TEST) -timeout 12m ./...
+	@: > '$(SKIPPED)'
+	SIGHOST_TEST_SKIPPED='$(SKIPPED)' $(TEST) -timeout 15m ./...
 	SIGHOST_TEST_ALONE=1 $(TEST) -p 1 -run '^TestAlone' ./integration/js ./integration/console
 	cd integration/bench && go test -count=1 ./...
+	@sort -u '$(SKIPPED)' | awk -F '\t' -f integration/skipped.awk
 
 test-binaries:
 	go build $(RACE) -buildvcs=false -ldflags '-s -w' -o bin/test/ $(BINARIES)
 
 soak: test-binaries
-	SIGHOST_TEST_LONG=1 $(TEST) -p 1 -timeout 1h -run '^TestSoak' ./integration/manage ./integration/modules
+	SIGHOST_TEST_LONG=1 $(TEST) -p 1 -timeout 1h -run '^TestSoak' ./...
 
 fuzz:
 	git grep -E '^func Fuzz' -- '*_test.go' | sed -E 's|/[^/]*:func ([A-Za-z0-9_]+).*| \1|' | while read -r dir target; do \
@@ -80,8 +87,11 @@ node-packages: integration/node_modules/.package-lock.json integration/manage/ty
 %/node_modules/.package-lock.json: %/package-lock.json
 	cd $* && npm ci --no-audit --no-fund --omit=optional --ignore-scripts
 
-generate: doc-tables
+generate: doc-tables js-types
 	cd proto && $(BUF) generate
+
+js-types: node-packages
+	rm -rf sdk/js/types && $(NODE_BIN)/tsc -p sdk/js
 
 doc-tables:
 	go test -count=1 ./integration/reference -update

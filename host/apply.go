@@ -98,7 +98,9 @@ func (r *runtime) carryOut(ctx context.Context, next *proposal) ([]manage.Change
 	}
 	services, err := r.services.Apply(r.life, loaded, false)
 	plan.RemoveOld(ctx)
-	r.updateTypes()
+	if len(modules) > 0 {
+		r.updateTypes()
+	}
 	r.adoptLogLevel(next.config)
 	return append(modules, services...), err
 }

@@ -91,6 +91,9 @@ func (r *runtime) propose(ctx context.Context, scope supervisor.Scope) (*proposa
 		return nil, err
 	}
 	loaded, err := r.services.Project().Prepare(plan.Types(), config.overrides())
+	if err == nil && plan.ReplacesCapsules() {
+		err = loaded.CheckTypes(plan.Types())
+	}
 	if err != nil {
 		plan.Close()
 		return nil, err

@@ -1,25 +1,22 @@
 package host
 
-import (
-	"strings"
-
-	"github.com/sighost/sighost/host/internal/supervisor"
-	"github.com/sighost/sighost/sdk/manage"
-)
+import "github.com/sighost/sighost/sdk/manage"
 
 // updateTypes gives the project the modules' capsule types as they are now, and starts the services
-// that were waiting for an optional module.
+// whose start had failed for want of an optional module that is now there.
 func (r *runtime) updateTypes() {
 	r.typesMu.Lock()
 	defer r.typesMu.Unlock()
-	var waiting []string
-	for _, s := range r.services.Statuses() {
-		if s.State == manage.Failed && strings.Contains(s.Error, supervisor.WaitReason) {
-			waiting = append(waiting, s.Name)
+	files := r.services.Project()
+	before := files.Services()
+	files.SetTypes(r.modules.Types())
+	for _, plan := range before {
+		if !plan.Waiting {
+			continue
 		}
-	}
-	r.services.SetTypes(r.modules.Types())
-	for _, name := range waiting {
-		_, _ = r.services.Start(r.life, name) // A failure is logged, and shown as the service's state.
+		status, err := r.services.Status(plan.Name)
+		if err == nil && status.State == manage.Failed && !status.Stored.Waiting {
+			_, _ = r.services.Start(r.life, plan.Name) // A failure is logged, and shown as the service's state.
+		}
 	}
 }

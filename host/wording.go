@@ -12,7 +12,7 @@ var fieldsForFlags = []struct{ flag, field string }{
 	{`--module-dir`, `Config.ModuleDirs`},
 	{`--state-dir`, `Config.StateDir`},
 	{`--health-timeout`, `Config.HealthTimeout`},
-	{`--project`, `Config.Project`},
+	{`(?:--project|-p)`, `Config.Project`},
 	{`--params`, `Config.ParamsFile`},
 	{`--param`, `Config.Params`},
 	{`-m(?: PORT)?`, `Config.Listen`},
@@ -34,6 +34,9 @@ func inConfigWords(err error) error {
 }
 
 func (e configError) Unwrap() error { return e.cause }
+
+// InFlagWords is for the command sighost.
+func (e configError) InFlagWords() error { return e.cause }
 
 func (e configError) Error() string {
 	text := e.cause.Error()

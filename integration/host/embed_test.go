@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 
@@ -93,6 +94,51 @@ func TestAMissingNeedOrBinaryIsErrNotFound(t *testing.T) {
 		if err := h.Start(t.Context()); !errors.Is(err, host.ErrNotFound) {
 			t.Errorf("%v gave %v", modules, err)
 		}
+	}
+}
+
+func TestAnEmbeddersErrorsNameFieldsAndNoFlags(t *testing.T) {
+	t.Parallel()
+	project := moduletest.WriteProject(t, counter, nil)
+	brokers := moduletest.WriteProject(t, "", map[string]string{"services/main.yaml": "capsules:\n  in: {type: mqtt_in, topic: a}\n"})
+	server := []host.Module{{Name: "http_server"}}
+	for field, config := range map[string]host.Config{
+		"Config.Project":         {},
+		"Config.ModuleDirs":      {Project: project, Modules: server},
+		"Config.Listen":          {Project: project, Modules: server, ModuleDirs: binaries},
+		"Config.StateDir":        {Project: project, StateDir: os.DevNull},
+		"mqtt in Config.Modules": {Project: brokers},
+		"http_server.tls_key": {
+			Project: project, Listen: "0", Modules: server, ModuleDirs: binaries, Settings: map[string]map[string]string{"http_server": {"tls_cert": "c"}},
+		},
+	} {
+		err := host.New(config).Start(t.Context())
+		if err == nil || !strings.Contains(err.Error(), field) || strings.Contains(err.Error(), " -") {
+			t.Errorf("want an error that names %s and no flag, got %v", field, err)
+		}
+	}
+}
+
+func TestAnEmbedderAppliesItsOwnConfiguration(t *testing.T) {
+	t.Parallel()
+	config := host.Config{Project: moduletest.WriteProject(t, counter, nil), Listen: "0", Modules: host.DefaultModules(), ModuleDirs: binaries}
+	config.Reload = func() (host.Config, error) { return config, nil }
+	h := host.New(config)
+	defer h.Stop()
+	url := mustStart(t, h)
+	rig.Do(t, http.MethodPost, url+"/services/main/stop", "").Want(t, http.StatusOK)
+
+	config.Disabled = []string{"mgmt_http"}
+	changes, err := h.Apply(t.Context())
+	if err != nil || len(changes) != 1 || changes[0].String() != "removed module mgmt_http" {
+		t.Errorf("got %v, %v", changes, err)
+	}
+	rig.Do(t, http.MethodGet, url+"/services", "").WantError(t, fault.NotFound)
+
+	config.Listen = "1"
+	_, err = h.Apply(t.Context())
+	if !errors.Is(err, fault.InvalidConfig) || !strings.Contains(err.Error(), "the address has changed") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -37,6 +37,7 @@ func TestAStartFailureIsOneMessageThatNamesTheCause(t *testing.T) {
 		"-m 0 --module ./sig-gone":                         {"NOT_FOUND", "./sig-gone"},
 		"-m 0 --modules http_server,signal_feed,mgmt_http": {"--modules http_server,mgmt_http,signal_feed"},
 		"-m 0 --module signal_feed":                        {"signal_feed", "twice"},
+		"--module long_poll":                               {"long_poll", "add -m PORT"},
 		"--modules http_server":                            {"http_server", "-m"},
 		"-m 0 --disable feed":                              {`"feed"`, "signal_feed"},
 

@@ -71,11 +71,25 @@ func TestAnInstallAndAnArchiveWorkWithoutTheCheckout(t *testing.T) {
 		servesTheFeed(t, link, moduletest.Options{Project: counter, Modules: []string{"long_poll"}})
 	})
 
+	archive := filepath.Join(unpacked, name)
+	t.Run("the archive's docs have no dead link", func(t *testing.T) { wantNoDeadLink(t, archive) })
+	t.Run("the archive has the JavaScript client", func(t *testing.T) {
+		rig.WantText(t, read(t, archive, "sdk", "js", "package.json"), "./src/index.js")
+		rig.WantText(t, read(t, archive, "sdk", "js", "src", "index.js"), "export")
+	})
+	t.Run("an idle host is small", func(t *testing.T) { wantSmallWhenIdle(t, archive) })
+	t.Run("a new module needs only the archive", func(t *testing.T) { shipNewModule(t, archive) })
+	t.Run("a new module needs only the install", func(t *testing.T) {
+		dir := t.TempDir()
+		run(t, dir, filepath.Join(prefix, "bin", "sigctl"), "new", "module", "acme")
+		rig.WantText(t, read(t, dir, "sig-acme", "third_party", "sighost", "sdk", "module", "module.go"), "package module")
+	})
+
 	t.Run("install, with the systemd unit's command", func(t *testing.T) {
 		deploy := filepath.Join(unpacked, name, "examples", "deploy")
 		unit := read(t, deploy, "sighost.service")
-		rig.WantText(t, unit, "\nKillMode=mixed\n")
-		line := strings.TrimSpace(run(t, prefix, filepath.Join(prefix, "bin", "sigctl"), "token"))
+		rig.WantText(t, unit, "\nKillMode=mixed\n", "\nOOMPolicy=continue\n", "\nExecReload=/bin/kill -USR1 ")
+		line := strings.TrimSpace(run(t, prefix, filepath.Join(prefix, "bin", "sigctl"), "token", "admin"))
 		etc := moduletest.WriteProject(t, "", map[string]string{"sighost.json": read(t, deploy, "sighost.json"), "tokens": line})
 		command := strings.Fields(strings.ReplaceAll(regexp.MustCompile(`(?m)^ExecStart=(.*)`).FindStringSubmatch(unit)[1], "/etc/sighost", etc))
 		servesTheFeed(t, strings.Replace(command[0], "/usr/local", prefix, 1), moduletest.Options{Project: counter, Args: command[1:]},

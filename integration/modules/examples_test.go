@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -92,6 +93,7 @@ func TestNewModule(t *testing.T) {
 
 	rig.WantText(t, run(0, dir, installed, "new", "module", "acme_tools", "--source", rig.Path()), "cd sig-acme-tools")
 	rig.WantText(t, run(1, dir, sigctl, "new", "module", "acme_tools"), "there already")
-	// With -race, it shares the compiled packages of the other tests.
-	rig.WantText(t, run(0, filepath.Join(dir, "sig-acme-tools"), "go", "test", rig.RaceFlag(), "-vet=off", "-count=1", "-v"), "--- PASS: TestWorksBeforeAndAfterACrash")
+	if text := readFile(t, filepath.Join(dir, "sig-acme-tools", "go.mod")); strings.Contains(string(text), rig.Path()) {
+		t.Errorf("go.mod has a path into the checkout:\n%s", text)
+	}
 }

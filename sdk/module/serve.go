@@ -34,7 +34,7 @@ func (m *Module) Serve() {
 	}
 	// A log line to a dead host must not end the process before the lifeline has ended its children.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, syscall.SIGHUP)
-	s := &server{module: m, stdout: os.Stdout, stderr: os.Stderr, listener: make(chan *os.File, 1)}
+	s := &server{module: m, dial: dialHost, stdout: os.Stdout, stderr: os.Stderr, listener: make(chan *os.File, 1)}
 	go holdLifeline(lifeline, s.listener)
 
 	plugin.Serve(&plugin.ServeConfig{

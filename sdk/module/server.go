@@ -17,7 +17,7 @@ import (
 // A stop has 5 s in all. These are the shares of its steps; the hooks get what is left.
 const (
 	instancesStopLimit = time.Second
-	tapsStopLimit      = time.Second
+	tapsStopLimit      = 2500 * time.Millisecond
 	requestsStopLimit  = 500 * time.Millisecond
 )
 
@@ -25,6 +25,7 @@ const (
 type server struct {
 	pb.UnimplementedModuleServer
 	module         *Module
+	dial           func(socket string) (*hostLink, error)
 	stdout, stderr *os.File
 	listener       chan *os.File
 	httpServers    []routeServer
@@ -78,7 +79,7 @@ func (s *server) Configure(_ context.Context, r *pb.ConfigureRequest) (*pb.Empty
 
 func (s *server) Start(ctx context.Context, r *pb.StartRequest) (*pb.Empty, error) {
 	m := s.module
-	link, err := dialHost(r.GetHostSocket())
+	link, err := s.dial(r.GetHostSocket())
 	if err != nil {
 		return reply(err)
 	}
@@ -100,7 +101,8 @@ func (s *server) Health(ctx context.Context, _ *pb.Empty) (*pb.HealthReply, erro
 	m := s.module
 	ctx, cancel := endingSooner(ctx, 100*time.Millisecond) // So that the reason reaches the host.
 	defer cancel()
-	for _, check := range append([]func(context.Context) error{m.host.Load().check, m.instances.check}, m.onHealth...) {
+	builtIn := []func(context.Context) error{m.host.Load().check, m.instances.check}
+	for _, check := range append(builtIn, m.onHealth...) {
 		if err := check(ctx); err != nil {
 			return nil, refusal(err)
 		}
@@ -111,7 +113,8 @@ func (s *server) Health(ctx context.Context, _ *pb.Empty) (*pb.HealthReply, erro
 func (s *server) Stop(ctx context.Context, _ *pb.Empty) (*pb.Empty, error) {
 	m := s.module
 	m.instances.stop()
-	if !m.host.Load().taps.flush() {
+	flushed := m.host.Load().taps.flush()
+	if !flushed {
 		m.log.Warn("the taps' handlers were too far behind to get the last signals")
 	}
 	m.cancel()

@@ -116,7 +116,8 @@ func (s setting) parse(text string) error {
 		*target, err = strconv.Atoi(text)
 		want, positive = "a whole number", *target > 0
 	case *float64:
-		if *target, err = strconv.ParseFloat(text, 64); math.IsNaN(*target) {
+		*target, err = strconv.ParseFloat(text, 64)
+		if math.IsNaN(*target) {
 			err = strconv.ErrSyntax
 		}
 		want, positive = "a number", *target > 0
@@ -129,7 +130,8 @@ func (s setting) parse(text string) error {
 	case *[]string:
 		*target = nil
 		for item := range strings.SplitSeq(text, ",") {
-			if item = strings.TrimSpace(item); item != "" {
+			item = strings.TrimSpace(item)
+			if item != "" {
 				*target = append(*target, item)
 			}
 		}

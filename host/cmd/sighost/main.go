@@ -77,7 +77,12 @@ func readAgain(args []string) (host.Config, error) {
 }
 
 // inFlagWords undoes the wording that package host gives its errors for a program without flags.
-func inFlagWords(err error) error { return errors.Unwrap(err) }
+func inFlagWords(err error) error {
+	if reworded, ok := err.(interface{ InFlagWords() error }); ok {
+		return reworded.InFlagWords()
+	}
+	return err
+}
 
 func check(ctx context.Context, config host.Config) error {
 	found, err := host.New(config).Survey(ctx)

@@ -90,8 +90,10 @@ func (p *Project) Locked() error {
 }
 
 // CheckTypes reports every way in which the loaded project does not fit other capsule types.
-func (p *Project) CheckTypes(types []capsule.Type) error {
-	l := p.loaded.Load()
+func (p *Project) CheckTypes(types []capsule.Type) error { return p.loaded.Load().CheckTypes(types) }
+
+// CheckTypes asks the types about all properties afresh, as is needed when their module has been replaced.
+func (l *Loaded) CheckTypes(types []capsule.Type) error {
 	other := l.emptied().rebuilt(l.files(), scopeOf(types), l.params, new(passedChecks).check)
 	return document.Refusal(other.reports()...)
 }

@@ -27,6 +27,7 @@ func (pl *Plan) register(leaving []*module) {
 	var modules []*module
 	for _, st := range pl.steps {
 		modules = append(modules, st.module)
+		st.module.claimTypes(st.after)
 	}
 	modules = append(modules, leaving...)
 	pl.set.options.Store(pl.options)

@@ -13,6 +13,11 @@ func (pl *Plan) ReplacesGateway() bool {
 	return slices.ContainsFunc(pl.steps, func(st *step) bool { return st.replaces && st.after.GetGateway() })
 }
 
+// ReplacesCapsules reports whether a running module with capsule types gets a new process.
+func (pl *Plan) ReplacesCapsules() bool {
+	return slices.ContainsFunc(pl.steps, func(st *step) bool { return st.replaces && st.before != nil && len(st.after.types) > 0 })
+}
+
 // Changes lists what the plan does. Call it before [Plan.RemoveOld].
 func (pl *Plan) Changes() []manage.Change {
 	var changes []manage.Change

@@ -113,15 +113,6 @@ func checkPort(all []*description, hasPort bool) error {
 	}
 }
 
-// bind gives the module's capsule types their functions.
-func (d *description) bind(provider remote.Provider) []capsule.Type {
-	types := make([]capsule.Type, len(d.types))
-	for i, t := range d.types {
-		types[i] = remote.Bind(t, provider)
-	}
-	return types
-}
-
 // checkClashes refuses two claims to one name, route or capsule type, or to the port.
 func checkClashes(all []*description, ownTypes []capsule.Type) error {
 	owners := map[string]string{}

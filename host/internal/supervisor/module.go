@@ -33,12 +33,6 @@ func newModule(set *Set, first *setup) *module {
 	return m
 }
 
-// Availability implements [remote.Provider].
-func (m *module) Availability() *remote.Availability { return m.availability.Load() }
-
-// Checker implements [remote.Provider].
-func (m *module) Checker() *remote.Process { return m.Availability().Process }
-
 // announce tells the module's capsule instances where it stands.
 func (m *module) announce(serving *remote.Process, soon bool) {
 	previous := m.availability.Swap(&remote.Availability{Process: serving, Soon: soon, Changed: make(chan struct{})})
@@ -65,7 +59,10 @@ func (m *module) update(change func()) {
 	change()
 }
 
-func (m *module) setSetup(next *setup) { m.update(func() { m.current = next }) }
+func (m *module) setSetup(next *setup) {
+	m.update(func() { m.current = next })
+	m.claimTypes(next)
+}
 
 func (m *module) stateChange() manage.StateChange {
 	m.mu.Lock()
@@ -91,6 +88,7 @@ func (m *module) bringUp(ctx context.Context, p *process, countRestart bool) err
 		p.close()
 		return err
 	}
+	m.claimTypes(p.setup)
 	m.announce(p.remote(), false)
 	if len(p.routes) > 0 {
 		m.set.port.publish()

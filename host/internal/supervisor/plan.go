@@ -8,7 +8,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/sighost/sighost/host/internal/remote"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/x/hint"
 )
@@ -273,24 +272,12 @@ func (pl *Plan) checkHandOver(scope Scope) error {
 // Types returns the capsule types that the host would have. Candidates check their own properties, so
 // these are of no use once the plan is closed.
 func (pl *Plan) Types() []capsule.Type {
-	catalog := newCatalog(pl.options)
+	catalog := pl.set.newCatalog(pl.options)
 	for _, st := range pl.steps {
-		var provider remote.Provider = st.module
-		if st.candidate != nil {
-			provider = onTrial{st.module, st.candidate}
-		}
-		catalog.add(st.after, provider)
+		catalog.add(st.after, st.candidate)
 	}
 	return catalog.all()
 }
-
-// onTrial has a candidate, not the running process, check the project's properties.
-type onTrial struct {
-	*module
-	candidate *process
-}
-
-func (t onTrial) Checker() *remote.Process { return t.candidate.remote() }
 
 // Close ends the candidates that were not used, and lets go of the binaries that no module has.
 func (pl *Plan) Close() {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/sighost/sighost/host/internal/remote"
 	"github.com/sighost/sighost/sdk/fault"
 )
 
@@ -75,13 +74,13 @@ func (s *Set) checkAlone(ctx context.Context, m *module, p *process) (*process, 
 	if err != nil {
 		return nil, err
 	}
-	catalog := newCatalog(s.options.Load())
+	catalog := s.newCatalog(s.options.Load())
 	for _, other := range s.list() {
-		offer, provider := other.setup(), remote.Provider(other)
 		if other == m {
-			offer, provider = p.setup, onTrial{m, p}
+			catalog.add(p.setup, p)
+		} else {
+			catalog.add(other.setup(), nil)
 		}
-		catalog.add(offer, provider)
 	}
 	if err := s.host.CheckTypes(catalog.all()); err != nil {
 		p.close()

@@ -76,6 +76,7 @@ type Set struct {
 
 	options     atomic.Pointer[Options]
 	modules     atomic.Pointer[[]*module] // in the order of their registration; replaced, never changed
+	providers   sync.Map                  // of *provider, by the name of a capsule type
 	port        port
 	credentials credentials
 	background  sync.WaitGroup

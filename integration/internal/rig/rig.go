@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -62,7 +63,26 @@ func Missing(t testing.TB, what string) {
 	if os.Getenv("SIGHOST_TEST_STRICT") != "" {
 		t.Fatalf("%s is not installed", what)
 	}
-	t.Skipf("%s is not installed; .ci/run installs it", what)
+	if err := recordSkip(t.Name(), what); err != nil {
+		t.Fatal(err)
+	}
+	t.Skipf("%s is not installed; `.ci/run install` installs it", what)
+}
+
+// recordSkip adds a line to the file that `make test` sums up at its end.
+func recordSkip(test, missing string) error {
+	path := os.Getenv("SIGHOST_TEST_SKIPPED")
+	if path == "" {
+		return nil
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	topLevel, _, _ := strings.Cut(test, "/")
+	_, err = fmt.Fprintf(file, "%s\t%s\n", missing, topLevel)
+	return err
 }
 
 // Long reports whether the long form of a test is wanted, as by `make soak`.

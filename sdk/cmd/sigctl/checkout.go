@@ -16,7 +16,8 @@ type checkout struct {
 	Require    []module.Version
 }
 
-// findCheckout takes the given folder, or else looks upwards from the executable and the working directory.
+// findCheckout takes the given folder, or else looks where make install puts the source, and upwards from
+// the executable and the working directory. An unpacked release archive is a checkout too.
 func findCheckout(given string) (checkout, error) {
 	if given != "" {
 		if found, ok := readCheckout(given); ok {
@@ -28,14 +29,15 @@ func findCheckout(given string) (checkout, error) {
 	executable, _ := os.Executable()
 	executable, _ = filepath.EvalSymlinks(executable)
 	working, _ := os.Getwd()
-	for _, dir := range []string{filepath.Dir(executable), working} {
+	installed := filepath.Join(filepath.Dir(executable), "..", "share", "sighost")
+	for _, dir := range []string{installed, filepath.Dir(executable), working} {
 		for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 			if found, ok := readCheckout(dir); ok {
 				return found, nil
 			}
 		}
 	}
-	return checkout{}, usageError("a module is built against sighost's source; clone it, and name the folder with --source")
+	return checkout{}, usageError("a module is built against sighost's source; name an unpacked release archive or a clone with --source")
 }
 
 func readCheckout(dir string) (found checkout, ok bool) {

@@ -32,13 +32,13 @@ func newNew() *cobra.Command {
 	module := &cobra.Command{
 		Use: "module NAME", Short: "Write a small Go module, with a route, a capsule, a setting and a test",
 		Long: "Write a small Go module into the new folder sig-NAME. It needs no host.\n\n" +
-			"The module is built against a checkout of sighost: the one that --source names, or else\n" +
-			"the one that holds this sigctl or the working directory.",
-		Example: "  sigctl new module acme --source ~/sighost",
+			"The folder gets a copy of the SDK: from the release archive or clone that --source names, or else\n" +
+			"from the one that this sigctl came with.",
+		Example: "  sigctl new module acme",
 		Args:    cobra.ExactArgs(1),
 		RunE:    func(_ *cobra.Command, args []string) error { return newModule(args[0], source) },
 	}
-	module.Flags().StringVar(&source, "source", "", "the checkout of sighost, a `DIR`")
+	module.Flags().StringVar(&source, "source", "", "an unpacked release archive or a clone of sighost, a `DIR`")
 	_ = module.MarkFlagDirname("source")
 	command := &cobra.Command{
 		Use: "new", Short: "Start a project or a module of your own", Args: cobra.NoArgs,
@@ -59,10 +59,12 @@ func newModule(name, source string) error {
 	if err != nil {
 		return err
 	}
-	s := scaffold{found, name, "sig-" + strings.ReplaceAll(name, "_", "-")}
-	if err := os.Mkdir(s.Binary, 0o777); errors.Is(err, fs.ErrExist) {
+	s := scaffold{found, name, binaryName(name)}
+	err = os.Mkdir(s.Binary, 0o777)
+	if errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("%s is there already; remove it, or choose another name", s.Binary)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	if err := s.write(); err != nil {
@@ -100,9 +102,8 @@ func (s scaffold) write() error {
 		return err
 	}
 	// With the checkout's versions and sums, the module builds from what building sighost has fetched.
-	sums, err := os.ReadFile(filepath.Join(s.Source, "go.sum"))
-	if err != nil {
+	if err := copyFile(filepath.Join(s.Source, "go.sum"), filepath.Join(s.Binary, "go.sum")); err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(s.Binary, "go.sum"), sums, 0o666)
+	return s.copySDK(filepath.Join(s.Binary, sdkFolder))
 }

@@ -1,0 +1,59 @@
+package logqueue
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+)
+
+func TestEachLineIsWrittenInOrderOrCounted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const count = 6000
+		reader, writer := io.Pipe()
+		log := New(hclog.LoggerOptions{Output: writer, DisableTime: true})
+		for i := range count {
+			log.Info(fmt.Sprint(i, " ", strings.Repeat("x", 1000)))
+		}
+		go func() {
+			log.Close()
+			writer.Close()
+		}()
+		text, _ := io.ReadAll(reader)
+
+		written, announced, last := 0, 0, -1
+		for line := range strings.Lines(string(text)) {
+			var number int
+			if _, lines, isNotice := strings.Cut(line, "lines were dropped: lines="); isNotice {
+				_, _ = fmt.Sscan(lines, &number)
+				announced += number
+				continue
+			}
+			if _, err := fmt.Sscanf(line, "[INFO] %d", &number); err != nil || number <= last {
+				t.Fatalf("after %d came %.40q", last, line)
+			}
+			written, last = written+1, number
+		}
+		if announced == 0 || written+announced != count || log.Dropped() != uint64(announced) {
+			t.Errorf("%d were written, %d announced as dropped and %d counted", written, announced, log.Dropped())
+		}
+	})
+}
+
+func TestCloseGivesUpOnAReaderThatHasStalled(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		reader, writer := io.Pipe()
+		defer reader.Close()
+		log := New(hclog.LoggerOptions{Output: writer})
+		log.Info("stopped")
+		began := time.Now()
+		log.Close()
+		if took := time.Since(began); took != stallLimit {
+			t.Errorf("it took %v", took)
+		}
+	})
+}

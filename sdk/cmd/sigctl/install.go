@@ -1,0 +1,288 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/encoding/protojson"
+
+	pb "github.com/sighost/sighost/proto"
+	"github.com/sighost/sighost/sdk/access"
+	"github.com/sighost/sighost/sdk/fault"
+	"github.com/sighost/sighost/sdk/x/hint"
+	"github.com/sighost/sighost/sdk/x/text"
+	"github.com/sighost/sighost/sdk/x/wire"
+)
+
+// modulesDir is the folder modules.d, beside a host's config file.
+type modulesDir string
+
+func addConfigFlag(command *cobra.Command) *string {
+	return command.Flags().String("config", os.Getenv("SIGHOST_CONFIG"), "the host's config `FILE`; also SIGHOST_CONFIG")
+}
+
+func findModulesDir(configFile string) (modulesDir, error) {
+	if configFile == "" {
+		return "", usageError("name the host's config file with --config")
+	}
+	info, err := os.Stat(configFile)
+	if err != nil || info.IsDir() {
+		return "", usageError("--config %s is not a file; for a host that has none yet, one that holds {} will do", configFile)
+	}
+	return modulesDir(filepath.Join(filepath.Dir(configFile), "modules.d")), nil
+}
+
+func binaryName(module string) string { return "sig-" + strings.ReplaceAll(module, "_", "-") }
+
+func (d modulesDir) binary(module string) string { return filepath.Join(string(d), binaryName(module)) }
+func (d modulesDir) entry(module string) string  { return filepath.Join(string(d), module+".json") }
+
+func newInstall() *cobra.Command {
+	command := &cobra.Command{
+		Use: "install BINARY", Short: "Copy a module into modules.d beside the config file, pinned and sandboxed",
+		Long: "Copy a module into modules.d beside the config file, and write its entry there, pinned and sandboxed.\n" +
+			"Installing a new version keeps the rest of the entry. It needs no running host: `sigctl apply` takes it into use.",
+		Example: "  sigctl modules install ./sig-acme --config /etc/sighost/sighost.json --set licence=@acme.key",
+		Args:    cobra.ExactArgs(1),
+	}
+	configFile := addConfigFlag(command)
+	settings := command.Flags().StringArray("set", nil, "a setting for the entry, `KEY=VALUE`; repeatable")
+	command.RunE = func(_ *cobra.Command, args []string) error {
+		dir, err := findModulesDir(*configFile)
+		if err != nil {
+			return err
+		}
+		return dir.install(args[0], *settings)
+	}
+	return command
+}
+
+func (d modulesDir) install(source string, settings []string) error {
+	program, err := os.ReadFile(source)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(string(d), 0o755); err != nil {
+		return err
+	}
+	// The copy is what is asked, pinned and kept, so the source cannot change between the three.
+	staged, err := d.stage(program, 0o755)
+	if err != nil {
+		return err
+	}
+	defer os.Remove(staged)
+	description, err := describeModule(staged, source)
+	if err != nil {
+		return err
+	}
+	name := description.GetName()
+	entry, err := readEntry(d.entry(name))
+	if err != nil {
+		return err
+	}
+	if err := entry.set(settings, description); err != nil {
+		return err
+	}
+	sum := sha256.Sum256(program)
+	entry.keys["name"], entry.keys["path"], entry.keys["sha256"] = name, binaryName(name), hex.EncodeToString(sum[:])
+	stagedEntry, err := d.stage(entry.encode(), entry.mode)
+	if err != nil {
+		return err
+	}
+	defer os.Remove(stagedEntry)
+	if err := os.Rename(staged, d.binary(name)); err != nil {
+		return err
+	}
+	if err := os.Rename(stagedEntry, d.entry(name)); err != nil {
+		return err
+	}
+	fmt.Print(printableLines(entry.advise(description, d.entry(name))))
+	return nil
+}
+
+// stage writes a hidden file, which the host passes over, and returns its path once it is on disk.
+func (d modulesDir) stage(content []byte, mode fs.FileMode) (string, error) {
+	file, err := os.CreateTemp(string(d), ".install")
+	if err != nil {
+		return "", err
+	}
+	_, err = file.Write(content)
+	err = errors.Join(err, file.Chmod(mode), file.Sync(), file.Close())
+	if err != nil {
+		return "", errors.Join(err, os.Remove(file.Name()))
+	}
+	return file.Name(), nil
+}
+
+// describeModule has sighost ask the binary, inside a sandbox. Errors call it by its source's path.
+func describeModule(binary, source string) (*pb.Description, error) {
+	executable, _ := os.Executable() // If it is unknown, PATH is searched.
+	sighost, err := exec.LookPath(filepath.Join(filepath.Dir(executable), "sighost"))
+	if err != nil {
+		sighost, err = exec.LookPath("sighost")
+	}
+	if err != nil {
+		return nil, errors.New("sighost is neither beside sigctl nor on PATH, and it is what runs a module in a sandbox")
+	}
+	binary, err = filepath.Abs(binary)
+	if err != nil {
+		return nil, err
+	}
+	var complaints bytes.Buffer
+	command := exec.Command(sighost, "--describe", binary)
+	command.Stderr = &complaints
+	output, err := command.Output()
+	said := strings.TrimSpace(strings.TrimPrefix(strings.ReplaceAll(complaints.String(), binary, source), "sighost: "))
+	if err != nil {
+		return nil, errors.New(cmp.Or(said, err.Error()))
+	}
+	if said != "" {
+		fmt.Fprintln(os.Stderr, "sigctl:", printableLines(said))
+	}
+	description := new(pb.Description)
+	return description, protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(output, description)
+}
+
+// moduleEntry is a file in modules.d, with whatever the operator has added to it.
+type moduleEntry struct {
+	keys map[string]any
+	mode fs.FileMode
+}
+
+// readEntry returns a new entry if there is no file.
+func readEntry(path string) (moduleEntry, error) {
+	entry := moduleEntry{keys: map[string]any{"sandbox": true}, mode: 0o644}
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return entry, nil
+	}
+	content, err := text.ReadFile(path)
+	if err != nil {
+		return entry, err
+	}
+	entry.mode = info.Mode().Perm()
+	decoder := json.NewDecoder(bytes.NewReader(content))
+	decoder.UseNumber()
+	if err := decoder.Decode(&entry.keys); err != nil || entry.keys == nil {
+		return entry, fmt.Errorf("%s is not a JSON object; mend or delete it", path)
+	}
+	return entry, nil
+}
+
+func (e moduleEntry) encode() []byte {
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	_ = encoder.Encode(e.keys) // All of it came from JSON, or is text.
+	return encoded.Bytes()
+}
+
+func (e moduleEntry) settings() map[string]any {
+	settings, _ := e.keys["settings"].(map[string]any)
+	if settings == nil {
+		return map[string]any{}
+	}
+	return settings
+}
+
+// set adds settings. A path that is typed is below the working directory, and one in the entry below modules.d.
+func (e moduleEntry) set(assignments []string, description *pb.Description) error {
+	var names []string
+	for _, declared := range description.GetSettings() {
+		names = append(names, declared.GetName())
+	}
+	settings := e.settings()
+	for _, assignment := range assignments {
+		key, value, hasValue := strings.Cut(assignment, "=")
+		key = strings.TrimPrefix(key, description.GetName()+".")
+		at := slices.Index(names, key)
+		if !hasValue || at < 0 {
+			return usageError("--set %.80q is not KEY=VALUE with a setting of %s; it has: %s", key, description.GetName(), hint.List(names))
+		}
+		declared := description.GetSettings()[at]
+		file, fromFile := strings.CutPrefix(value, "@")
+		switch {
+		case declared.GetSecret() && fromFile:
+			value = "@" + absolute(file)
+		case declared.GetSecret():
+			return usageError("%s is a secret, and the entry is a file that others can read; put it in a file, and give %[1]s=@FILE", key)
+		case declared.GetPath() && value != "":
+			value = absolute(value)
+		}
+		settings[key] = value
+		e.keys["settings"] = settings
+	}
+	return nil
+}
+
+func absolute(path string) string {
+	path, _ = filepath.Abs(path) // It fails only without a working directory.
+	return path
+}
+
+// advise says what was installed, and what is left for the operator to do.
+func (e moduleEntry) advise(description *pb.Description, path string) string {
+	var advice strings.Builder
+	fmt.Fprintf(&advice, "Installed %s %s. Its entry is %s.\n", description.GetName(), description.GetVersion(), path)
+	heading := "\nIt needs these under \"settings\" there:\n"
+	for _, declared := range description.GetSettings() {
+		_, given := e.settings()[declared.GetName()]
+		if declared.GetRequired() && !given {
+			fmt.Fprintf(&advice, "%s  %s: %s\n", heading, declared.GetName(), declared.GetDescription())
+			heading = ""
+		}
+	}
+	if description.GetRole() == string(access.Admin) && e.keys["role"] == nil {
+		advice.WriteString("\nIt asks for the role admin, and has read. If you trust it, add \"role\": \"admin\" there.\n")
+	}
+	advice.WriteString("\nTo take it into use: sigctl apply\n")
+	return advice.String()
+}
+
+func newUninstall() *cobra.Command {
+	command := &cobra.Command{
+		Use: "uninstall MODULE", Short: "Remove a module's entry and binary from modules.d; its state folder stays", Args: cobra.ExactArgs(1),
+	}
+	configFile := addConfigFlag(command)
+	command.RunE = func(_ *cobra.Command, args []string) error {
+		dir, err := findModulesDir(*configFile)
+		if err != nil {
+			return err
+		}
+		return dir.uninstall(args[0])
+	}
+	return command
+}
+
+func (d modulesDir) uninstall(name string) error {
+	if !wire.ValidName(name) {
+		return usageError("the name %.80q is not %s", name, wire.NameRule)
+	}
+	// The entry goes first: a binary without one does no harm.
+	err := os.Remove(d.entry(name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return fault.New(fault.NotFound, "%s is not installed: there is no %s", name, d.entry(name))
+	}
+	if err != nil {
+		return err
+	}
+	err = os.Remove(d.binary(name))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	fmt.Printf("Uninstalled %s. To stop it: sigctl apply\n", name)
+	return nil
+}
