@@ -30,9 +30,10 @@ run: build
 	@echo '  http://127.0.0.1:8080/                  the console'
 	@echo '  bin/sigctl tail main/counter            the counter, live'
 	@echo '  bin/sigctl tail main/echo               and then:  bin/sigctl send main/echo 42'
+	@echo '  bin/sigctl history main/counter         its last hour'
 	@echo '  curl http://127.0.0.1:8080/services     the management API'
 	@echo
-	bin/sighost -p examples/counter -m 8080 --module long_poll
+	bin/sighost -p examples/counter -m 8080 --module long_poll --module history
 
 install: build
 	install -d '$(DESTDIR)$(PREFIX)/bin'
@@ -59,7 +60,7 @@ clean:
 test: build test-binaries
 	@: > '$(SKIPPED)'
 	SIGHOST_TEST_SKIPPED='$(SKIPPED)' $(TEST) -timeout 15m ./...
-	SIGHOST_TEST_ALONE=1 $(TEST) -p 1 -run '^TestAlone' ./integration/js ./integration/console
+	SIGHOST_TEST_ALONE=1 $(TEST) -p 1 -run '^TestAlone' ./integration/console
 	cd integration/bench && go test -count=1 ./...
 	@sort -u '$(SKIPPED)' | awk -F '\t' -f integration/skipped.awk
 

@@ -75,14 +75,19 @@ func (b *Binary) examine(pin string) (err error) {
 // Path returns where it was found.
 func (b *Binary) Path() string { return b.path }
 
-// SHA256 returns its hash in hex, or "" if it cannot be read.
+// SHA256 returns its hash in hex, or "" if it cannot be read. Once that is known, a file that has only
+// been touched still counts as kept.
 func (b *Binary) SHA256() string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.sum == "" {
-		b.sum = hashOf(b.content())
+	if b.sum != "" {
+		return b.sum
 	}
-	return b.sum
+	sum := hashOf(b.content())
+	if b.copied || b.isUnchanged(b.file.Stat()) {
+		b.sum = sum
+	}
+	return sum
 }
 
 func hashOf(content io.Reader) string {
@@ -128,7 +133,16 @@ func (b *Binary) Kept() bool {
 	return b.kept()
 }
 
-func (b *Binary) kept() bool { return b.copied || !b.script && b.isUnchanged(b.file.Stat()) }
+func (b *Binary) kept() bool {
+	switch {
+	case b.script:
+		return false
+	case b.copied || b.isUnchanged(b.file.Stat()):
+		return true
+	default:
+		return b.sum != "" && hashOf(b.content()) == b.sum
+	}
+}
 
 // Secure makes a private copy. Call it when the program stops running for more than a moment, since
 // its file can then be written over.
@@ -161,7 +175,7 @@ func (b *Binary) copyPrivately() error {
 
 // runnable returns a path that runs the program: its own, or that of a copy in the private folder dir.
 func (b *Binary) runnable(dir string) (string, error) {
-	if b.script || !b.pinned && b.isUnchanged(os.Stat(b.path)) {
+	if b.script || !b.pinned && b.IsOnDisk() {
 		return b.path, nil
 	}
 	path := filepath.Join(dir, "program", filepath.Base(b.path))

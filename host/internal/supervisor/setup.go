@@ -55,6 +55,11 @@ func openBinary(spec Spec, options *Options) (*setup, error) {
 	if err != nil {
 		return nil, err
 	}
+	// A build that changes nothing still touches its output, and only the hash tells that from a rewrite.
+	// The bundled modules go without, since reading them whole would slow each start.
+	if !u.bundled() {
+		u.binary.SHA256()
+	}
 	return u, nil
 }
 
