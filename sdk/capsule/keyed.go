@@ -44,7 +44,8 @@ type PerKey[S any] struct {
 	Fire func(k *Key[S])
 	// Keep, if set, says that forget_after_ms is not to drop the key in its present state.
 	Keep func(s *S) bool
-	// Save and Restore turn the state into a value and back.
+	// Save and Restore turn the state into a value and back. What Save returns is copied before it is
+	// called again, so it may be built in a [value.Buffer].
 	Save    func(s *S) value.Value
 	Restore func(s *S, saved value.Value) error
 	// Shared, if set, is state that belongs to no key. It is restored before the keys are.

@@ -106,7 +106,7 @@ func (t *Keyed[S]) part(k *Key[S]) Part {
 	state := t.logic.Save(&k.State)
 	switch {
 	case k.name == "":
-		return Part{Value: state}
+		return Part{Value: state.Clone()}
 	case !state.CanNest():
 		t.ctx.Reject(fmt.Errorf("the state of the key %.64s is not kept: it is %w", k.value, value.ErrTooDeep))
 		return Part{Name: k.name, Gone: true}

@@ -114,6 +114,9 @@ func (t Type) Resolve(given map[string]value.Value) (Properties, []error) {
 			problems = append(problems, &PropertyError{name, fmt.Errorf("%s has no such property; it has: %s%s", t.Name, hint.List(names), hint.Near(name, names))})
 		}
 	}
+	if slices.Contains(names, KeyProperty) && resolved.Has(forgetProperty) && !resolved.Has(KeyProperty) {
+		problems = append(problems, &PropertyError{forgetProperty, errors.New("has no effect without the property key")})
+	}
 	if !slices.ContainsFunc(problems, PreventsRunning) && t.Check != nil {
 		err := t.Check(resolved)
 		if err != nil {

@@ -9,7 +9,7 @@ import (
 
 // unpackCost is for each byte of a map or list whose entries are all taken out. An entry may be 2
 // bytes packed, and is 32 as a Value.
-const unpackCost = 16
+const unpackCost = 32
 
 var aSequence = &operandType{name: "a string or a list", plain: kindWords | kindList}
 

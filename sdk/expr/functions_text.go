@@ -68,7 +68,14 @@ func split(c call) (value.Value, bool) {
 }
 
 func mapping(change func(string) string) func(call) (value.Value, bool) {
-	return func(c call) (value.Value, bool) { return value.String(change(str(c.args[0]))), true }
+	const runeCost = 15
+	return func(c call) (value.Value, bool) {
+		affordable := c.env.spend(c.args[0].Size() * runeCost)
+		if !affordable {
+			return undecided()
+		}
+		return value.String(change(str(c.args[0]))), true
+	}
 }
 
 // trim also takes off the NULs that pad a C string.

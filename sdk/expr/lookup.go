@@ -42,7 +42,7 @@ func lookUpField(env *Env, m value.Value, key string) (value.Value, bool) {
 		return m.Field(key)
 	}
 	for name, field := range m.Fields() {
-		affordable := env.spend(entryCost + len(name)/8)
+		affordable := env.spend(2*entryCost + len(name)/8)
 		if !affordable || name > key {
 			break
 		}

@@ -94,8 +94,16 @@ func appendChild(dst []byte, child Value) []byte {
 
 // CanNest reports whether v may be put in a map or list: whether it is less than [MaxDepth] deep.
 func (v Value) CanNest() bool {
-	// Each level takes a header, so a small value needs no scan.
-	return len(v.data) < (MaxDepth-1)*containerHeader || v.Depth() < MaxDepth
+	return len(v.data) < (MaxDepth-1)*containerHeader || v.largeCanNest() // Each level takes a header.
+}
+
+// largeCanNest first counts the bytes that could be the tag of a map or list, which is far quicker than a scan.
+func (v Value) largeCanNest() bool {
+	if !v.isContainer() {
+		return true
+	}
+	tags := strings.Count(v.data, string(rune(KindMap))) + strings.Count(v.data, string(rune(KindList)))
+	return tags < MaxDepth-1 || v.Depth() < MaxDepth
 }
 
 func (v Value) isContainer() bool { return v.kind == KindMap || v.kind == KindList }

@@ -30,7 +30,7 @@ type alarmState struct {
 	known   bool // a signal has been decided
 	raised  bool
 	pending time.Time   // since when the condition for the other state has held; zero if it does not
-	since   time.Time   // when the condition for this state began to hold
+	since   string      // when the condition for this state began to hold, as outputs have it
 	last    value.Value // the last signal that was decided
 }
 
@@ -40,6 +40,7 @@ type alarm struct {
 	out                capsule.Output
 	raise, clear       *expr.Expr // clear may be nil
 	raiseFor, clearFor time.Duration
+	writer             stateWriter
 }
 
 func newAlarm(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, error) {
@@ -83,7 +84,7 @@ func (a *alarm) handle(k *capsule.Key[alarmState], _ string, v value.Value) {
 	case wantsChange && a.wait(s) == 0:
 		a.change(k)
 	case first:
-		s.since = a.ctx.Now()
+		s.since = outputTime(a.ctx.Now())
 		a.report(k)
 	}
 }
@@ -117,27 +118,28 @@ func (a *alarm) due(s *alarmState) time.Time {
 
 func (a *alarm) change(k *capsule.Key[alarmState]) {
 	s := &k.State
-	s.raised, s.since, s.pending = !s.raised, s.pending, time.Time{}
+	s.raised, s.since, s.pending = !s.raised, outputTime(s.pending), time.Time{}
 	a.report(k)
 }
 
 func (a *alarm) report(k *capsule.Key[alarmState]) {
 	s := &k.State
-	a.out.Emit(k.Map(value.Pair("since", outputTime(s.since)), value.Pair("state", value.Bool(s.raised)), value.Pair("value", s.last)))
+	a.out.Emit(k.Map(value.Pair("since", value.String(s.since)), value.Pair("state", value.Bool(s.raised)), value.Pair("value", s.last)))
 }
 
 func (a *alarm) save(s *alarmState) value.Value {
+	a.writer.begin()
 	fields := make([]value.Entry, 0, 4)
 	if !s.pending.IsZero() {
-		fields = append(fields, value.Pair("pending_since", savedTime(s.pending)))
+		fields = append(fields, value.Pair("pending_since", a.writer.time(s.pending)))
 	}
-	fields = append(fields, value.Pair("since", savedTime(s.since)), value.Pair("state", value.Bool(s.raised)), value.Pair("value", s.last))
-	return value.MapOf(fields...)
+	fields = append(fields, value.Pair("since", value.String(s.since)), value.Pair("state", value.Bool(s.raised)), value.Pair("value", s.last))
+	return a.writer.end(fields...)
 }
 
 func (a *alarm) restore(s *alarmState, saved value.Value) error {
 	r := stateReader{state: saved}
-	*s = alarmState{known: true, raised: r.bool("state"), since: r.time("since"), last: r.value("value")}
+	*s = alarmState{known: true, raised: r.bool("state"), since: outputTime(r.time("since")), last: r.value("value")}
 	if !r.has("pending_since") {
 		return r.err
 	}

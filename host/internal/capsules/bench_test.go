@@ -151,6 +151,29 @@ func BenchmarkKeyed(b *testing.B) {
 	}
 }
 
+// BenchmarkTakingState makes one operation a round of signals and a snapshot, and reports the snapshot's share.
+func BenchmarkTakingState(b *testing.B) {
+	const keys = 100_000
+	batches := batchesOf(b, jsonReadings(keys, keys))
+	for name, properties := range keyedTypes {
+		b.Run(name, func(b *testing.B) {
+			graph := chain(b, name, properties)
+			var spent time.Duration
+			for b.Loop() {
+				for _, batch := range batches {
+					feed(b, graph, batch)
+				}
+				before := cpuTime(b)
+				if err := graph.Collect(b.Context()); err != nil {
+					b.Fatal(err)
+				}
+				spent += cpuTime(b) - before
+			}
+			b.ReportMetric(float64(spent)/float64(b.N*keys), "cpu-ns/key")
+		})
+	}
+}
+
 func BenchmarkFailures(b *testing.B) {
 	runBatches(b, chain(b, "filter", `{"condition":"input.t > 80"}`), batchesOf(b, jsonReadings(10_000, 10_000)), false)
 }

@@ -44,6 +44,7 @@ func TestUnusablePropertiesAreRefusedByName(t *testing.T) {
 		{"watchdog", `{"after_ms":1,"expect":["a"]}`, "expect"},
 		{"watchdog", `{"after_ms":1,"key":"input","expect":["a",true]}`, "expect"},
 		{"watchdog", `{"after_ms":1,"key":"input","max_keys":1,"expect":["a","b"]}`, "expect"},
+		{"counter", `{"forget_after_ms":5}`, "forget_after_ms"},
 		{"accumulate", `{"initial":"state","update":"state"}`, "initial"},
 		{"split", `{"items":"len(input)"}`, "items"},
 		{"window", `{"value":"keys(input)"}`, "value"},

@@ -26,8 +26,10 @@ type counterState struct {
 
 type counter struct {
 	*capsule.Keyed[counterState]
-	out  capsule.Output
-	grid *grid
+	out    capsule.Output
+	grid   *grid
+	end    sharedTime
+	writer stateWriter
 }
 
 func newCounter(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, error) {
@@ -77,7 +79,8 @@ func (c *counter) Flush() {
 }
 
 func (c *counter) save(s *counterState) value.Value {
-	return value.MapOf(value.Pair("count", value.Int(s.count)), value.Pair("end", savedTime(s.end)))
+	c.writer.begin()
+	return c.writer.end(value.Pair("count", value.Int(s.count)), value.Pair("end", c.end.saved(s.end)))
 }
 
 func (c *counter) restore(s *counterState, saved value.Value) error {

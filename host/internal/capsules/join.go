@@ -59,6 +59,7 @@ func checkJoinInputs(p capsule.Properties, inputs []string) error {
 
 type joinInput struct {
 	name, field string
+	timeField   string // of the saved state; no input has a slash in its name
 	fallback    value.Value
 	hasFallback bool
 }
@@ -78,6 +79,7 @@ type join struct {
 	inputs []joinInput // by ascending field
 	maxAge time.Duration
 	fields []value.Entry // scratch
+	writer stateWriter
 }
 
 func newJoin(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, error) {
@@ -87,7 +89,7 @@ func newJoin(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, error)
 	}
 	j := &join{ctx: ctx, out: ctx.Output(capsule.Default), maxAge: p.Millis("max_age_ms")}
 	for _, name := range ctx.Inputs() {
-		input := joinInput{name: name, field: fieldOf(name)}
+		input := joinInput{name: name, field: fieldOf(name), timeField: fieldOf(name) + "/time"}
 		input.fallback, input.hasFallback = p["defaults"].Field(input.field)
 		j.inputs = append(j.inputs, input)
 	}
@@ -126,18 +128,15 @@ func (j *join) isFresh(a arrival, now time.Time) bool {
 	return !a.time.IsZero() && (j.maxAge == 0 || now.Sub(a.time) <= j.maxAge)
 }
 
-// timeSuffix marks the time of an input's value in the saved state. No input's name has a slash.
-const timeSuffix = "/time"
-
 func (j *join) save(s *joinState) value.Value {
+	j.writer.begin()
 	j.fields = j.fields[:0]
 	for i, a := range s.latest {
 		if !a.time.IsZero() {
-			field := j.inputs[i].field
-			j.fields = append(j.fields, value.Pair(field, a.value), value.Pair(field+timeSuffix, savedTime(a.time)))
+			j.fields = append(j.fields, value.Pair(j.inputs[i].field, a.value), value.Pair(j.inputs[i].timeField, j.writer.time(a.time)))
 		}
 	}
-	return value.MapOf(j.fields...)
+	return j.writer.end(j.fields...)
 }
 
 func (j *join) restore(s *joinState, saved value.Value) error {
@@ -145,7 +144,7 @@ func (j *join) restore(s *joinState, saved value.Value) error {
 	s.latest = make([]arrival, len(j.inputs))
 	for i, input := range j.inputs {
 		if r.has(input.field) {
-			s.latest[i] = arrival{r.value(input.field), r.pastTime(input.field+timeSuffix, j.ctx.Now())}
+			s.latest[i] = arrival{r.value(input.field), r.pastTime(input.timeField, j.ctx.Now())}
 		}
 	}
 	return r.err

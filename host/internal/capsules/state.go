@@ -12,10 +12,38 @@ import (
 var errTooDeep = fmt.Errorf("inside the output, the value would be %w", value.ErrTooDeep)
 
 // outputTime is a time as outputs have it: RFC 3339 in UTC, to the millisecond.
-func outputTime(t time.Time) value.Value { return savedTime(t.Truncate(time.Millisecond)) }
+func outputTime(t time.Time) string {
+	return t.Truncate(time.Millisecond).UTC().Format(time.RFC3339Nano)
+}
 
 // savedTime is a time as state has it: exact, and readable to whoever looks at the state.
 func savedTime(t time.Time) value.Value { return value.String(t.UTC().Format(time.RFC3339Nano)) }
+
+// stateWriter builds the saved state of one key after another, in the same memory.
+type stateWriter struct{ buffer value.Buffer }
+
+// begin ends the life of the previous key's state.
+func (w *stateWriter) begin() { w.buffer.Reset() }
+
+func (w *stateWriter) time(t time.Time) value.Value {
+	var room [len(time.RFC3339Nano)]byte
+	return w.buffer.String(t.UTC().AppendFormat(room[:0], time.RFC3339Nano))
+}
+
+func (w *stateWriter) end(fields ...value.Entry) value.Value { return w.buffer.MapOf(fields...) }
+
+// sharedTime is savedTime for a time that most keys have in common, such as the end of a window.
+type sharedTime struct {
+	time time.Time
+	text value.Value
+}
+
+func (s *sharedTime) saved(t time.Time) value.Value {
+	if !t.Equal(s.time) || s.time.IsZero() {
+		s.time, s.text = t, savedTime(t)
+	}
+	return s.text
+}
 
 // stateReader reads the fields of a saved state, and keeps the first error.
 type stateReader struct {
@@ -34,33 +62,35 @@ func (r *stateReader) require(ok bool, name, needed string) {
 	}
 }
 
-// value returns a field in memory of its own.
-func (r *stateReader) value(name string) value.Value {
+func (r *stateReader) field(name string) value.Value {
 	v, found := r.state.Field(name)
 	r.require(found, name, "there")
-	return v.Clone()
+	return v
 }
 
+// value returns a field in memory of its own.
+func (r *stateReader) value(name string) value.Value { return r.field(name).Clone() }
+
 func (r *stateReader) bool(name string) bool {
-	b, ok := r.value(name).AsBool()
+	b, ok := r.field(name).AsBool()
 	r.require(ok, name, "a bool")
 	return b
 }
 
 func (r *stateReader) int(name string) int64 {
-	n, ok := r.value(name).AsInt()
+	n, ok := r.field(name).AsInt()
 	r.require(ok, name, "an int")
 	return n
 }
 
 func (r *stateReader) number(name string) float64 {
-	f, ok := r.value(name).AsNumber()
+	f, ok := r.field(name).AsNumber()
 	r.require(ok, name, "a number")
 	return f
 }
 
 func (r *stateReader) time(name string) time.Time {
-	text, _ := r.value(name).AsString()
+	text, _ := r.field(name).AsString()
 	t, err := time.Parse(time.RFC3339Nano, text)
 	r.require(err == nil, name, "a time")
 	return t

@@ -35,6 +35,7 @@ type stateChange struct {
 	out       capsule.Output
 	condition *expr.Expr
 	interval  time.Duration // of the repeats; 0 for none
+	writer    stateWriter
 }
 
 func newStateChange(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, error) {
@@ -80,7 +81,8 @@ func (c *stateChange) repeat(k *capsule.Key[changeState]) {
 }
 
 func (c *stateChange) save(s *changeState) value.Value {
-	return value.MapOf(value.Pair("reported", savedTime(s.reported)), value.Pair("state", value.Bool(s.state)))
+	c.writer.begin()
+	return c.writer.end(value.Pair("reported", c.writer.time(s.reported)), value.Pair("state", value.Bool(s.state)))
 }
 
 func (c *stateChange) restore(s *changeState, saved value.Value) error {

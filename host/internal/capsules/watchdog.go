@@ -64,6 +64,7 @@ type watchdog struct {
 	out    capsule.Output
 	after  time.Duration
 	expect value.Value
+	writer stateWriter
 
 	enabled   bool
 	watched   int // keys that are not silent
@@ -153,13 +154,18 @@ func (w *watchdog) due(s *watchdogState) time.Time {
 }
 
 func (w *watchdog) fallSilent(k *capsule.Key[watchdogState]) {
-	k.State.silent = true
-	w.watch(&k.State, false)
+	s := &k.State
+	s.silent = true
+	w.watch(s, false)
+	if !s.heard && !s.expected { // An apply has taken it out of expect.
+		w.Forget(k)
+		return
+	}
 	w.report(k)
 }
 
 func (w *watchdog) report(k *capsule.Key[watchdogState]) {
-	w.out.Emit(k.Map(value.Pair("since", outputTime(k.State.last)), value.Pair("state", value.Bool(k.State.silent))))
+	w.out.Emit(k.Map(value.Pair("since", value.String(outputTime(k.State.last))), value.Pair("state", value.Bool(k.State.silent))))
 }
 
 func (w *watchdog) watch(s *watchdogState, watched bool) {
@@ -191,9 +197,10 @@ func (w *watchdog) runStopwatch() {
 }
 
 func (w *watchdog) save(s *watchdogState) value.Value {
-	return value.MapOf(
+	w.writer.begin()
+	return w.writer.end(
 		value.Pair("clock_ms", value.Int(s.lap.Milliseconds())), value.Pair("heard", value.Bool(s.heard)),
-		value.Pair("last", savedTime(s.last)), value.Pair("state", value.Bool(s.silent)),
+		value.Pair("last", w.writer.time(s.last)), value.Pair("state", value.Bool(s.silent)),
 	)
 }
 
@@ -207,23 +214,16 @@ func (w *watchdog) restore(s *watchdogState, saved value.Value) error {
 
 // RestoreParts adds the expected keys anew, since those that New added count from another clock.
 func (w *watchdog) RestoreParts(parts []capsule.Part) error {
-	w.forgetAll(func(*watchdogState) bool { return true })
+	for k := range w.All() {
+		w.watch(&k.State, false)
+		w.Forget(k)
+	}
 	err := w.Keyed.RestoreParts(parts)
 	if err != nil {
 		return err
 	}
 	w.addExpected()
-	w.forgetAll(func(s *watchdogState) bool { return !s.heard && !s.expected })
 	return nil
-}
-
-func (w *watchdog) forgetAll(matches func(*watchdogState) bool) {
-	for k := range w.All() {
-		if matches(&k.State) {
-			w.watch(&k.State, false)
-			w.Forget(k)
-		}
-	}
 }
 
 // watchdogClock is the state that a watchdog's keys share.

@@ -1,6 +1,12 @@
 package capsules_test
 
-import "testing"
+import (
+	"testing"
+	"time"
+
+	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/flow"
+)
 
 const fiveMinutes = `{"after_ms":300000,"key":"input"}`
 
@@ -99,5 +105,31 @@ func TestExpectedKeys(t *testing.T) {
 		b.restart(0)
 		b.pass(hour)
 		b.want(d, "[]")
+	})
+}
+
+// With many keys, an apply hands them over lazily.
+func TestAWatchdogWithManyKeysGoesOnThroughAnApply(t *testing.T) {
+	const keys = 2000
+	run(t, "watchdog", fiveMinutes, func(b *bench) {
+		var batch value.Batch
+		for key := range int64(keys) {
+			batch.Add(value.Int(key))
+		}
+		b.inject(d, batch)
+		b.take(d)
+		b.pass(3 * minute)
+		b.configure(`{"after_ms":240000,"key":"input","expect":[5,"new"]}`)
+		if _, err := b.graph.Apply([]flow.Node{b.node}, nil, time.Minute); err != nil {
+			b.Fatal(err)
+		}
+		b.pass(minute - 1)
+		b.want(d, "[]")
+		b.pass(1)
+		if silent := len(b.take(d)); silent != keys {
+			b.Errorf("%d keys fell silent", silent)
+		}
+		b.pass(3 * minute)
+		b.want(d, `[{"key":"new","since":"@03:00","state":true}]`)
 	})
 }

@@ -56,6 +56,9 @@ type window struct {
 	out    capsule.Output
 	number *expr.Expr
 	shared windowShared
+
+	start, end sharedTime
+	writer     stateWriter
 }
 
 // windowShared is what belongs to no key. A gap does not say whose signals were lost.
@@ -143,7 +146,7 @@ func (w *window) close(k *capsule.Key[windowState]) {
 		fields = append(fields, value.Pair("partial", value.Bool(true)))
 	}
 	if w.shared.zone != nil {
-		fields = append(fields, value.Pair("start", outputTime(s.start.Round(time.Millisecond))))
+		fields = append(fields, value.Pair("start", value.String(outputTime(s.start.Round(time.Millisecond)))))
 	}
 	w.out.Emit(k.Map(fields...))
 }
@@ -160,13 +163,14 @@ func (w *window) Flush() {
 }
 
 func (w *window) save(s *windowState) value.Value {
+	w.writer.begin()
 	if s.end.IsZero() {
 		return value.MapOf()
 	}
-	return value.MapOf(
-		value.Pair("count", value.Int(s.count)), value.Pair("end", savedTime(s.end)),
+	return w.writer.end(
+		value.Pair("count", value.Int(s.count)), value.Pair("end", w.end.saved(s.end)),
 		value.Pair("max", s.max), value.Pair("min", s.min), value.Pair("partial", value.Bool(s.cut)),
-		value.Pair("scaled_sum", value.Double(s.scaledSum)), value.Pair("start", savedTime(s.start)), value.Pair("sum", value.Double(s.sum)),
+		value.Pair("scaled_sum", value.Double(s.scaledSum)), value.Pair("start", w.start.saved(s.start)), value.Pair("sum", value.Double(s.sum)),
 	)
 }
 
