@@ -8,10 +8,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/eclipse/paho.golang/packets"
 
+	"github.com/sighost/sighost/integration/internal/rig"
 	"github.com/sighost/sighost/sdk/moduletest"
 )
 
@@ -105,6 +107,19 @@ func TestMessagesOfQoS0ThatMayBeMissedLeaveAGap(t *testing.T) {
 	wantNext(t, after, "1")
 	s.cut()
 	wantInexactGap(t, after)
+}
+
+func TestWhatIsMissedWhileTheHostIsDownLeavesAGap(t *testing.T) {
+	onBoth(t, func(t *testing.T, module, _ string) {
+		in := map[string]string{"mqtt": "mqtt_in, topic: t, qos: 0", "nats": "nats_in, subject: t"}[module]
+		const gap = "signals were lost here"
+		h := newBroker(t, module).start().host(services("main", "in: {type: "+in+"}\nseen: {type: logger, from: in}")).connected()
+		h.Stop()
+		if strings.Contains(h.Log(), gap) {
+			t.Error("the first start has a gap")
+		}
+		h.again().WaitForLog(gap)
+	})
 }
 
 // filtersSeenBy returns a shim that follows what the broker has been asked for.
@@ -225,16 +240,31 @@ func TestASharedSubscriptionGetsAllAfterACrash(t *testing.T) {
 
 func TestMessagesWaitAtTheBrokerForASlowServiceAlone(t *testing.T) {
 	t.Parallel()
-	b, slow := newBroker(t, "mqtt").start(), newBroker(t, "nats").start()
+	holdAService(t, func(h *host) { h.Restart("mqtt") })
+}
+
+// A stop waits long for a capsule that is frozen.
+func TestSoakMessagesWaitAtTheBrokerThroughTheRestartOfASlowService(t *testing.T) {
+	if !rig.Long() {
+		t.Skip("make soak runs it")
+	}
+	t.Parallel()
+	holdAService(t, func(h *host) { must(h.Manage().RestartService(t.Context(), "slow"))(t) })
+}
+
+func holdAService(t *testing.T, meanwhile func(*host)) {
+	b := newBroker(t, "mqtt").start()
 	files := services("quick", "in: {type: mqtt_in, topic: ping}", "slow", `
 in: {type: mqtt_in, topic: big}
 out: {type: nats_out, subject: sink, from: in}
 number: {type: transform, from: in, expression: input.n}
 seen: {type: logger, from: number}`)
-	link := &shim{rate: 50_000}
-	slow.through(link)
-	h := b.hostWith(moduletest.Options{Files: files, Modules: []string{"mqtt", "nats"}, Args: append(b.flags(), slow.flags()...)}).connected()
+	flags := slices.Concat(b.flags(), newBroker(t, "nats").flags(), []string{"--health-timeout", "10m"})
+	h := b.hostWith(moduletest.Options{Files: files, Modules: []string{"mqtt", "nats"}, Args: flags}).connected()
 	quick, d := h.Watch("quick/in"), b.device("device")
+	holder := h.Module("nats").PID // While it is frozen, its capsule holds the source.
+	must(0, syscall.Kill(holder, syscall.SIGSTOP))(t)
+	defer func() { _ = syscall.Kill(holder, syscall.SIGCONT) }()
 
 	const count = 250
 	padding := strings.Repeat("x", 100_000) // In all, more than the module buffers.
@@ -243,11 +273,12 @@ seen: {type: logger, from: number}`)
 	}
 	d.publish("ping", "1")
 	wantNext(t, quick, "1")
-	link.locked(func() { link.rate = 0 })
-	h.awaitLogged("seen", numbers(0, count)...)
-	if lost := h.metric("lost_total"); lost != 0 {
-		t.Errorf("%v were lost", lost)
+	meanwhile(h)
+	if held := count - len(h.logged("seen")); held < count/2 {
+		t.Errorf("only %d are held", held)
 	}
+	must(0, syscall.Kill(holder, syscall.SIGCONT))(t)
+	h.awaitLogged("seen", numbers(0, count)...)
 }
 
 func TestOverlappingFiltersOnBrokersOfOtherHabits(t *testing.T) {

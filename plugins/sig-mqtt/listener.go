@@ -23,6 +23,8 @@ type listener struct {
 	retained bool // it wants retained messages
 	// subscribed says that it, or an instance whose state it took over, has had its subscription.
 	subscribed atomic.Bool
+	// sawQoS0 says the same of a message of QoS 0, of which a broker keeps none while we are away.
+	sawQoS0 atomic.Bool
 
 	// These two belong to the service's goroutine, until it has joined.
 	session   *session
@@ -32,7 +34,7 @@ type listener struct {
 	askedOn      *connection // where its last SUBSCRIBE was sent
 	grantedOn    *connection // where the broker last granted it
 	refused      bool
-	sawQoS0      bool
+	interrupted  bool              // it goes on from an instance whose connection has ended
 	skipRetained bool              // the retained messages that come are meant for a newer instance
 	lastPayloads map[uint64]uint64 // by topic; both are hashes
 	owed         []*delivery       // in its inbox, or emitted, and not yet with the service
@@ -61,18 +63,20 @@ func (all *sessions) newListener(ctx capsule.Context, p capsule.Properties, inbo
 
 func (*listener) Handle(string, value.Value) {}
 
-// State tells a successor that it has had the retained messages.
+// State tells a successor that it has had the retained messages, and whether it misses any while it is away.
 func (l *listener) State() value.Value {
 	if !l.subscribed.Load() {
 		return value.MapOf()
 	}
-	return value.MapOf(value.Pair("subscribed", value.String(l.filter)))
+	return value.MapOf(value.Pair("qos0", value.Bool(l.sawQoS0.Load())), value.Pair("subscribed", value.String(l.filter)))
 }
 
 func (l *listener) Restore(state value.Value) error {
 	filter, _ := state.Field("subscribed")
 	l.continued = filter == value.String(l.filter)
 	l.subscribed.Store(l.continued)
+	sawQoS0, _ := state.Field("qos0")
+	l.sawQoS0.Store(sawQoS0 == value.Bool(true))
 	return nil
 }
 
@@ -94,7 +98,9 @@ func (l *listener) Stop() {
 
 // wants records a message that is meant for the listener, and reports whether it is to be emitted.
 func (l *listener) wants(m *incoming) bool {
-	l.sawQoS0 = l.sawQoS0 || m.qos == 0
+	if m.qos == 0 && !l.sawQoS0.Load() {
+		l.sawQoS0.Store(true)
+	}
 	if !l.retained {
 		return !m.Retained
 	}

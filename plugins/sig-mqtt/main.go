@@ -28,7 +28,7 @@ func main() {
 	out := newPublisher(c)
 	out.beforeUp = in.catchUp
 	module.Setting(m, &in.names.setting, "client_id",
-		"The client's name at the broker; a service's session adds - and the service's name. The default is derived from the machine and the project's path.")
+		"The id that publishes. A service's session has this, a hyphen and the service's name. By default the ids are derived from the machine and the project's path.")
 
 	declareCapsules(m, in, out)
 	m.Status(func() string { return status(c, in) })
@@ -48,7 +48,7 @@ func declareCapsules(m *module.Module, in *sessions, out *publisher) {
 		Between(value.Int(0), value.Int(2)).Or(value.Int(1))
 	retained := capsule.Bool("retained", "Emit the messages that the broker had retained before the subscription.").Or(value.Bool(true))
 	retain := capsule.Bool("retain", "Have the broker keep the last message for later subscribers.").Or(value.Bool(false))
-	filter := broker.Topic{Word: "topic", Description: "A topic filter: + stands for one level, a last # for any.", Check: checkFilter}
+	filter := broker.Topic{Word: "topic", Description: "A topic filter: + stands for one level, a last # for any. $share/GROUP/FILTER divides the messages among a group.", Check: checkFilter}
 	topic := broker.Topic{Word: "topic", Description: "The topic to publish to. ${input.key} and the like are filled in for each signal.", Check: checkTopic}
 	link := in.client.link
 	m.Capsule(link.SourceType(inType, filter, in.newListener, qos, retained))

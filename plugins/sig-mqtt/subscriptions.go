@@ -157,15 +157,16 @@ func (s *session) request(sub subscription, retryDue bool) {
 	}
 }
 
-// missedMessages reports whether a listener may have missed some before this connection. A broker keeps none of QoS 0.
+// missedMessages reports whether a listener may have missed some before this connection.
 func (s *session) missedMessages(l *listener) bool {
-	if l.askedOn == s.conn {
+	switch {
+	case l.askedOn == s.conn:
 		return false
-	}
-	if l.grantedOn == nil {
+	case l.grantedOn == nil && !l.interrupted:
 		return s.robbed && !l.inherits
+	default:
+		return s.robbed || l.qos == 0 || l.sawQoS0.Load()
 	}
-	return s.robbed || l.qos == 0 || l.sawQoS0
 }
 
 // retainHandling asks for the retained messages for an instance that begins afresh, and with a new

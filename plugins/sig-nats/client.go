@@ -46,7 +46,7 @@ type client struct {
 func declareClient(m *module.Module) *client {
 	c := &client{module: m, settings: broker.DeclareSettings(m, protocol), link: broker.DeclareLink(m), denials: newDenials()}
 	module.Setting(m, &c.token, "token", "A token to log in with.", module.Secret)
-	module.Setting(m, &c.credentials, "credentials", "The text of a .creds file to log in with.", module.Secret)
+	module.Setting(m, &c.credentials, "credentials", "The text of a .creds file to log in with, as in @user.creds.", module.Secret)
 	m.OnHealth(func(context.Context) error {
 		if c.closed.Load() { // After some of a server's errors the library does not reconnect.
 			return fmt.Errorf("the connection has ended for good: %w", cmp.Or(c.conn.LastError(), io.EOF))

@@ -14,7 +14,7 @@ import (
 	"github.com/sighost/sighost/sdk/x/wake"
 )
 
-// subscription is an instance of nats_in or remote.
+// subscription is the capsule of remote, and most of that of nats_in.
 type subscription struct {
 	client  *client
 	ctx     capsule.Context
@@ -34,7 +34,23 @@ type subscription struct {
 }
 
 func (c *client) subscriber(ctx capsule.Context, p capsule.Properties, inbox *broker.Inbox) capsule.Capsule {
-	return c.subscribe(ctx, p.String("subject"), inbox)
+	r := &receiver{subscription: c.subscribe(ctx, p.String("subject"), inbox)}
+	ctx.After(0, func() { r.running = true })
+	return r
+}
+
+// receiver is an instance of nats_in. Its state only says that it has run, so that a successor marks
+// the time between the two as a gap.
+type receiver struct {
+	*subscription
+	running bool
+}
+
+func (r *receiver) State() value.Value { return value.Bool(r.running) }
+
+func (r *receiver) Restore(value.Value) error {
+	r.inbox.MissSome()
+	return nil
 }
 
 // subscribe waits a moment for the server to have the subscription, so that what is published right

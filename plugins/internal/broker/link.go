@@ -35,7 +35,7 @@ type Link struct {
 func DeclareLink(m *module.Module) *Link {
 	l := &Link{
 		Received:  m.Counter("received_total", "Messages that reached a capsule."),
-		Published: m.Counter("published_total", "Messages handed to the broker."),
+		Published: m.Counter("published_total", "Messages that the broker has taken."),
 		Unusable:  m.Counter("unusable_total", "Payloads and values that went to an error output."),
 		Lost:      m.Counter("lost_total", "Signals known to be lost on the way to or from the broker."),
 		connects:  m.Counter("connects_total", "Connections made to the broker."),

@@ -40,9 +40,10 @@ type Settings struct {
 // DeclareSettings adds the settings that every broker has.
 func DeclareSettings(m *module.Module, p Protocol) *Settings {
 	s := &Settings{protocol: p, addresses: []string{p.Plain.Name + "://127.0.0.1"}}
-	module.Setting(m, &s.addresses, "url", fmt.Sprintf("The broker: %s://HOST[:PORT], or %s:// for TLS. List several for a cluster.", p.Plain.Name, p.Secure.Name))
+	module.Setting(m, &s.addresses, "url", fmt.Sprintf("The broker: %s://HOST[:%s], or %s://HOST[:%s] for TLS. List several, with commas, for a cluster.",
+		p.Plain.Name, p.Plain.Port, p.Secure.Name, p.Secure.Port))
 	module.Setting(m, &s.Username, "username", "The user to log in as.")
-	module.Setting(m, &s.Password, "password", "That user's password.", module.Secret)
+	module.Setting(m, &s.Password, "password", "That user's password. It is refused inside the URL.", module.Secret)
 	module.Setting(m, &s.caFile, "ca_file", "PEM certificates to trust in place of the system's.", module.Path)
 	module.Setting(m, &s.certFile, "cert_file", "A PEM client certificate.", module.Path)
 	module.Setting(m, &s.keyFile, "key_file", "The key of that certificate.", module.Path)
