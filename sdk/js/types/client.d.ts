@@ -1,3 +1,4 @@
+/** @import { CSVOptions, HistoryList, HistoryOptions } from './history.js' */
 /** @import { WebSocketClass } from './socket.js' */
 /** @import { SubscribeOptions } from './subscription.js' */
 /**
@@ -22,6 +23,26 @@ export class Client {
      * @param {SubscribeOptions} options
      */
     subscribe(path: string, options: SubscribeOptions): Subscription;
+    /**
+     * Asks the module history for what an output has emitted.
+     * @param {string} path SERVICE/INSTANCE[/TERMINAL]
+     * @param {HistoryOptions} [options]
+     */
+    history(path: string, options?: HistoryOptions): Promise<import("./history.js").History>;
+    /**
+     * Gives the same as a table for a spreadsheet.
+     * @param {string} path SERVICE/INSTANCE[/TERMINAL]
+     * @param {CSVOptions} [options]
+     */
+    historyCSV(path: string, options?: CSVOptions): Promise<Blob>;
+    /**
+     * Lists the terminals that have a history.
+     * @param {{ signal?: AbortSignal }} [options]
+     * @returns {Promise<HistoryList>}
+     */
+    historyList({ signal }?: {
+        signal?: AbortSignal;
+    }): Promise<HistoryList>;
     /** How much to render now, so that fetching keeps up. Read it regularly: it comes down only after a calm. */
     pace(): import("./pacer.js").Pace;
     /**
@@ -53,4 +74,7 @@ export type ClientOptions = {
 import { Manage } from './manage.js';
 import type { SubscribeOptions } from './subscription.js';
 import { Subscription } from './subscription.js';
+import type { HistoryOptions } from './history.js';
+import type { CSVOptions } from './history.js';
+import type { HistoryList } from './history.js';
 import type { WebSocketClass } from './socket.js';

@@ -37,6 +37,18 @@ export class Endpoint {
      * @param {RequestOptions} [options]
      */
     request(path: string, { method, body, headers, signal, timeout }?: RequestOptions): Promise<Answer>;
+    /**
+     * Makes a GET request whose body is read as it arrives. The time-out is for each wait.
+     * @param {string} path
+     * @param {{ signal?: AbortSignal, timeout: number }} options
+     */
+    stream(path: string, { signal, timeout }: {
+        signal?: AbortSignal;
+        timeout: number;
+    }): Promise<{
+        response: Response;
+        chunks: AsyncGenerator<Uint8Array<ArrayBuffer>, void, unknown>;
+    }>;
     #private;
 }
 export type RequestOptions = {

@@ -1,0 +1,155 @@
+/**
+ * @param {Endpoint} endpoint
+ * @param {string} path
+ * @param {HistoryOptions} options
+ */
+export function readHistory(endpoint: Endpoint, path: string, options: HistoryOptions): Promise<History>;
+/**
+ * @param {Endpoint} endpoint
+ * @param {string} path
+ * @param {CSVOptions} options
+ */
+export function readCSV(endpoint: Endpoint, path: string, options: CSVOptions): Promise<Blob>;
+/**
+ * @typedef {object} HistoryOptions At most one of `step`, `limit` and `last` may be given.
+ * @property {number | Date | string} [from] Unix milliseconds, RFC 3339, `now`, or a time ago such as `-8h`. The default is the last hour.
+ * @property {number | Date | string} [to] Not included.
+ * @property {string | number | bigint} [key] One series of a keyed terminal.
+ * @property {string} [where] A condition.
+ * @property {number | string} [step] Sum up each key's signals in steps of so many milliseconds, or of a duration such as `10m`.
+ * @property {number} [limit] Only so many of the newest signals.
+ * @property {boolean} [last] Only each key's newest signal, however old.
+ * @property {AbortSignal} [signal]
+ */
+/** @typedef {HistoryOptions & { tz?: string, decimal?: 'point' | 'comma' }} CSVOptions */
+/** @typedef {{ count: number, min: number, max: number, mean: number, last: number }} Measures */
+/** @typedef {{ terminal: string, t: number, type: ValueType, value: Value }} HistorySignal */
+/** @typedef {{ terminal: string, gap: 'lost' | 'interrupted', from: number, to: number, count?: number, exact?: false, reason?: string }} HistoryGap */
+/** @typedef {Partial<Measures> & { terminal: string, t: number, key?: string, count: number, fields?: Record<string, Measures> }} HistoryStep */
+/** @typedef {HistorySignal | HistoryGap | HistoryStep} HistoryLine */
+/**
+ * @typedef {object} HistoryList
+ * @property {number} now The host's clock, in Unix milliseconds.
+ * @property {number} keep_ms
+ * @property {number} max_bytes
+ * @property {number} bytes
+ * @property {string[]} recording Patterns.
+ * @property {string} [problem] Why nothing can be saved now.
+ * @property {{ terminal: string, from: number, to: number, signals: number, keys: number, bytes: number }[]} terminals
+ */
+/** An answer of the module history, as it arrives. It can be read once. */
+export class History {
+    /**
+     * @param {Headers} headers
+     * @param {AsyncIterable<Uint8Array>} chunks
+     */
+    constructor(headers: Headers, chunks: AsyncIterable<Uint8Array>);
+    /** The start of the span, in Unix milliseconds on the host's clock. */
+    from: number;
+    /** The end of the span, which is not part of it. */
+    to: number;
+    /** Returns all lines. */
+    all(): Promise<HistoryLine[]>;
+    /**
+     * Yields the lines that have arrived, oldest first. It throws if the answer is broken off.
+     * @returns {AsyncGenerator<HistoryLine[]>}
+     */
+    [Symbol.asyncIterator](): AsyncGenerator<HistoryLine[]>;
+    #private;
+}
+/**
+ * At most one of `step`, `limit` and `last` may be given.
+ */
+export type HistoryOptions = {
+    /**
+     * Unix milliseconds, RFC 3339, `now`, or a time ago such as `-8h`. The default is the last hour.
+     */
+    from?: string | number | Date | undefined;
+    /**
+     * Not included.
+     */
+    to?: string | number | Date | undefined;
+    /**
+     * One series of a keyed terminal.
+     */
+    key?: string | number | bigint | undefined;
+    /**
+     * A condition.
+     */
+    where?: string | undefined;
+    /**
+     * Sum up each key's signals in steps of so many milliseconds, or of a duration such as `10m`.
+     */
+    step?: string | number | undefined;
+    /**
+     * Only so many of the newest signals.
+     */
+    limit?: number | undefined;
+    /**
+     * Only each key's newest signal, however old.
+     */
+    last?: boolean | undefined;
+    signal?: AbortSignal | undefined;
+};
+export type CSVOptions = HistoryOptions & {
+    tz?: string;
+    decimal?: "point" | "comma";
+};
+export type Measures = {
+    count: number;
+    min: number;
+    max: number;
+    mean: number;
+    last: number;
+};
+export type HistorySignal = {
+    terminal: string;
+    t: number;
+    type: ValueType;
+    value: Value;
+};
+export type HistoryGap = {
+    terminal: string;
+    gap: "lost" | "interrupted";
+    from: number;
+    to: number;
+    count?: number;
+    exact?: false;
+    reason?: string;
+};
+export type HistoryStep = Partial<Measures> & {
+    terminal: string;
+    t: number;
+    key?: string;
+    count: number;
+    fields?: Record<string, Measures>;
+};
+export type HistoryLine = HistorySignal | HistoryGap | HistoryStep;
+export type HistoryList = {
+    /**
+     * The host's clock, in Unix milliseconds.
+     */
+    now: number;
+    keep_ms: number;
+    max_bytes: number;
+    bytes: number;
+    /**
+     * Patterns.
+     */
+    recording: string[];
+    /**
+     * Why nothing can be saved now.
+     */
+    problem?: string | undefined;
+    terminals: {
+        terminal: string;
+        from: number;
+        to: number;
+        signals: number;
+        keys: number;
+        bytes: number;
+    }[];
+};
+import type { Endpoint } from './http.js';
+import type { ValueType } from './json.js';
+import type { Value } from './json.js';
