@@ -31,6 +31,8 @@ type layout struct {
 	// opening is where the colon or dash ends, or the anchor after it.
 	opening int
 	style   style
+	// tag is a !!str before the value, with the spaces after it.
+	tag span
 	// merge is an object's << entry, and inherited is set for the entries that it brings.
 	merge     *Node
 	inherited bool

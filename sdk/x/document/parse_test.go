@@ -62,6 +62,7 @@ var traps = map[string]string{
 	"a: &a [*a]":                          "f.yaml:1: a[0]: the alias *a stands inside its own anchor",
 	"a: 1\nb: caf\xe9":                    "f.yaml:2: line 2, column 7: the text is not UTF-8",
 	"a: " + nested("[", "]"):              "f.yaml:1: nested more than 32",
+	"a: " + strings.Repeat("[", 20_000):   "f.yaml:1: nested more than 32",
 	aliasBomb():                           "the file's aliases expand to more than",
 	"a: &a " + strings.Repeat("x", 1<<16) + "\nb: [" + strings.Repeat("*a,", 300) + "]": "the file's aliases expand to more than",
 }

@@ -49,6 +49,7 @@ var edits = []struct{ name, before, after string }{
 	{"the first key of an item", "a:\n  - x: 1\n    y: 2 # Y\n", "a:\n  - y: 2 # Y\n"},
 	{"a block of text", "a: | # A\n  x\n  y\n# B\nb: 1\n", "a: |- # A\n  x\n  z\n# B\nb: 1\n"},
 	{"text that needs quotes", "a: x\nb: x\nc: x\nd: x\n", "a: \"!x\"\nb: \"true\"\nc: \"2026-10-15\"\nd: 'a \"#\": b'\n"},
+	{"a tagged value", "a: !!str 5 # A\n", "a: 6 # A\n"},
 	{"an override", "a: &a\n  x: 1\n  y: 1\nb:\n  <<: *a\n", "a: &a\n  x: 1\n  y: 1\nb:\n  <<: *a\n  x: 2\n"},
 	{"an inherited key goes", "a: &a {x: 1, y: 1}\nb:\n  <<: *a\n", "a: &a {x: 1, y: 1}\nb:\n  y: 1\n"},
 	{"an anchor changes", "a: &a [1]\nb: *a # B\n", "a: &a [2]\nb: [1] # B\n"},

@@ -7,6 +7,10 @@ import (
 
 // replaceValue writes wanted in the place of old. The key stays, and so does a comment on its line.
 func (e *editor) replaceValue(old, wanted *Node) {
+	if old.tag != (span{}) {
+		e.replace(old.tag, "") // It may not fit the new value, which the next pass writes.
+		return
+	}
 	inBlock := old.Parent != nil && old.Parent.style == blockStyle
 	if !inBlock {
 		e.replaceInline(old, e.inline(wanted), wanted)

@@ -8,6 +8,8 @@ import (
 	"unicode"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/sighost/sighost/sdk/value"
 )
 
 const quoteIt = `put the whole value in double quotes`
@@ -77,6 +79,9 @@ func explainSyntax(text source, err error) *Problem {
 	if !ok {
 		return &Problem{Message: "not valid YAML: " + err.Error(), Syntax: true}
 	}
+	if strings.Contains(failed.Message, "max depth") {
+		return &Problem{Line: failed.Mark.Line, Message: value.ErrTooDeep.Error()}
+	}
 	lines := []int{failed.Mark.Line}
 	if strings.Contains(failed.ContextMsg, "scanning") || strings.Contains(failed.ContextMsg, "flow") {
 		lines = []int{failed.ContextMark.Line, failed.Mark.Line} // What was left open begins there.
@@ -100,20 +105,20 @@ func explainSyntax(text source, err error) *Problem {
 
 func lineTrap(indentation, key, rest string) string {
 	rest = strings.TrimSpace(rest)
-	value := source(rest)
+	written := source(rest)
 	uncommented, _, _ := strings.Cut(rest, " #")
 	switch {
 	case strings.Contains(indentation, "\t"):
 		return "is indented with a tab, which YAML does not allow; use spaces"
 	case strings.HasPrefix(rest, "```"):
 		return "this is Markdown's fence around a piece of code, and no YAML; remove it and the one at the end"
-	case value.is(0, "!*&>|%@`"):
+	case written.is(0, "!*&>|%@`"):
 		return startTrap(rest[0])
-	case value.is(0, `'"`) && !value.endsLine(value.skipQuoted(0)) && key != "":
+	case written.is(0, `'"`) && !written.endsLine(written.skipQuoted(0)) && key != "":
 		return "YAML ends a value that starts with a quote at the next one; " + quoteIt + ", with single ones inside"
-	case value.is(0, "[{") && strings.ContainsAny(rest[1:], "[{?!*"):
+	case written.is(0, "[{") && strings.ContainsAny(rest[1:], "[{?!*"):
 		return "inside YAML's [ ] and { }, a value that holds any of , [ ] { } or starts with ! or * needs quotes; or write one entry a line"
-	case key != "" && !value.is(0, `[{'"`) && (strings.Contains(uncommented, ": ") || strings.HasSuffix(uncommented, ":")):
+	case key != "" && !written.is(0, `[{'"`) && (strings.Contains(uncommented, ": ") || strings.HasSuffix(uncommented, ":")):
 		return `YAML takes ": " in a value for the end of a key; ` + quoteIt
 	}
 	return ""

@@ -117,7 +117,7 @@ func (r *yamlReader) readPrefix(n *Node, y *yaml.Node) error {
 			return nil
 		case r.text[n.start:wordEnd] == "!!str" && y.Kind == yaml.ScalarNode:
 			tagged = false
-			n.opening = wordEnd
+			n.opening, n.tag = wordEnd, span{n.start, r.text.skip(wordEnd, blanks)}
 		default:
 			return n.Problemf("%s", startTrap('!'))
 		}
