@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"go.uber.org/goleak"
 
+	"github.com/sighost/sighost/plugins/internal/payload"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/module"
 	"github.com/sighost/sighost/sdk/terminal"
@@ -72,7 +73,7 @@ func TestASlowServiceGetsCountedGapsInTheRightPlaces(t *testing.T) {
 		g := run(t, link.SourceType("in", anyTopic, func(_ capsule.Context, _ capsule.Properties, in *Inbox) capsule.Capsule {
 			inbox = in
 			return emptier{in}
-		}), formatJSON, tap)
+		}), payload.JSON, tap)
 		for i := range sent {
 			inbox.Put(&Message{Payload: append(slices.Repeat([]byte(" "), 1<<20), strconv.Itoa(i)...)})
 			time.Sleep(30 * time.Millisecond)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/sighost/sighost/plugins/internal/payload"
 	"github.com/sighost/sighost/plugins/internal/sink"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/expr"
@@ -23,7 +24,7 @@ func (l *Link) SinkType(name string, topic Topic, escape expr.Escape, open func(
 		Inputs:        []string{capsule.Default},
 		Outputs:       []string{ErrorOutput},
 		FailureOutput: ErrorOutput,
-		Properties:    append([]capsule.Property{capsule.Template(topic.Word, topic.Description), formatProperty()}, more...),
+		Properties:    append([]capsule.Property{capsule.Template(topic.Word, topic.Description), payload.FormatProperty()}, more...),
 		Check: func(p capsule.Properties) error {
 			_, err := newEncoder(topic, escape, p)
 			return err
@@ -65,7 +66,7 @@ func newEncoder(topic Topic, escape expr.Escape, p capsule.Properties) (*encoder
 }
 
 func (e *encoder) encode(v value.Value) (item sink.Item, err error) {
-	item.Body, err = encode(e.format, v)
+	item.Body, err = payload.Encode(e.format, v)
 	if err == nil && !e.fixed {
 		err = e.fillTopic(v)
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/sighost/sighost/plugins/internal/payload"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/value"
 )
@@ -45,7 +46,7 @@ func (l *Link) SourceType(name string, topic Topic, subscribe Subscribe, more ..
 		Outputs:         []string{capsule.Default, ErrorOutput, ConnectedOutput},
 		FailureOutput:   ErrorOutput,
 		ConnectedOutput: ConnectedOutput,
-		Properties:      slices.Concat([]capsule.Property{capsule.String(topic.Word, topic.Description), formatProperty()}, more, []capsule.Property{withTopic}),
+		Properties:      slices.Concat([]capsule.Property{capsule.String(topic.Word, topic.Description), payload.FormatProperty()}, more, []capsule.Property{withTopic}),
 		Check:           func(p capsule.Properties) error { return topic.checkProperty(p.String(topic.Word)) },
 		New: func(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, error) {
 			s := &source{
@@ -80,7 +81,7 @@ func (s *source) Read(m *Message) {
 
 func (s *source) add(m *Message) error {
 	if size := len(m.Payload) + m.Cut; size > value.MaxWireSize {
-		return tooLarge(size)
+		return payload.TooLarge(size)
 	}
 	s.fields = s.fields[:0]
 	if s.withTopic && m.Retained {
@@ -90,7 +91,7 @@ func (s *source) add(m *Message) error {
 		topic := unsafe.String(unsafe.SliceData(m.Topic), len(m.Topic)) // The batch copies it at once.
 		s.fields = append(s.fields, value.Pair(s.topicWord, value.String(topic)))
 	}
-	return decode(&s.batch, s.format, m.Payload, s.fields)
+	return payload.Decode(&s.batch, s.format, m.Payload, s.fields)
 }
 
 // Miss counts only an exact gap as discarded. An inexact one may stand for no message at all.
