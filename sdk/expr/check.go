@@ -21,7 +21,7 @@ type checker struct {
 func newChecker(text string) *checker {
 	// The budget grows with the text, so a short one is checked quickly whatever it would compute.
 	const costPerByte = 1000
-	return &checker{text: text, env: Env{left: min(MaxCost, costPerByte*Budget(len(text)))}}
+	return &checker{text: text, env: Env{left: min(4*MaxCost, costPerByte*Budget(len(text)))}}
 }
 
 type typeError struct{ error }

@@ -156,15 +156,14 @@ const noNumbers = "has no numbers"
 
 // extreme makes min (-1) or max (1).
 func extreme(direction int) func(call) (value.Value, bool) {
-	further := func(a, b value.Value) (value.Value, fault) {
-		order, _ := value.CompareNumbers(b, a)
-		if order == direction {
-			return b, ""
-		}
-		return a, ""
-	}
 	return func(c call) (value.Value, bool) {
-		result, count, decided := c.reduce(further)
+		result, count, decided := c.reduce(func(a, b value.Value) (value.Value, fault) {
+			order, _ := value.CompareNumbers(b, a)
+			if order == direction {
+				return b, ""
+			}
+			return a, ""
+		})
 		if decided && count == 0 {
 			return c.fail(noNumbers)
 		}

@@ -54,7 +54,8 @@ func (p *parser) sortFields(fields []fieldSpan) error {
 			packed = append(packed, packed[f.start:f.end]...)
 		}
 	}
-	p.packed = append(packed[:start], packed[end:]...)
+	size := copy(packed[start:], packed[end:])
+	p.packed = packed[:start+size]
 	return nil
 }
 

@@ -152,11 +152,11 @@ func (b *bench) keep(s flow.Snapshot) {
 }
 
 // restart is a clean stop of the host, and a start that many milliseconds later.
-func (b *bench) restart(downMillis time.Duration) {
+func (b *bench) restart(down time.Duration) {
 	b.Helper()
 	b.graph.KeepState()
 	b.graph.Stop(time.Minute)
-	time.Sleep(downMillis * time.Millisecond)
+	time.Sleep(down * time.Millisecond)
 	b.start()
 }
 

@@ -94,15 +94,16 @@ func newWindow(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, erro
 
 func (w *window) handle(k *capsule.Key[windowState], _ string, v value.Value) {
 	number, decided := w.value(w.number, v)
-	if !decided {
-		return
-	}
 	if f, _ := number.AsNumber(); math.IsNaN(f) {
 		w.ctx.Reject(errNaN)
-		return
+		decided = false
 	}
-	w.open(&k.State)
-	k.State.add(number)
+	if decided {
+		w.open(&k.State)
+		k.State.add(number)
+	} else if k.State.end.IsZero() {
+		w.Forget(k) // It holds nothing, and is to take no room.
+	}
 }
 
 func (w *window) open(s *windowState) {

@@ -36,6 +36,14 @@ func TestAWindowTakesSpelledNumbersAndCountsTheRest(t *testing.T) {
 	})
 }
 
+func TestAFailedSignalTakesNoRoomInAWindow(t *testing.T) {
+	run(t, "window", `{"key":"input","max_keys":1}`, func(b *bench) {
+		b.send(d, `["junk",1]`)
+		b.pass(1000)
+		b.want(d, `[{"count":1,"key":1,"max":1,"mean":1.0,"min":1}]`)
+	})
+}
+
 func TestWhatIsGatheredIsEmittedAtAStop(t *testing.T) {
 	for _, c := range []struct{ name, properties, sent, want string }{
 		{"window", `{}`, "[1,2,3]", `[{"count":3,"max":3,"mean":2.0,"min":1,"partial":true}]`},
