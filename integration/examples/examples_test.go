@@ -28,7 +28,6 @@ func TestCounter(t *testing.T) {
 
 func TestPlant(t *testing.T) {
 	host := start(t, "plant")
-	wantEveryCapsuleRunning(t, host.Manage())
 
 	type promise struct {
 		field       string
@@ -68,21 +67,19 @@ func TestPlant(t *testing.T) {
 	host.Inject("plant/probe", value.Int(95))
 	host.WaitForLog(`{"prev_state":false,"state":true}`)
 	host.WaitForLog(`{"prev_state":true,"state":false}`)
+	wantRunningWithoutFailures(t, host.Manage())
 }
 
-func wantEveryCapsuleRunning(t *testing.T, api manage.Client) {
-	running := map[string]bool{}
+func wantRunningWithoutFailures(t *testing.T, api manage.Client) {
 	for _, name := range []string{"plant", "pump", "bottling"} {
 		service, err := api.Service(t.Context(), name)
 		if err != nil || service.State != manage.Running {
 			t.Fatalf("%s is %s: %v", name, service.State, err)
 		}
 		for _, instance := range service.Instances {
-			running[instance.Type] = true
+			if instance.Failed > 0 {
+				t.Errorf("%s/%s has had %d failures", name, instance.Name, instance.Failed)
+			}
 		}
-	}
-	types, err := api.Capsules(t.Context())
-	if err != nil || len(types) != len(running) {
-		t.Errorf("%d of %d capsule types are in use: %v", len(running), len(types), err)
 	}
 }

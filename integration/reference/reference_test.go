@@ -90,7 +90,7 @@ func TestTheDocsTablesAreCurrent(t *testing.T) {
 	}
 	for subject := range tables {
 		if !shown[subject] {
-			t.Logf("no page has the lines <!-- generated: %s --> and <!-- end -->", subject)
+			t.Errorf("no page has the lines <!-- generated: %s --> and <!-- end -->", subject)
 		}
 	}
 }
