@@ -23,7 +23,7 @@ func TestOnePublicationAnswers5000Polls(t *testing.T) {
 }
 
 func TestAbandonedPollsLeaveNothing(t *testing.T) {
-	const polls, slack = 1000, 10
+	const polls, slack = 1000, 50 // A module keeps up to 32 idle workers.
 	h := start(t, "hold=2m")
 	p, epoch := h.open(t, "a")
 	usage := func() (figures []int) {

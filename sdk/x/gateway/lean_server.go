@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sighost/sighost/sdk/x/wake"
 )
@@ -28,7 +29,7 @@ func (s *LeanServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		return
 	}
-	session := &leanSession{conn: newLeanConn(socket, buffered), handler: s.Handler, answers: map[uint64]*leanAnswer{}}
+	session := &leanSession{conn: newLeanConn(socket, buffered), handler: s.Handler, answers: map[uint64]*leanAnswer{}, jobs: make(chan leanJob)}
 	session.serve()
 }
 
@@ -47,17 +48,30 @@ func (s *LeanServer) Shutdown(ctx context.Context) error {
 // answerHeaders lends empty maps that have grown already.
 var answerHeaders = sync.Pool{New: func() any { return make(http.Header) }}
 
+// maxIdleWorkers bounds the goroutines that wait for a further request. A new one must first grow its
+// stack, which costs a small request a quarter of its time.
+const maxIdleWorkers = 32
+
+// leanJob is a request on its way to a worker.
+type leanJob struct {
+	request leanRequest
+	answer  *leanAnswer
+}
+
 // leanSession serves one connection.
 type leanSession struct {
-	conn    *leanConn
-	handler http.Handler
+	conn        *leanConn
+	handler     http.Handler
+	jobs        chan leanJob // to idle workers; closed when the connection ends
+	idleWorkers atomic.Int32
 
 	mu      sync.Mutex
 	answers map[uint64]*leanAnswer // of the handlers that are running
 }
 
-// serve starts a goroutine for each request. When the connection ends, it cancels them.
+// serve gives each request to a worker. When the connection ends, it cancels them.
 func (s *leanSession) serve() {
+	defer close(s.jobs)
 	defer s.cancelAll()
 	defer s.conn.Close()
 	for {
@@ -83,7 +97,25 @@ func (s *leanSession) begin(request leanRequest) {
 	s.mu.Lock()
 	s.answers[request.ID] = answer
 	s.mu.Unlock()
-	go s.run(request, answer)
+	job := leanJob{request, answer}
+	select {
+	case s.jobs <- job:
+	default:
+		go s.work(job)
+	}
+}
+
+// work runs a job and then further ones, until enough others are idle or the connection has ended.
+func (s *leanSession) work(job leanJob) {
+	for more := true; more; {
+		s.run(job.request, job.answer)
+		idle := s.idleWorkers.Add(1)
+		more = idle <= maxIdleWorkers
+		if more {
+			job, more = <-s.jobs
+		}
+		s.idleWorkers.Add(-1)
+	}
 }
 
 func (s *leanSession) run(request leanRequest, answer *leanAnswer) {
