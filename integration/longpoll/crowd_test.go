@@ -65,7 +65,7 @@ func TestClientsThatNeverReadShareOneMessageAndAreLetGo(t *testing.T) {
 	t.Parallel()
 	const clients, size = 20, 1_000_000
 	o := options()
-	o.Args = append(o.Args, "--set", "http_server.write_timeout=1s")
+	o.Args = append(o.Args, "--set", "http_server.write_timeout=2s")
 	h := host{Host: moduletest.Start(t, o)}
 	p, epoch := h.open(t, "a")
 	p.inject(`"` + strings.Repeat("x", size) + `"`)

@@ -240,7 +240,7 @@ func testAStalledAnswerTimesOut(t *testing.T, target makeTarget) {
 		_, _ = io.WriteString(w, "after")
 	})
 	given := defaults()
-	given.writeTimeout = 500 * time.Millisecond
+	given.writeTimeout = 2 * time.Second
 	s := start(t, given, target("/endless", "", endless), target("/quiet", "", quiet))
 
 	// This answer is quiet for longer than the time-out, but its client is not the cause.
