@@ -99,7 +99,7 @@ func TestLeanStalledAnswerHoldsUpNoOtherAndCanBeCancelled(t *testing.T) {
 			written <- n
 		}
 	})
-	stalled, err := h.Call(httptest.NewRequest("GET", "/large", nil), http.Header{})
+	stalled, err := h.Call(httptest.NewRequest(http.MethodGet, "/large", nil), http.Header{})
 	if err != nil {
 		t.Fatal(err)
 	}
