@@ -1,8 +1,6 @@
 package projecttest
 
 import (
-	"strings"
-
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/expr"
 	"github.com/sighost/sighost/sdk/value"
@@ -119,12 +117,12 @@ func escapeOf(capsuleType, property string, properties capsule.Properties) expr.
 }
 
 func bodyEscape(format string) expr.Escape {
-	switch {
-	case format == "json":
+	switch format {
+	case "json":
 		return expr.EscapeJSON
-	case format == "form":
+	case "form":
 		return expr.EscapeForm
-	case strings.HasPrefix(format, "line"):
+	case "line_protocol":
 		return expr.EscapeLineProtocol
 	}
 	return expr.EscapeNone

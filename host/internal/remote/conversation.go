@@ -72,6 +72,9 @@ func (p *proxy) converse(life context.Context, module *Availability) error {
 			p.service.Log().Warn("the module did not confirm signals; they count as discarded", "count", lost, "cause", module.Process.Clean(err.Error()))
 			p.lose(lost)
 		}
+		if len(c.unconfirmed) > 0 && c.asked > running { // It was cut short while it finished its work.
+			p.missed.Count = max(p.missed.Count, 1)
+		}
 		p.current = nil
 	})
 	return err

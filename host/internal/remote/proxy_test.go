@@ -202,3 +202,13 @@ func TestTheMirrorForgetsAPartThatNoSnapshotHad(t *testing.T) {
 		t.Errorf("got %v, %v, and it still holds %v in %d bytes", changed, more, m.parts, m.bytes)
 	}
 }
+
+func TestAStopDeliversWhatABusyCapsuleHeldBackAndMarksAnUnfinishedDrain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, s := start(t)
+		r.sink.SetBusy(true)
+		s.answer(&pb.CapsuleOutput{Runs: runOf("out", ints(1))})
+		r.graph.Stop(5 * time.Second)
+		r.want("1 ~1", 0)
+	})
+}

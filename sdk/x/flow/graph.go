@@ -44,10 +44,11 @@ type Graph struct {
 	watches   map[watch][]Observer
 
 	// Owned by the graph's goroutine.
-	queue  queue
-	timers timers
-	clock  clock
-	alarm  *time.Timer
+	queue   queue
+	timers  timers
+	clock   clock
+	alarm   *time.Timer
+	hurried bool // a stop is running out of time, so nothing waits for room
 
 	mu       sync.Mutex
 	tasks    []*task

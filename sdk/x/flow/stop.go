@@ -46,8 +46,11 @@ func (g *Graph) Flush(ctx context.Context) error {
 // windDown is the graph's part in a stop.
 func (g *Graph) windDown() {
 	empty := func() bool { return g.drained(g.instances) && g.queue.empty() }
-	// An instance that never drains must not cost the others their flush.
-	flushBy := time.Now().Add(time.Duration(g.stopLimit.Load()) / 2)
+	began, limit := time.Now(), time.Duration(g.stopLimit.Load())
+	g.workUntil(began.Add(limit*2/5), empty)
+	// An instance that stays busy, or never drains, must not cost the others their last signals and their flush.
+	g.hurried = true
+	flushBy := began.Add(limit / 2)
 	g.workUntil(flushBy, empty)
 	g.flush(g.instances, func() { g.workUntil(flushBy, empty) })
 	g.workUntil(time.Time{}, empty)

@@ -160,6 +160,6 @@ func (g *Graph) takesEmission(from *instance) bool {
 	case g.quiet.Load() && from.drainer == nil:
 		return false
 	default:
-		return !from.held()
+		return !from.held() || g.hurried
 	}
 }
