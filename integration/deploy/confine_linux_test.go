@@ -154,9 +154,9 @@ func TestASandboxThatWouldOpenWhatIsPrivateIsRefused(t *testing.T) {
 	h := s.start(moduletest.Options{Token: adminToken})
 	must(t, os.Symlink(s.path("keys"), s.path("harmless")))
 	for private, entry := range map[string]map[string]any{
-		"keys/tokens":  {"allow_paths": []string{"../harmless"}},
-		"project":      {"settings": map[string]any{"data": "../project"}},
-		"modules.d/ac": {"allow_paths": []string{"."}},
+		"keys/tokens": {"allow_paths": []string{"../harmless"}},
+		"project":     {"settings": map[string]any{"data": "../project"}},
+		"modules.d":   {"allow_paths": []string{"."}},
 	} {
 		entry["path"], entry["sandbox"] = self, true
 		s.writeJSON("modules.d/acme.json", entry)

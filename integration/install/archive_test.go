@@ -115,9 +115,15 @@ func shipNewModule(t *testing.T, archive string) {
 	t.Setenv("SIG_ADDR", h.URL)
 	rig.WantText(t, run(t, moved, "sigctl", "apply"), "added module acme")
 	rig.WantText(t, h.Get("/acme/status"), `"greeting":"hello"`)
+	if rig.Long() {
+		crossCompile(t, moved)
+	}
+}
 
-	run(t, moved, "env", "GOOS=linux", "GOARCH=arm64", "go", "build", "-o", "dist/linux-arm64/")
-	crossed, err := elf.Open(filepath.Join(moved, "dist", "linux-arm64", "sig-acme"))
+// crossCompile is for the long form, since it compiles every library once more.
+func crossCompile(t *testing.T, dir string) {
+	run(t, dir, "env", "GOOS=linux", "GOARCH=arm64", "go", "build", "-o", "dist/linux-arm64/")
+	crossed, err := elf.Open(filepath.Join(dir, "dist", "linux-arm64", "sig-acme"))
 	if err != nil {
 		t.Fatal(err)
 	}

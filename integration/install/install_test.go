@@ -51,7 +51,7 @@ func servesTheFeed(t *testing.T, sighost string, options moduletest.Options, hea
 	}
 }
 
-func TestAnInstallAndAnArchiveWorkWithoutTheCheckout(t *testing.T) {
+func TestSoakAnInstallAndAnArchiveWorkWithoutTheCheckout(t *testing.T) {
 	clone, prefix, unpacked := t.TempDir(), filepath.Join(t.TempDir(), "a prefix"), t.TempDir()
 	run(t, rig.Path(), "sh", "-c", `tar -cf - --exclude=node_modules go.* Makefile *.md docs examples host plugins proto sdk | tar -xf - -C "$0"`, clone)
 	run(t, clone, "make", "install", "dist", "PREFIX="+prefix, "VERSION=v9.9.9", "PLATFORMS="+runtime.GOOS+"-"+runtime.GOARCH)

@@ -202,7 +202,8 @@ func (h *Host) cleanUp() {
 // Eventually waits until the condition holds, and fails the test if that takes longer than [Patience].
 func Eventually(t testing.TB, what string, condition func() bool) {
 	t.Helper()
-	if !poll(condition) {
+	held := poll(condition)
+	if !held {
 		t.Fatalf("gave up after %v waiting for %s", Patience, what)
 	}
 }

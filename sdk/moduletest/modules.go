@@ -33,9 +33,13 @@ func (h *Host) Module(name string) manage.Module {
 func (h *Host) Kill(name string) {
 	h.t.Helper()
 	// A frozen process may be the one that /modules passes through.
-	if last := h.last[name]; last.signal == syscall.SIGSTOP && syscall.Kill(last.pid, syscall.SIGKILL) == nil {
-		h.last[name] = lastProcess{last.pid, syscall.SIGKILL}
-		return
+	last := h.last[name]
+	if last.signal == syscall.SIGSTOP {
+		err := syscall.Kill(last.pid, syscall.SIGKILL)
+		if err == nil {
+			h.last[name] = lastProcess{last.pid, syscall.SIGKILL}
+			return
+		}
 	}
 	h.strike(name, syscall.SIGKILL)
 }

@@ -65,7 +65,8 @@ func readConfigFile(path string, defaults choices) (choices, error) {
 	}
 	modulesDir := filepath.Join(dir, "modules.d")
 	installed, files, err := readModulesDir(modulesDir)
-	c.installed, c.files = installed, append(files, path, modulesDir)
+	c.installed = installed
+	c.files = append([]string{path, modulesDir}, files...)
 	return c, err
 }
 

@@ -99,19 +99,35 @@ func (p *Policy) ruleset(program string) (*os.File, error) {
 	if p.NoTCP || p.ClosedPort > 0 {
 		config.HandledAccessNet = llsyscall.AccessNetConnectTCP
 	}
-	if !p.NoTCP && p.ClosedPort > 0 {
-		// Landlock can only list what is allowed.
-		for port := 1; port <= math.MaxUint16; port++ {
-			if port != p.ClosedPort {
-				rules = append(rules, landlock.ConnectTCP(uint16(port)))
-			}
-		}
-	}
 	fd, _, err := config.BestEffort().NewRulesetFD(rules...)
 	if err != nil {
 		return nil, err
 	}
-	return os.NewFile(uintptr(fd), "ruleset"), nil
+	ruleset := os.NewFile(uintptr(fd), "ruleset")
+	if p.NoTCP || p.ClosedPort == 0 || abi() < abiTCP {
+		return ruleset, nil
+	}
+	if err := allowOtherPorts(fd, p.ClosedPort); err != nil {
+		ruleset.Close()
+		return nil, err
+	}
+	return ruleset, nil
+}
+
+// allowOtherPorts closes one port, in the only way that Landlock has. As the library's rules, these
+// would take megabytes of the host's memory.
+func allowOtherPorts(ruleset, closed int) error {
+	rule := llsyscall.NetPortAttr{AllowedAccess: llsyscall.AccessNetConnectTCP}
+	for port := 1; port <= math.MaxUint16; port++ {
+		if port == closed {
+			continue
+		}
+		rule.Port = uint64(port)
+		if err := llsyscall.LandlockAddNetPortRule(ruleset, &rule, 0); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func isDir(path string) bool {

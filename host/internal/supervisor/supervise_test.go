@@ -116,6 +116,9 @@ func TestAnOptionalModuleIsTriedUntilItIsThere(t *testing.T) {
 		}
 		time.Sleep(time.Minute)
 		w.wantEvents("start b 1")
+		if a, b := w.report("a"), w.report("b"); !strings.Contains(a.LastError, "NOT_FOUND") || b.State != manage.Running {
+			t.Errorf("got %+v and %+v", a, b)
+		}
 		w.install("a", "1")
 		time.Sleep(maxBackoff)
 		w.wantEvents("start a 1", "types changed")

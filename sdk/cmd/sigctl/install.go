@@ -5,24 +5,19 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/encoding/protojson"
 
 	pb "github.com/sighost/sighost/proto"
-	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/fault"
-	"github.com/sighost/sighost/sdk/x/hint"
-	"github.com/sighost/sighost/sdk/x/text"
 	"github.com/sighost/sighost/sdk/x/wire"
 )
 
@@ -108,7 +103,9 @@ func (d modulesDir) install(source string, settings []string) error {
 	if err := os.Rename(stagedEntry, d.entry(name)); err != nil {
 		return err
 	}
-	fmt.Print(printableLines(entry.advise(description, d.entry(name))))
+	for _, line := range entry.advise(description, d.entry(name)) {
+		fmt.Println(printable(line))
+	}
 	return nil
 }
 
@@ -153,103 +150,6 @@ func describeModule(binary, source string) (*pb.Description, error) {
 	}
 	description := new(pb.Description)
 	return description, protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(output, description)
-}
-
-// moduleEntry is a file in modules.d, with whatever the operator has added to it.
-type moduleEntry struct {
-	keys map[string]any
-	mode fs.FileMode
-}
-
-// readEntry returns a new entry if there is no file.
-func readEntry(path string) (moduleEntry, error) {
-	entry := moduleEntry{keys: map[string]any{"sandbox": true}, mode: 0o644}
-	info, err := os.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return entry, nil
-	}
-	content, err := text.ReadFile(path)
-	if err != nil {
-		return entry, err
-	}
-	entry.mode = info.Mode().Perm()
-	decoder := json.NewDecoder(bytes.NewReader(content))
-	decoder.UseNumber()
-	if err := decoder.Decode(&entry.keys); err != nil || entry.keys == nil {
-		return entry, fmt.Errorf("%s is not a JSON object; mend or delete it", path)
-	}
-	return entry, nil
-}
-
-func (e moduleEntry) encode() []byte {
-	var encoded bytes.Buffer
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	_ = encoder.Encode(e.keys) // All of it came from JSON, or is text.
-	return encoded.Bytes()
-}
-
-func (e moduleEntry) settings() map[string]any {
-	settings, _ := e.keys["settings"].(map[string]any)
-	if settings == nil {
-		return map[string]any{}
-	}
-	return settings
-}
-
-// set adds settings. A path that is typed is below the working directory, and one in the entry below modules.d.
-func (e moduleEntry) set(assignments []string, description *pb.Description) error {
-	var names []string
-	for _, declared := range description.GetSettings() {
-		names = append(names, declared.GetName())
-	}
-	settings := e.settings()
-	for _, assignment := range assignments {
-		key, value, hasValue := strings.Cut(assignment, "=")
-		key = strings.TrimPrefix(key, description.GetName()+".")
-		at := slices.Index(names, key)
-		if !hasValue || at < 0 {
-			return usageError("--set %.80q is not KEY=VALUE with a setting of %s; it has: %s", key, description.GetName(), hint.List(names))
-		}
-		declared := description.GetSettings()[at]
-		file, fromFile := strings.CutPrefix(value, "@")
-		switch {
-		case declared.GetSecret() && fromFile:
-			value = "@" + absolute(file)
-		case declared.GetSecret():
-			return usageError("%s is a secret, and the entry is a file that others can read; put it in a file, and give %[1]s=@FILE", key)
-		case declared.GetPath() && value != "":
-			value = absolute(value)
-		}
-		settings[key] = value
-		e.keys["settings"] = settings
-	}
-	return nil
-}
-
-func absolute(path string) string {
-	path, _ = filepath.Abs(path) // It fails only without a working directory.
-	return path
-}
-
-// advise says what was installed, and what is left for the operator to do.
-func (e moduleEntry) advise(description *pb.Description, path string) string {
-	var advice strings.Builder
-	fmt.Fprintf(&advice, "Installed %s %s. Its entry is %s.\n", description.GetName(), description.GetVersion(), path)
-	heading := "\nIt needs these under \"settings\" there:\n"
-	for _, declared := range description.GetSettings() {
-		_, given := e.settings()[declared.GetName()]
-		if declared.GetRequired() && !given {
-			fmt.Fprintf(&advice, "%s  %s: %s\n", heading, declared.GetName(), declared.GetDescription())
-			heading = ""
-		}
-	}
-	if description.GetRole() == string(access.Admin) && e.keys["role"] == nil {
-		advice.WriteString("\nIt asks for the role admin, and has read. If you trust it, add \"role\": \"admin\" there.\n")
-	}
-	advice.WriteString("\nTo take it into use: sigctl apply\n")
-	return advice.String()
 }
 
 func newUninstall() *cobra.Command {
