@@ -51,6 +51,7 @@ func playModule() {
 	m := module.New(module.Info{Name: "bench", Version: "1"})
 	m.Capsule(mappingType("bench_relay", func(v value.Value) value.Value { return v }))
 	m.Capsule(pastType)
+	m.Capsule(publisherType)
 	m.Serve()
 }
 

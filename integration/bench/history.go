@@ -21,6 +21,7 @@ import (
 const (
 	recordInts     = "history, recording ints"
 	recordReadings = "history, recording JSON readings"
+	recordInjected = "history, parsing and recording JSON readings sent over HTTP"
 	dayInSteps     = "history, a day at 10 Hz as 1,000 steps"
 	weekInSteps    = "history, a week at 10 Hz as 1,000 steps"
 	oneKey         = "history, a day of one key among 1,000"
@@ -43,10 +44,11 @@ var (
 func historyCases() []benchCase {
 	c := func(name, system string, m measure) benchCase { return benchCase{key{otherSection, name, system}, m} }
 	return []benchCase{
-		c(recordInts, ours, recordInHistory(ints)),
+		c(recordInts, ours, recordInHistory(ints, false)),
 		c(recordInts, jetStreamName, recordInJetStream(ints)),
-		c(recordReadings, ours, recordInHistory(readings)),
+		c(recordReadings, ours, recordInHistory(readings, false)),
 		c(recordReadings, jetStreamName, recordInJetStream(readings)),
+		c(recordInjected, ours, recordInHistory(readings, true)),
 		c(dayInSteps, ours, thousandSteps(day)),
 		c(weekInSteps, ours, thousandSteps(7*day)),
 		c(oneKey, ours, readOneKey),

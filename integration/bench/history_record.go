@@ -2,17 +2,19 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"net/http"
-	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/sighost/sighost/sdk/client"
+	"github.com/sighost/sighost/sdk/capsule"
+	"github.com/sighost/sighost/sdk/value"
 )
 
 const (
@@ -59,13 +61,34 @@ func timeRecording(s *stage, each int, round func() error, stored func() int64) 
 	return figures{signalRate: float64(sent) / took.Seconds(), cpuPerDelivery: (after - before).Seconds() / float64(sent)}, err
 }
 
-// recordInHistory injects JSON, and counts until it is synced. A history never holds up its source, so the sender does that.
-func recordInHistory(shape string) measure {
+// publisherType is a capsule that emits the payloads of a shape for each signal that it gets. Like
+// the peer's publisher, it is a process of its own that has them ready.
+var publisherType = capsule.Type{
+	Name: "bench_publisher", Inputs: []string{capsule.Default}, Outputs: []string{capsule.Default},
+	Properties: []capsule.Property{capsule.String("shape", "Of the payloads.")},
+	New: func(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, error) {
+		var batch value.Batch
+		for _, text := range payloads(p.String("shape")) {
+			if err := batch.AddSignal(text); err != nil {
+				return nil, err
+			}
+		}
+		return capsule.HandlerFunc(func(string, value.Value) { ctx.Output(capsule.Default).EmitBatch(batch) }), nil
+	},
+}
+
+// recordInHistory counts signals until they are synced. A history never holds up its source, so the sender does that.
+func recordInHistory(shape string, overHTTP bool) measure {
 	return func(s *stage) (figures, error) {
-		if err := s.write(serviceFiles("project", serviceName, step{name: sourceName, kind: "relay"})); err != nil {
+		texts := payloads(shape)
+		source, lines := step{name: sourceName, kind: "bench_publisher", properties: properties{"shape": shape}}, []byte("1")
+		if overHTTP {
+			source, lines = step{name: sourceName, kind: "relay"}, bytes.Join(texts, []byte("\n"))
+		}
+		if err := s.write(serviceFiles("project", serviceName, source)); err != nil {
 			return nil, err
 		}
-		address, err := startSighost(s, "project", "--module", "history")
+		address, err := startSighost(s, "project", "--module", "history", "--module", self())
 		if err != nil {
 			return nil, err
 		}
@@ -73,21 +96,29 @@ func recordInHistory(shape string) measure {
 		if err != nil {
 			return nil, err
 		}
-		h, texts := &historyHost{stage: s, client: c, address: address}, payloads(shape)
-		lines := bytes.Join(texts, []byte("\n"))
+		h := &historyHost{stage: s, client: c, address: address}
+		sent := 0.0
 		round := func() error {
 			if _, err := c.Send(s.ctx, entry, bytes.NewReader(lines)); err != nil {
 				return err
 			}
-			// Any query waits until the history has what was emitted.
-			_, _, err := h.query(entry, client.HistoryQuery{From: "0", To: "0"})
-			for s.ctx.Err() == nil && h.metric("history_buffer_bytes") > 32<<20 {
-				s.sleep(10 * time.Millisecond)
+			// One round may be on its way while the next is sent.
+			for deadline := time.Now().Add(patience); !h.hasRoomAfter(sent); s.sleep(5 * time.Millisecond) {
+				if time.Now().After(deadline) || s.ctx.Err() != nil {
+					return errors.New("the history fell behind")
+				}
 			}
-			return err
+			sent += float64(len(texts))
+			return nil
 		}
 		return timeRecording(s, len(texts), round, func() int64 { return int64(h.metric("history_saved_total")) })
 	}
+}
+
+// hasRoomAfter reports whether so many signals have arrived, and the history's memory has room for more.
+func (h *historyHost) hasRoomAfter(signals float64) bool {
+	metrics := h.get("/metrics")
+	return metricIn(metrics, "history_received_total") >= signals && metricIn(metrics, "history_buffer_bytes") < 32<<20
 }
 
 // get returns the body of a path, or nothing.
@@ -101,11 +132,13 @@ func (h *historyHost) get(path string) string {
 	return string(body)
 }
 
-// metric returns 0 for one that is not there.
-func (h *historyHost) metric(name string) (figure float64) {
-	if match := regexp.MustCompile(`(?m)^sighost_` + name + `\S* (\S+)$`).FindStringSubmatch(h.get("/metrics")); match != nil {
-		figure, _ = strconv.ParseFloat(match[1], 64)
-	}
+func (h *historyHost) metric(name string) float64 { return metricIn(h.get("/metrics"), name) }
+
+// metricIn returns 0 for one that is not there.
+func metricIn(metrics, name string) float64 {
+	_, rest, _ := strings.Cut(metrics, "\nsighost_"+name+" ")
+	text, _, _ := strings.Cut(rest, "\n")
+	figure, _ := strconv.ParseFloat(text, 64)
 	return figure
 }
 

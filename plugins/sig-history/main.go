@@ -29,8 +29,9 @@ func main() {
 	h := &history{module: m, queries: make(chan struct{}, maxQueries)}
 	h.options = store.Options{
 		Log: m.Log(), Now: time.Now,
-		Saved:   m.Counter("saved_total", "Signals written to disk"),
-		Dropped: m.Counter("dropped_total", "Signals that became gaps because the disk was full or too slow"),
+		Received: m.Counter("received_total", "Signals that have reached the history"),
+		Saved:    m.Counter("saved_total", "Signals written to disk"),
+		Dropped:  m.Counter("dropped_total", "Signals that became gaps because the disk was full or too slow"),
 	}
 	declareSettings(m, &h.options)
 	m.Gauge("bytes", "Size of the history on disk", h.measure(func(s *store.Store) float64 { return float64(s.Size()) }))

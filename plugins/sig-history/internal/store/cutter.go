@@ -3,6 +3,7 @@ package store
 import (
 	"hash/crc32"
 	"slices"
+	"sync"
 
 	"github.com/sighost/sighost/plugins/sig-history/internal/block"
 )
@@ -37,6 +38,9 @@ type cutter struct {
 	rows  []block.Row
 	block block.Block
 }
+
+// cutters keeps an empty cutter's memory from one commit of a flood to the next.
+var cutters = sync.Pool{New: func() any { return &cutter{times: emptySpan, indexOf: map[string]int32{}} }}
 
 // keyRun is the signals of one key in a segment.
 type keyRun struct {
@@ -96,6 +100,8 @@ func (c *cutter) isHalfFull() bool {
 }
 
 func (c *cutter) reset() {
+	clear(c.records) // They point into chunks.
+	clear(c.rows)
 	c.records, c.keyOf, c.keys = c.records[:0], c.keyOf[:0], c.keys[:0]
 	c.bytes, c.times = 0, emptySpan
 	clear(c.indexOf)

@@ -85,7 +85,7 @@ func (e *editor) deleteSegment(state *sealedState, s *segment) {
 
 // writeSegment empties the cutter into a segment, and notes each key's newest signal from the position newFrom on.
 func (e *editor) writeSegment(state *sealedState, newFrom int64, latest map[string]Record) {
-	c := &e.cutter
+	c := e.cutter
 	blocks, gaps := c.arrange()
 	var storedGaps []byte
 	if len(gaps) > 0 {

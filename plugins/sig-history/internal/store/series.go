@@ -10,6 +10,8 @@ import (
 const (
 	// chunkBytes is the size at which a chunk is closed.
 	chunkBytes = 256 << 10
+	// floodBytes is the size from which a batch is kept as it is, with times finer than needed.
+	floodBytes = 16 << 10
 	// Past maxHeld bytes in memory, as when the disk is full, only terminals that hold less than
 	// ownBytes are still recorded, so that a rare signal survives beside a flood. Past hardMaxHeld none is.
 	maxHeld     = 64 << 20
@@ -63,6 +65,7 @@ func (s *Series) Signals(batch value.Batch) {
 	store := s.store
 	store.mu.Lock()
 	defer store.mu.Unlock()
+	store.options.Received.Add(uint64(batch.Len()))
 	now := store.now()
 	if s.lastRun < store.runs.current() {
 		for _, gap := range store.runs.outages(s.ref, s.progress, now) {
@@ -94,6 +97,10 @@ func (s *Series) Gone() {
 }
 
 func (s *Series) add(batch value.Batch, now int64) {
+	if len(batch.Packed()) >= floodBytes && batch.Lost() == 0 && s.pending.Lost.Count == 0 {
+		s.addWhole(batch)
+		return
+	}
 	c := s.openChunk()
 	before := c.size()
 	for signal := range batch.Borrowed() {
@@ -109,6 +116,18 @@ func (s *Series) add(batch value.Batch, now int64) {
 		c.addSignal(s.lastTime, signal.Value)
 	}
 	s.hold(c.size() - before)
+}
+
+// addWhole makes a batch without gaps a chunk, in one copy. A tap gives every signal a time.
+func (s *Series) addWhole(batch value.Batch) {
+	c := newChunk(s.end())
+	c.signals.Append(batch)
+	for signal := range batch.Borrowed() {
+		s.lastTime = signal.Time / nanosPerMilli
+		c.times.include(s.lastTime, s.lastTime)
+	}
+	s.head, s.open = append(s.head, c), false
+	s.hold(c.size())
 }
 
 func (s *Series) drop(batch value.Batch, now int64) {

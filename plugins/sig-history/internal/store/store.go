@@ -35,8 +35,8 @@ type Options struct {
 	Log       hclog.Logger
 	// Now is the wall clock, which may step.
 	Now func() time.Time
-	// Saved counts the signals put on disk, and Dropped those that became gaps for want of room.
-	Saved, Dropped *atomic.Uint64
+	// Received counts all signals, Saved those put on disk, and Dropped those that became gaps for want of room.
+	Received, Saved, Dropped *atomic.Uint64
 }
 
 // Store may be used from any goroutine, except that one at a time calls Begin, Run, Commit and Close: the writer.

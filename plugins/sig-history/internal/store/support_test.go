@@ -46,7 +46,7 @@ func newBench(t rapid.TB, dir string) *bench {
 	b.options = Options{
 		Terminals: terminal.Patterns{{Service: "*", Instance: "*", Terminal: "*"}}, Keep: 7 * 24 * time.Hour, MaxBytes: 1 << 30,
 		Log: hclog.NewNullLogger(), Now: func() time.Time { return time.UnixMilli(b.now.Load()) },
-		Saved: new(atomic.Uint64), Dropped: new(atomic.Uint64),
+		Received: new(atomic.Uint64), Saved: new(atomic.Uint64), Dropped: new(atomic.Uint64),
 	}
 	return b
 }

@@ -246,12 +246,13 @@ type editor struct {
 	tx    *transaction
 	// changed is what the series' sealed states will be after the commit.
 	changed map[*Series]*sealedState
-	cutter  cutter
+	cutter  *cutter
 }
 
 // edit runs work in a transaction. If that succeeds, the caller must settle the editor.
 func (s *Store) edit(work func(*editor)) (*editor, error) {
-	e := &editor{store: s, changed: map[*Series]*sealedState{}, cutter: cutter{times: emptySpan, indexOf: map[string]int32{}}}
+	e := &editor{store: s, changed: map[*Series]*sealedState{}, cutter: cutters.Get().(*cutter)}
+	defer cutters.Put(e.cutter)
 	err := s.db.write(func(tx *transaction) {
 		e.tx = tx
 		work(e)
