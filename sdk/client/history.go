@@ -182,7 +182,7 @@ func (h *History) Read(p []byte) (int, error) {
 	h.silence.Reset(historySilence)
 	defer h.silence.Stop()
 	n, err := h.body.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = fmt.Errorf("the history was broken off: %w", h.client.unreachable(err))
 	}
 	return n, err

@@ -98,11 +98,11 @@ func (b *bench) seal() {
 }
 
 // emit records count signals, interval milliseconds apart.
-func (b *bench) emit(ref terminal.Ref, count int, interval int64, make func(i int) value.Value) {
+func (b *bench) emit(ref terminal.Ref, count int, interval int64, makeValue func(i int) value.Value) {
 	var batch value.Batch
 	for i := range count {
 		batch.SetTime(b.now.Add(interval) * nanosPerMilli)
-		batch.Add(make(i))
+		batch.Add(makeValue(i))
 		if len(batch.Packed()) > 64<<10 || i == count-1 {
 			b.Series(ref).Signals(batch)
 			batch.Reset()
