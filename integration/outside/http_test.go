@@ -199,3 +199,19 @@ func TestMistakesAreFoundAtLoad(t *testing.T) {
 		t.Errorf("got %s", output)
 	}
 }
+
+func TestABacklogOfStateFormat1IsSent(t *testing.T) {
+	t.Parallel()
+	s := newServer(t)
+	log, err := os.ReadFile(rig.Path("host", "internal", "engine", "testdata", "state-1", "services.log"))
+	must(t, err)
+	moduletest.Start(t, moduletest.Options{Modules: []string{"http_client"}, Files: map[string]string{
+		"services/main.yaml":  fmt.Sprintf("capsules:\n  hook: {type: http_out, url: %q, batch: 3}\n", s.URL),
+		".state/services.log": string(log),
+	}})
+	c := s.next()
+	c.answer(200, "")
+	if want := `{"id":"a","temp":2.5}` + "\n" + `{"id":7,"temp":-3}` + "\n" + `{"id":"a","temp":4}` + "\n"; c.body != want {
+		t.Errorf("got %q", c.body)
+	}
+}

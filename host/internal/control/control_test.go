@@ -13,6 +13,7 @@ import (
 
 	"github.com/sighost/sighost/host/internal/capsules"
 	"github.com/sighost/sighost/host/internal/engine"
+	"github.com/sighost/sighost/host/internal/project"
 	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/manage"
@@ -45,14 +46,15 @@ func (bareRuntime) RestartModule(context.Context, string) (manage.StateChange, e
 }
 
 func newClient(t *testing.T) manage.Client {
-	e, err := engine.Open(moduletest.WriteProject(t, "", map[string]string{
+	p, err := project.Open(moduletest.WriteProject(t, "", map[string]string{
 		"configurations/Tick.cfg": `{"type":"ticker"}`, "configurations/In.cfg": `{"type":"relay"}`,
 		"configurations/Log.cfg": `{"type":"logger"}`, "services/private.cfg": `{}`,
 		"services/main.cfg": `{"execution":[{"name":"Tick","receivers":{"count":[{"name":"In"},{"name":"Log"}]}},{"name":"In"},{"name":"Log"}]}`,
-	}), capsules.Builtin(), hclog.NewNullLogger())
+	}), project.Options{Types: capsules.Builtin()})
 	if err != nil {
 		t.Fatal(err)
 	}
+	e := engine.New(p, hclog.NewNullLogger())
 	t.Cleanup(e.Close)
 	return manage.Client{Call: New(e, bareRuntime{})}
 }

@@ -35,7 +35,7 @@ func chains(b *testing.B, services int) string {
 }
 
 func openAndStart(b *testing.B, dir string) *Engine {
-	e, err := Open(dir, capsules.Builtin(), hclog.NewNullLogger())
+	e, err := open(dir, capsules.Builtin(), hclog.NewNullLogger())
 	if err != nil {
 		b.Fatal(err)
 	}

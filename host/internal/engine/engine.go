@@ -38,21 +38,6 @@ type Engine struct {
 	refuse    context.CancelCauseFunc
 }
 
-// Check reports every problem of the project in dir, one a line. It takes no lock and writes nothing.
-func Check(dir string, types []capsule.Type) error {
-	_, err := project.Check(dir, project.Options{Types: types})
-	return err
-}
-
-// Open loads the project in dir, and takes the right to write to it if it can.
-func Open(dir string, types []capsule.Type, log hclog.Logger) (*Engine, error) {
-	p, err := project.Open(dir, project.Options{Types: types, Log: log})
-	if err != nil {
-		return nil, err
-	}
-	return New(p, log), nil
-}
-
 // New returns an engine for an open project, which it closes at [Engine.Close].
 func New(p *project.Project, log hclog.Logger) *Engine {
 	e := &Engine{
@@ -115,9 +100,6 @@ func (e *Engine) StopAll() {
 	group.Wait()
 	e.keeper.store.Flush()
 }
-
-// CheckDisk reports whether the project on disk would load, and changes nothing.
-func (e *Engine) CheckDisk() error { return e.project.CheckDisk() }
 
 // Reload reads the disk again after [Engine.StopAll], and keeps the old project if that fails.
 // Either way, starts and edits are accepted again.

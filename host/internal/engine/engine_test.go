@@ -50,7 +50,7 @@ func start(t *testing.T, build func(capsule.Context) (capsule.Capsule, error)) r
 		"services/main.cfg": mainService, "services/odd.cfg": oddService,
 	})
 	odd := capsule.Type{Name: "odd", Inputs: []string{capsule.Default}, New: func(c capsule.Context, _ capsule.Properties) (capsule.Capsule, error) { return build(c) }}
-	e, err := Open(dir, append(capsules.Builtin(), odd), hclog.NewNullLogger())
+	e, err := open(dir, append(capsules.Builtin(), odd), hclog.NewNullLogger())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -199,7 +199,7 @@ func TestStopAllRefusesUntilReload(t *testing.T) {
 	r.want(r.put("x", `{}`), fault.Unavailable)
 
 	r.want(os.WriteFile(filepath.Join(r.dir, "services/main.cfg"), []byte("{"), 0o644), nil)
-	r.want(r.CheckDisk(), fault.InvalidConfig)
+	r.want(r.Project().CheckDisk(), fault.InvalidConfig)
 	r.want(r.Reload(), fault.InvalidConfig)
 	r.StartAuto()
 	r.is("main", manage.Running)
@@ -293,4 +293,12 @@ func TestAnInjectionCutShortSaysHowFarItGot(t *testing.T) {
 	if r.want(err, fault.NotRunning); !strings.Contains(err.Error(), "the first 4096 of the 5000") {
 		t.Error(err)
 	}
+}
+
+func open(dir string, types []capsule.Type, log hclog.Logger) (*Engine, error) {
+	p, err := project.Open(dir, project.Options{Types: types, Log: log})
+	if err != nil {
+		return nil, err
+	}
+	return New(p, log), nil
 }

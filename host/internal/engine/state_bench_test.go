@@ -33,7 +33,7 @@ func openKeeping(tb testing.TB, dir string) (*Engine, func()) {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	e, err := Open(dir, capsules.Builtin(), log)
+	e, err := open(dir, capsules.Builtin(), log)
 	if err == nil {
 		err = e.KeepState(folder)
 	}
