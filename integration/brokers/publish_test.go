@@ -161,7 +161,7 @@ func TestAPublishThatCostsTheConnectionIsGivenUp(t *testing.T) {
 			if lost := h.metric("lost_total"); qos > 0 && lost > 0 {
 				t.Errorf("%v were lost", lost)
 			}
-			wantReason(t, refused, "is publishing to this topic allowed?", `"topic":"forbidden"`)
+			wantReason(t, refused, "do its permissions allow this topic?", `"topic":"forbidden"`)
 			h.send("good/out", numbers(0, count)...)
 			heard.want(on("t", numbers(0, count)...)...)
 			s.locked(func() {

@@ -392,6 +392,24 @@ func TestARefusedSubscriptionIsAFailureAndIsTriedAgain(t *testing.T) {
 	h.awaitLogged("seen", "1")
 }
 
+func TestASubscriptionThatCostsTheConnectionLeavesTheOthersWorking(t *testing.T) {
+	t.Parallel()
+	s := &shim{toBroker: func(p *pipe, f *frame) bool {
+		subscribe := as[*packets.Subscribe](f)
+		forbidden := subscribe != nil && subscribe.Subscriptions[0].Topic == "forbidden"
+		if forbidden {
+			p.close()
+		}
+		return !forbidden
+	}}
+	b := mqttThrough(t, s)
+	h := b.host(services("main", logsTopicT+"\nbad: {type: mqtt_in, topic: forbidden}\nstate: {type: logger, from: in/connected}"))
+	h.awaitFailures("main/bad", 1, `"forbidden"`, "do its permissions allow this topic?")
+	moduletest.Eventually(t, "the other subscription", func() bool { return slices.Contains(h.logged("state"), "true") })
+	b.publish("t", "1")
+	h.awaitLogged("seen", "1")
+}
+
 func TestAHugeMessageIsNeverSentToUs(t *testing.T) {
 	t.Parallel()
 	largest := 0

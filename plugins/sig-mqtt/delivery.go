@@ -56,9 +56,12 @@ func (s *session) receive(m *incoming) {
 	defer s.mu.Unlock()
 	s.received++
 	m.serial = s.received
-	full := s.bytes >= broker.BufferLimit
-	if m.qos == 0 && s.complete && (full || len(s.unrouted) == 0) {
-		s.pass(m, full && len(s.unrouted) > 0)
+	if m.qos == 0 && s.complete && len(s.unrouted) == 0 {
+		s.pass(m)
+		return
+	}
+	if m.qos == 0 && s.complete && s.bytes >= broker.BufferLimit {
+		s.drop(m) // If it waited at the broker, that would drop it uncounted.
 		return
 	}
 	for s.bytes >= broker.BufferLimit && !s.parting {
@@ -72,7 +75,7 @@ func (s *session) receive(m *incoming) {
 	s.bytes += d.Size()
 	if m.qos > 0 {
 		s.unacknowledged = append(s.unacknowledged, d)
-		d.done = s.recent.add(m)
+		d.done = s.recent.add(m) // A repeat only waits for its turn to be acknowledged.
 	}
 	if !d.done {
 		s.unrouted = append(s.unrouted, d)
@@ -80,15 +83,16 @@ func (s *session) receive(m *incoming) {
 	s.advance()
 }
 
-// pass hands on a QoS 0 message, or a gap in its place: a broker would drop it uncounted if we made it wait.
-// Like the other methods here that do not take the lock, it needs it.
-func (s *session) pass(m *incoming, lost bool) {
+// pass hands on a QoS 0 message. Like the other methods here that do not take the lock, it needs it.
+func (s *session) pass(m *incoming) {
 	for _, l := range s.router.route(m) {
-		if lost {
-			l.inbox.Miss(value.Gap{Count: 1})
-		} else {
-			l.inbox.Put(&m.Message)
-		}
+		l.inbox.Put(&m.Message)
+	}
+}
+
+func (s *session) drop(m *incoming) {
+	for _, l := range s.router.route(m) {
+		l.inbox.Miss(value.Gap{Count: 1})
 	}
 }
 
@@ -109,7 +113,7 @@ func (s *session) advance() {
 
 func (s *session) dispatch(d *delivery) {
 	if d.qos == 0 {
-		s.pass(&d.incoming, false)
+		s.pass(&d.incoming)
 		s.bytes -= d.Size()
 		return
 	}

@@ -96,8 +96,8 @@ func (l *listener) Stop() {
 	}
 }
 
-// wants records a message that is meant for the listener, and reports whether it is to be emitted.
-func (l *listener) wants(m *incoming) bool {
+// admit records a message that is meant for the listener, and reports whether it is to be emitted.
+func (l *listener) admit(m *incoming) (wanted bool) {
 	if m.qos == 0 && !l.sawQoS0.Load() {
 		l.sawQoS0.Store(true)
 	}

@@ -114,7 +114,7 @@ func (r *router) offer(l *listener, m *incoming) {
 	if slices.Contains(r.found, l) {
 		return
 	}
-	wanted := l.wants(m)
+	wanted := l.admit(m)
 	if wanted {
 		r.found = append(r.found, l)
 	}

@@ -182,7 +182,11 @@ func (s *session) serve(ctx context.Context, conn *connection) (provoked bool, c
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.conn = nil
-	return false, cause
+	provoked = len(s.unanswered) > 0 && mayBeRefusal(cause)
+	if provoked {
+		_ = s.suspects.blame(s.unanswered[0], cause, true) // It is refused once it is banned.
+	}
+	return provoked, cause
 }
 
 func (s *session) down(cause error) {

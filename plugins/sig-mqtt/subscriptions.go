@@ -1,13 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/eclipse/paho.golang/packets"
@@ -21,25 +21,21 @@ type subscriptions struct {
 	atBroker map[string]bool
 	recorded []string // tend's
 	// robbed says that messages may have gone to another client, or with a session that the broker has lost.
-	robbed bool
+	robbed   bool
+	suspects suspects
 
 	// These are of the current connection.
 	inForce      map[string]byte // the QoS that was asked for, by filter
 	dropping     map[string]bool
 	requests     map[uint16]func(code byte)
+	unanswered   []string // the filters of the SUBSCRIBEs among the requests, oldest first
 	lastPacketID uint16
 	retryAt      time.Time     // of the refused subscriptions
 	answered     chan struct{} // closed, and replaced, at each answer
 }
 
-// subscription is one filter at the broker, and the listeners that it serves.
-type subscription struct {
-	filter    string
-	listeners []*listener
-}
-
 func newSubscriptions(recorded []string) subscriptions {
-	s := subscriptions{atBroker: map[string]bool{}, recorded: recorded, answered: make(chan struct{})}
+	s := subscriptions{atBroker: map[string]bool{}, recorded: recorded, suspects: suspects{}, answered: make(chan struct{})}
 	for _, filter := range recorded {
 		s.atBroker[filter] = true
 	}
@@ -48,34 +44,13 @@ func newSubscriptions(recorded []string) subscriptions {
 
 func (s *subscriptions) reconnect(resumed bool) {
 	s.inForce, s.dropping, s.requests = map[string]byte{}, map[string]bool{}, map[uint16]func(byte){}
+	s.unanswered = nil
 	s.robbed = s.robbed || (!resumed && len(s.atBroker) > 0)
 }
 
 func (s *subscriptions) nextPacketID() uint16 {
 	s.lastPacketID = s.lastPacketID%math.MaxUint16 + 1
 	return s.lastPacketID
-}
-
-// plan returns the subscriptions that serve the listeners. Where copies of a message cannot be told
-// apart, for want of identifiers, filters that overlap are replaced by one that covers both.
-func plan(listeners []*listener, identifiers bool) (planned []subscription) {
-	byFilter := func(a, b *listener) int { return strings.Compare(a.filter, b.filter) }
-	for _, l := range slices.SortedFunc(slices.Values(listeners), byFilter) {
-		next := subscription{filter: l.filter, listeners: []*listener{l}}
-		for i := len(planned) - 1; i >= 0; i-- {
-			filter, joined := next.filter, next.filter == planned[i].filter
-			if !joined && !identifiers {
-				filter, joined = cover(next.filter, planned[i].filter)
-			}
-			if joined {
-				next = subscription{filter: filter, listeners: append(planned[i].listeners, next.listeners...)}
-				planned = slices.Delete(planned, i, i+1)
-				i = len(planned) // A wider filter may overlap more.
-			}
-		}
-		planned = append(planned, next)
-	}
-	return planned
 }
 
 // subscribe tells the broker what has changed. It returns when to call it again, if there is a time for that.
@@ -135,7 +110,7 @@ func (s *session) request(sub subscription, retryDue bool) {
 		l.askedOn = s.conn
 	}
 
-	err := s.conn.checkFilter(sub.filter)
+	err := cmp.Or(s.conn.checkFilter(sub.filter), s.suspects.ban(sub.filter))
 	if err != nil {
 		s.refuse(sub, err)
 		return
@@ -148,7 +123,10 @@ func (s *session) request(sub subscription, retryDue bool) {
 		request.Properties.SubscriptionIdentifier = new(subscriptionID(sub.filter))
 	}
 	s.conn.send(pack(request))
+	s.unanswered = append(s.unanswered, sub.filter)
 	s.requests[request.PacketID] = func(code byte) {
+		s.unanswered = s.unanswered[1:]
+		s.suspects.clear(sub.filter)
 		if code < firstFailure {
 			s.grant(sub)
 		} else {
@@ -166,36 +144,6 @@ func (s *session) missedMessages(l *listener) bool {
 		return s.robbed && !l.inherits
 	default:
 		return s.robbed || l.qos == 0 || l.sawQoS0.Load()
-	}
-}
-
-// retainHandling asks for the retained messages for an instance that begins afresh, and with a new
-// session, since they may have changed meanwhile.
-func retainHandling(listeners []*listener, robbed bool) byte {
-	handling := byte(packets.RetainDoNotSend)
-	for _, l := range listeners {
-		if l.retained && !l.subscribed.Load() {
-			handling = packets.RetainSendOnSubscribe
-		} else if l.retained {
-			handling = min(handling, packets.RetainSendOnSubscribeIfNew)
-		}
-	}
-	for _, l := range listeners {
-		// One that was continued does not remember which it has had.
-		l.skipRetained = !robbed && (l.skipRetained || (l.continued && handling == packets.RetainSendOnSubscribe))
-	}
-	return handling
-}
-
-// checkFilter refuses what the broker would answer by closing the connection.
-func (a abilities) checkFilter(filter string) error {
-	switch {
-	case isShared(filter) && !a.shares:
-		return errors.New("it has no shared subscriptions")
-	case strings.ContainsAny(filter, "+#") && !a.wildcards:
-		return errors.New("it has no wildcards")
-	default:
-		return nil
 	}
 }
 
@@ -233,7 +181,8 @@ func (s *session) unsubscribe(filter string) {
 	s.requests[packetID] = func(byte) {
 		s.router.staleUntil = s.received
 		delete(s.dropping, filter)
-		if _, wantedAgain := s.inForce[filter]; !wantedAgain {
+		_, wantedAgain := s.inForce[filter]
+		if !wantedAgain {
 			delete(s.atBroker, filter)
 		}
 		s.changed.Ring()

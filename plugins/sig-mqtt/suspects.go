@@ -16,8 +16,8 @@ const (
 	maxSuspects = 4096
 )
 
-// suspects are the topics that were being published to when the broker closed the connection. That is
-// how some brokers, such as RabbitMQ, refuse a message.
+// suspects are the topics that were being published or subscribed to when the broker closed the
+// connection. That is how some brokers, such as RabbitMQ, refuse.
 type suspects map[string]*suspicion
 
 type suspicion struct {
@@ -47,8 +47,8 @@ func (s suspects) has(topic string) bool { return s[topic] != nil }
 // clear is for a topic about which the broker has answered.
 func (s suspects) clear(topic string) { delete(s, topic) }
 
-// blame records that the connection was closed while a message was on its way, alone or among others.
-// It returns why the message is given up, if it is.
+// blame records that the connection was closed while a packet was on its way, alone or among others.
+// It returns why the packet is given up, if it is.
 func (s suspects) blame(topic string, cause error, alone bool) error {
 	if len(s) >= maxSuspects {
 		clear(s)
@@ -65,7 +65,7 @@ func (s suspects) blame(topic string, cause error, alone bool) error {
 	if suspect.closings < maxTries {
 		return nil
 	}
-	suspect.verdict = fmt.Errorf("the broker refused the message: each time that it is sent, %w; is publishing to this topic allowed?", cause)
+	suspect.verdict = fmt.Errorf("at each try, %w; do its permissions allow this topic?", cause)
 	if suspect.closings > maxTries {
 		suspect.banEnd = time.Now().Add(banTime)
 	}
