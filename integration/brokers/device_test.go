@@ -108,10 +108,10 @@ func (d *device) want(messages ...string) {
 	}
 }
 
-// on returns the payloads as messages on a topic.
-func on(topic string, payloads ...string) (messages []string) {
+// onT returns the payloads as messages on the topic t.
+func onT(payloads ...string) (messages []string) {
 	for _, payload := range payloads {
-		messages = append(messages, topic+" "+payload)
+		messages = append(messages, "t "+payload)
 	}
 	return messages
 }

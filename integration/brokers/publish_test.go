@@ -67,10 +67,10 @@ func TestABacklogOutlastsTheModuleAndTheHost(t *testing.T) {
 
 		link.locked(func() { link.closed = false })
 		h = h.again()
-		heard.want(on("t", "1", "2", "3")...)
+		heard.want(onT("1", "2", "3")...)
 		h.Stop()
 		h.again().send("main/out", "4")
-		heard.want(on("t", "1", "2", "3", "4")...)
+		heard.want(onT("1", "2", "3", "4")...)
 	})
 }
 
@@ -111,7 +111,7 @@ func slowLink(t *testing.T, size int) {
 			for waited := 0; len(heard.received()) == 0 && waited < size; waited += 20_000 { // As long as the link needs.
 				time.Sleep(time.Second)
 			}
-			heard.want(on("t", payloads...)...)
+			heard.want(onT(payloads...)...)
 			h.awaitMetric("published_total", float64(len(payloads)))
 			if h.metric("connects_total") != 1 || h.metric("lost_total") != 0 {
 				t.Error("the connection broke, or something counts as lost")
@@ -163,7 +163,7 @@ func TestAPublishThatCostsTheConnectionIsGivenUp(t *testing.T) {
 			}
 			wantReason(t, refused, "do its permissions allow this topic?", `"topic":"forbidden"`)
 			h.send("good/out", numbers(0, count)...)
-			heard.want(on("t", numbers(0, count)...)...)
+			heard.want(onT(numbers(0, count)...)...)
 			s.locked(func() {
 				if len(closed) > count/5 {
 					t.Errorf("the connection was closed %d times", len(closed))
@@ -190,7 +190,7 @@ func TestQoS2IsPublishedOnceThroughABrokenConnection(t *testing.T) {
 	heard := b.listen()
 	h.send("main/out", numbers(0, 60)...)
 	h.awaitMetric("published_total", 60)
-	heard.want(on("t", numbers(0, 60)...)...)
+	heard.want(onT(numbers(0, 60)...)...)
 }
 
 func TestTheQoSIsLoweredToTheBrokersHighest(t *testing.T) {
@@ -223,7 +223,7 @@ func TestMessagesOverTheQuotaAreRetried(t *testing.T) {
 	heard := b.listen()
 	h.send("main/out", numbers(0, count)...)
 	h.awaitMetric("published_total", count)
-	got, want := heard.await(count), on("t", numbers(0, count)...)
+	got, want := heard.await(count), onT(numbers(0, count)...)
 	if !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) || h.metric("unusable_total") != 0 {
 		t.Errorf("got %v", got)
 	}

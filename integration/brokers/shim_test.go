@@ -195,7 +195,7 @@ func editConnack(edit func(*packets.Properties)) func(*pipe, *frame) bool {
 	}
 }
 
-func mqttThrough(t *testing.T, s *shim, lines ...string) *broker {
+func mqttThrough(t *testing.T, s *shim) *broker {
 	t.Helper()
-	return newBroker(t, "mqtt", lines...).start().through(s)
+	return newBroker(t, "mqtt").start().through(s)
 }

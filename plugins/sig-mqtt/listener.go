@@ -41,6 +41,8 @@ type listener struct {
 	heir
 }
 
+var _ capsule.Stateful = (*listener)(nil)
+
 var hashSeed = maphash.MakeSeed()
 
 func (all *sessions) newListener(ctx capsule.Context, p capsule.Properties, inbox *broker.Inbox) capsule.Capsule {

@@ -174,7 +174,7 @@ func (s *session) serve(ctx context.Context, conn *connection) (provoked bool, c
 	s.mu.Lock()
 	s.conn, s.trouble = conn, nil
 	s.recent.reconnect(conn.resumed)
-	s.subscriptions.reconnect(conn.resumed)
+	s.resetSubscriptions(conn.resumed)
 	s.mu.Unlock()
 	s.changed.Ring()
 

@@ -42,7 +42,8 @@ func newSubscriptions(recorded []string) subscriptions {
 	return s
 }
 
-func (s *subscriptions) reconnect(resumed bool) {
+// resetSubscriptions is for each new connection.
+func (s *subscriptions) resetSubscriptions(resumed bool) {
 	s.inForce, s.dropping, s.requests = map[string]byte{}, map[string]bool{}, map[uint16]func(byte){}
 	s.unanswered = nil
 	s.robbed = s.robbed || (!resumed && len(s.atBroker) > 0)

@@ -46,6 +46,8 @@ type receiver struct {
 	running bool
 }
 
+var _ capsule.Stateful = (*receiver)(nil)
+
 func (r *receiver) State() value.Value { return value.Bool(r.running) }
 
 func (r *receiver) Restore(value.Value) error {

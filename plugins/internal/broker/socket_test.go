@@ -73,9 +73,9 @@ func TestBytesThatAProxyHasTakenGetTheirTime(t *testing.T) {
 		defer done()
 		began := time.Now()
 		_, _ = w.Write(make([]byte, 100*minRate))
-		<-w.ended
+		err := <-w.ended
 		if took := time.Since(began).Round(time.Second); took != deadTime+100*time.Second {
-			t.Errorf("it was given up after %v", took)
+			t.Errorf("it was given up after %v: %v", took, err)
 		}
 	})
 }

@@ -17,11 +17,15 @@ import (
 const (
 	partPrefix = "backlog:"
 	partBytes  = 16 << 10
+	// partsPerLimit scales the limit of TakeChanges, which is meant for the small parts of keyed capsules.
+	partsPerLimit = 64
 	// maxSavedItem leaves room in a value for the items before it in its part.
 	maxSavedItem = value.MaxWireSize - 2*partBytes
 	// ripeTime is how long an item waits before it is saved, so that a sink that keeps up writes nothing.
 	ripeTime = 200 * time.Millisecond
 )
+
+var _ capsule.Partitioned = (*sink)(nil)
 
 func partName(number uint64) string { return fmt.Sprintf("%s%016d", partPrefix, number) }
 
@@ -59,9 +63,6 @@ func (s *sink) TakeChanges(limit int) (changed []capsule.Part, more bool) {
 	}
 	return changed, true
 }
-
-// partsPerLimit scales a limit that is meant for the small parts of keyed capsules.
-const partsPerLimit = 64
 
 // takeShrunk returns what is left of the parts that have lost entries. Those lie at the front.
 func (b *backlog) takeShrunk() (changed []capsule.Part) {
