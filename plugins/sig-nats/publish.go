@@ -31,7 +31,8 @@ func (c *client) send(ctx context.Context, items []sink.Item) (outcomes []error)
 }
 
 // publish stops at the first item that finds no connection.
-func (c *client) publish(items []sink.Item) (outcomes []error) {
+func (c *client) publish(items []sink.Item) []error {
+	outcomes := make([]error, 0, len(items))
 	for _, item := range items {
 		err := c.conn.Publish(item.Address, item.Body)
 		if errors.Is(err, nats.ErrMaxPayload) {

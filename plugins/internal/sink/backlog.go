@@ -5,6 +5,9 @@ import "iter"
 // itemOverhead is added to the size of each item, so that a bound in bytes bounds their count too.
 const itemOverhead = 64
 
+// maxSpareEntries is the largest array that an empty backlog keeps: that of a sink which holds its sources.
+const maxSpareEntries = 4 * busyBytes / itemOverhead
+
 // entry is an item in the backlog.
 type entry struct {
 	Item
@@ -18,8 +21,10 @@ func (e entry) size() int { return len(e.Address) + len(e.Body) + itemOverhead }
 type backlog struct {
 	round   []entry // being sent, or to be retried
 	waiting []entry
-	bytes   int    // of waiting
-	pushed  uint64 // the next serial
+	bytes   int     // of waiting
+	store   []entry // the whole array of waiting
+	items   []Item  // for offer
+	pushed  uint64  // the next serial
 
 	ripe     uint64 // the serials below it have waited long enough to be saved
 	saved    uint64 // the serials below it are in parts
@@ -31,6 +36,9 @@ func (b *backlog) count() int { return len(b.round) + len(b.waiting) }
 
 func (b *backlog) push(item Item) {
 	e := entry{Item: item, serial: b.pushed}
+	if len(b.waiting) == cap(b.waiting) {
+		b.makeRoom()
+	}
 	b.waiting = append(b.waiting, e)
 	b.bytes += e.size()
 	b.pushed++
@@ -41,10 +49,21 @@ func (b *backlog) pop() entry {
 	b.waiting[0] = entry{}
 	b.waiting = b.waiting[1:]
 	b.bytes -= oldest.size()
-	if len(b.waiting) == 0 && cap(b.waiting) > roundBytes/itemOverhead {
-		b.waiting = nil
+	if len(b.waiting) == 0 && len(b.store) > maxSpareEntries {
+		b.waiting, b.store = nil, nil
 	}
 	return oldest
+}
+
+// makeRoom moves what waits to the front of its array, or to a larger one if it would fill more than half.
+func (b *backlog) makeRoom() {
+	count := len(b.waiting)
+	if 2*count >= len(b.store) {
+		b.store = make([]entry, 2*count+16)
+	}
+	copy(b.store, b.waiting)
+	clear(b.store[count:])
+	b.waiting = b.store[:count]
 }
 
 func (b *backlog) dropOldest() { b.forget(b.pop()) }
@@ -68,11 +87,11 @@ func (b *backlog) offer(maxItems int) []Item {
 			b.round = append(b.round, b.pop())
 		}
 	}
-	items := make([]Item, min(len(b.round), maxItems))
-	for i := range items {
-		items[i] = b.round[i].Item
+	b.items = b.items[:0]
+	for _, e := range b.round[:min(len(b.round), maxItems)] {
+		b.items = append(b.items, e.Item)
 	}
-	return items
+	return b.items
 }
 
 // from yields the entries from that serial on.

@@ -47,7 +47,7 @@ type Config struct {
 	Encode func(value.Value) (Item, error)
 	// Send sends the items in order, and returns their outcomes: nil, [ErrUnconfirmed], [ErrRetry], or why
 	// one was refused. Those past the last outcome are retried. It has a goroutine of its own, and must
-	// return when ctx ends.
+	// return when ctx ends. It must not keep the slice.
 	Send func(ctx context.Context, items []Item) (outcomes []error)
 	// Refused reports an item that is given up, on the service's goroutine.
 	Refused func(Item, error)
@@ -107,7 +107,9 @@ func (s *sink) Handle(_ string, v value.Value) {
 	s.push(item)
 	s.holdSources()
 	s.ripen()
-	s.wake.Ring()
+	if len(s.waiting) == 1 {
+		s.wake.Ring()
+	}
 }
 
 func (s *sink) away() bool { return !s.reachable || s.pace.stuck() }
@@ -183,7 +185,7 @@ func (s *sink) settle() (pause time.Duration) {
 		return 0
 	}
 	retries, sent := 0, 0
-	var again []entry
+	again := s.round[:0]
 	for i, e := range s.round {
 		if i >= len(s.outcomes) || errors.Is(s.outcomes[i], ErrRetry) {
 			again = append(again, e)
@@ -203,6 +205,8 @@ func (s *sink) settle() (pause time.Duration) {
 		}
 	}
 	s.Sent.Add(uint64(sent))
+	clear(s.round[len(again):])
+	clear(s.offered)
 	s.round, s.offered, s.outcomes = again, nil, nil
 	return s.pace.record(offered-retries, retries)
 }
