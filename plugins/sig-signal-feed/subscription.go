@@ -2,7 +2,6 @@ package main
 
 import (
 	"github.com/sighost/sighost/sdk/module"
-	"github.com/sighost/sighost/sdk/terminal"
 )
 
 // subscription is one id on one connection.
@@ -13,14 +12,14 @@ type subscription struct {
 	tap *module.Tap // owned by the session
 
 	// The lock of the topics guards these.
-	lanes map[terminal.Ref]*lane
+	lanes map[*topic]*lane
 	ended bool
 
 	seq sequence // owned by the connection's writer
 }
 
 func newSubscription(id string, c *connection, o options) *subscription {
-	return &subscription{id: id, connection: c, options: o, lanes: map[terminal.Ref]*lane{}, seq: newSequence(id)}
+	return &subscription{id: id, connection: c, options: o, lanes: map[*topic]*lane{}, seq: newSequence(id)}
 }
 
 // lane is one terminal's way to one subscription. A wildcard has one for each terminal, so that each

@@ -144,7 +144,7 @@ func (t *topic) addLane(s *subscription) *lane {
 
 // removeLane needs the lock, and that of the topics.
 func (t *topic) removeLane(l *lane) {
-	delete(l.lanes, t.ref)
+	delete(l.lanes, t)
 	l.view.leave(l)
 	if len(l.view.lanes) == 0 {
 		t.views = slices.DeleteFunc(t.views, func(v *view) bool { return v == l.view })

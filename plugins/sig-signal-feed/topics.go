@@ -74,7 +74,7 @@ func (ts *topics) join(ref terminal.Ref, s *subscription) module.Sink {
 	t := ts.open(ref)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	s.lanes[ref] = t.addLane(s)
+	s.lanes[t] = t.addLane(s)
 	return t
 }
 
