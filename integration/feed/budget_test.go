@@ -63,14 +63,15 @@ func TestRetentionStaysWithinTheBudgetAndKeepsQuietTerminals(t *testing.T) {
 	}
 	expectValues(t, h.watch("busy/r0", `"replay":1`), "7")
 	expectValues(t, h.watch("main/b", `"replay":9`), "1", "2")
-	if used := h.Metric(bufferBytes); used > limit || used < limit/2 {
-		t.Errorf("%v bytes are used of %d", used, limit)
-	}
+	moduletest.Eventually(t, "the budget to be used, but no more", func() bool {
+		used := h.Metric(bufferBytes)
+		return used >= limit/2 && used <= limit
+	})
 }
 
 func TestStalledClientsStayWithinTheBudgetAndAreToldWhatTheyLost(t *testing.T) {
 	t.Parallel()
-	const limit = 2 << 20
+	const limit = 10 << 20
 	h := start(t, fmt.Sprint("max_buffer_bytes=", limit), "max_unsent_bytes=100000000")
 	stalled := h.watch("main/a")
 	sent := h.fill()

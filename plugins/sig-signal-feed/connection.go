@@ -98,6 +98,12 @@ func (c *connection) forget(s *subscription) {
 	c.queue.forget(s)
 }
 
+func (c *connection) unsent() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.queue.unsent
+}
+
 // shed turns waiting chunks of at least minBytes into gaps, if the connection is behind or its client is not reading.
 func (c *connection) shed(minBytes int) {
 	c.mu.Lock()

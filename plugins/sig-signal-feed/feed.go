@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -111,13 +112,22 @@ func (f *feed) open() []*connection {
 	return slices.Collect(maps.Keys(f.connections))
 }
 
-// shed drops what waits for slow clients, until all that waits takes at most maxBytes. Small chunks go
-// last, so that a rare signal survives. A quarter of the budget stays, however much retention wants.
+// shed drops what waits for slow clients, until all that waits takes at most maxBytes. The slowest lose
+// first. Small chunks go last, so that a rare signal survives. A quarter of the budget stays, however
+// much retention wants.
 func (f *feed) shed(maxBytes int) {
 	const smallChunk = 4 << 10
 	maxBytes = max(maxBytes, f.memory.Limit()/4)
+	if f.shared.chunks.Bytes() <= maxBytes {
+		return
+	}
+	connections, unsent := f.open(), map[*connection]int{}
+	for _, c := range connections {
+		unsent[c] = c.unsent()
+	}
+	slices.SortFunc(connections, func(a, b *connection) int { return cmp.Compare(unsent[b], unsent[a]) })
 	for _, minBytes := range []int{smallChunk, 0} {
-		for _, c := range f.open() {
+		for _, c := range connections {
 			if f.shared.chunks.Bytes() <= maxBytes {
 				return
 			}

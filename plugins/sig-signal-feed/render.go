@@ -43,7 +43,8 @@ func (l *lane) render(w *workspace, p part) {
 
 // renderPacked writes the frame that docs/feed.md specifies.
 func (l *lane) renderPacked(w *workspace, c *chunk) {
-	head := append(w.scratch[:0], packedSignals)
+	head := w.scratch[:0]
+	head = append(head, packedSignals)
 	head = appendWithLength(head, l.id)
 	head = appendWithLength(head, l.label)
 	head = binary.AppendUvarint(head, l.seq.packed)

@@ -16,6 +16,10 @@ import (
 // DefaultBytes is the limit unless the operator sets one.
 const DefaultBytes = 256 << 20
 
+// liveShare is how much of the operator's figure the buffers may fill. Between two collections a large
+// heap grows by the rest.
+const liveShare = 0.7
+
 // Budget is safe for concurrent use.
 type Budget struct {
 	limit int // fixed before the module starts
@@ -33,7 +37,12 @@ func New(limit int) *Budget { return &Budget{limit: limit, accounts: map[*Accoun
 // Declare returns a module's budget, with its setting max_buffer_bytes and its metric buffer_bytes.
 func Declare(m *module.Module) *Budget {
 	b := New(DefaultBytes)
-	module.Setting(m, &b.limit, "max_buffer_bytes", "Memory for all buffered signals; past it, the largest buffers lose their oldest", module.Positive)
+	memory := DefaultBytes
+	module.Setting(m, &memory, "max_buffer_bytes", "Memory for all buffered signals, of which 30% is left to the garbage collector; past it, the largest buffers lose their oldest", module.Positive)
+	m.OnConfigure(func() error {
+		b.limit = int(liveShare * float64(memory))
+		return nil
+	})
 	m.Gauge("buffer_bytes", "Memory that buffered signals take.", func() float64 { return float64(b.Used()) })
 	return b
 }

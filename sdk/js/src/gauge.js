@@ -7,7 +7,7 @@ const SEVERAL = 3;
 const DRIFT = 0.001;
 /** The source's rate is taken over one to two of these spans, and never over less than the least. */
 const RATE_SPAN = 1000;
-const LEAST_RATE_SPAN = 100;
+const MIN_RATE_SPAN = 100;
 /** Consumer and source are compared over windows at least this long. */
 const WINDOW = 500;
 /** A window is slow if the consumer took less than this share of the source's rate. */
@@ -16,7 +16,7 @@ const SLOW_WINDOWS = 2;
 /** After this long without a message, the last ones say nothing about the present. */
 const QUIET = 2000;
 const OLD_LAG = 250;
-const LEAST_WAIT = 2;
+const MIN_WAIT = 2;
 const STATE_INTERVAL = 1000;
 const HOPELESS_FILL = 0.8;
 
@@ -75,13 +75,14 @@ export class Gauge {
     const marks = this.#marks;
     this.#bestAge = Math.min(now - t, this.#bestAge + DRIFT * (now - marks.latest.now));
     if (this.#ages.push(now - t) > SEVERAL) this.#ages.shift();
-    const prompt = waited < Math.max((t - marks.latest.t) / 2, LEAST_WAIT);
+    const prompt = waited < Math.max((t - marks.latest.t) / 2, MIN_WAIT);
     this.#promptRun = prompt ? this.#promptRun + 1 : 0;
     if (t - marks.newer.t >= RATE_SPAN) [marks.older, marks.newer] = [marks.newer, mark];
     marks.latest = mark;
 
     const start = marks.window;
-    if (++this.#inWindow >= SEVERAL && now - start.now >= WINDOW) {
+    this.#inWindow++;
+    if (this.#inWindow >= SEVERAL && now - start.now >= WINDOW) {
       // The two rates, cross-multiplied, since a burst has no duration.
       const slow = this.#inWindow * (t - start.t) < SLOW_SHARE * (idx - start.idx) * (now - start.now);
       this.#slowWindows = slow ? this.#slowWindows + 1 : 0;
@@ -108,7 +109,7 @@ export class Gauge {
     const current = now - latest.now <= QUIET;
     const backlog = this.#highest - latest.idx;
     const lag = current ? Math.max(0, Math.min(...this.#ages) - this.#bestAge) : 0;
-    const behind = Math.floor((lag * (latest.idx - older.idx)) / Math.max(latest.t - older.t, LEAST_RATE_SPAN));
+    const behind = Math.floor((lag * (latest.idx - older.idx)) / Math.max(latest.t - older.t, MIN_RATE_SPAN));
     const slow = current && this.#slowWindows >= SLOW_WINDOWS;
     const fill = this.#capacity > 0 ? Math.max(backlog, behind) / this.#capacity : 0;
     return { backlog, lag, behind, slow, fill, hopeless: slow && fill >= HOPELESS_FILL };

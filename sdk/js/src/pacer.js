@@ -13,7 +13,7 @@ const LONG_FRAMES = 3;
 const FRAME_MEMORY = 2000;
 /** At `reduce`, a frame is followed by a rest of this many times its length, and at least the least. */
 const REST_FACTOR = 3;
-const LEAST_REST = 100;
+const MIN_REST = 100;
 
 /** Tells whoever renders how much time to leave for fetching. Times are monotonic milliseconds. */
 export class Pacer {
@@ -64,6 +64,6 @@ export class Pacer {
    */
   mayDraw(now) {
     if (this.pace !== 'reduce') return this.pace === 'normal';
-    return now - this.#frameEnd >= Math.max(REST_FACTOR * this.#frameLength, LEAST_REST);
+    return now - this.#frameEnd >= Math.max(REST_FACTOR * this.#frameLength, MIN_REST);
   }
 }
