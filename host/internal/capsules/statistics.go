@@ -34,7 +34,11 @@ func (s *statistics) mean() float64 {
 	if math.IsInf(mean, 0) {
 		mean = s.scaledSum / float64(s.count) / sumScale
 	}
-	// Rounding can put the mean of equal numbers just beside them.
+	return s.clamp(mean)
+}
+
+// clamp undoes the rounding that can put the mean of equal numbers just beside them.
+func (s *statistics) clamp(mean float64) float64 {
 	lowest, _ := s.min.AsNumber()
 	highest, _ := s.max.AsNumber()
 	return min(max(mean, lowest), highest)

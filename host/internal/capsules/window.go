@@ -24,6 +24,8 @@ func windowType() capsule.Type {
 			capsule.Bool("align", "Windows begin on the clock's multiples of the interval, and the summary has start.").Or(value.Bool(false)),
 			capsule.String("zone", "The clock that align follows, such as Europe/Berlin.").Or(value.String("UTC")),
 			delay("offset_ms", "How long after those multiples windows begin: 6 hours for shifts from 06:00."),
+			capsule.Bool("with_sum", "The summary has sum.").Or(value.Bool(false)),
+			capsule.Bool("hold", "Each number holds until the next, also into later windows, and mean is weighted by time.").Or(value.Bool(false)),
 		),
 		Check: checkWindow,
 		New:   newWindow,
@@ -47,7 +49,8 @@ var errNaN = errors.New("the value is NaN, which stands for null in a list")
 type windowState struct {
 	span // zero while no window is open
 	statistics
-	cut bool // it ends before its time
+	cut  bool  // it ends before its time
+	held *held // nil without hold, and before the first number
 }
 
 type window struct {
@@ -56,6 +59,8 @@ type window struct {
 	out    capsule.Output
 	number *expr.Expr
 	shared windowShared
+
+	withSum, hold bool
 
 	start, end sharedTime
 	writer     stateWriter
@@ -74,7 +79,7 @@ type loss struct {
 }
 
 func newWindow(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, error) {
-	w := &window{evaluator: newEvaluator(ctx), out: ctx.Output(capsule.Default)}
+	w := &window{evaluator: newEvaluator(ctx), out: ctx.Output(capsule.Default), withSum: p.Bool("with_sum"), hold: p.Bool("hold")}
 	w.shared.grid = newGrid(p.Millis("interval_ms"), ctx.Now)
 	var err error
 	w.number, err = p.Expression("value", expr.ResultNumber)
@@ -101,9 +106,20 @@ func (w *window) handle(k *capsule.Key[windowState], _ string, v value.Value) {
 	if decided {
 		w.open(&k.State)
 		k.State.add(number)
+		if w.hold {
+			k.State.holdFrom(w.ctx.Now(), number)
+		}
 	} else if k.State.end.IsZero() {
 		w.Forget(k) // It holds nothing, and is to take no room.
 	}
+}
+
+func (s *windowState) holdFrom(now time.Time, number value.Value) {
+	if s.held == nil {
+		s.held = newHeld(number, now)
+	}
+	s.held.advance(now)
+	s.held.latest = number
 }
 
 func (w *window) open(s *windowState) {
@@ -132,15 +148,30 @@ func (w *window) HandleGap(_ string, gap value.Gap) {
 func (w *window) close(k *capsule.Key[windowState]) {
 	s := k.State
 	k.State = windowState{}
+	if s.held != nil {
+		s.held.advance(s.end)
+		w.open(&k.State)
+		k.State.held = newHeld(s.held.latest, k.State.start)
+	}
+	w.emit(k, &s)
+}
+
+func (w *window) emit(k *capsule.Key[windowState], s *windowState) {
 	fields := make([]value.Entry, 0, 8)
 	fields = append(fields, value.Pair("count", value.Int(s.count)))
+	if s.held != nil {
+		fields = append(fields, value.Pair("held_ms", value.Int(s.held.length.Round(time.Millisecond).Milliseconds())))
+	}
 	if lost := w.shared.lossOf(s.end); lost.Count > 0 {
 		fields = append(fields, value.Pair("lost", value.Int(int64(lost.Count))))
 		if lost.Inexact {
 			fields = append(fields, value.Pair("lost_exact", value.Bool(false)))
 		}
 	}
-	if s.count > 0 {
+	if s.held != nil {
+		lowest, highest, mean := s.held.summarize(s.statistics)
+		fields = append(fields, value.Pair("max", highest), value.Pair("mean", value.Double(mean)), value.Pair("min", lowest))
+	} else if s.count > 0 {
 		fields = append(fields, value.Pair("max", s.max), value.Pair("mean", value.Double(s.mean())), value.Pair("min", s.min))
 	}
 	if s.cut {
@@ -149,17 +180,27 @@ func (w *window) close(k *capsule.Key[windowState]) {
 	if w.shared.zone != nil {
 		fields = append(fields, value.Pair("start", value.String(outputTime(s.start.Round(time.Millisecond)))))
 	}
+	if w.withSum {
+		fields = append(fields, value.Pair("sum", value.Double(s.sum)))
+	}
 	w.out.Emit(k.Map(fields...))
 }
 
 func (w *window) Flush() {
 	now := w.ctx.Now()
 	for k := range w.All() {
-		if !k.State.end.IsZero() {
-			k.State.cut = k.State.cut || now.Before(k.State.end)
-			w.close(k)
-			w.Changed(k)
+		w.CatchUp(k)
+		s := k.State
+		if s.end.IsZero() {
+			continue
 		}
+		k.State = windowState{}
+		s.cut = s.cut || now.Before(s.end)
+		if s.held != nil {
+			s.held.advance(now)
+		}
+		w.emit(k, &s)
+		w.Changed(k)
 	}
 }
 
@@ -168,11 +209,15 @@ func (w *window) save(s *windowState) value.Value {
 	if s.end.IsZero() {
 		return value.MapOf()
 	}
-	return w.writer.end(
+	saved := w.writer.end(
 		value.Pair("count", value.Int(s.count)), value.Pair("end", w.end.saved(s.end)),
 		value.Pair("max", s.max), value.Pair("min", s.min), value.Pair("partial", value.Bool(s.cut)),
 		value.Pair("scaled_sum", value.Double(s.scaledSum)), value.Pair("start", w.start.saved(s.start)), value.Pair("sum", value.Double(s.sum)),
 	)
+	if s.held != nil {
+		return value.Merge(saved, value.MapOf(value.Pair("held", s.held.save())))
+	}
+	return saved
 }
 
 func (w *window) restore(s *windowState, saved value.Value) error {
@@ -184,7 +229,16 @@ func (w *window) restore(s *windowState, saved value.Value) error {
 	s.start = r.time("start")
 	s.end, s.cut = w.shared.adopt(r.time("end"))
 	s.cut = s.cut || r.bool("partial")
-	return r.err
+	if r.err != nil || !r.has("held") {
+		return r.err
+	}
+	var err error
+	if w.hold {
+		s.held, err = restoreHeld(r.field("held"), w.ctx.Now())
+	} else if s.count == 0 {
+		*s = windowState{} // Only the held number kept it open.
+	}
+	return err
 }
 
 func (s *windowShared) addLoss(gap value.Gap, end time.Time) {

@@ -166,3 +166,49 @@ func TestACounterGoesOnCounting(t *testing.T) {
 		b.want(d, "[3]")
 	})
 }
+
+func TestAWindowWithItsSum(t *testing.T) {
+	run(t, "window", `{"with_sum":true}`, func(b *bench) {
+		b.send(d, "[1,2,4.5]")
+		b.pass(1000)
+		b.want(d, `[{"count":3,"max":4.5,"mean":2.5,"min":1,"sum":7.5}]`)
+	})
+}
+
+func TestAHeldNumberCountsForAsLongAsItIsTheLatest(t *testing.T) {
+	run(t, "window", `{"hold":true}`, func(b *bench) {
+		b.pass(500)
+		b.send(d, "[8]")
+		b.pass(750)
+		b.want(d, `[{"count":1,"held_ms":500,"max":8,"mean":8.0,"min":8}]`)
+		b.send(d, "[2,0]")
+		b.restart(250)
+		b.pass(1500)
+		b.want(d, `[{"count":2,"held_ms":1000,"max":8,"mean":2.0,"min":0},{"count":0,"held_ms":1000,"max":0,"mean":0.0,"min":0}]`)
+
+		// Of the windows that end while the host is down, only the one that was open is reported.
+		b.pass(500)
+		b.send(d, "[4]")
+		b.restart(3750)
+		b.want(d, `[{"count":1,"held_ms":1000,"max":4,"mean":2.0,"min":0}]`)
+		b.stop()
+		b.want(d, `[{"count":0,"held_ms":250,"max":4,"mean":4.0,"min":4,"partial":true}]`)
+	})
+}
+
+func TestAHeldNumberEndsWithItsKeyOrWithHold(t *testing.T) {
+	const first = `{"count":1,"held_ms":1000,"key":1,"max":1,"mean":1.0,"min":1}`
+	run(t, "window", `{"hold":true,"key":"input","forget_after_ms":1500}`, func(b *bench) {
+		b.send(d, "[1]")
+		b.pass(10_000)
+		b.want(d, `[`+first+`,{"count":0,"held_ms":1000,"key":1,"max":1,"mean":1.0,"min":1}]`)
+	})
+	run(t, "window", `{"hold":true,"key":"input"}`, func(b *bench) {
+		b.send(d, "[1]")
+		b.pass(1500)
+		b.configure(`{"key":"input"}`)
+		b.restart(0)
+		b.pass(10_000)
+		b.want(d, `[`+first+`]`)
+	})
+}
