@@ -221,7 +221,15 @@ func (c *checker) needComparable(n *node) {
 	c.noteTypeError(n, "%s cannot compare %s with %s", n.label(), a, b)
 }
 
+// foreignFunctions are other languages' names for functions of this one.
+var foreignFunctions = map[string]string{
+	"avg": "mean", "average": "mean", "float": "number", "str": "text", "string": "text", "length": "len", "count": "len",
+}
+
 func (c *checker) checkCall(n *node, mayOmit bool) error {
+	if ours := foreignFunctions[n.name]; ours != "" {
+		return c.errorf(n, "unknown function %q; write %s", n.name, ours)
+	}
 	f := functions[n.name]
 	if f == nil {
 		names := slices.Sorted(maps.Keys(functions))

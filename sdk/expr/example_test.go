@@ -23,5 +23,5 @@ func ExampleExpr_Test() {
 func ExampleParse() {
 	_, err := expr.Parse("input.site == north")
 	fmt.Println(err)
-	// Output: at character 15: unknown name "north"; the only variable is input, and strings need quotes
+	// Output: at character 15: unknown name "north"; the only variable is input, and strings need quotes; the signal's field would be input.north
 }

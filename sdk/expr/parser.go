@@ -2,6 +2,7 @@ package expr
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -207,12 +208,21 @@ func (p *parser) named(n *node) (err error) {
 	case slices.Contains(p.variables, n.name) || slices.Contains(p.tolerated, n.name):
 		n.form = formVariable
 	default:
-		err = errorAt(p.text, n.at, "unknown name %.32q; %s", n.name, p.nameAdvice(n.name))
+		err = errorAt(p.text, n.at, "unknown name %.32q; %s", n.name, p.nameAdvice(n.name, n.at))
 	}
 	return err
 }
 
-func (p *parser) nameAdvice(unknown string) string {
+// fieldAndHyphen is how the text before "rate" ends in input.flow-rate.
+var fieldAndHyphen = regexp.MustCompile(`\.(\w+)-$`)
+
+func (p *parser) nameAdvice(unknown string, at int) string {
+	if field := fieldAndHyphen.FindStringSubmatch(p.text[:at]); field != nil {
+		return fmt.Sprintf("a field with a hyphen is written as ['%.32s-%.32s']", field[1], unknown)
+	}
+	if strings.EqualFold(unknown, "not") {
+		return "write !"
+	}
 	known := "the only variable is " + hint.List(p.variables)
 	if len(p.variables) > 1 {
 		known = "the variables are " + hint.List(p.variables)
@@ -220,7 +230,11 @@ func (p *parser) nameAdvice(unknown string) string {
 	if unknown == "null" {
 		return "there is no null: test a field with input ~ 'name', or give a default with ??"
 	}
-	return known + ", and strings need quotes" + hint.Near(unknown, append([]string{"true", "false"}, p.variables...))
+	near := hint.Near(unknown, append([]string{"true", "false"}, p.variables...))
+	if near == "" && slices.Contains(p.variables, "input") {
+		near = fmt.Sprintf("; the signal's field would be input.%.32s", unknown)
+	}
+	return known + ", and strings need quotes" + near
 }
 
 // sequence reads an opening bracket, entries with commas between or after them, and closing.

@@ -50,6 +50,7 @@ var foreignTokens = []struct{ token, advice string }{
 	{"and ", "write &&"}, {"AND ", "write &&"}, {"&", "write &&, or bit(x, n) to test a bit"},
 	{"or ", "write ||"}, {"OR ", "write ||"}, {"|", "write ||"},
 	{"?", "write if(condition, a, b)"},
+	{"in ", "write list ~ item"},
 	{"^", "write pow(x, y)"},
 }
 

@@ -78,7 +78,43 @@ func (e *expectation) do(r *run) error {
 	if expected == "" {
 		return nil
 	}
-	return &mismatch{fmt.Sprintf("%s: expected %s", e.name, expected), came}
+	return &mismatch{fmt.Sprintf("%s: expected %s%s", e.name, expected, e.firstDifference(came)), came}
+}
+
+// firstDifference names the field to look at, if as many signals came as there are values.
+func (e *expectation) firstDifference(came recording) string {
+	if len(e.values) != came.count || len(came.signals) != came.count {
+		return ""
+	}
+	for i, wanted := range e.values {
+		path := differingField(wanted, came.signals[i].value)
+		if path != nil {
+			return fmt.Sprintf("; signal %d differs in %s", i+1, strings.Join(path, "."))
+		}
+	}
+	return ""
+}
+
+// differingField returns the path of the first field of a map that is not as wanted, or nil.
+func differingField(wanted *document.Node, v value.Value) []string {
+	if wanted.Kind != document.Object || v.Kind() != value.KindMap {
+		return nil
+	}
+	for _, field := range wanted.Children {
+		if !fieldMatches(field, v) {
+			got, _ := v.Field(field.Key)
+			return append([]string{field.Key}, differingField(field, got)...)
+		}
+	}
+	return nil
+}
+
+func fieldMatches(field *document.Node, v value.Value) bool {
+	got, present := v.Field(field.Key)
+	if field.Kind == document.Null {
+		return !present
+	}
+	return present && matches(field, got)
 }
 
 // unmet says what was expected and did not come, or "".
@@ -131,11 +167,7 @@ func matches(wanted *document.Node, v value.Value) bool {
 	switch wanted.Kind {
 	case document.Object:
 		return v.Kind() == value.KindMap && !slices.ContainsFunc(wanted.Children, func(field *document.Node) bool {
-			got, present := v.Field(field.Key)
-			if field.Kind == document.Null {
-				return present
-			}
-			return !present || !matches(field, got)
+			return !fieldMatches(field, v)
 		})
 	case document.List:
 		return v.Kind() == value.KindList && slices.EqualFunc(wanted.Children, slices.Collect(v.Items()), matches)

@@ -231,3 +231,12 @@ func BenchmarkAnHour(b *testing.B) {
 		b.Fatal(err)
 	}
 }
+
+func TestAFailureNamesTheFieldThatDiffers(t *testing.T) {
+	out, _ := runFile(t, withSteps(
+		"{emit: telemetry, values: [{id: 1, temp: 9}, {id: 2, temp: 9, at: {x: 1, y: 2}}]}",
+		"{expect: telemetry, values: [{id: 1}, {id: 2, at: {x: 1, y: 3}}]}"))
+	if !strings.Contains(out, "; signal 2 differs in at.y\n") {
+		t.Errorf("it printed:\n%s", out)
+	}
+}
