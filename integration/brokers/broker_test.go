@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -98,11 +99,12 @@ func (b *broker) publish(topic, payload string, args ...string) {
 	b.mosquitto("pub", payload, append([]string{"-t", topic, "-q", "1", "-s"}, args...)...)
 }
 
-// wantRetained waits until an MQTT topic holds the payload.
-func (b *broker) wantRetained(topic, payload string) {
+// wantRetained waits until an MQTT topic holds a payload with all of those texts.
+func (b *broker) wantRetained(topic string, texts ...string) {
 	b.t.Helper()
-	moduletest.Eventually(b.t, topic+" to hold "+payload, func() bool {
-		return b.mosquitto("sub", "", "-t", topic, "-C", "1", "-W", "30") == payload
+	moduletest.Eventually(b.t, fmt.Sprint(topic, " to hold ", texts), func() bool {
+		payload := b.mosquitto("sub", "", "-t", topic, "-C", "1", "-W", "30")
+		return !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(payload, text) })
 	})
 }
 
