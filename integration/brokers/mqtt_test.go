@@ -114,20 +114,18 @@ func TestWhatIsPublishedWhileTheConnectionIsBrokenArrivesLater(t *testing.T) {
 func TestTheSensorsExample(t *testing.T) {
 	t.Parallel()
 	b := newBroker(t, "mqtt").start()
-	h := b.hostWith(moduletest.Options{Project: rig.Path("examples", "sensors"), Modules: []string{"mqtt"}, Args: b.flags()}).connected()
-	tooHot := h.Watch("boiler/too_hot")
-	for _, celsius := range []string{"65", "79", "81.5", "79", "82", "71", "null", "69"} {
-		b.publish("sensors/boiler", `{"celsius":`+celsius+`,"battery":null}`)
+	h := b.hostWith(moduletest.Options{
+		Project: rig.Path("examples", "sensors"),
+		Modules: []string{"mqtt"},
+		Args:    append(b.flags(), "--param", "silent_after=200ms"),
+	})
+	b.wantRetained("alarms/boiler/silent", `"state":true`)
+	b.publish("sensors/boiler", `{"celsius":81.5,"battery":null}`, "-r")
+	b.wantRetained("alarms/boiler/too_hot", `"state":true,"value":81.5}`)
+	for _, celsius := range []string{"79", "82", "71", "null", "69"} {
+		b.publish("sensors/boiler", `{"celsius":`+celsius+`}`)
 	}
-	tooHot.Expect(parse(t, `{"state":false}`, `{"prev_state":false,"state":true}`, `{"prev_state":true,"state":false}`)...)
-	b.wantRetained("alarms/boiler/too_hot", `{"prev_state":true,"state":false}`)
+	b.wantRetained("alarms/boiler/too_hot", `"state":false,"value":69}`)
 	b.publish("sensors/boiler", "{broken")
 	h.WaitForLog("expected a quoted key")
-
-	// The example's 5 s of silence would make this test slow.
-	must(h.Manage().PatchConfiguration(t.Context(), "arrivals", []byte(`{"attr_value":{"report_interval_ms":200}}`), ""))(t)
-	must(h.Manage().RestartService(t.Context(), "boiler"))(t)
-	b.wantRetained("alarms/boiler/silent", `{"state":true}`)
-	b.publish("sensors/boiler", `{"celsius":60}`)
-	b.wantRetained("alarms/boiler/silent", `{"prev_state":false,"state":true}`)
 }

@@ -1,0 +1,4 @@
+keep_state: false
+capsules:
+  tick: {type: ticker, interval: 250ms}
+  print: {type: printer, from: tick, label: got}

@@ -1,0 +1,1 @@
+silent_after: 5s
