@@ -27,13 +27,12 @@ build:
 run: build
 	@echo
 	@echo 'Things to try once it is ready (Ctrl-C stops it):'
-	@echo '  http://127.0.0.1:8080/                  the console'
-	@echo '  bin/sigctl tail main/counter            the counter, live'
-	@echo '  bin/sigctl tail main/echo               and then:  bin/sigctl send main/echo 42'
-	@echo '  bin/sigctl history main/counter         its last hour'
-	@echo '  curl http://127.0.0.1:8080/services     the management API'
+	@echo '  http://127.0.0.1:8080/ui/#service=cold&watch=cold/warm,cold/reading;key=dairy,cold/silent&span=60'
+	@echo '  bin/sigctl tail cold/warm                      the alarms, live'
+	@echo '  bin/sigctl history cold/reading --key dairy    the last hour of one freezer'
+	@echo '  bin/sigctl apply                               after you have changed examples/demo/params.yaml'
 	@echo
-	bin/sighost -p examples/counter -m 8080 --module long_poll --module history
+	bin/sighost -p examples/demo -m 8080 --module history --module long_poll
 
 install: build
 	install -d '$(DESTDIR)$(PREFIX)/bin'

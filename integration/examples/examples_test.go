@@ -1,6 +1,8 @@
 package examples_test
 
 import (
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -26,12 +28,48 @@ func TestCounter(t *testing.T) {
 	count.Expect(value.Int(first + 1))
 }
 
+// The broker's part of it is tested with the brokers.
+func TestColdStore(t *testing.T) {
+	t.Parallel()
+	project := rig.Path("examples", "cold-store")
+	wantTestsToPass(t, project)
+
+	services, _ := filepath.Glob(filepath.Join(project, "services", "*"))
+	lines := 0
+	for _, path := range append(services, filepath.Join(project, "params.yaml")) {
+		lines += strings.Count(read(t, path), "\n")
+	}
+	if lines > 80 {
+		t.Errorf("its services and parameters have %d lines, want at most 80", lines)
+	}
+}
+
+func TestWhatMakeRunShows(t *testing.T) {
+	t.Parallel()
+	makefile := read(t, rig.Path("Makefile"))
+	command := regexp.MustCompile(`(?m)^\tbin/sighost -p (\S+) -m 8080 (.*)$`).FindStringSubmatch(makefile)
+	link := regexp.MustCompile(`/ui/#service=cold&watch=([^&']+)`).FindStringSubmatch(makefile)
+	if command == nil || link == nil {
+		t.Fatalf("the Makefile has the command %q and the link %q", command, link)
+	}
+	wantTestsToPass(t, rig.Path(command[1]))
+
+	host := moduletest.Start(t, moduletest.Options{Project: rig.Path(command[1]), Args: strings.Fields(command[2])})
+	for card := range strings.SplitSeq(link[1], ",") {
+		terminal, _, _ := strings.Cut(card, ";")
+		moduletest.Eventually(t, "a history of "+terminal, func() bool {
+			answer := rig.Do(t, "GET", host.URL+"/history/"+terminal+"?last=1", "")
+			return strings.Contains(answer.Body, `"key":"dairy"`)
+		})
+	}
+}
+
 func TestPlant(t *testing.T) {
 	host := start(t, "plant")
 
 	type promise struct {
-		field       string
-		least, most float64
+		field    string
+		min, max float64
 	}
 	promises := map[string]promise{
 		"plant/temperature":         {"", 60, 84},
@@ -53,7 +91,7 @@ func TestPlant(t *testing.T) {
 		if promised.field != "" {
 			got, _ = got.Field(promised.field)
 		}
-		if number, ok := got.AsNumber(); !ok || number < promised.least || number > promised.most {
+		if number, ok := got.AsNumber(); !ok || number < promised.min || number > promised.max {
 			t.Errorf("%s gave %v, want %+v", path, got, promised)
 		}
 	}
