@@ -166,7 +166,7 @@ var mistakes = map[string]string{
 	withSteps("expct: warm"):                           "4: tests[0].steps[0]: a step needs one of: emit, send, wait, expect, expect_nothing, expect_failures; did you mean expect?",
 	withSteps("{wait: 1s, expect: warm}"):              "steps[0].expect: a step does one thing",
 	withSteps("expect: worm"):                          "did you mean warm?",
-	withSteps("expect: telemetry/connect"):            "did you mean connected?",
+	withSteps("expect: telemetry/connect"):             "did you mean connected?",
 	withSteps("{expect: warm, valeu: 1}"):              "did you mean value?",
 	withSteps("{expect: warm, value: {state:true}}"):   "YAML needs a space after the colon",
 	withSteps("{expect: warm, values: []}"):            "write expect_nothing",
