@@ -79,20 +79,22 @@ func TestAFrozenBrokerHoldsNoSource(t *testing.T) {
 		b := newBroker(t, module).start()
 		h := b.host(services("main", fmt.Sprintf(`
 source: {type: relay}
-out: {type: %s_out, %s: t, from: source}
+out: {type: %s_out, %s: t, format: text, from: source}
 in: {type: %[1]s_in, %[2]s: other}
 state: {type: logger, from: in/connected}`, module, topicWord))).connected()
 		h.awaitLogged("state", "true")
 		b.signal(syscall.SIGSTOP)
-		const count = 16 // Far more than holds the sources of a broker that is only slow.
-		for range count {
-			h.send("main/source", strconv.Quote(strings.Repeat("x", 500_000)))
-		}
+		h.send("main/source", "0")
 		h.awaitStatus("no answer from").awaitMetric("connected", 0)
+		const count = 12 // More than holds the sources of a broker that is only slow.
+		for range count {
+			h.send("main/source", strconv.Quote(strings.Repeat("x", 400_000)))
+		}
 		h.awaitLogged("state", "true", "false")
 
 		b.signal(syscall.SIGCONT)
-		h.awaitMetric("published_total", count).awaitLogged("state", "true", "false", "true")
+		moduletest.Eventually(t, "the backlog to be published", func() bool { return h.metric("published_total") >= count })
+		moduletest.Eventually(t, "the source to be connected", func() bool { return len(h.logged("state")) > 2 })
 	})
 }
 

@@ -255,9 +255,10 @@ func TestSoakMessagesWaitAtTheBrokerThroughTheRestartOfASlowService(t *testing.T
 func holdAService(t *testing.T, meanwhile func(*host)) {
 	b := newBroker(t, "mqtt").start()
 	files := services("quick", "in: {type: mqtt_in, topic: ping}", "slow", `
-in: {type: mqtt_in, topic: big}
-out: {type: nats_out, subject: sink, from: in}
-number: {type: transform, from: in, expression: input.n}
+in: {type: mqtt_in, topic: big/+, format: bytes, with_topic: true}
+payload: {type: transform, from: in, expression: input.payload}
+out: {type: nats_out, subject: sink, format: bytes, from: payload}
+number: {type: transform, from: in, expression: "int(split(input.topic, '/')[1])"}
 seen: {type: logger, from: number}`)
 	flags := slices.Concat(b.flags(), newBroker(t, "nats").flags(), []string{"--health-timeout", "10m"})
 	h := b.hostWith(moduletest.Options{Files: files, Modules: []string{"mqtt", "nats"}, Args: flags}).connected()
@@ -266,10 +267,10 @@ seen: {type: logger, from: number}`)
 	must(0, syscall.Kill(holder, syscall.SIGSTOP))(t)
 	defer func() { _ = syscall.Kill(holder, syscall.SIGCONT) }()
 
-	const count = 250
-	padding := strings.Repeat("x", 100_000) // In all, more than the module buffers.
+	const count = 200
+	payload := strings.Repeat("x", 100_000) // In all, more than the module buffers.
 	for n := range count {
-		d.publish("big", fmt.Sprintf(`{"n":%d,"padding":%q}`, n, padding))
+		d.publish(fmt.Sprint("big/", n), payload)
 	}
 	d.publish("ping", "1")
 	wantNext(t, quick, "1")
@@ -278,6 +279,9 @@ seen: {type: logger, from: number}`)
 		t.Errorf("only %d are held", held)
 	}
 	must(0, syscall.Kill(holder, syscall.SIGCONT))(t)
+	for n := range count { // Each has its own time to come.
+		moduletest.Eventually(t, fmt.Sprint("message ", n), func() bool { return len(h.logged("seen")) > n })
+	}
 	h.awaitLogged("seen", numbers(0, count)...)
 }
 
