@@ -3,6 +3,7 @@ package main
 import (
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/sighost/sighost/sdk/client"
 )
@@ -15,40 +16,47 @@ type benchCase struct {
 
 // The sections of the report.
 const (
-	feedSection    = "feed"
-	latencySection = "latency"
-	otherSection   = "other"
+	feedSection  = "feed"
+	otherSection = "other"
 )
 
 // The systems.
 const (
 	ours             = "sighost"
+	bunCorkedName    = "Bun, corked"
+	bunPublishName   = "Bun, publish"
 	natsName         = "NATS"
 	centrifugeName   = "Centrifuge"
 	nodeREDName      = "Node-RED"
+	benthosName      = "Benthos"
 	socketName       = "bare socket"
 	bareHTTPName     = "bare net/http"
+	linePipeName     = "bare pipe, a write a line"
+	bulkPipeName     = "bare pipe, in bulk"
 	mosquittoSubName = "mosquitto_sub"
 )
 
-var systems = []struct {
-	name    string
-	system  system
-	measure func(system, workload) measure
-}{
-	{ours, sighost{}, peak},
-	{natsName, natsServer{}, peakOrFlood},
-	{centrifugeName, centrifugeNode{}, peakOrFlood},
-	{nodeREDName, nodeRED{}, peakOrFlood},
-	{socketName, bareSocket{}, flood},
-}
+// isPeer is false of sighost, and of the yardsticks that do none of the work.
+func isPeer(system string) bool { return system != ours && !strings.HasPrefix(system, "bare ") }
 
 // The cases that are named in more than one place.
 const (
 	oneClient       = "1 client"
 	headline        = "8 clients"
 	thousandClients = "1,000 clients"
-	trickle         = "8 clients at 1,000 a second"
+	packedPrefix    = "packed "
+	sentReadings    = "JSON readings from sigctl send"
+	mqttReadings    = "JSON readings from mqtt_in and the bare broker"
+	keyedAlarm      = "alarm of 10,000 keys"
+	fewKeys         = "alarm of 1,000 keys, state not kept"
+	manyKeys        = "alarm of 100,000 keys, state not kept"
+	keptKeys        = "alarm of 100,000 keys"
+	wholeJob        = "the whole job"
+	serviceApply    = "apply of one service among 1,000"
+	projectApply    = "apply of the project, with that one change"
+	execPrefix      = "exec around cat, "
+	posting         = "http_out with batch"
+	trickle         = "delay to 8 clients at 1,000 a second"
 	noDrop          = "8 clients, no drop at 200,000 a second"
 	chain           = "chain of 10 capsules"
 	goClient        = "Go client"
@@ -64,24 +72,70 @@ const (
 	relayRate       = "out-of-process relay"
 	coreToEdge      = "core to edge to viewer"
 	mqttIn          = "MQTT to a subscriber"
+	mqttUnlimited   = "MQTT to a subscriber from the bare broker"
 )
 
-// feedCases each change one thing of the headline case.
-var feedCases = []struct {
+// headlines are measured in several rounds.
+var headlines = []string{oneClient, headline, thousandClients, sentReadings}
+
+// feedCase changes one thing of the headline case.
+type feedCase struct {
 	name string
 	workload
-}{
-	{oneClient, workload{Clients: 1, Terminals: 1, Shape: ints}},
-	{headline, workload{Clients: 8, Terminals: 1, Shape: ints}},
-	{thousandClients, workload{Clients: 1000, Terminals: 1, Shape: ints}},
-	{"10,000 clients", workload{Clients: 10_000, Terminals: 1, Shape: ints}},
-	{doubles, workload{Clients: 8, Terminals: 1, Shape: doubles}},
-	{records, workload{Clients: 8, Terminals: 1, Shape: records}},
-	{texts, workload{Clients: 8, Terminals: 1, Shape: texts}},
-	{blobs, workload{Clients: 8, Terminals: 1, Shape: blobs}},
-	{lists, workload{Clients: 8, Terminals: 1, Shape: lists}},
-	{"128 terminals", workload{Clients: 8, Terminals: 128, Shape: ints}},
-	{"TLS", workload{Clients: 8, Terminals: 1, Shape: ints, TLS: true}},
+	// others are the systems that run it beside sighost.
+	others []string
+	// peersIn names the case that has its peers, if they would do just the same here.
+	peersIn string
+}
+
+func feedCases() []feedCase {
+	fanOut := func(clients int, shape string) workload {
+		return workload{Clients: clients, Terminals: 1, Shape: shape}
+	}
+	usual := []string{bunCorkedName, bunPublishName, natsName, socketName}
+	all := []string{bunCorkedName, bunPublishName, natsName, centrifugeName, socketName}
+	cases := []feedCase{
+		{headline, fanOut(8, ints), all, ""},
+		{oneClient, fanOut(1, ints), usual, ""},
+		{thousandClients, fanOut(1000, ints), []string{bunCorkedName, bunPublishName, socketName}, ""},
+		{"one signal at a time", workload{Clients: 8, Terminals: 1, Shape: ints, Singly: true}, nil, headline},
+		{"128 terminals", workload{Clients: 8, Terminals: 128, Shape: ints}, []string{bunPublishName, natsName}, ""},
+		{"TLS", workload{Clients: 8, Terminals: 1, Shape: ints, TLS: true}, []string{bunCorkedName, natsName}, ""},
+		{doubles, fanOut(8, doubles), usual, ""},
+		{records, fanOut(8, records), all, ""},
+		{lists, fanOut(8, lists), all, ""},
+		{texts, fanOut(8, texts), usual, ""},
+		{blobs, fanOut(8, blobs), usual, ""},
+	}
+	for _, shape := range []string{ints, doubles, records, lists, texts, blobs} {
+		c := feedCase{name: packedPrefix + shape, workload: fanOut(8, shape), peersIn: shape}
+		c.Packed = true
+		switch shape {
+		case ints:
+			c.peersIn = headline
+		case texts, blobs:
+			c.others, c.peersIn = []string{socketName}, ""
+		}
+		cases = append(cases, c)
+	}
+	return cases
+}
+
+func measureFeed(system string, w workload) measure {
+	switch system {
+	case bunCorkedName:
+		return corkedBun(w)
+	case bunPublishName:
+		return peakOrFlood(bun{}, w)
+	case natsName:
+		return peakOrFlood(natsServer{}, w)
+	case centrifugeName:
+		return peakOrFlood(centrifugeNode{}, w)
+	case socketName:
+		return flood(bareSocket{}, w)
+	default:
+		return peak(sighost{}, w)
+	}
 }
 
 const (
@@ -95,10 +149,47 @@ func single(shape, flow string, watch watcher) workload {
 	return workload{Clients: 1, Terminals: 1, Shape: shape, Flow: flow, watch: watch}
 }
 
-var otherCases = []struct {
+var (
+	converting = workload{Clients: 1, Terminals: 1, Shape: deviceReadings, Keys: 1000, Flow: convertFlow}
+	timed      = workload{Clients: 8, Terminals: 1, Shape: stamps}
+)
+
+type otherCase struct {
 	name, system string
 	measure      measure
-}{
+}
+
+// flowCases come first in a run, before the feed's.
+var flowCases = []otherCase{
+	{sentReadings, ours, flood(sigctlSend{}, converting).only(signalRate, cpuPerSignal)},
+	{sentReadings, benthosName, flood(benthos{}, converting).only(signalRate, cpuPerSignal)},
+	{mqttReadings, ours, peak(bareBroker{}, throughSighost(converting)).only(signalRate, cpuPerSignal)},
+	{wholeJob, ours, peak(mosquitto{}, job(jobInSighost)).only(signalRate)},
+	{wholeJob, nodeREDName, peak(mosquitto{}, job(jobInNodeRED)).only(signalRate)},
+	{keyedAlarm, ours, floodKeys(keyed(10_000, false)).only(signalRate, cpuPerSignal)},
+	{keyedAlarm, nodeREDName, peakOrFlood(nodeRED{}, keyed(10_000, false)).only(signalRate, cpuPerSignal)},
+	{fewKeys, ours, floodKeys(keyed(1000, true)).only(signalRate, cpuPerSignal, heapPerKey)},
+	{manyKeys, ours, floodKeys(keyed(100_000, true)).only(signalRate, cpuPerSignal, heapPerKey, longestHold)},
+	{keptKeys, ours, keepKeys(keyed(100_000, false)).only(signalRate, heapPerKey, longestHold, cpuShare, addedStart)},
+	{serviceApply, ours, timeApplies(applyService)},
+	{projectApply, ours, timeApplies(applyProject)},
+	{execPrefix + ints, ours, flood(sighost{}, single(ints, execFlow, nil)).only(signalRate)},
+	{execPrefix + ints, linePipeName, flood(barePipe{eachLine: true}, single(ints, "", nil)).only(signalRate)},
+	{execPrefix + ints, bulkPipeName, flood(barePipe{}, single(ints, "", nil)).only(signalRate)},
+	{execPrefix + records, ours, flood(sighost{}, single(records, execFlow, nil)).only(signalRate)},
+	{execPrefix + records, linePipeName, flood(barePipe{eachLine: true}, single(records, "", nil)).only(signalRate)},
+	{execPrefix + records, bulkPipeName, flood(barePipe{}, single(records, "", nil)).only(signalRate)},
+	{posting, ours, flood(webhook{}, single(records, postFlow, nil)).only(signalRate)},
+	{mqttIn, ours, peak(mosquitto{}, throughSighost(single(ints, "", nil))).only(signalRate)},
+	{mqttIn, mosquittoSubName, peak(mosquitto{}, single(ints, "", watchWithMosquittoSub)).only(signalRate)},
+	{mqttUnlimited, ours, peak(bareBroker{}, throughSighost(single(ints, "", nil))).only(signalRate)},
+}
+
+var interfaceCases = []otherCase{
+	{trickle, ours, steady(sighost{}, timed, 1000).only(p50, p99)},
+	{trickle, bunPublishName, steady(bun{}, timed, 1000).only(p50, p99)},
+	{trickle, natsName, steady(natsServer{}, timed, 1000).only(p50, p99)},
+	{trickle, centrifugeName, steady(centrifugeNode{}, timed, 1000).only(p50, p99)},
 	// It offers 5% more, because a source skips the ticks that it misses.
 	{noDrop, ours, steady(sighost{}, workload{Clients: 8, Terminals: 1, Shape: ints}, 210_000).only(signalRate)},
 	{chain, ours, flood(sighost{}, single(ints, chainFlow, nil)).only(signalRate)},
@@ -108,16 +199,14 @@ var otherCases = []struct {
 	{"sigctl tail", ours, peak(sighost{}, single(ints, "", watchWithSigctl)).only(signalRate)},
 	{"injection, one a request", ours, injectSingly},
 	{"injection, streamed", ours, injectStream},
-	{"REST read, 1 service", ours, requests(1, 8, readService)},
 	{"REST read, 1,000 services", ours, requests(largeProject, 8, readService)},
 	{smallEdit, ours, requests(1, 1, editConfiguration)},
 	{largeEdit, ours, requests(largeProject, 1, editConfiguration)},
 	{largeStart, ours, median(3, timeLargeStart)},
 	{firstSignal, ours, median(9, timeFirstSignal)},
-	{idleHost, ours, idle(sighost{}, 0)},
-	{idleClients, ours, idle(sighost{}, 10_000).only(memory)},
-	{idleClients, natsName, idle(natsServer{}, 10_000).only(memory)},
-	{idleClients, centrifugeName, idle(centrifugeNode{}, 10_000).only(memory)},
+	{idleHost, ours, idleHostCost},
+	{idleClients, ours, idleMemory(sighost{}, 10_000)},
+	{idleClients, bunPublishName, idleMemory(bun{}, 10_000)},
 	{bufferedPolls, ours, pollBuffered},
 	{bufferedPolls, bareHTTPName, pollBare},
 	{"long poll, publish to answer", ours, steady(sighost{}, single(stamps, pollFlow, watchWithGo(client.SubscribeOptions{LongPoll: true})), 200).only(p50, p99)},
@@ -126,23 +215,29 @@ var otherCases = []struct {
 	{relayRate, ours, flood(sighost{}, single(ints, relayFlow, nil)).only(signalRate)},
 	{"out-of-process relay, round trip", ours, steady(sighost{}, single(stamps, echoFlow, nil), 200).only(p50, p99)},
 	{coreToEdge, ours, peak(edge{}, single(ints, "", nil)).only(signalRate, cpuPerDelivery)},
-	{mqttIn, ours, peak(mosquitto{}, single(ints, "", watchThroughSighost)).only(signalRate)},
-	{mqttIn, mosquittoSubName, peakOrFlood(mosquitto{}, single(ints, "", watchWithMosquittoSub)).only(signalRate)},
 }
 
-func selectCases(only *regexp.Regexp) (cases []benchCase) {
-	for _, c := range feedCases {
-		for _, s := range systems {
-			if s.name != socketName || c.Terminals == 1 {
-				cases = append(cases, benchCase{key{feedSection, c.name, s.name}, s.measure(s.system, c.workload)})
-			}
+// peersOf returns the peers that a full run measures in the case of k.
+func peersOf(k key) (peers []string) {
+	for _, c := range selectCases(regexp.MustCompile("")) {
+		if c.section == k.section && c.name == k.name && isPeer(c.system) {
+			peers = append(peers, c.system)
 		}
 	}
-	for _, s := range systems {
-		timed := steady(s.system, workload{Clients: 8, Terminals: 1, Shape: stamps}, 1000)
-		cases = append(cases, benchCase{key{latencySection, trickle, s.name}, timed.only(p50, p99)})
+	return peers
+}
+
+// selectCases returns the matching cases in the order of a run. The systems of one case follow each other.
+func selectCases(only *regexp.Regexp) (cases []benchCase) {
+	for _, c := range flowCases {
+		cases = append(cases, benchCase{key{otherSection, c.name, c.system}, c.measure})
 	}
-	for _, c := range otherCases {
+	for _, c := range feedCases() {
+		for _, system := range append([]string{ours}, c.others...) {
+			cases = append(cases, benchCase{key{feedSection, c.name, system}, measureFeed(system, c.workload)})
+		}
+	}
+	for _, c := range interfaceCases {
 		cases = append(cases, benchCase{key{otherSection, c.name, c.system}, c.measure})
 	}
 	cases = append(cases, historyCases()...)

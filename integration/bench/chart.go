@@ -7,13 +7,13 @@ import (
 	"strings"
 )
 
-// writeChart draws the headline case as two panels of bars, on linear scales from zero.
+// writeChart draws the headline case as two panels of bars, on linear scales from zero. Without figures it writes nothing.
 func writeChart(path string, all results) error {
 	rows := all.in(feedSection).where(func(r result) bool { return r.name == headline && r.err == nil })
 	if len(rows) == 0 {
-		return fmt.Errorf("no chart: the case %s/%s has no figures", feedSection, headline)
+		return nil
 	}
-	const width, top, rowHeight, left, panelWidth, barWidth = 800, 68, 30, 110, 345, 260
+	const width, top, rowHeight, left, panelWidth, barWidth = 800, 68, 30, 120, 340, 255
 	height := top + len(rows)*rowHeight + 10
 	var svg strings.Builder
 	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="%[1]d" height="%[2]d" viewBox="0 0 %[1]d %[2]d" `+
@@ -24,18 +24,18 @@ func writeChart(path string, all results) error {
 	label(left, 26, ` font-weight="600" font-size="16"`, "One source of ints to 8 WebSocket clients, without loss")
 	for panel, p := range []struct {
 		title string
-		of    func(figures) float64
+		of    func(result) float64
 	}{
-		{"Deliveries a second", func(f figures) float64 { return f[deliveryRate] }},
-		{"Deliveries per second of CPU", func(f figures) float64 { return 1 / f[cpuPerDelivery] }},
+		{"Deliveries a second", func(r result) float64 { return medianOf(r.samples(deliveryRate)) }},
+		{"Deliveries per second of CPU", func(r result) float64 { return 1 / medianOf(r.samples(cpuPerDelivery)) }},
 	} {
 		x, longest := left+panel*panelWidth, 0.0
 		label(x, top-12, ` fill="#59636e"`, p.title)
 		for _, r := range rows {
-			longest = max(longest, p.of(r.figures))
+			longest = max(longest, p.of(r))
 		}
 		for i, r := range rows {
-			y, figure, paint := top+i*rowHeight, p.of(r.figures), `fill="#8c959f"`
+			y, figure, paint := top+i*rowHeight, p.of(r), `fill="#8c959f"`
 			switch r.system {
 			case ours:
 				paint = `fill="#0969da"`

@@ -3,7 +3,14 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"os"
+	"os/signal"
 	"path/filepath"
+	"runtime"
+	"sync/atomic"
+	"syscall"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -14,7 +21,7 @@ import (
 )
 
 func startEmbedded(s *stage, w workload) (source, string, error) {
-	if err := s.write(serviceFiles("project", serviceName, flowSteps(w)...)); err != nil {
+	if err := s.write(oneFileService(!w.Forgetful, flowSteps(w)...)); err != nil {
 		return nil, "", err
 	}
 	return s.playServer("host", w)
@@ -22,11 +29,11 @@ func startEmbedded(s *stage, w workload) (source, string, error) {
 
 // playHost embeds the host, with the default modules and a source that obeys.
 func playHost(p part) error {
-	w, sender := p.Workload, make(chan func(first, count int64) error, 1)
+	w, senders := p.Workload, make(chan sender, 1)
 	config := host.Config{
 		Project: filepath.Join(p.Dir, "project"), Listen: anyPort, Log: hclog.Default(),
 		Modules: host.DefaultModules(), ModuleDirs: []string{p.Bin}, Settings: moduleSettings(w, p.Dir),
-		Capsules: []capsule.Type{sourceType(w, sender), mappingType("bench_elapsed", func(stamp value.Value) value.Value {
+		Capsules: []capsule.Type{sourceType(w, senders), mappingType("bench_elapsed", func(stamp value.Value) value.Value {
 			then, _ := stamp.AsInt()
 			return value.Int(monotonicMicros() - then)
 		})},
@@ -36,14 +43,42 @@ func playHost(p part) error {
 		config.Modules = append(config.Modules, host.Module{Path: self()})
 	case pollFlow:
 		config.Modules = append(config.Modules, host.Module{Name: "long_poll"})
+	case execFlow:
+		config.Modules = append(config.Modules, host.Module{Name: "exec"})
+	case postFlow:
+		config.Modules = append(config.Modules, host.Module{Name: "http_client"})
 	}
 	h := host.New(config)
 	if err := h.Start(context.Background()); err != nil {
 		return err
 	}
+	defer fmt.Println("stopped")
 	defer h.Stop()
+	send := withProbe(<-senders)
 	announce(h.Addr())
-	return obey(w.slice(), <-sender)
+	return obey(w.slice(), send)
+}
+
+// withProbe answers each SIGUSR2, for the rest of the process's life, with the bytes of the live heap and
+// the nanoseconds of the longest send since the answer before.
+func withProbe(send sender) sender {
+	var longest atomic.Int64
+	asked := make(chan os.Signal, 1)
+	signal.Notify(asked, syscall.SIGUSR2)
+	go func() {
+		for range asked {
+			var stats runtime.MemStats
+			runtime.GC()
+			runtime.ReadMemStats(&stats)
+			fmt.Println("probe", stats.HeapAlloc, longest.Swap(0))
+		}
+	}()
+	return func(first, count int64) error {
+		began := time.Now()
+		err := send(first, count)
+		longest.Store(max(longest.Load(), int64(time.Since(began))))
+		return err
+	}
 }
 
 // playModule serves the relay, when a host runs this binary as a module.
@@ -73,7 +108,7 @@ func outputName(terminal int) string {
 }
 
 // sourceType is a capsule that hands over the function which makes it emit.
-func sourceType(w workload, sender chan<- func(first, count int64) error) capsule.Type {
+func sourceType(w workload, senders chan<- sender) capsule.Type {
 	t := capsule.Type{Name: "bench_source"}
 	for i := range w.Terminals {
 		t.Outputs = append(t.Outputs, outputName(i))
@@ -84,9 +119,9 @@ func sourceType(w workload, sender chan<- func(first, count int64) error) capsul
 			outputs = append(outputs, ctx.Output(name))
 		}
 		var batch value.Batch
-		build := shapes[w.Shape].value
+		build := w.shape().value
 		emit := func(first, count int64) {
-			if len(outputs) > 1 {
+			if len(outputs) > 1 || w.Singly {
 				for n := first; n < first+count; n++ {
 					outputs[n%int64(len(outputs))].Emit(build(n))
 				}
@@ -98,7 +133,7 @@ func sourceType(w workload, sender chan<- func(first, count int64) error) capsul
 			}
 			outputs[0].EmitBatch(batch)
 		}
-		sender <- func(first, count int64) error {
+		senders <- func(first, count int64) error {
 			if !ctx.Do(func() { emit(first, count) }) {
 				return errors.New("the service has stopped")
 			}

@@ -20,15 +20,31 @@ var (
 	signalRate     = &metric{"signals/s", formatCount}
 	requestRate    = &metric{"requests/s", formatCount}
 	cpuPerDelivery = &metric{"CPU per delivery", formatTime}
+	cpuPerSignal   = &metric{"CPU per signal", formatTime}
 	p50            = &metric{"p50", formatTime}
 	p99            = &metric{"p99", formatTime}
-	memory         = &metric{"memory (PSS)", func(bytes float64) string { return round(bytes/(1<<20)) + " MiB" }}
-	cpuShare       = &metric{"share of a core", func(share float64) string { return round(share*100) + "%" }}
+	longestHold    = &metric{"longest hold", formatTime}
+	memory         = &metric{"memory (PSS)", formatMiB}
+	ownMemory      = &metric{"own memory", formatMiB}
+	heapPerKey     = &metric{"heap per key", formatBytes}
+	cpuShare       = &metric{"idle, share of a core", func(share float64) string { return round(share*100) + "%" }}
 	startTime      = &metric{"start", formatTime}
-	diskPerSignal  = &metric{"on disk per signal", func(bytes float64) string { return round(bytes) + " B" }}
+	addedStart     = &metric{"added to the start", formatTime}
+	diskPerSignal  = &metric{"on disk per signal", formatBytes}
 
-	metrics = []*metric{deliveryRate, signalRate, requestRate, cpuPerDelivery, p50, p99, memory, cpuShare, startTime, diskPerSignal}
+	metrics = []*metric{
+		deliveryRate, signalRate, requestRate, cpuPerDelivery, cpuPerSignal, p50, p99, longestHold,
+		memory, ownMemory, heapPerKey, cpuShare, startTime, addedStart, diskPerSignal,
+	}
 )
+
+// beats reports whether a is the better figure: the higher rate, or less of anything else.
+func (m *metric) beats(a, b float64) bool {
+	if m == deliveryRate || m == signalRate || m == requestRate {
+		return a > b
+	}
+	return a < b
+}
 
 type figures map[*metric]float64
 
@@ -50,6 +66,25 @@ func formatCount(n float64) string { return scaled(n, "", " k", " M") }
 
 func formatTime(seconds float64) string { return scaled(seconds*1e9, " ns", " µs", " ms", " s") }
 
+func formatBytes(bytes float64) string { return round(bytes) + " B" }
+
+func formatMiB(bytes float64) string { return round(bytes/(1<<20)) + " MiB" }
+
+// medianOf returns the middle sample, or the mean of the two in the middle.
+func medianOf(samples []float64) float64 {
+	sorted := slices.Sorted(slices.Values(samples))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
+
+// withRange writes the median of the samples, and their range if there are several.
+func withRange(samples []float64, format func(float64) string) string {
+	text := format(medianOf(samples))
+	if len(samples) == 1 {
+		return text
+	}
+	return fmt.Sprintf("%s (%s to %s)", text, format(slices.Min(samples)), format(slices.Max(samples)))
+}
+
 // key names one system's run of a case.
 type key struct{ section, name, system string }
 
@@ -57,8 +92,19 @@ func (k key) String() string { return k.section + "/" + k.name + "/" + k.system 
 
 type result struct {
 	key
-	figures figures
-	err     error
+	// rounds has the figures of each time that the case was measured.
+	rounds []figures
+	err    error
+}
+
+// samples returns a metric's figure of each round. A case that has failed has none.
+func (r result) samples(m *metric) (samples []float64) {
+	for _, f := range r.rounds {
+		if figure, known := f[m]; known && r.err == nil {
+			samples = append(samples, figure)
+		}
+	}
+	return samples
 }
 
 func (r result) failed() bool { return r.err != nil && !errors.As(r.err, new(skipped)) }
@@ -77,8 +123,8 @@ func (r result) summary() string {
 	}
 	var parts []string
 	for _, m := range metrics {
-		if figure, known := r.figures[m]; known {
-			parts = append(parts, m.name+" "+m.format(figure))
+		if samples := r.samples(m); len(samples) > 0 {
+			parts = append(parts, m.name+" "+withRange(samples, m.format))
 		}
 	}
 	return strings.Join(parts, ", ")
@@ -93,10 +139,50 @@ func (all results) find(k key) (result, bool) {
 	return result{}, false
 }
 
-func (all results) figure(k key, m *metric) (float64, bool) {
+func (all results) samples(k key, m *metric) []float64 {
 	r, _ := all.find(k)
-	figure, known := r.figures[m]
-	return figure, known && r.err == nil
+	return r.samples(m)
+}
+
+// with replaces the result of r's case, or adds it.
+func (all results) with(r result) results {
+	i := slices.IndexFunc(all, func(other result) bool { return other.key == r.key })
+	if i < 0 {
+		return append(all, r)
+	}
+	all[i] = r
+	return all
+}
+
+// fastest returns the system, among some, with the best figure in the case of k. missing are those without one.
+func (all results) fastest(k key, m *metric, systems []string) (winner key, missing []string) {
+	var best float64
+	for _, system := range systems {
+		k.system = system
+		samples := all.samples(k, m)
+		if len(samples) == 0 {
+			missing = append(missing, system)
+		} else if figure := medianOf(samples); winner.system == "" || m.beats(figure, best) {
+			winner, best = k, figure
+		}
+	}
+	return winner, missing
+}
+
+// ratios divides the figures of k by those of base: round by round if both have as many, or else by base's median.
+func (all results) ratios(k, base key, m *metric) []float64 {
+	ratios, bases := all.samples(k, m), all.samples(base, m)
+	if len(bases) == 0 {
+		return nil
+	}
+	for i := range ratios {
+		if len(bases) == len(ratios) {
+			ratios[i] /= bases[i]
+		} else {
+			ratios[i] /= medianOf(bases)
+		}
+	}
+	return ratios
 }
 
 func (all results) where(keep func(result) bool) results {

@@ -109,8 +109,22 @@ func timeRecovery(module string) func(*stage) (time.Duration, error) {
 // idleSteps spans several of the health checks, which come each second.
 const idleSteps = 8
 
-// idle measures a system whose clients, if it has any, are subscribed to a silent terminal.
-func idle(sys system, clients int) measure {
+// idleHostCost measures a default host whose service is stopped.
+func idleHostCost(s *stage) (figures, error) {
+	f, err := idleMemory(sighost{}, 0)(s)
+	if err != nil {
+		return nil, err
+	}
+	f[cpuShare], err = s.shareOfCore(idleSteps)
+	if err != nil {
+		return nil, err
+	}
+	f[ownMemory], err = ownBytes(s.pids())
+	return f, err
+}
+
+// idleMemory measures a system whose clients, if it has any, are subscribed to a silent terminal.
+func idleMemory(sys system, clients int) measure {
 	return func(s *stage) (figures, error) {
 		t := &trials{stage: s, system: sys, workload: workload{Clients: clients, Terminals: 1, Shape: ints}}
 		if err := t.start(); err != nil {
@@ -118,12 +132,7 @@ func idle(sys system, clients int) measure {
 		}
 		s.sleep(2 * s.step)
 		s.nameProcesses()
-		pids, began := s.pids(), time.Now()
-		before, beforeErr := cpuTime(pids)
-		s.sleep(idleSteps * s.step)
-		after, afterErr := cpuTime(pids)
-		share := (after - before).Seconds() / time.Since(began).Seconds()
-		pss, err := pssBytes(pids)
-		return figures{memory: pss, cpuShare: share}, cmp.Or(beforeErr, afterErr, err, t.tally.verify(0))
+		pss, err := pssBytes(s.pids())
+		return figures{memory: pss}, cmp.Or(err, t.tally.verify(0))
 	}
 }

@@ -25,6 +25,7 @@ type options struct {
 	root    string
 	step    time.Duration
 	rate    float64
+	rounds  int
 	verbose bool
 }
 
@@ -59,17 +60,21 @@ func run() (err error) {
 	only := regexp.MustCompile("")
 	flag.TextVar(only, "only", only, "run what matches `REGEX`, of the names SECTION/CASE/SYSTEM")
 	list := flag.Bool("list", false, "print those names, and run nothing")
-	flag.DurationVar(&o.step, "step", 600*time.Millisecond, "how long each rate is offered")
+	flag.DurationVar(&o.step, "step", 500*time.Millisecond, "how long each rate is offered")
+	flag.IntVar(&o.rounds, "rounds", 5, "how often the headline cases are measured")
 	flag.Float64Var(&o.rate, "rate", 0, "do not search: hold `N` signals a second for one step, and name the processes to profile")
 	flag.BoolVar(&o.verbose, "v", false, "tell of each step")
-	chart := flag.String("chart", "", "write the headline comparison to this SVG `FILE`")
+	docs := flag.Bool("docs", false, "write the figures to docs/performance.md and its chart; with -only, the others stay")
 	flag.StringVar(&o.root, "root", ".", "the checkout's `DIR`, with its binaries built")
 	flag.Parse()
 	if flag.NArg() > 0 {
 		return fmt.Errorf("unexpected argument %q; select cases with -only", flag.Arg(0))
 	}
-	if o.step <= 0 || o.rate < 0 {
-		return errors.New("-step and -rate must be above 0")
+	if o.step <= 0 || o.rate < 0 || o.rounds <= 0 {
+		return errors.New("-step, -rate and -rounds must be above 0")
+	}
+	if o.rate > 0 && *docs {
+		return errors.New("the figures of a held -rate are not peaks, so -docs cannot take them")
 	}
 	if o.root, err = filepath.Abs(o.root); err != nil {
 		return err
@@ -88,32 +93,16 @@ func run() (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // A reader that goes away must not leave processes behind.
-	began := time.Now()
-	all := runCases(ctx, o, chosen)
-	if o.rate == 0 { // The figures of a held rate are not peaks.
-		writeReport(os.Stdout, describeRun(o, time.Since(began)), all)
-	}
-	if *chart != "" {
-		err = writeChart(*chart, all)
-	}
-	return errors.Join(err, context.Cause(ctx), all.failures())
-}
-
-// runCases goes on after a failure, and returns what it has if it is interrupted.
-func runCases(ctx context.Context, o options, cases []benchCase) results {
-	var all results
-	for _, c := range cases {
-		began, r := time.Now(), result{key: c.key}
-		s := &stage{options: o, ctx: ctx}
-		if r.err = s.open(); r.err == nil {
-			r.figures, r.err = c.measure(s)
+	r := &runner{options: o, ctx: ctx, began: time.Now()}
+	if *docs {
+		r.page, err = openPage(o, only.String())
+		if err != nil {
+			return err
 		}
-		s.close()
-		if ctx.Err() != nil {
-			break
-		}
-		fmt.Fprintf(os.Stderr, "%v: %s (%.0f s)\n", r.key, r.summary(), time.Since(began).Seconds())
-		all = append(all, r)
 	}
-	return all
+	err = r.run(chosen)
+	if o.rate == 0 {
+		writeReport(os.Stdout, describeMachine(o), r.results)
+	}
+	return errors.Join(err, r.results.failures())
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"os/exec"
+	"slices"
 )
 
 const mqttTopic = "readings"
@@ -56,26 +57,35 @@ func watchWithMosquittoSub(s *stage, address string, t *tally) error {
 	return awaitSubscriber(s)
 }
 
-// watchThroughSighost puts a host with an mqtt_in between the broker and one client.
-func watchThroughSighost(s *stage, broker string, t *tally) error {
-	in := step{name: sourceName, kind: "mqtt_in", properties: properties{"topic": mqttTopic, "qos": 0}}
-	if err := s.write(serviceFiles("project", serviceName, in)); err != nil {
-		return err
+// subscribeSighost runs a host whose flow begins with an mqtt_in, and connects the viewers.
+func subscribeSighost(s *stage, w workload, flags ...string) (string, error) {
+	if err := s.write(oneFileService(true, flowSteps(w)...)); err != nil {
+		return "", err
 	}
-	address, err := startSighost(s, "project", "--module", "mqtt", "--set", "mqtt.url=mqtt://"+broker)
-	if err == nil {
-		err = awaitSubscriber(s)
-	}
+	address, err := startSighost(s, "project", append(flags, "--module", "mqtt", "--set", "mqtt.url=mqtt://"+w.Upstream)...)
 	if err != nil {
+		return "", err
+	}
+	if err := awaitSubscriber(s); err != nil {
+		return "", err
+	}
+	return address, connectViewers(s, sighost{}, w, address, s.tally)
+}
+
+// throughSighost puts a host with the workload's flow between the broker and the viewers.
+func throughSighost(w workload) workload {
+	w.watch = func(s *stage, broker string, _ *tally) error {
+		w.Upstream = broker
+		_, err := subscribeSighost(s, w)
 		return err
 	}
-	return connectViewers(s, sighost{}, single(ints, "", nil), address, t)
+	return w
 }
 
 // playMQTTPublisher writes many packets at a time. A library writes each by itself, and would be the limit.
 func playMQTTPublisher(p part) error {
 	// MQTT 3.1.1: a clean session without a name or a keep-alive, and its acceptance.
-	const connect, accepted, publish = "\x10\x0c\x00\x04MQTT\x04\x02\x00\x00\x00\x00", "\x20\x02\x00\x00", 0x30
+	const connect, accepted = "\x10\x0c\x00\x04MQTT\x04\x02\x00\x00\x00\x00", "\x20\x02\x00\x00"
 	conn, err := net.Dial("tcp", p.Server)
 	if err != nil {
 		return err
@@ -90,12 +100,19 @@ func playMQTTPublisher(p part) error {
 		return fmt.Errorf("the broker answered % x", answer)
 	}
 	announce(p.Server)
-	topic, appendJSON := append([]byte{0, byte(len(mqttTopic))}, mqttTopic...), shapes[p.Workload.Shape].json
+	return obeyAsPublisher(p.Workload, conn, nil)
+}
+
+// obeyAsPublisher writes PUBLISH packets. properties follow the topic: nothing in MQTT 3.1.1, a length in MQTT 5.
+func obeyAsPublisher(w workload, conn io.Writer, properties []byte) error {
+	const publish = 0x30
+	head := slices.Concat([]byte{0, byte(len(mqttTopic))}, []byte(mqttTopic), properties)
+	appendJSON := w.shape().json
 	var packets, body []byte
-	return obey(p.Workload.slice(), func(first, count int64) error {
+	return obey(w.slice(), func(first, count int64) error {
 		packets = packets[:0]
 		for n := first; n < first+count; n++ {
-			body = appendJSON(append(body[:0], topic...), n)
+			body = appendJSON(append(body[:0], head...), n)
 			packets = append(binary.AppendUvarint(append(packets, publish), uint64(len(body))), body...)
 		}
 		_, err := conn.Write(packets)

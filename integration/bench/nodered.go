@@ -7,7 +7,7 @@ import (
 
 // nodeRED is Node-RED without its editor: a function node is the source, and websocket nodes serve.
 // It has no subscriptions, so where clients watch different terminals each gets a path of its own.
-type nodeRED struct{}
+type nodeRED struct{ bareValues }
 
 func (nodeRED) start(s *stage, w workload) (source, string, error) {
 	node, err := findTool("node")
@@ -21,7 +21,7 @@ func (nodeRED) start(s *stage, w workload) (source, string, error) {
 	// Delivery within the sender's turn is a documented setting, and the faster one.
 	settings := fmt.Sprintf(`module.exports = {uiHost: "127.0.0.1", uiPort: 0, httpAdminRoot: false, flowFile: "flows.json",
 		credentialSecret: false, runtimeSyncDelivery: true, telemetry: {enabled: false},
-		functionGlobalContext: {source: require(%q)}};`, s.source("nodered/source.js"))
+		functionGlobalContext: {source: require(%q)}};`, s.source("source.cjs"))
 	if w.TLS {
 		settings += fmt.Sprintf(`const pem = require("fs").readFileSync(%q); module.exports.https = {key: pem, cert: pem};`, s.path(certificateFile))
 	}
@@ -63,19 +63,42 @@ func nodeREDFlow(w workload) []properties {
 		}
 		outputs[0] = next
 	}
-	start := fmt.Sprintf(`global.get("source").obey(node, %q, %d, %d);`, w.Shape, len(outputs), w.slice())
+	if w.Flow == alarmFlow {
+		outputs[0] = add("convert", "function", properties{"outputs": 1, "func": nodeREDConvert},
+			add("alarm", "function", properties{"outputs": 1, "initialize": `context.set("alarms", new Map());`, "func": nodeREDAlarm}, outputs[0]))
+	}
+	if w.Upstream != "" {
+		flow = append(flow, properties{"id": "broker", "type": "mqtt-broker", "broker": "mqtt://" + w.Upstream, "protocolVersion": "4"})
+		add(sourceName, "mqtt in", properties{"broker": "broker", "topic": mqttTopic, "qos": "0", "datatype": "json"}, outputs...)
+		return flow
+	}
+	start := fmt.Sprintf(nodeREDSource, w.Shape, w.Keys, len(outputs), w.slice())
 	add(sourceName, "function", properties{"outputs": len(outputs), "func": "", "initialize": start}, outputs...)
 	return flow
 }
 
+// The function nodes. The alarm's also does the work of the filter behind sighost's alarm.
+const (
+	nodeREDSource = `const {shapes, obey} = global.get("source"), build = shapes[%q], keys = %d, outputs = %d;
+		obey(%d, (first, count) => {
+			for (let n = first; n < first + count; n++) {
+				const messages = new Array(outputs).fill(null);
+				messages[n %% outputs] = {payload: build(n, keys)};
+				node.send(messages, false);
+			}
+		});`
+	nodeREDConvert = `msg.payload = {key: msg.payload.device, fahrenheit: msg.payload.temp_c * 1.8 + 32}; return msg;`
+	nodeREDAlarm   = `const alarms = context.get("alarms"), value = msg.payload;
+		let alarm = alarms.get(value.key);
+		if (!alarm) alarms.set(value.key, alarm = {key: value.key, state: false, since: new Date(), value});
+		alarm.value = value;
+		if (!(alarm.state ? value.fahrenheit < 2 : value.fahrenheit > 5)) return null;
+		alarm.state = !alarm.state;
+		alarm.since = new Date();
+		msg.payload = {...alarm};
+		return alarm.state ? msg : null;`
+)
+
 func (nodeRED) greet(w workload, client int) greeting {
 	return greeting{path: "/" + topicName(client%nodeREDPaths(w))}
-}
-
-func (nodeRED) parse(v *viewer, data []byte, whole bool) int {
-	if !whole {
-		return 0
-	}
-	v.deliver(data)
-	return len(data)
 }

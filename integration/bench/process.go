@@ -20,13 +20,13 @@ type process struct {
 	name  string
 	pid   int
 	err   error
-	input io.Writer
+	input io.WriteCloser
 	lines chan string // its latest output; closed at the end
 }
 
 // launch starts a process that the stage ends, with all its descendants.
 func (s *stage) launch(command *exec.Cmd) *process {
-	p := &process{ctx: s.ctx, name: filepath.Base(command.Path), input: io.Discard, lines: make(chan string, 256)}
+	p := &process{ctx: s.ctx, name: filepath.Base(command.Path), lines: make(chan string, 256)}
 	output, sink, err := os.Pipe()
 	if p.err = err; err != nil {
 		return p

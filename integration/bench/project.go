@@ -3,6 +3,8 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"path"
 
 	"github.com/sighost/sighost/sdk/capsule"
 )
@@ -10,6 +12,8 @@ import (
 const (
 	serviceName = "main"
 	sourceName  = "source"
+	convertName = "convert"
+	alarmName   = "alarm"
 )
 
 type properties map[string]any
@@ -39,12 +43,35 @@ func serviceFiles(project, service string, steps ...step) map[string]string {
 	return files
 }
 
+// oneFileService returns the file of a service that is a row of instances.
+func oneFileService(keepState bool, steps ...step) map[string]string {
+	capsules := properties{}
+	for i, s := range steps {
+		instance := properties{"type": s.kind}
+		maps.Copy(instance, s.properties)
+		if i > 0 {
+			instance["from"] = path.Join(steps[i-1].name, steps[i-1].output)
+		}
+		capsules[s.name] = instance
+	}
+	return map[string]string{"project/services/" + serviceName + ".cfg": asJSON(properties{"keep_state": keepState, "capsules": capsules})}
+}
+
 // chainPairs is how many pairs of a sum and a condition make the chain. The last condition is the sieve.
 const chainPairs = 5
 
-// flowSteps returns the embedded host's service.
+// flowSteps returns the service that carries a workload.
 func flowSteps(w workload) []step {
 	source := step{name: sourceName, kind: "bench_source"}
+	switch {
+	case w.Upstream != "":
+		source.kind, source.properties = "mqtt_in", properties{"topic": mqttTopic, "qos": 0}
+	case w.Shape == deviceReadings:
+		source.kind = "relay"
+	}
+	convert := func(expression string) step {
+		return step{name: convertName, kind: "transform", properties: properties{"expression": expression}}
+	}
 	relay := step{name: "relay", kind: "bench_relay"}
 	filter := func(name, condition string) step {
 		return step{name: name, kind: "filter", properties: properties{"condition": condition}, output: "true"}
@@ -53,6 +80,19 @@ func flowSteps(w workload) []step {
 	switch w.Flow {
 	case relayFlow:
 		return []step{source, relay, last}
+	case convertFlow:
+		fields := "{key: input.device, fahrenheit: input.temp_c * 1.8 + 32, humidity: input.humidity, time: input.ts}"
+		return []step{source, convert(fields), filter("warm", "input.fahrenheit > 5")}
+	case alarmFlow:
+		alarm := step{name: alarmName, kind: "alarm", properties: properties{"key": "input.key", "raise": "input.fahrenheit > 5", "clear": "input.fahrenheit < 2"}}
+		return []step{source, convert("{key: input.device, fahrenheit: input.temp_c * 1.8 + 32}"), alarm, filter("raised", "input.state")}
+	case execFlow:
+		if w.Shape == records {
+			last = filter("sieve", fmt.Sprintf("input.count %% %d == %d", sieve, sieve-1))
+		}
+		return []step{source, {name: "cat", kind: "exec", properties: properties{"command": "cat"}}, last}
+	case postFlow:
+		return []step{source, {name: "post", kind: "http_out", properties: properties{"url": "http://" + w.Downstream + "/", "batch": 1000}}}
 	case echoFlow:
 		return []step{source, relay, {name: "elapsed", kind: "bench_elapsed"}}
 	case chainFlow:

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"debug/buildinfo"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -12,34 +14,51 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 )
 
-// describeRun names the hardware and the versions.
-func describeRun(o options, took time.Duration) string {
+// describeMachine names the hardware and the versions.
+func describeMachine(o options) string {
 	kib, _ := strconv.ParseFloat(procField("meminfo", "MemTotal"), 64)
 	kernel, _ := os.ReadFile("/proc/sys/kernel/osrelease")
 	versions := []string{runtime.Version()}
-	for _, program := range []string{o.binary("sighost"), o.binary("bench/nats-server"), "node"} {
-		if output, err := exec.Command(program, "--version").Output(); err == nil {
-			words := strings.Fields(string(output))
-			versions = append(versions, strings.Join(append([]string{filepath.Base(program)}, words[max(len(words)-1, 0):]...), " "))
+	bun, _ := findBun(o) // Without it there is no version.
+	for _, program := range []string{o.binary("sighost"), bun, o.binary("bench/nats-server"), "node"} {
+		if version := versionOf(program); version != "" {
+			versions = append(versions, version)
 		}
 	}
+	if build, err := buildinfo.ReadFile(o.binary("bench/benthos")); err == nil {
+		versions = append(versions, benthosName+" "+moduleVersion(build, "github.com/redpanda-data/benthos/v4"))
+	}
 	if build, known := debug.ReadBuildInfo(); known {
-		for _, module := range build.Deps {
-			if module.Path == "github.com/centrifugal/centrifuge" {
-				versions = append(versions, centrifugeName+" "+module.Version)
-			}
-		}
+		versions = append(versions, centrifugeName+" "+moduleVersion(build, "github.com/centrifugal/centrifuge"))
 	}
 	var nodeRED struct{ Version string }
 	if manifest, err := os.ReadFile(o.source("nodered/node_modules/node-red/package.json")); err == nil && json.Unmarshal(manifest, &nodeRED) == nil {
 		versions = append(versions, nodeREDName+" "+nodeRED.Version)
 	}
-	return fmt.Sprintf("%d cores of %s (%s), %.0f GiB, Linux %s; %s. Steps of %v; the run took %v.",
+	return fmt.Sprintf("%d cores of %s (%s), %.0f GiB, Linux %s; %s. Steps of %v.",
 		runtime.NumCPU(), procField("cpuinfo", "model name"), runtime.GOARCH, kib/(1<<20), strings.TrimSpace(string(kernel)),
-		strings.Join(versions, ", "), o.step, took.Round(time.Second))
+		strings.Join(versions, ", "), o.step)
+}
+
+// versionOf returns a program's name and version, or "".
+func versionOf(program string) string {
+	output, err := exec.Command(program, "--version").Output()
+	words := strings.Fields(string(output))
+	if err != nil || len(words) == 0 {
+		return ""
+	}
+	return filepath.Base(program) + " " + words[len(words)-1]
+}
+
+func moduleVersion(build *debug.BuildInfo, path string) string {
+	for _, module := range build.Deps {
+		if module.Path == path {
+			return module.Version
+		}
+	}
+	return ""
 }
 
 func writeReport(w io.Writer, run string, all results) {
@@ -50,53 +69,80 @@ func writeReport(w io.Writer, run string, all results) {
 			verdicts = append(verdicts, []string{t.text, figure, verdict})
 		}
 	}
+	writeFeed(w, all)
+	writeOthers(w, all.in(otherSection))
 	writeTable(w, "Targets", []string{"Target", "Measured", "Met"}, verdicts)
-
-	writeBySystem(w, "Peak deliveries a second", all.in(feedSection), deliveryRate)
-	writeBySystem(w, "Highest rate without loss, in signals a second", all.in(feedSection), signalRate)
-	writeBySystem(w, "CPU per delivery at the peak", all.in(feedSection), cpuPerDelivery)
-	writeBySystem(w, "Memory (PSS) at the peak", all.in(feedSection), memory)
-	writeBySystem(w, "Delay from emit to client, p50 / p99", all.in(latencySection), p50, p99)
-
-	var others, problems [][]string
-	for _, r := range all {
-		if row := []string{r.name, r.system, r.summary()}; r.err != nil {
-			problems = append(problems, row)
-		} else if r.section == otherSection {
-			others = append(others, row)
-		}
-	}
-	writeTable(w, "Other interfaces", []string{"Case", "System", "Measured"}, others)
-	writeTable(w, "Not measured", []string{"Case", "System", "Why"}, problems)
+	writeLosses(w, all)
 }
 
 func (all results) in(section string) results {
 	return all.where(func(r result) bool { return r.section == section })
 }
 
-// writeBySystem has a row for each case of a section, and a column for each system that ran.
-func writeBySystem(w io.Writer, title string, section results, shown ...*metric) {
-	header := []string{"Case"}
-	for _, s := range systems {
-		if slices.ContainsFunc(section, func(r result) bool { return r.system == s.name }) {
-			header = append(header, s.name)
-		}
-	}
+// writeFeed has a row for each case of the feed, and a column for each system.
+func writeFeed(w io.Writer, all results) {
+	systems := []string{ours, bunCorkedName, bunPublishName, natsName, centrifugeName, socketName}
 	var rows [][]string
-	for i, r := range section {
-		if i == 0 || r.name != section[i-1].name {
-			rows = append(rows, append([]string{r.name}, make([]string, len(header)-1)...))
+	for _, c := range feedCases() {
+		row, ran := []string{c.name}, false
+		for _, system := range systems {
+			r, found := all.find(key{feedSection, c.name, system})
+			switch {
+			case !found:
+				row = append(row, "")
+			case r.err != nil:
+				row = append(row, r.outcome())
+			default:
+				row = append(row, withRange(r.samples(deliveryRate), formatCount))
+			}
+			ran = ran || found
 		}
-		var cell []string
-		for _, m := range shown {
-			cell = append(cell, m.format(r.figures[m]))
+		peer, _ := fastestOf(feedSection, cmp.Or(c.peersIn, c.name), deliveryRate)(all)
+		lead := ""
+		if ratios := all.ratios(key{feedSection, c.name, ours}, peer, deliveryRate); len(ratios) > 0 {
+			lead = formatRatio(medianOf(ratios))
 		}
-		if r.err != nil {
-			cell = []string{r.outcome()}
+		if ran {
+			rows = append(rows, append(row, lead))
 		}
-		rows[len(rows)-1][slices.Index(header, r.system)] = strings.Join(cell, " / ")
 	}
-	writeTable(w, title, header, rows)
+	writeTable(w, "The feed, in deliveries a second", slices.Concat([]string{"Case"}, systems, []string{"Over the fastest peer"}), rows)
+}
+
+// writeOthers has a row for each case.
+func writeOthers(w io.Writer, section results) {
+	var rows [][]string
+	for _, r := range section {
+		i := slices.IndexFunc(rows, func(row []string) bool { return row[0] == r.name })
+		if i < 0 {
+			i, rows = len(rows), append(rows, []string{r.name, "", ""})
+		}
+		if r.system == ours {
+			rows[i][1] = r.summary()
+		} else {
+			rows[i][2] = strings.TrimPrefix(rows[i][2]+"; "+r.system+": "+r.summary(), "; ")
+		}
+	}
+	writeTable(w, "Flows and other interfaces", []string{"Case", ours, "Beside it"}, rows)
+}
+
+// writeLosses lists each case in which a peer has the better figure. Memory under load is listed for the headlines only.
+func writeLosses(w io.Writer, all results) {
+	var rows [][]string
+	for _, r := range all.where(func(r result) bool { return r.system == ours }) {
+		compared := []*metric{signalRate, p99, memory}
+		if r.section == feedSection && !slices.Contains(headlines, r.name) {
+			compared = []*metric{deliveryRate}
+		}
+		for _, m := range compared {
+			peer, _ := all.fastest(r.key, m, peersOf(r.key))
+			own, other := r.samples(m), all.samples(peer, m)
+			if len(own) > 0 && len(other) > 0 && m.beats(medianOf(other), medianOf(own)) {
+				rows = append(rows, []string{r.name, m.name, m.format(medianOf(own)), peer.system + ": " + m.format(medianOf(other))})
+			}
+		}
+	}
+	writeTable(w, "Where sighost loses", []string{"Case", "Figure", ours, "Best peer"}, rows)
 }
 
 func writeTable(w io.Writer, title string, header []string, rows [][]string) {

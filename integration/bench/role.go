@@ -16,6 +16,7 @@ var roles = map[string]func(part) error{
 	"centrifuge": playCentrifuge,
 	"socket":     playSocket,
 	"mqtt":       playMQTTPublisher,
+	"broker":     playBroker,
 	"http":       playHTTP,
 }
 

@@ -6,7 +6,9 @@ import (
 )
 
 const (
-	rampFactor = 4
+	// A search ramps by wideRamp, or by narrowRamp from near a rate that is known.
+	wideRamp   = 4
+	narrowRamp = 1.2
 	// precision is the ratio of a failed to a carried rate at which a search ends.
 	precision = 1.1
 	maxTrials = 14
@@ -14,7 +16,7 @@ const (
 
 // search returns the best figures among the rates that try carries. It ramps from the first rate, up
 // or down, and then bisects. It ends early once the source falls far short, and asking for more gains nothing.
-func search(first float64, try func(rate float64) (figures, error)) (best figures, err error) {
+func search(first, rampFactor float64, try func(rate float64) (figures, error)) (best figures, err error) {
 	carried, failed, failures := 0.0, math.Inf(1), 0
 	for rate, trial := first, 0; trial < maxTrials && rate >= 1; trial++ {
 		var f figures
@@ -59,8 +61,13 @@ func faster(a, b figures) figures {
 // measure takes a case's figures on an empty stage.
 type measure func(s *stage) (figures, error)
 
-// steps is how long a trial lasts: thousands of clients get few signals in one step.
-func (w workload) steps() int { return 1 + w.Clients/5000 }
+// steps is how long a trial lasts: a thousand clients, and those behind a filter, get few signals in one step.
+func (w workload) steps() int {
+	if w.Clients >= 1000 || w.Keys > 0 {
+		return 2
+	}
+	return 1
+}
 
 // peak measures the highest rate that a system carries without loss or backlog.
 func peak(sys system, w workload) measure {
@@ -69,8 +76,16 @@ func peak(sys system, w workload) measure {
 		if s.rate > 0 {
 			return t.try(s.rate, 1)
 		}
-		return search(t.gentleRate(), func(rate float64) (figures, error) { return t.try(rate, w.steps()) })
+		return t.peak()
 	}
+}
+
+func (t *trials) peak() (figures, error) {
+	try := func(rate float64) (figures, error) { return t.try(rate, t.workload.steps()) }
+	if t.earlier > 0 {
+		return search(t.earlier, narrowRamp, try)
+	}
+	return search(t.gentleRate(), wideRamp, try)
 }
 
 // flood measures a system whose source waits for it.
@@ -80,18 +95,29 @@ func flood(sys system, w workload) measure {
 	}
 }
 
-// peakOrFlood gives a peer the better of the two.
+// peakOrFlood gives a peer the better of the two: after a flood it is offered more, for as long as that gains.
 func peakOrFlood(sys system, w workload) measure {
 	return func(s *stage) (figures, error) {
-		paced, err := peak(sys, w)(s)
-		if err != nil || s.rate > 0 {
-			return paced, err
+		t := &trials{stage: s, system: sys, workload: w}
+		best, err := t.try(s.rate, w.steps())
+		switch {
+		case s.rate > 0:
+			return best, err
+		case errors.Is(err, errOverload):
+			return t.peak()
 		}
-		flooded, err := flood(sys, w)(s)
+		for err == nil {
+			var paced figures
+			paced, err = t.try(best[signalRate]*precision, w.steps())
+			if err == nil && paced[signalRate] < best[signalRate]*(1+precision)/2 {
+				return faster(best, paced), nil
+			}
+			best = faster(best, paced)
+		}
 		if errors.Is(err, errOverload) {
-			return paced, nil
+			return best, nil
 		}
-		return faster(paced, flooded), err
+		return nil, err
 	}
 }
 
@@ -113,5 +139,24 @@ func (m measure) only(metrics ...*metric) measure {
 			}
 		}
 		return kept, err
+	}
+}
+
+// betterOf measures a peer in each of its ways. Later rounds repeat only the way that won.
+func betterOf(ways ...measure) measure {
+	return func(s *stage) (figures, error) {
+		var best figures
+		var winner measure
+		for _, way := range ways {
+			f, err := way(s)
+			if err != nil {
+				return nil, err
+			}
+			if winner == nil || f[signalRate] > best[signalRate] {
+				best, winner = f, way
+			}
+		}
+		ways = []measure{winner}
+		return best, nil
 	}
 }

@@ -19,7 +19,7 @@ func carries(limit, most float64) func(float64) (figures, error) {
 
 func TestSearchComesCloseFromBelow(t *testing.T) {
 	for limit := 20.0; limit < 50e6; limit *= 1.07 {
-		best, err := search(50_000, carries(limit, math.Inf(1)))
+		best, err := search(50_000, wideRamp, carries(limit, math.Inf(1)))
 		if found := best[signalRate]; err != nil || found > limit || found < limit/precision {
 			t.Errorf("a limit of %.0f gave %.0f, %v", limit, found, err)
 		}
@@ -28,7 +28,7 @@ func TestSearchComesCloseFromBelow(t *testing.T) {
 
 func TestSearchReportsWhatASaturatedSourceMade(t *testing.T) {
 	tries := 0
-	best, err := search(1000, func(rate float64) (figures, error) {
+	best, err := search(1000, wideRamp, func(rate float64) (figures, error) {
 		tries++
 		return carries(math.Inf(1), 5000)(rate)
 	})
@@ -39,7 +39,7 @@ func TestSearchReportsWhatASaturatedSourceMade(t *testing.T) {
 
 func TestSearchGetsPastAHiccup(t *testing.T) {
 	tries := 0
-	best, err := search(1000, func(rate float64) (figures, error) {
+	best, err := search(1000, wideRamp, func(rate float64) (figures, error) {
 		if tries++; tries == 2 {
 			return nil, errOverload
 		}
@@ -51,11 +51,11 @@ func TestSearchGetsPastAHiccup(t *testing.T) {
 }
 
 func TestSearchFailsWithoutAFigure(t *testing.T) {
-	if _, err := search(1000, carries(0, math.Inf(1))); !errors.Is(err, errOverload) {
+	if _, err := search(1000, wideRamp, carries(0, math.Inf(1))); !errors.Is(err, errOverload) {
 		t.Errorf("a system that carries nothing gave %v", err)
 	}
 	crash := errors.New("crashed")
-	_, err := search(1000, func(rate float64) (figures, error) {
+	_, err := search(1000, wideRamp, func(rate float64) (figures, error) {
 		if rate > 1000 {
 			return nil, crash
 		}

@@ -11,7 +11,7 @@ import (
 )
 
 // shape is a kind of payload. sighost's source builds the nth value; a peer's writes the same JSON
-// directly, which is as cheap as a publisher can be. nodered/source.js has them too.
+// directly, which is as cheap as a publisher can be. source.cjs has them too.
 type shape struct {
 	value func(n int64) value.Value
 	json  func(dst []byte, n int64) []byte
@@ -26,6 +26,9 @@ const (
 	blobs   = "32 KiB bytes"
 	lists   = "1,000-number lists"
 	stamps  = "stamps"
+	// These two depend on the number of devices.
+	deviceReadings = "120-byte readings"
+	samples        = "samples"
 )
 
 const listLength = 1000

@@ -16,7 +16,7 @@ import (
 type sighost struct{}
 
 func (sighost) start(s *stage, w workload) (source, string, error) {
-	if w.Shape != ints || w.Terminals > 1 || w.Flow != "" {
+	if w.Shape != ints || w.Terminals > 1 || w.Flow != "" || w.Singly {
 		return startEmbedded(s, w)
 	}
 	var flags []string
@@ -33,6 +33,9 @@ func moduleSettings(w workload, dir string) map[string]map[string]string {
 	settings := map[string]map[string]string{"signal_feed": {"max_connections": strconv.Itoa(max(w.Clients, 8))}}
 	if file := dir + "/" + certificateFile; w.TLS {
 		settings["http_server"] = map[string]string{"tls_cert": file, "tls_key": file}
+	}
+	if w.Flow == execFlow {
+		settings["exec"] = map[string]string{"commands": "cat=cat"}
 	}
 	return settings
 }
@@ -60,10 +63,14 @@ func watchedRef(w workload, index int) terminal.Ref {
 
 func (sighost) greet(w workload, client int) greeting {
 	g := greeting{path: "/feed", opcode: wsio.OpText}
+	format := ""
+	if w.Packed {
+		format = `,"format":"packed"`
+	}
 	for i, index := range w.watched(client) {
 		ref := watchedRef(w, index)
-		g.messages = append(g.messages, fmt.Sprintf(`{"op":"subscribe","id":"%x","service":%q,"instance":%q,"terminal":%q,"dir":"out"}`,
-			i, ref.Service, ref.Instance, ref.Terminal))
+		g.messages = append(g.messages, fmt.Sprintf(`{"op":"subscribe","id":"%x","service":%q,"instance":%q,"terminal":%q,"dir":"out"%s}`,
+			i, ref.Service, ref.Instance, ref.Terminal, format))
 		g.confirmations++
 	}
 	return g
@@ -76,6 +83,8 @@ func (sighost) parse(v *viewer, data []byte, whole bool) int {
 		return 0
 	case len(data) > len(signal) && string(data[:len(signal)]) == signal:
 		v.deliver(data)
+	case len(data) > 0 && data[0] == packedKind:
+		v.deliverPacked(data)
 	case bytes.HasPrefix(data, []byte(`{"op":"dropped"`)):
 		v.dropped += lastNumber(data)
 	case bytes.HasPrefix(data, []byte(`{"op":"subscribed"`)):

@@ -76,11 +76,15 @@ func writeAll(conns []net.Conn, data []byte) error {
 
 // appendFeedFrames appends what the feed sends for a typical signal.
 func appendFeedFrames(dst []byte, w workload, count int64) []byte {
-	v := shapes[w.Shape].value(typical)
+	v := w.shape().value(typical)
+	op := wsio.OpText
 	message := fmt.Appendf(nil, `{"op":"signal","id":"0","seq":%d,"t":%d,"type":"%v","value":%s}`,
 		typical, time.Now().UnixMilli(), v.Kind(), v.AppendJSON(nil))
+	if w.Packed {
+		op, message = wsio.OpBinary, packedFrame(v)
+	}
 	for range count {
-		dst = wsio.AppendFrame(dst, wsio.OpText, message)
+		dst = wsio.AppendFrame(dst, op, message)
 	}
 	return dst
 }

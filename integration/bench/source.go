@@ -50,38 +50,60 @@ func (p *process) emit(o order, begin func()) (int64, error) {
 	return strconv.ParseInt(total, 10, 64)
 }
 
-// obey is a source's side of [process.emit]: until its input ends, it has send make signals first to
-// first+count-1, at most slice at a time. It keeps the simulator's pace, and so skips a tick that is
-// over 2 ms late.
-func obey(slice int64, send func(first, count int64) error) error {
-	for total := int64(0); ; fmt.Println("emitted", total) {
+// sender makes signals first to first+count-1.
+type sender func(first, count int64) error
+
+// obey is a source's side of [process.emit]. It returns when its input ends.
+func obey(slice int64, send sender) error {
+	source := pacer{slice: slice, send: send}
+	for {
 		var count, interval, length int64
-		if _, err := fmt.Scanln(&count, &interval, &length); err != nil {
-			if errors.Is(err, io.EOF) {
-				return nil
-			}
+		_, err := fmt.Scanln(&count, &interval, &length)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
 			return err
 		}
-		period, due := time.Duration(interval)*time.Microsecond, time.Now()
-		for end := due.Add(time.Duration(length) * time.Microsecond); time.Now().Before(end); {
-			for owed := count; owed > 0 && time.Now().Before(end); {
-				size := min(owed, slice)
-				if err := send(total, size); err != nil {
-					return err
-				}
-				total, owed = total+size, owed-size
-			}
-			if due = due.Add(period); time.Since(due) > 2*time.Millisecond {
-				due = time.Now()
-			}
-			time.Sleep(time.Until(due))
+		total, err := source.emit(order{count, time.Duration(interval) * time.Microsecond, time.Duration(length) * time.Microsecond}, func() {})
+		if err != nil {
+			return err
 		}
+		fmt.Println("emitted", total)
 	}
+}
+
+// pacer is a source that sends at most slice signals at a time. It keeps the simulator's pace, and so
+// skips a tick that is over 2 ms late.
+type pacer struct {
+	slice, total int64
+	send         sender
+}
+
+func (p *pacer) emit(o order, begin func()) (int64, error) {
+	begin()
+	due := time.Now()
+	for end := due.Add(o.length); time.Now().Before(end); {
+		for owed := o.count; owed > 0 && time.Now().Before(end); {
+			size := min(owed, p.slice)
+			if err := p.send(p.total, size); err != nil {
+				return 0, err
+			}
+			p.total += size
+			owed -= size
+		}
+		due = due.Add(o.interval)
+		if time.Since(due) > 2*time.Millisecond {
+			due = time.Now()
+		}
+		time.Sleep(time.Until(due))
+	}
+	return p.total, nil
 }
 
 // obeyEach is obey for a peer that publishes one message at a time. The payload is only lent.
 func obeyEach(w workload, publish func(topic string, payload []byte) error) error {
-	topics, appendJSON := make([]string, w.Terminals), shapes[w.Shape].json
+	topics, appendJSON := make([]string, w.Terminals), w.shape().json
 	for i := range topics {
 		topics[i] = topicName(i)
 	}

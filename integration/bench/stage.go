@@ -21,6 +21,10 @@ type stage struct {
 	dir string
 	// trust is a client's TLS configuration, once there is a certificate.
 	trust *tls.Config
+	// tally is what has arrived at the far end of the system.
+	tally *tally
+	// earlier is the signal rate that the case reached in the round before, or 0.
+	earlier float64
 	// counted are the processes whose cost, with their descendants', is the system's.
 	counted  []*process
 	cleanups []func()

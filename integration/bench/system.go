@@ -3,6 +3,7 @@ package main
 // system is something that carries a source's signals to WebSocket clients.
 type system interface {
 	// start runs its processes, and returns its idle source and the HOST:PORT for clients.
+	// A system that has no clients returns no address, and counts in the stage's tally itself.
 	start(s *stage, w workload) (source, string, error)
 	// greet says how a client subscribes.
 	greet(w workload, client int) greeting
@@ -11,13 +12,34 @@ type system interface {
 	parse(v *viewer, data []byte, whole bool) int
 }
 
+// bareValues parses for a system that sends each value as a WebSocket message.
+type bareValues struct{}
+
+func (bareValues) parse(v *viewer, data []byte, whole bool) int {
+	if !whole {
+		return 0
+	}
+	v.deliver(data)
+	return len(data)
+}
+
 // workload is what a system is to carry.
 type workload struct {
 	Clients int
 	// Terminals take turns at the signals. One is watched by every client; more are dealt out among them.
 	Terminals int
 	Shape     string
-	TLS       bool
+	// Keys is how many devices take turns at readings and samples.
+	Keys int64
+	TLS  bool
+	// Packed asks the feed for packed frames.
+	Packed bool
+	// Singly has the source emit each signal by itself, and not in batches.
+	Singly bool
+	// Forgetful turns keep_state off.
+	Forgetful bool
+	// Upstream is the address of a broker that takes the source's place, and Downstream that of a web server.
+	Upstream, Downstream string
 	// Flow is what lies between the source and the clients.
 	Flow  string
 	watch watcher
@@ -34,6 +56,14 @@ const (
 	echoFlow = "echo"
 	// pollFlow adds the long-poll module.
 	pollFlow = "poll"
+	// convertFlow converts readings, and passes the warm ones.
+	convertFlow = "convert"
+	// alarmFlow converts readings, and passes the alarms that they raise.
+	alarmFlow = "alarm"
+	// execFlow goes through cat, and ends in a sieve.
+	execFlow = "exec"
+	// postFlow ends in a web server.
+	postFlow = "post"
 )
 
 // sieve is how many signals a sieve takes for each that it passes.
@@ -42,8 +72,10 @@ const sieve = 1000
 // deliveries is how many messages all clients together get of so many signals.
 func (w workload) deliveries(signals int64) int64 {
 	switch {
-	case w.Flow == chainFlow || w.Flow == relayFlow:
+	case w.Flow == chainFlow || w.Flow == relayFlow || w.Flow == execFlow:
 		return signals / sieve * int64(w.Clients)
+	case w.Keys > 0:
+		return countWarm(signals, w.Keys) * int64(w.Clients)
 	case w.Terminals > 1:
 		return signals
 	default:
@@ -61,7 +93,18 @@ func (w workload) watched(client int) []int {
 }
 
 // valueBytes is the size of a typical value as JSON.
-func (w workload) valueBytes() int { return len(shapes[w.Shape].json(nil, typical)) }
+func (w workload) valueBytes() int { return len(w.shape().json(nil, typical)) }
+
+func (w workload) shape() shape {
+	switch w.Shape {
+	case deviceReadings:
+		return readingShape(w.Keys)
+	case samples:
+		return sampleShape(w.Keys)
+	default:
+		return shapes[w.Shape]
+	}
+}
 
 // typical is a signal's number in the middle of a step.
 const typical = 1_000_000

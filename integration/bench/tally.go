@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bytes"
+	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -10,7 +12,12 @@ import (
 // tally is what all of a workload's clients have seen.
 type tally struct {
 	delivered, dropped atomic.Int64
-	broken             atomic.Pointer[error]
+	broken, wrong      atomic.Pointer[error]
+
+	// want, if set, is what each message must contain.
+	want []byte
+	// audit, if set, checks after each step what else the system owes for so many signals.
+	audit func(signals int64) error
 
 	// delayOf, if set, turns each value into microseconds.
 	delayOf func(value int64) int64
@@ -21,6 +28,8 @@ type tally struct {
 func newTally(w workload) *tally {
 	t := new(tally)
 	switch {
+	case w.Keys > 0:
+		t.want = []byte(warmResult)
 	case w.Flow == echoFlow:
 		t.delayOf = func(elapsed int64) int64 { return elapsed }
 	case w.Shape == stamps:
@@ -33,6 +42,14 @@ func (t *tally) add(delivered, dropped int64) {
 	t.delivered.Add(delivered)
 	if dropped > 0 {
 		t.dropped.Add(dropped)
+	}
+}
+
+// inspect notes a message that is not what is wanted.
+func (t *tally) inspect(message []byte) {
+	if !bytes.Contains(message, t.want) {
+		err := fmt.Errorf("a message lacks %s: %.200s", t.want, message)
+		t.wrong.CompareAndSwap(nil, &err)
 	}
 }
 

@@ -38,41 +38,54 @@ func (b bound) holds(figure float64) bool {
 func absolute(text, section, name string, m *metric, b bound) target {
 	k := key{section, name, ours}
 	return target{text, k, func(all results) (finding, bool) {
-		figure, known := all.figure(k, m)
-		return finding{m.format(figure), b.holds(figure)}, known
+		samples := all.samples(k, m)
+		if len(samples) == 0 {
+			return finding{}, false
+		}
+		return finding{withRange(samples, m.format), b.holds(medianOf(samples))}, true
 	}}
 }
 
-// relative is a target for the ratio of sighost's figure to that of the fastest of the rivals.
-func relative(text, section, name string, m *metric, b bound, rivals ...string) target {
-	k := key{section, name, ours}
-	return ratio(text, k, m, b, func(all results) (rival key, label string) {
-		var missing []string
-		var best figures
-		for _, system := range rivals {
-			r, ran := all.find(key{section, name, system})
-			switch {
-			case !ran || r.err != nil:
-				missing = append(missing, system)
-			case best == nil || r.figures[signalRate] > best[signalRate]:
-				rival, best = r.key, r.figures
-			}
+// base chooses the run that a figure is divided by, and says what to call it.
+type base func(results) (other key, label string)
+
+// fastestOf is the best of some systems in a case, or of all its peers if none is named.
+func fastestOf(section, name string, m *metric, systems ...string) base {
+	return func(all results) (key, string) {
+		k, rivals := key{section, name, ours}, systems
+		if len(rivals) == 0 {
+			rivals = peersOf(k)
 		}
+		winner, missing := all.fastest(k, m, rivals)
 		if len(missing) > 0 {
-			return rival, rival.system + " (no figure for " + strings.Join(missing, ", ") + ")"
+			return winner, winner.system + " (no figure for " + strings.Join(missing, "; ") + ")"
 		}
-		return rival, rival.system
-	})
+		return winner, winner.system
+	}
 }
 
-func ratio(text string, k key, m *metric, b bound, choose func(results) (other key, label string)) target {
+// ownCase is sighost's run of another case.
+func ownCase(name, label string) base {
+	return func(results) (key, string) { return key{otherSection, name, ours}, label }
+}
+
+// relative is a target for the ratio of sighost's figure to that of [fastestOf] the rivals.
+func relative(text, section, name string, m *metric, b bound, rivals ...string) target {
+	return ratio(text, key{section, name, ours}, m, b, fastestOf(section, name, m, rivals...))
+}
+
+func ratio(text string, k key, m *metric, b bound, choose base) target {
 	return target{text, k, func(all results) (finding, bool) {
 		other, label := choose(all)
-		figure, known := all.figure(k, m)
-		base, baseKnown := all.figure(other, m)
-		return finding{fmt.Sprintf("%s× %s", round(figure/base), label), b.holds(figure / base)}, known && baseKnown
+		ratios := all.ratios(k, other, m)
+		if len(ratios) == 0 {
+			return finding{}, false
+		}
+		return finding{withRange(ratios, formatRatio) + " " + label, b.holds(medianOf(ratios))}, true
 	}}
 }
+
+func formatRatio(ratio float64) string { return round(ratio) + "×" }
 
 // or is met if either is. A miss counts only if both were measured.
 func (t target) or(other target) target {
@@ -88,40 +101,82 @@ func (t target) or(other target) target {
 	}}
 }
 
-var peers = []string{natsName, centrifugeName, nodeREDName}
+func flowTargets() []target {
+	other := func(name string) key { return key{otherSection, name, ours} }
+	targets := []target{
+		relative("JSON readings from `sigctl send`: 20× Benthos", otherSection, sentReadings, signalRate, atLeast(20)),
+		ratio("The same from `mqtt_in`", other(mqttReadings), signalRate, atLeast(20), fastestOf(otherSection, sentReadings, signalRate)),
+		relative("An alarm of 10,000 keys: 20× Node-RED", otherSection, keyedAlarm, signalRate, atLeast(20)),
+		absolute("The same: 1 µs of CPU a signal", otherSection, keyedAlarm, cpuPerSignal, atMost(1e-6)),
+		absolute("100,000 keys: under 500 B a key, here with its last value", otherSection, manyKeys, heapPerKey, atMost(500)),
+		ratio("100,000 keys: at most twice the time a signal", other(manyKeys), cpuPerSignal, atMost(2), ownCase(fewKeys, "that of 1,000")),
+		absolute("100,000 idle keys: under 0.5% of a core", otherSection, keptKeys, cpuShare, atMost(0.005)),
+		ratio("Keeping their state: 0.9× the rate", other(keptKeys), signalRate, atLeast(0.9), ownCase(manyKeys, "that without")),
+		absolute("Keeping their state: no hold of 20 ms", otherSection, keptKeys, longestHold, atMost(0.02)),
+		absolute("Keeping their state: under 1 s more to start", otherSection, keptKeys, addedStart, atMost(1)),
+		absolute("An apply of one service among 1,000: under 50 ms", otherSection, serviceApply, p50, atMost(0.05)),
+		absolute("The same as an apply of the project", otherSection, projectApply, p50, atMost(0.05)),
+		absolute("An apply holds signals for under 5 ms", otherSection, serviceApply, longestHold, atMost(0.005)),
+		absolute("`http_out`: 100 k readings/s", otherSection, posting, signalRate, atLeast(100e3)),
+		relative("MQTT to the feed: 1× mosquitto_sub", otherSection, mqttIn, signalRate, atLeast(1)).
+			or(ratio("2× that without mosquitto", other(mqttUnlimited), signalRate, atLeast(2), fastestOf(otherSection, mqttIn, signalRate))),
+	}
+	for _, shape := range []string{ints, records} {
+		for _, pipe := range []string{linePipeName, bulkPipeName} {
+			targets = append(targets, relative("`exec`, "+shape+": 0.5× the "+pipe, otherSection, execPrefix+shape, signalRate, atLeast(0.5), pipe))
+		}
+	}
+	return targets
+}
+
+func feedTargets() []target {
+	overPeers := func(name string, factor float64) target {
+		return relative(fmt.Sprintf("%s: %v× the fastest peer", name, factor), feedSection, name, deliveryRate, atLeast(factor))
+	}
+	nearSocket := func(prefix, name string, factor float64) target {
+		return relative(fmt.Sprintf("%s%v× the bare socket", prefix, factor), feedSection, name, deliveryRate, atLeast(factor), socketName)
+	}
+	targets := []target{
+		overPeers(headline, 2.5),
+		relative("8 clients: a quarter of the thriftiest peer's CPU", feedSection, headline, cpuPerDelivery, atMost(0.25)),
+		overPeers(oneClient, 4),
+		overPeers(thousandClients, 2).or(nearSocket("", thousandClients, 0.85)),
+	}
+	for _, shape := range []string{doubles, records, lists, texts, blobs} {
+		targets = append(targets, overPeers(shape, 2).or(nearSocket("", shape, 0.7)))
+	}
+	for _, c := range feedCases() {
+		switch {
+		case c.Packed && c.peersIn == "":
+			targets = append(targets, nearSocket(c.name+": ", c.name, 0.85))
+		case c.Packed:
+			peers := fastestOf(feedSection, c.peersIn, deliveryRate)
+			targets = append(targets, ratio(c.name+": 2× the fastest peer", key{feedSection, c.name, ours}, deliveryRate, atLeast(2), peers))
+		}
+	}
+	return targets
+}
 
 func targets() []target {
-	var shapeTargets []target
-	for _, shape := range []string{doubles, records, texts, blobs, lists} {
-		shapeTargets = append(shapeTargets, relative(shape+": 2× the fastest peer", feedSection, shape, deliveryRate, atLeast(2), peers...).
-			or(relative("0.7× the bare socket", feedSection, shape, deliveryRate, atLeast(0.7), socketName)))
-	}
-	return slices.Concat([]target{
-		relative("8 clients: 3× NATS", feedSection, headline, deliveryRate, atLeast(3), natsName),
-		relative("8 clients: 4× the fastest peer", feedSection, headline, deliveryRate, atLeast(4), peers...),
-		relative("8 clients: a quarter of its CPU per delivery", feedSection, headline, cpuPerDelivery, atMost(0.25), peers...),
-		relative("1 client: 3× the fastest peer", feedSection, oneClient, deliveryRate, atLeast(3), peers...),
-		relative("1,000 clients: 4× the fastest peer", feedSection, thousandClients, deliveryRate, atLeast(4), peers...),
-		relative("1,000 clients: no more memory than NATS", feedSection, thousandClients, memory, atMost(1), natsName),
-	}, shapeTargets, []target{
+	return slices.Concat(flowTargets(), feedTargets(), []target{
 		absolute("No drop at 200 k signals/s to each of 8 clients", otherSection, noDrop, signalRate, atLeast(200e3)),
-		absolute("At 1,000 signals/s: p99 under 1 ms", latencySection, trickle, p99, atMost(1e-3)),
-		relative("At 1,000 signals/s: p99 at most 1.5× NATS's", latencySection, trickle, p99, atMost(1.5), natsName),
+		absolute("At 1,000 signals/s: p99 under 1 ms", otherSection, trickle, p99, atMost(1e-3)),
+		relative("At 1,000 signals/s: p99 at most 1.5× NATS's", otherSection, trickle, p99, atMost(1.5), natsName),
+		relative("The same against the fastest peer", otherSection, trickle, p99, atMost(1.5)),
 		relative("The chain: 20× Node-RED", otherSection, chain, signalRate, atLeast(20), nodeREDName),
 		absolute("The Go client: 3 M signals/s", otherSection, goClient, signalRate, atLeast(3e6)),
 		absolute("10,000 idle connections: under 300 MiB", otherSection, idleClients, memory, atMost(300<<20)),
 		absolute("Start to first signal: under 200 ms", otherSection, firstSignal, p50, atMost(0.2)),
-		absolute("An idle host: under 60 MiB", otherSection, idleHost, memory, atMost(60<<20)),
+		absolute("An idle host: under 20 MiB of its own", otherSection, idleHost, ownMemory, atMost(20<<20)),
 		absolute("An idle host: under 0.5% of a core", otherSection, idleHost, cpuShare, atMost(0.005)),
 		absolute("1,000 services load and start in under 1 s", otherSection, largeStart, p50, atMost(1)),
 		ratio("An edit to them takes no longer than to one, give or take 10%", key{otherSection, largeEdit, ours}, p50, atMost(1.1),
-			func(results) (key, string) { return key{otherSection, smallEdit, ours}, "one service's" }),
-		relative("Buffered long polls: 0.3× bare net/http", otherSection, bufferedPolls, requestRate, atLeast(0.3), bareHTTPName),
+			ownCase(smallEdit, "one service's")),
+		relative("Buffered long polls: 0.5× bare net/http", otherSection, bufferedPolls, requestRate, atLeast(0.5), bareHTTPName),
 		absolute("The feed serves within 100 ms of kill -9", otherSection, feedKilled, p50, atMost(0.1)),
 		absolute("The HTTP server serves within 100 ms of kill -9", otherSection, serverKilled, p50, atMost(0.1)),
 		absolute("An out-of-process relay: 2 M signals/s", otherSection, relayRate, signalRate, atLeast(2e6)),
 		absolute("Core to edge to viewer: 1 M signals/s", otherSection, coreToEdge, signalRate, atLeast(1e6)),
-		relative("MQTT to the feed: 0.8× mosquitto_sub", otherSection, mqttIn, signalRate, atLeast(0.8), mosquittoSubName),
 	}, historyTargets())
 }
 

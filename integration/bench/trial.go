@@ -17,30 +17,33 @@ type trials struct {
 	system   system
 	workload workload
 
-	source source // nil while the system is not running
-	tally  *tally
-	total  int64 // signals since the start
+	source  source // nil while the system is not running
+	address string
+	total   int64 // signals since the start
 	// lag is how long after its order's end the last signal arrived. round is that lag without any
 	// backlog: writing once to each of thousands of clients takes time at any rate.
 	lag, round time.Duration
 }
 
 // start begins with fresh processes and connections.
-func (t *trials) start() (err error) {
-	if err = t.open(); err == nil && t.workload.TLS {
+func (t *trials) start() error {
+	err := t.open()
+	if err == nil && t.workload.TLS {
 		err = t.writeCertificate()
 	}
 	if err != nil {
 		return err
 	}
-	var address string
-	if t.source, address, err = t.system.start(t.stage, t.workload); err != nil {
+	t.tally, t.total = newTally(t.workload), 0
+	t.source, t.address, err = t.system.start(t.stage, t.workload)
+	switch {
+	case err != nil || t.address == "":
 		return err
+	case t.workload.watch != nil:
+		return t.workload.watch(t.stage, t.address, t.tally)
+	default:
+		return connectViewers(t.stage, t.system, t.workload, t.address, t.tally)
 	}
-	if t.tally, t.total = newTally(t.workload), 0; t.workload.watch != nil {
-		return t.workload.watch(t.stage, address, t.tally)
-	}
-	return connectViewers(t.stage, t.system, t.workload, address, t.tally)
 }
 
 // try offers a rate, or with 0 a flood, for so many steps. After an overload the system is started
@@ -49,7 +52,7 @@ func (t *trials) try(rate float64, steps int) (f figures, err error) {
 	length := t.step * time.Duration(steps)
 	if t.source == nil {
 		if err = t.start(); err == nil {
-			err = t.warmUp(orderFor(cmp.Or(rate/2, t.gentleRate()), min(length/4, time.Second)))
+			err = t.warmUp(orderFor(cmp.Or(rate/2, t.gentleRate()), min(length/4, time.Second/4)))
 		}
 	}
 	if err == nil {
@@ -66,7 +69,7 @@ func (t *trials) try(rate float64, steps int) (f figures, err error) {
 		t.source = nil
 	}
 	if t.verbose {
-		fmt.Fprintf(os.Stderr, "  at %s/s: %s\n", formatCount(rate), result{figures: f, err: err}.summary())
+		fmt.Fprintf(os.Stderr, "  at %s/s: %s\n", formatCount(rate), result{rounds: []figures{f}, err: err}.summary())
 	}
 	return f, err
 }
@@ -86,6 +89,9 @@ const drainLimit = 2 * time.Second
 
 // gentleRate is where a search begins: a load that takes a small part of a core.
 func (t *trials) gentleRate() float64 {
+	if t.workload.Keys > 0 {
+		return 20_000
+	}
 	fanOut := float64(max(t.workload.deliveries(sieve)/sieve, 1))
 	return 400_000 / (fanOut * (1 + float64(t.workload.valueBytes())/200))
 }
@@ -119,6 +125,12 @@ func (t *trials) offer(o order, lag time.Duration) (figures, error) {
 	f := figures{
 		signalRate: signals / elapsed, deliveryRate: delivered / elapsed,
 		cpuPerDelivery: (cpuAfter - cpuBefore).Seconds() / delivered, memory: pss,
+		cpuPerSignal: (cpuAfter - cpuBefore).Seconds() / signals,
+	}
+	if t.tally.audit != nil {
+		if err := t.tally.audit(t.total); err != nil {
+			return nil, err
+		}
 	}
 	if delays := t.tally.takeDelays(); len(delays) > 0 {
 		f[p50], f[p99] = percentile(delays, 50), percentile(delays, 99)
@@ -129,6 +141,8 @@ func (t *trials) offer(o order, lag time.Duration) (figures, error) {
 // verify says why the clients do not have exactly what is due.
 func (t *tally) verify(due int64) error {
 	switch delivered, dropped, broken := t.delivered.Load(), t.dropped.Load(), t.broken.Load(); {
+	case t.wrong.Load() != nil:
+		return *t.wrong.Load()
 	case broken != nil:
 		return fmt.Errorf("%w: a client was cut off: %w", errOverload, *broken)
 	case dropped > 0:

@@ -63,15 +63,32 @@ func cpuTime(pids []int) (total time.Duration, err error) {
 }
 
 // pssBytes sums the proportional set sizes.
-func pssBytes(pids []int) (total float64, err error) {
+func pssBytes(pids []int) (float64, error) { return sumMemory(pids, "Pss") }
+
+// ownBytes leaves out the pages of files, which are the binaries' and can be dropped at any time.
+func ownBytes(pids []int) (float64, error) { return sumMemory(pids, "Pss_Anon") }
+
+func sumMemory(pids []int, field string) (total float64, err error) {
 	for _, pid := range pids {
-		kib, err := strconv.ParseFloat(procField(fmt.Sprint(pid, "/smaps_rollup"), "Pss"), 64)
+		kib, err := strconv.ParseFloat(procField(fmt.Sprint(pid, "/smaps_rollup"), field), 64)
 		if err != nil {
 			return 0, fmt.Errorf("the memory of process %d is unknown", pid)
 		}
 		total += kib * 1024
 	}
 	return total, nil
+}
+
+// shareOfCore watches the system for so many steps.
+func (s *stage) shareOfCore(steps int) (float64, error) {
+	pids, began := s.pids(), time.Now()
+	before, err := cpuTime(pids)
+	if err != nil {
+		return 0, err
+	}
+	s.sleep(time.Duration(steps) * s.step)
+	after, err := cpuTime(pids)
+	return (after - before).Seconds() / time.Since(began).Seconds(), err
 }
 
 // procField returns what follows the first "NAME:" in a file of /proc, less its unit, or "".

@@ -130,11 +130,12 @@ func (v *viewer) read() {
 // unframe gives the parser the payload in the buffer, and keeps what is incomplete. A peer's message
 // may span frames, so what the parser has left over is moved up to the next frame's payload.
 func (v *viewer) unframe() {
-	const wholeText, shortPayload = 0x80 | byte(wsio.OpText), 125
+	const wholeText, wholeBinary, shortPayload = 0x80 | byte(wsio.OpText), 0x80 | byte(wsio.OpBinary), 125
 	data, start, end := v.buffer, 0, v.held
 	for end < len(data) {
-		// A short message in a frame of its own is the feed's usual case, and must cost no more than a peer's.
-		if rest := data[end:]; v.left == 0 && start == end && len(rest) >= 2+shortPayload && rest[0] == wholeText && rest[1] <= shortPayload {
+		// A short message in a frame of its own is the usual case of the feed and of Bun, and must cost little.
+		rest := data[end:]
+		if v.left == 0 && start == end && len(rest) >= 2+shortPayload && (rest[0] == wholeText || rest[0] == wholeBinary) && rest[1] <= shortPayload {
 			end += 2 + int(rest[1])
 			start += 2 + v.system.parse(v, data[start+2:end], true)
 			continue
@@ -177,8 +178,12 @@ func (v *viewer) control(op wsio.Opcode, payload []byte) {
 
 // deliver counts a message. If the workload is timed, its last number is the value.
 func (v *viewer) deliver(message []byte) {
-	if v.delivered++; v.tally.delayOf != nil {
+	v.delivered++
+	if v.tally.delayOf != nil {
 		v.tally.time(lastNumber(message))
+	}
+	if v.tally.want != nil {
+		v.tally.inspect(message)
 	}
 }
 

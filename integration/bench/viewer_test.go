@@ -14,6 +14,7 @@ import (
 	"github.com/centrifugal/protocol"
 	"go.uber.org/goleak"
 
+	"github.com/sighost/sighost/sdk/value"
 	"github.com/sighost/sighost/sdk/x/wsio"
 )
 
@@ -144,6 +145,21 @@ func TestARefusalOrACloseEndsTheViewer(t *testing.T) {
 				t.Errorf("%T took %q without complaint", p.system, stream)
 			}
 		}
+	}
+}
+
+func TestAPackedFrameCountsEachValue(t *testing.T) {
+	frame := packedFrame(value.Bool(true))
+	for _, s := range shapes {
+		frame = append(frame, value.BatchOf(s.value(typical)).Packed()...)
+	}
+	v, _ := view(sighost{}, wsio.AppendFrame(nil, wsio.OpBinary, frame), 1000)
+	if got := v.tally.delivered.Load(); got != int64(1+len(shapes)) || !errors.Is(v.err, io.EOF) {
+		t.Errorf("%d values were counted, up to %v", got, v.err)
+	}
+	v, _ = view(sighost{}, wsio.AppendFrame(nil, wsio.OpBinary, frame[:len(frame)-1]), 1000)
+	if errors.Is(v.err, io.EOF) {
+		t.Error("a frame that is cut short was accepted")
 	}
 }
 

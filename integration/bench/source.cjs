@@ -1,4 +1,4 @@
-// Node-RED's source: the shapes of ../shape.go, made at the pace of ../source.go.
+// The source of the JavaScript peers: the shapes of shape.go, made at the pace of source.go.
 const { createInterface } = require('node:readline');
 const { setImmediate, setTimeout } = require('node:timers/promises');
 
@@ -8,11 +8,19 @@ const blob = Buffer.alloc(32 << 10, Buffer.from([0, 1, 127, 255]));
 /** @param {number} n */
 const reading = (n) => (n % 1000) + 0.25;
 
+// As in readings.go.
+const devices = Array.from({ length: 10_000 }, (_, index) => `freezer-${String(index).padStart(4, '0')}`);
+/** @type {(n: number, keys: number) => number} */
+const deviceOf = (n, keys) => ((n % keys) * 7919) % keys;
+/** @type {(n: number, keys: number) => boolean} */
+const isWarm = (n, keys) => n % 1000 === 999 && (Math.floor(n / keys) + Math.floor((n % keys) / 1000)) % 2 === 1;
+
 /**
- * The websocket node sends a string as it is, and anything else as JSON.
- * @type {Record<string, (n: number) => unknown>}
+ * A string is sent as it is, and anything else as JSON.
+ * @type {Record<string, (n: number, keys: number) => unknown>}
  */
-const shapes = {
+exports.shapes = {
+  samples: (n, keys) => ({ device: devices[deviceOf(n, keys)], temp_c: isWarm(n, keys) ? -10 : -18 - (n % 8) / 4 }),
   ints: (n) => n,
   stamps: () => Number(process.hrtime.bigint() / 1000n),
   doubles: (n) => n + Math.PI,
@@ -39,23 +47,21 @@ const shapes = {
 
 /**
  * Carries out the orders on the standard input, and ends the process with it.
- * @param {{ send(messages: unknown[], clone: boolean): void }} node
- * @param {string} shape
- * @param {number} outputs They take turns.
  * @param {number} slice How many to send before the sockets get their turn.
+ * @param {(first: number, count: number) => unknown} send It may return a promise, to hold the source back.
  */
-exports.obey = async (node, shape, outputs, slice) => {
-  const build = shapes[shape];
+exports.obey = async (slice, send) => {
   let total = 0;
   for await (const line of createInterface({ input: process.stdin })) {
     const [count, interval, length] = line.split(' ').map(Number);
     let due = performance.now();
     for (const end = due + length / 1000; performance.now() < end; ) {
-      for (let sent = 1; sent <= count && performance.now() < end; sent++) {
-        const messages = new Array(outputs).fill(null);
-        messages[total % outputs] = { payload: build(total++) };
-        node.send(messages, false);
-        if (sent % slice === 0) await setImmediate();
+      for (let owed = count; owed > 0 && performance.now() < end; ) {
+        const size = Math.min(owed, slice);
+        await send(total, size);
+        total += size;
+        owed -= size;
+        if (owed > 0) await setImmediate();
       }
       due += interval / 1000;
       if (performance.now() - due > 2) due = performance.now();

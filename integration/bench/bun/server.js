@@ -1,0 +1,76 @@
+// Bun's WebSocket server, with its own source. The arguments are those of bun.go.
+import { readFileSync } from 'node:fs';
+
+import { obey, shapes } from '../source.cjs';
+
+/**
+ * @typedef {object} Socket
+ * @property {string[]} data Its topics.
+ * @property {(payload: string | Buffer) => void} send
+ * @property {(writes: () => void) => void} cork
+ * @property {(topic: string) => void} subscribe
+ * @property {() => number} getBufferedAmount
+ */
+
+const { corked, shape, topics, slice, certificate } = JSON.parse(process.argv[2]);
+const build = shapes[shape];
+const pem = certificate && readFileSync(certificate);
+
+/** @type {Socket[]} */
+const sockets = [];
+let onDrain = () => {};
+
+const server = Reflect.get(globalThis, 'Bun').serve({
+  hostname: '127.0.0.1',
+  port: 0,
+  tls: pem ? { key: pem, cert: pem } : undefined,
+  /** @param {Request} request */
+  fetch(request) {
+    server.upgrade(request, { data: new URL(request.url).searchParams.getAll('topic') });
+  },
+  websocket: {
+    /** @param {Socket} socket */
+    open(socket) {
+      sockets.push(socket);
+      for (const topic of socket.data) socket.subscribe(topic);
+    },
+    message() {},
+    drain: () => onDrain(),
+  },
+});
+
+/** @param {number} n */
+function textOf(n) {
+  const value = build(n, 0);
+  return typeof value === 'string' ? value : JSON.stringify(value);
+}
+
+/** @type {(first: number, count: number) => void} */
+function publish(first, count) {
+  for (let n = first; n < first + count; n++) server.publish(topics[n % topics.length], textOf(n));
+}
+
+/** @type {(first: number, count: number) => void} */
+function sendCorked(first, count) {
+  /** @type {(string | Buffer)[]} */
+  const payloads = [];
+  for (let n = first; n < first + count; n++) payloads.push(corked === 'buffers' ? Buffer.from(textOf(n)) : textOf(n));
+  for (const socket of sockets) {
+    socket.cork(() => {
+      for (const payload of payloads) socket.send(payload);
+    });
+  }
+}
+
+// The source waits for a client that is behind, so Bun never has to drop a message.
+async function drained() {
+  for (const socket of sockets) {
+    while (socket.getBufferedAmount() > 0) await new Promise((resolve) => (onDrain = () => resolve(null)));
+  }
+}
+
+console.log(`ready: url=tcp://127.0.0.1:${server.port}`);
+await obey(slice, async (first, count) => {
+  await drained();
+  (corked ? sendCorked : publish)(first, count);
+});

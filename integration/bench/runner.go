@@ -1,0 +1,95 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+)
+
+// caseSteps, beside patience, is how long one system's run of a case may take.
+const caseSteps = 120
+
+// runner measures cases one by one, and tells of each result as it comes. It goes on after a failure.
+type runner struct {
+	options
+	ctx     context.Context
+	began   time.Time
+	page    *page // nil unless the figures go to the docs
+	results results
+}
+
+func (r *runner) run(cases []benchCase) error {
+	for len(cases) > 0 {
+		size := 1
+		for size < len(cases) && cases[size].name == cases[0].name {
+			size++
+		}
+		if err := r.runRow(cases[:size]); err != nil {
+			return err
+		}
+		cases = cases[size:]
+	}
+	return nil
+}
+
+// runRow measures the systems of one case. In a headline case, sighost and the fastest peer then take turns.
+func (r *runner) runRow(row []benchCase) error {
+	for round := range r.rounds {
+		for _, c := range row {
+			if err := r.runOnce(c); err != nil {
+				return err
+			}
+		}
+		if r.rate > 0 || !slices.Contains(headlines, row[0].name) {
+			break
+		}
+		if round == 0 {
+			rival, _ := r.results.fastest(row[0].key, signalRate, peersOf(row[0].key))
+			row = slices.DeleteFunc(slices.Clone(row), func(c benchCase) bool { return c.system != ours && c.key != rival })
+		}
+	}
+	return nil
+}
+
+// runOnce adds a round to a case's result, unless an earlier one has failed.
+func (r *runner) runOnce(c benchCase) error {
+	sofar, _ := r.results.find(c.key)
+	if sofar.err != nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(r.ctx, patience+caseSteps*r.step)
+	defer cancel()
+	s := &stage{options: r.options, ctx: ctx}
+	if rates := sofar.samples(signalRate); len(rates) > 0 {
+		s.earlier = medianOf(rates)
+	}
+	began := time.Now()
+	f, err := s.perform(c.measure)
+	if r.ctx.Err() != nil {
+		return context.Cause(r.ctx)
+	}
+	fmt.Fprintf(os.Stderr, "%5v %v: %s (%.1f s)\n", time.Since(r.began).Round(time.Second), c.key,
+		result{rounds: []figures{f}, err: err}.summary(), time.Since(began).Seconds())
+	latest := result{c.key, append(sofar.rounds, f), err}
+	r.results = r.results.with(latest)
+	if r.page == nil {
+		return nil
+	}
+	return r.page.update(latest)
+}
+
+// perform measures on an empty stage, and clears it. A panic fails the case, and not the run.
+func (s *stage) perform(m measure) (f figures, err error) {
+	defer s.close()
+	defer func() {
+		if cause := recover(); cause != nil {
+			f, err = nil, fmt.Errorf("panic: %v", cause)
+		}
+	}()
+	if err := s.open(); err != nil {
+		return nil, err
+	}
+	return m(s)
+}
