@@ -18,6 +18,7 @@ PACK     := tar -cf - --exclude=node_modules --exclude=testdata --exclude='*_tes
 SKIPPED  := $(CURDIR)/bin/test/skipped
 NODE_BIN := integration/node_modules/.bin
 NODE_RED := integration/bench/nodered/node_modules/.package-lock.json
+BUN      := integration/bench/bun/node_modules/.package-lock.json
 
 .PHONY: build run install dist clean test test-binaries soak fuzz lint node-packages generate doc-tables js-types bench bench-binaries
 
@@ -96,9 +97,14 @@ js-types: node-packages
 doc-tables:
 	go test -count=1 ./integration/reference -update
 
-# BENCH holds the benchmark's flags: make bench BENCH='-only latency'
-bench: build bench-binaries $(if $(shell command -v npm),node-packages $(NODE_RED))
+# BENCH holds the benchmark's flags: make bench BENCH='-only delay'
+bench: build bench-binaries $(if $(shell command -v npm),node-packages $(NODE_RED) $(BUN))
 	@bin/bench/bench $(BENCH)
 
 bench-binaries:
 	cd integration/bench && CGO_ENABLED=0 go build -o '$(CURDIR)/bin/bench/' . tool
+	cd integration/bench/benthos && CGO_ENABLED=0 go build -o '$(CURDIR)/bin/bench/' .
+
+# Bun's binary is an optional package, one for each platform.
+$(BUN): integration/bench/bun/package-lock.json
+	cd $(<D) && npm ci --no-audit --no-fund --ignore-scripts

@@ -22,18 +22,19 @@ const (
 
 // The systems.
 const (
-	ours             = "sighost"
-	bunCorkedName    = "Bun, corked"
-	bunPublishName   = "Bun, publish"
-	natsName         = "NATS"
-	centrifugeName   = "Centrifuge"
-	nodeREDName      = "Node-RED"
-	benthosName      = "Benthos"
-	socketName       = "bare socket"
-	bareHTTPName     = "bare net/http"
-	linePipeName     = "bare pipe, a write a line"
-	bulkPipeName     = "bare pipe, in bulk"
-	mosquittoSubName = "mosquitto_sub"
+	ours              = "sighost"
+	bunCorkedName     = "Bun, corked"
+	bunPublishName    = "Bun, publish"
+	natsName          = "NATS"
+	centrifugeName    = "Centrifuge"
+	nodeREDName       = "Node-RED"
+	benthosName       = "Benthos"
+	benthosBlocksName = "Benthos, in blocks"
+	socketName        = "bare socket"
+	bareHTTPName      = "bare net/http"
+	linePipeName      = "bare pipe, a write a line"
+	bulkPipeName      = "bare pipe, in bulk"
+	mosquittoSubName  = "mosquitto_sub"
 )
 
 // isPeer is false of sighost, and of the yardsticks that do none of the work.
@@ -162,7 +163,8 @@ type otherCase struct {
 // flowCases come first in a run, before the feed's.
 var flowCases = []otherCase{
 	{sentReadings, ours, flood(sigctlSend{}, converting).only(signalRate, cpuPerSignal)},
-	{sentReadings, benthosName, flood(benthos{}, converting).only(signalRate, cpuPerSignal)},
+	{sentReadings, benthosName, flood(benthos{reading: benthosLines}, converting).only(signalRate, cpuPerSignal)},
+	{sentReadings, benthosBlocksName, flood(benthos{reading: benthosBlocks}, converting).only(signalRate, cpuPerSignal)},
 	{mqttReadings, ours, peak(bareBroker{}, throughSighost(converting)).only(signalRate, cpuPerSignal)},
 	{wholeJob, ours, peak(mosquitto{}, job(jobInSighost)).only(signalRate)},
 	{wholeJob, nodeREDName, peak(mosquitto{}, job(jobInNodeRED)).only(signalRate)},

@@ -23,6 +23,8 @@ var (
 	cpuPerSignal   = &metric{"CPU per signal", formatTime}
 	p50            = &metric{"p50", formatTime}
 	p99            = &metric{"p99", formatTime}
+	lastHour       = &metric{"the last hour", formatTime}
+	allInSteps     = &metric{"all as 1,000 steps", formatTime}
 	longestHold    = &metric{"longest hold", formatTime}
 	memory         = &metric{"memory (PSS)", formatMiB}
 	ownMemory      = &metric{"own memory", formatMiB}
@@ -33,7 +35,7 @@ var (
 	diskPerSignal  = &metric{"on disk per signal", formatBytes}
 
 	metrics = []*metric{
-		deliveryRate, signalRate, requestRate, cpuPerDelivery, cpuPerSignal, p50, p99, longestHold,
+		deliveryRate, signalRate, requestRate, cpuPerDelivery, cpuPerSignal, p50, p99, lastHour, allInSteps, longestHold,
 		memory, ownMemory, heapPerKey, cpuShare, startTime, addedStart, diskPerSignal,
 	}
 )

@@ -20,20 +20,20 @@ import (
 // The cases of the history.
 const (
 	recordInts     = "history, recording ints"
-	recordReadings = "history, recording JSON readings"
+	recordReadings = "history, recording readings that are already values"
 	recordInjected = "history, parsing and recording JSON readings sent over HTTP"
 	dayInSteps     = "history, a day at 10 Hz as 1,000 steps"
-	weekInSteps    = "history, a week at 10 Hz as 1,000 steps"
 	oneKey         = "history, a day of one key among 1,000"
 	denseSize      = "history, size of readings at 10 Hz"
 	sparseSize     = "history, size of slow readings on 200 terminals"
-	smallHistory   = "history of 16 hours: last hour, start and memory"
-	largeHistory   = "history of 160 hours: last hour, start and memory"
+	smallHistory   = "history of a tenth of a week at 10 Hz"
+	largeHistory   = "history of a week at 10 Hz"
 
 	jetStreamName = "NATS JetStream"
 	recorderName  = "examples/recorder"
 
-	day = 24 * time.Hour
+	day  = 24 * time.Hour
+	week = 7 * day
 )
 
 var (
@@ -50,31 +50,31 @@ func historyCases() []benchCase {
 		c(recordReadings, jetStreamName, recordInJetStream(readings)),
 		c(recordInjected, ours, recordInHistory(readings, true)),
 		c(dayInSteps, ours, thousandSteps(day)),
-		c(weekInSteps, ours, thousandSteps(7*day)),
 		c(oneKey, ours, readOneKey),
 		c(denseSize, ours, historySize(dense)),
 		c(denseSize, recorderName, recorderSize(dense)),
 		c(sparseSize, ours, historySize(sparse)),
 		c(sparseSize, recorderName, recorderSize(sparse)),
-		c(smallHistory, ours, growth(16*time.Hour)),
-		c(largeHistory, ours, growth(160*time.Hour)),
+		c(smallHistory, ours, growth(week/10)),
+		c(largeHistory, ours, growth(week)),
 	}
 }
 
 func historyTargets() []target {
 	noWorse := func(what string, m *metric) target {
-		return ratio("Ten times the history: "+what+" no worse, give or take 25%", key{otherSection, largeHistory, ours}, m, atMost(1.25),
-			func(results) (key, string) { return key{otherSection, smallHistory, ours}, "a tenth's" })
+		return ratio("Ten times the history: "+what+" no worse, give or take 25%", key{otherSection, largeHistory, ours}, m, atMost(1.25), ownCase(smallHistory, "a tenth's"))
 	}
 	return []target{
 		relative("Recording ints: 2× JetStream", otherSection, recordInts, signalRate, atLeast(2), jetStreamName),
-		relative("Recording JSON readings: 2× JetStream", otherSection, recordReadings, signalRate, atLeast(2), jetStreamName),
+		relative("Recording readings that are already values: 2× JetStream", otherSection, recordReadings, signalRate, atLeast(2), jetStreamName),
+		ratio("Parsing and recording JSON readings sent over HTTP: 2× JetStream", key{otherSection, recordInjected, ours}, signalRate, atLeast(2),
+			fastestOf(otherSection, recordReadings, signalRate)),
 		absolute("A day at 10 Hz as 1,000 steps: under 100 ms", otherSection, dayInSteps, p50, atMost(0.1)),
-		absolute("A week at 10 Hz as 1,000 steps: under 300 ms", otherSection, weekInSteps, p50, atMost(0.3)),
+		absolute("A week at 10 Hz as 1,000 steps: under 300 ms", otherSection, largeHistory, allInSteps, atMost(0.3)),
 		absolute("A day of one key among 1,000: under 300 ms", otherSection, oneKey, p50, atMost(0.3)),
 		relative("Readings at 10 Hz: a tenth of the recorder's size", otherSection, denseSize, diskPerSignal, atMost(0.1), recorderName),
 		relative("Slow readings on 200 terminals: a tenth of the recorder's size", otherSection, sparseSize, diskPerSignal, atMost(0.1), recorderName),
-		noWorse("the last hour", p50), noWorse("the start", startTime), noWorse("the memory", memory),
+		noWorse("the last hour", lastHour), noWorse("the start", startTime), noWorse("the memory", memory),
 	}
 }
 
@@ -229,6 +229,7 @@ func readOneKey(s *stage) (figures, error) {
 	return figures{p50: took}, err
 }
 
+// growth measures what might grow with the length of the past.
 func growth(length time.Duration) measure {
 	return func(s *stage) (figures, error) {
 		h, err := loadHistory(s, past{terminals: 1, keys: 1, interval: 100 * time.Millisecond, length: length}, length)
@@ -249,7 +250,11 @@ func growth(length time.Duration) measure {
 		}
 		i := slices.IndexFunc(modules, func(m manage.Module) bool { return m.Name == "history" })
 		pss, err := pssBytes([]int{modules[i].PID})
-		return figures{p50: took, startTime: percentile(starts, 50), memory: pss}, err
+		if err != nil {
+			return nil, err
+		}
+		whole, err := h.timeQuery(length, client.HistoryQuery{Step: (length / 1000).String()}, 1000)
+		return figures{lastHour: took, allInSteps: whole, startTime: percentile(starts, 50), memory: pss}, err
 	}
 }
 

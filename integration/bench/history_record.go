@@ -58,7 +58,7 @@ func timeRecording(s *stage, each int, round func() error, stored func() int64) 
 	}
 	took := time.Since(began)
 	after, err := cpuTime(pids)
-	return figures{signalRate: float64(sent) / took.Seconds(), cpuPerDelivery: (after - before).Seconds() / float64(sent)}, err
+	return figures{signalRate: float64(sent) / took.Seconds(), cpuPerSignal: (after - before).Seconds() / float64(sent)}, err
 }
 
 // publisherType is a capsule that emits the payloads of a shape for each signal that it gets. Like

@@ -19,6 +19,10 @@ func pipeTo(p *process, w workload, eachLine bool) *pacer {
 		block = append(appendJSON(block, n), '\n')
 		offsets = append(offsets, len(block))
 	}
+	if w.Shape == deviceReadings { // An empty line marks the end of a block for Benthos. sigctl skips it.
+		block = append(block, '\n')
+		offsets[pipeSlice]++
+	}
 	return &pacer{slice: pipeSlice, send: func(first, count int64) error {
 		for end := first + count; first < end; {
 			from := first % pipeSlice
@@ -78,19 +82,34 @@ func (sigctlSend) start(s *stage, w workload) (source, string, error) {
 	return pipeTo(p, w, false), address, p.err
 }
 
-// benthos reads lines from its input, in batches, and does all of the flow in one mapping.
-type benthos struct{ sighost }
+// benthos reads its standard input, and does all of the flow in one mapping.
+type benthos struct {
+	sighost
+	// reading is the start of its configuration, up to that mapping.
+	reading string
+}
 
-const benthosConfig = `
-http: {enabled: false}
+// benthosLines takes each line for a message. benthosBlocks is about twice as fast, but needs input that comes in marked blocks.
+const (
+	benthosLines = `
 input:
-  batched:
-    child:
-      stdin: {auto_replay_nacks: false}
-    policy: {count: 1000, period: 100ms}
+  stdin: {auto_replay_nacks: false}
+pipeline:
+  threads: -1
+  processors:`
+	benthosBlocks = `
+input:
+  stdin:
+    auto_replay_nacks: false
+    scanner:
+      lines: {custom_delimiter: "\n\n", max_buffer_size: 1048576}
 pipeline:
   threads: -1
   processors:
+    - unarchive: {format: lines}`
+)
+
+const benthosFlow = `
     - mapping: |
         let fahrenheit = this.temp_c * 1.8 + 32
         root = if $fahrenheit > 5 {
@@ -98,14 +117,15 @@ pipeline:
         } else { deleted() }
 output:
   stdout: {}
+http: {enabled: false}
 `
 
-func (benthos) start(s *stage, w workload) (source, string, error) {
+func (b benthos) start(s *stage, w workload) (source, string, error) {
 	program := s.binary("bench/benthos")
 	if _, err := os.Stat(program); err != nil {
 		return nil, "", skipped("Benthos")
 	}
-	if err := s.write(map[string]string{"benthos.yaml": benthosConfig}); err != nil {
+	if err := s.write(map[string]string{"benthos.yaml": b.reading + benthosFlow}); err != nil {
 		return nil, "", err
 	}
 	p := s.spawnFilter(&lineTally{tally: s.tally}, program, "run", s.path("benthos.yaml"))

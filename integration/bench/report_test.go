@@ -53,7 +53,7 @@ func TestRoundsAreComparedInPairs(t *testing.T) {
 	}
 	var report strings.Builder
 	writeReport(&report, "", results{inRounds(ours, 100, 420, 900), inRounds(benthosName, 10, 40, 30)})
-	for _, text := range []string{"| 10.5× (10× to 30×) Benthos | **no** |", "signals/s 420 (100 to 900)"} {
+	for _, text := range []string{"| 10.5× (10× to 30×) Benthos (no figure for Benthos, in blocks) | **no** |", "signals/s 420 (100 to 900)"} {
 		if !strings.Contains(report.String(), text) {
 			t.Errorf("the report lacks %s\n%s", text, &report)
 		}

@@ -104,7 +104,7 @@ func (t target) or(other target) target {
 func flowTargets() []target {
 	other := func(name string) key { return key{otherSection, name, ours} }
 	targets := []target{
-		relative("JSON readings from `sigctl send`: 20× Benthos", otherSection, sentReadings, signalRate, atLeast(20)),
+		relative("JSON readings from `sigctl send`: 20× the fastest peer", otherSection, sentReadings, signalRate, atLeast(20)),
 		ratio("The same from `mqtt_in`", other(mqttReadings), signalRate, atLeast(20), fastestOf(otherSection, sentReadings, signalRate)),
 		relative("An alarm of 10,000 keys: 20× Node-RED", otherSection, keyedAlarm, signalRate, atLeast(20)),
 		absolute("The same: 1 µs of CPU a signal", otherSection, keyedAlarm, cpuPerSignal, atMost(1e-6)),
