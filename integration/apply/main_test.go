@@ -89,11 +89,11 @@ var tallyType = capsule.Type{
 }
 
 // startIn runs a host on the folder itself, so that another can follow it.
-func startIn(t *testing.T, dir string, args ...string) *moduletest.Host {
+func startIn(t *testing.T, dir string) *moduletest.Host {
 	t.Helper()
 	self, err := os.Executable()
 	must(t, err)
-	return moduletest.Start(t, moduletest.Options{Modules: []string{self}, Args: append([]string{"-p", dir}, args...)})
+	return moduletest.Start(t, moduletest.Options{Modules: []string{self}, Args: []string{"-p", dir}})
 }
 
 func projectWith(t *testing.T, service string) string {

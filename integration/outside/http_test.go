@@ -3,6 +3,7 @@ package outside_test
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -86,7 +87,7 @@ func TestWhatASignalFillsInStaysText(t *testing.T) {
 			t.Errorf("in the %s: %q", place, got)
 		}
 	}
-	if c.Method != "PUT" || len(segments) != 4 || len(form) != 2 || form.Get("token") != "s3cr3t" || c.Header.Get("Authorization") != "Bearer s3cr3t" {
+	if c.Method != http.MethodPut || len(segments) != 4 || len(form) != 2 || form.Get("token") != "s3cr3t" || c.Header.Get("Authorization") != "Bearer s3cr3t" {
 		t.Errorf("got %s %s %v %s", c.Method, c.URL, c.Header, c.body)
 	}
 	awaitFailure(t, h, "out", "url: ")

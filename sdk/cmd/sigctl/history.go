@@ -223,7 +223,7 @@ func describeStep(step *client.Step) string {
 	if step.Key != "" {
 		parts = append(parts, step.Key)
 	}
-	parts = append(parts, plural(uint64(step.Count), "signal"))
+	parts = append(parts, signalCount(uint64(step.Count)))
 	describe := func(m client.Measures) string { return fmt.Sprintf("%v to %v, mean %.6g", m.Min, m.Max, m.Mean) }
 	if !math.IsNaN(step.Min) {
 		parts = append(parts, describe(step.Measures))

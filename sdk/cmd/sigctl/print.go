@@ -75,9 +75,9 @@ func printJSON[Item any](items ...Item) error {
 	return nil
 }
 
-func plural(count uint64, noun string) string {
+func signalCount(count uint64) string {
 	if count == 1 {
-		return "1 " + noun
+		return "1 signal"
 	}
-	return fmt.Sprintf("%d %ss", count, noun)
+	return fmt.Sprintf("%d signals", count)
 }

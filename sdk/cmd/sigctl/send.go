@@ -99,7 +99,7 @@ func sendFile(ctx context.Context, c *client.Client, input terminal.Ref, path st
 
 func reportSent(input terminal.Ref, accepted int, err error) error {
 	if err == nil {
-		_, err = fmt.Printf("sent %s to %s\n", plural(uint64(accepted), "signal"), shortPath(input))
+		_, err = fmt.Printf("sent %s to %s\n", signalCount(uint64(accepted)), shortPath(input))
 	}
 	return err
 }

@@ -58,7 +58,7 @@ func notesOn(service manage.Service) (notes []string) {
 		notes = append(notes, "edited since it started; use sigctl apply")
 	}
 	if service.Discarded > 0 {
-		notes = append(notes, plural(service.Discarded, "signal")+" discarded")
+		notes = append(notes, signalCount(service.Discarded)+" discarded")
 	}
 	return notes
 }

@@ -175,7 +175,7 @@ func textLines(width int, withIndex bool) lineFormat {
 }
 
 func describeGap(event *client.Event) string {
-	signals := plural(event.Count, "signal")
+	signals := signalCount(event.Count)
 	if event.Inexact {
 		signals = fmt.Sprintf("an unknown number of signals (perhaps %d)", event.Count)
 	}

@@ -102,7 +102,8 @@ func (g *Graph) finishWork(retiring []*instance, rewired bool, deadline time.Tim
 	settle := func() {
 		g.workUntil(deadline, func() bool {
 			drained := g.drained(retiring)
-			return drained && !(rewired && slices.ContainsFunc(g.instances, (*instance).unsettled))
+			underWay := rewired && slices.ContainsFunc(g.instances, (*instance).unsettled)
+			return drained && !underWay
 		})
 		g.deliver()
 	}

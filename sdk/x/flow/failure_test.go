@@ -32,7 +32,7 @@ func TestACrashAnywhereFailsTheGraphAndStopsTheOthers(t *testing.T) {
 			t.Run(place+"/"+reason, func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
 					stopped := false
-					g := wire(t, nil, onStop("good", func() { stopped = true }), bad(crash))
+					g := unstarted(t, onStop("good", func() { stopped = true }), bad(crash))
 					_ = g.Start(t.Context())
 					_ = g.Inject(t.Context(), end("bad"), batchOf(1))
 					synctest.Wait()
@@ -78,7 +78,7 @@ func TestAnInstanceThatCannotBeBuiltFailsTheStart(t *testing.T) {
 		"period above 0":      setUp("bad", func(ctx capsule.Context) { ctx.Every(0, func() {}) }),
 	} {
 		var stopped []string
-		g := wire(t, nil,
+		g := unstarted(t,
 			onStop("first", func() { stopped = append(stopped, "first") }),
 			onStop("second", func() { stopped = append(stopped, "second") }),
 			bad,
@@ -94,7 +94,7 @@ func TestAnInstanceThatCannotBeBuiltFailsTheStart(t *testing.T) {
 
 func TestAStuckNewFailsTheStartInTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := wire(t, nil, setUp("stuck", func(capsule.Context) { <-t.Context().Done() }))
+		g := unstarted(t, setUp("stuck", func(capsule.Context) { <-t.Context().Done() }))
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		if err := g.Start(ctx); !errors.Is(err, context.DeadlineExceeded) {

@@ -73,9 +73,9 @@ func build(t testing.TB, spec flow.Spec) *flow.Graph {
 	return g
 }
 
-func wire(t testing.TB, wires []string, nodes ...flow.Node) *flow.Graph {
+func unstarted(t testing.TB, nodes ...flow.Node) *flow.Graph {
 	t.Helper()
-	return build(t, flow.Spec{Service: "test", Nodes: nodes, Links: links(wires)})
+	return build(t, flow.Spec{Service: "test", Nodes: nodes})
 }
 
 func startSpec(t testing.TB, spec flow.Spec) *flow.Graph {

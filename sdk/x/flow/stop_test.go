@@ -46,7 +46,7 @@ func TestStopEndsWorkersFirstAndDiscardsLateSignals(t *testing.T) {
 }
 
 func TestAGraphThatNeverStartedStopsAtOnce(t *testing.T) {
-	g := wire(t, nil, relay("a"))
+	g := unstarted(t, relay("a"))
 	if g.Stop(time.Hour); g.Err() != nil || g.Start(t.Context()) == nil {
 		t.Errorf("it failed with %v, or started after its stop", g.Err())
 	}
