@@ -56,11 +56,9 @@ dist:
 clean:
 	rm -rf bin dist
 
-# The TestAlone tests keep up a fixed rate of requests, which they cannot beside other packages' tests.
 test: build test-binaries
 	@: > '$(SKIPPED)'
 	SIGHOST_TEST_SKIPPED='$(SKIPPED)' $(TEST) -timeout 15m ./...
-	SIGHOST_TEST_ALONE=1 $(TEST) -p 1 -run '^TestAlone' ./integration/console
 	cd integration/bench && go test -count=1 ./...
 	@sort -u '$(SKIPPED)' | awk -F '\t' -f integration/skipped.awk
 

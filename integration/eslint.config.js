@@ -5,7 +5,7 @@ import globals from 'globals';
 const shipped = ['sdk/js/src/**', 'plugins/sig-console/static/**'];
 
 export default [
-  { ignores: ['bin/', 'dist/'] },
+  { ignores: ['bin/', 'dist/', 'plugins/sig-console/static/vendor/'] },
   js.configs.recommended,
   {
     linterOptions: { reportUnusedDisableDirectives: 'error' },
@@ -22,5 +22,5 @@ export default [
   },
   { ignores: shipped, languageOptions: { globals: globals.node } },
   { files: ['sdk/js/src/**'], languageOptions: { globals: globals['shared-node-browser'] } },
-  { files: ['plugins/sig-console/static/**', 'integration/console/**'], languageOptions: { globals: globals.browser } },
+  { files: ['plugins/sig-console/static/**', 'integration/console/**', 'integration/bench/console.js'], languageOptions: { globals: globals.browser } },
 ];

@@ -1,109 +1,136 @@
-// Package console_test drives the console in headless Chromium.
+// Package console_test drives the console in headless Chromium, and briefly in Firefox. The tests in
+// JavaScript start their own hosts, since they stop, kill and restart them.
 package console_test
 
 import (
-	"maps"
 	"net/http"
+	"os"
+	"os/exec"
 	"path/filepath"
+	"regexp"
+	"syscall"
 	"testing"
 
+	"github.com/sighost/sighost/integration/internal/proxies"
 	"github.com/sighost/sighost/integration/internal/rig"
-	"github.com/sighost/sighost/integration/internal/selfsigned"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/moduletest"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }
 
-var project = map[string]string{
-	"configurations/plain.cfg": `{"type":"relay"}`,
-	"configurations/kept.cfg":  `{"type":"relay"}`,
-	"configurations/tick.cfg":  `{"type":"ticker","attr_value":{"interval_ms":100}}`,
-	"configurations/wave.cfg":  `{"type":"waveform","attr_value":{"shape":"Square","amplitude":3}}`,
-	"configurations/gate.cfg":  `{"type":"filter","attr_value":{"condition":"input > 1"}}`,
-	"services/main.cfg":        `{"auto_start":true,"execution":[{"name":"plain"},{"name":"kept"},{"name":"tick"},{"name":"wave"},{"name":"gate"}]}`,
-	"services/loop.cfg": `{"execution":[
-		{"name":"plain","receivers":{"__default_terminal_value":[{"name":"kept"},{"name":"gate"}]}},
-		{"name":"kept","receivers":{"__default_terminal_value":[{"name":"gate"},{"name":"kept"}]}},
-		{"name":"gate","receivers":{"false":[{"name":"plain"}]}},
-		{"name":"tick"}]}`,
-}
-
-func start(t *testing.T, args ...string) string {
-	t.Helper()
-	return moduletest.Start(t, moduletest.Options{Files: project, Args: args}).URL
-}
-
-func startGuarded(t *testing.T) string {
-	t.Helper()
-	dir := moduletest.WriteProject(t, "", map[string]string{"tokens": "admin-0123456789ab admin\nread-0123456789ab read main/tick/*\n"})
-	return start(t, "--token-file", filepath.Join(dir, "tokens"))
-}
-
-// chromium returns the variable that names the browser.
-func chromium(t *testing.T) string {
-	t.Helper()
-	rig.Node(t)
-	return "CHROMIUM=" + rig.Tool(t, "chromium")
-}
+var project = map[string]string{"services/main.yaml": "capsules:\n  tick: {type: ticker, interval_ms: 100}\n"}
 
 func TestFilesNeedNoToken(t *testing.T) {
-	url := startGuarded(t)
+	dir := moduletest.WriteProject(t, "", map[string]string{"tokens": "admin-0123456789ab admin\nread-0123456789ab read main/tick/*\n"})
+	url := moduletest.Start(t, moduletest.Options{Files: project, Args: []string{"--token-file", filepath.Join(dir, "tokens")}}).URL
 	for _, path := range []string{"/", "/ui"} {
-		if to := rig.Do(t, "GET", url+path, "").Want(t, http.StatusFound).Header.Get("Location"); to != "/ui/" {
+		to := rig.Do(t, "GET", url+path, "").Want(t, http.StatusFound).Header.Get("Location")
+		if to != "ui/" {
 			t.Errorf("%s leads to %q", path, to)
 		}
 	}
-	for path, contentType := range map[string]string{"/ui/": "text/html", "/ui/worker.js": "text/javascript", "/ui/js/src/client.js": "text/javascript"} {
+	for path, contentType := range map[string]string{
+		"/ui/": "text/html", "/ui/store/worker.js": "text/javascript", "/ui/js/src/client.js": "text/javascript",
+		"/ui/vendor/uplot/LICENSE": "text/plain", "/ui/vendor/dagre/LICENSE": "text/plain",
+	} {
 		header := rig.Do(t, "GET", url+path, "").Want(t, http.StatusOK).Header
 		rig.WantText(t, header.Get("Content-Type"), contentType)
 		rig.WantText(t, header.Get("Content-Security-Policy"), "default-src 'none'", "script-src 'self';", "frame-ancestors 'none'")
 		rig.Do(t, "GET", url+path, "", "If-None-Match", header.Get("ETag")).Want(t, http.StatusNotModified)
 	}
+	// Only a file under the folder of this very version may be kept without asking again.
+	page := rig.Do(t, "GET", url+"/ui/", "")
+	script := regexp.MustCompile(`files-\w+/app.js`).FindString(page.Body)
+	rig.WantText(t, page.Header.Get("Cache-Control"), "no-cache")
+	rig.WantText(t, rig.Do(t, "GET", url+"/ui/"+script, "").Want(t, http.StatusOK).Header.Get("Cache-Control"), "immutable")
+	rig.WantText(t, rig.Do(t, "GET", url+"/ui/files-0/app.js", "").Want(t, http.StatusOK).Header.Get("Cache-Control"), "no-cache")
+
 	rig.Do(t, "GET", url+"/ui/nope.js", "").WantError(t, fault.NotFound, "nope.js")
 	rig.Do(t, "GET", url+"/ui/style/", "").WantError(t, fault.NotFound)
 	rig.Do(t, "POST", url+"/ui/", "{}", "Authorization", "Bearer admin-0123456789ab").WantError(t, fault.MethodNotAllowed)
 
 	rig.Do(t, "GET", url+"/ui/session", "").WantError(t, fault.Unauthorized)
 	session := rig.Do(t, "GET", url+"/ui/session", "", "Authorization", "Bearer read-0123456789ab").Want(t, http.StatusOK)
-	rig.WantText(t, session.Body, `"role":"read"`, `{"name":"signal_feed","state":"running"}`)
+	rig.WantText(t, session.Body, `"role":"read"`, `"patterns":["main/tick/*"]`, `{"name":"signal_feed","state":"running"}`)
 }
 
-func TestDrawing(t *testing.T) { rig.NodeTests(t, "drawing.test.js") }
+func TestInChromium(t *testing.T) {
+	browser := "CHROMIUM_URL=" + startChromium(t)
+	// The tests mostly wait, so two run at a time.
+	slots := make(chan struct{}, 2)
+	tests := map[string]func(*testing.T){}
+	for _, name := range []string{"parts", "values", "outages", "history", "operating", "configurations", "editor", "journey"} {
+		tests[name] = func(t *testing.T) {
+			slots <- struct{}{}
+			defer func() { <-slots }()
+			rig.NodeTests(t, name+".test.js", browser)
+		}
+	}
+	rig.Together(t, tests)
 
-func TestInBrowser(t *testing.T) {
-	browser := chromium(t)
-	rig.Together(t, map[string]func(*testing.T){
-		"signals": func(t *testing.T) {
-			url := start(t, "--module", "long_poll", "--set", "signal_feed.retain=main/kept/*", "--set", "signal_feed.retain_signals=100")
-			rig.NodeTests(t, "signals.test.js", browser, "SIG_URL="+url)
-		},
-		"operating": func(t *testing.T) {
-			rig.NodeTests(t, "operating.test.js", browser,
-				"SIG_URL="+start(t, "--module", "long_poll"),
-				"GUARDED_URL="+startGuarded(t),
-				"POLL_ONLY_URL="+start(t, "--modules", "http_server,console,long_poll"),
-				"NO_SIGNALS_URL="+start(t, "--disable", "signal_feed"))
-		},
+	t.Run("proxy", func(t *testing.T) {
+		host := moduletest.Start(t, moduletest.Options{Files: project, Modules: []string{"history"}})
+		good := proxies.StartExample(t, "console.conf", host.URL)
+		withDefaultHost := proxies.StartExample(t, "console.conf", host.URL, "proxy_set_header Host $http_host;", "")
+		rig.NodeTests(t, "proxy.test.js", browser, "GOOD_PROXY="+good, "DEFAULT_HOST_PROXY="+withDefaultHost)
 	})
 }
 
-func TestAloneUnderLoad(t *testing.T) {
-	rig.Alone(t)
-	browser := chromium(t)
-	files := rig.Dashboard()
-	maps.Copy(files, map[string]string{
-		"configurations/quiet.cfg": `{"type":"relay"}`,
-		"configurations/fast.cfg":  `{"type":"simulator","attr_value":{"end":1000000000,"interval_ms":10,"count":1000}}`,
-		"services/idle.cfg":        `{"auto_start":true,"execution":[{"name":"quiet"}]}`,
-		"services/flood.cfg":       `{"execution":[{"name":"fast"}]}`,
+func TestInFirefox(t *testing.T) {
+	rig.Node(t)
+	profile := moduletest.WriteProject(t, "", map[string]string{"user.js": `user_pref("network.dns.disabled", true);`})
+	url := startBrowser(t, rig.Tool(t, "firefox-esr"), "--headless", "--no-remote", "--profile", profile, "--remote-debugging-port", "0")
+	rig.NodeTests(t, "firefox.test.js", "FIREFOX_URL="+url)
+}
+
+func startChromium(t *testing.T) (url string) {
+	t.Helper()
+	rig.Node(t)
+	args := []string{
+		"--headless", "--remote-debugging-port=0", "--user-data-dir=" + t.TempDir(), "--no-first-run", "--disable-gpu",
+		"--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync",
+		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+		"--disable-background-timer-throttling", "--disable-backgrounding-occluded-windows", "--disable-renderer-backgrounding",
+		// The browser's own pages, which it would otherwise load with each window.
+		"--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,PreloadTopChromeWebUI",
+	}
+	if os.Geteuid() == 0 {
+		args = append(args, "--no-sandbox") // Its sandbox refuses to run as root.
+	}
+	return startBrowser(t, rig.Tool(t, "chromium"), append(args, "about:blank")...)
+}
+
+var listeningLine = regexp.MustCompile(`listening on (ws://\S+)\s`)
+
+// startBrowser runs a browser until the test ends, and returns the URL by which it is driven.
+func startBrowser(t *testing.T, program string, args ...string) (url string) {
+	t.Helper()
+	home := t.TempDir()
+	log, err := os.Create(filepath.Join(home, "log"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer log.Close()
+	command := exec.Command(program, args...)
+	command.Env = append(os.Environ(), "HOME="+home)
+	command.Stdout, command.Stderr = log, log
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if err := command.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		// The whole group, so that no helper process writes to the profile while it is removed.
+		_ = syscall.Kill(-command.Process.Pid, syscall.SIGKILL)
+		_ = command.Wait() // It was killed.
 	})
-	cert, key := selfsigned.New()
-	both := filepath.Join(moduletest.WriteProject(t, "", map[string]string{"tls.pem": cert + key}), "tls.pem")
-	host := moduletest.Start(t, moduletest.Options{
-		Files:   files,
-		Modules: []string{"long_poll"},
-		Args:    []string{"--tls-cert", both, "--tls-key", both, "--set", "long_poll.hold=8s"},
+	moduletest.Eventually(t, "the browser to listen", func() bool {
+		text, _ := os.ReadFile(log.Name()) // An empty text is looked at again.
+		match := listeningLine.FindSubmatch(text)
+		if match != nil {
+			url = string(match[1])
+		}
+		return match != nil
 	})
-	rig.NodeTests(t, "load.test.js", browser, "SIG_URL="+host.URL)
+	return url
 }

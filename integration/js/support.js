@@ -53,12 +53,12 @@ export function inject(relay, values) {
 }
 
 /** Puts a line in front of the host that the test can cut and mend. */
-export async function cuttableLine(t) {
+export async function cuttableLine(t, address = url) {
   const sockets = new Set();
   let whole = true;
   const server = createServer((near) => {
     if (!whole) return near.destroy();
-    const far = connect(new URL(url).port, '127.0.0.1');
+    const far = connect(new URL(address).port, '127.0.0.1');
     for (const [from, to] of [[near, far], [far, near]]) {
       sockets.add(from);
       from.on('error', () => {}).on('close', () => to.destroy()).pipe(to);

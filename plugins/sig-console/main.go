@@ -1,4 +1,4 @@
-// Command sig-console is the module console: it serves a live view of the host's signals at /ui/.
+// Command sig-console is the module console: it serves the page at /ui/ that shows and edits a host's services.
 package main
 
 import (
@@ -15,10 +15,14 @@ import (
 
 func main() {
 	m := module.New(module.Info{Name: "console", Version: version.Version})
-	files := site{}
+	files := &site{}
 	m.OnStart(func(context.Context) error { return files.load() })
 	m.Handle("GET "+root, access.Public, files)
-	m.Handle("GET /{$}", access.Public, http.RedirectHandler(root+"/", http.StatusFound))
+	m.HandleFunc("GET /{$}", access.Public, redirectToPage)
+	// The host refuses this POST if it would refuse the page's WebSocket, and this refusal the page can read.
+	m.HandleFunc("POST "+root+"/origin/{$}", access.Public, func(w http.ResponseWriter, _ *http.Request) {
+		fault.WriteJSON(w, http.StatusOK, struct{}{})
+	})
 	m.HandleFunc("GET "+root+"/session/{$}", access.Read, func(w http.ResponseWriter, r *http.Request) {
 		serveSession(w, r, m.Manage())
 	})
@@ -28,6 +32,8 @@ func main() {
 // session is what the page must know even where mgmt_http is disabled.
 type session struct {
 	Role access.Role `json:"role"`
+	// Patterns limit what the caller may see. The page forgets all that it has seen when they change.
+	Patterns []string `json:"patterns,omitempty"`
 	// Time is the host's clock in Unix milliseconds, by which charts scroll.
 	Time    int64           `json:"time"`
 	Modules []sessionModule `json:"modules"`
@@ -44,7 +50,11 @@ func serveSession(w http.ResponseWriter, r *http.Request, host manage.Client) {
 		fault.Write(w, err)
 		return
 	}
-	answer := session{Role: access.CallerOf(r.Context()).Role, Time: time.Now().UnixMilli()}
+	caller := access.CallerOf(r.Context())
+	answer := session{Role: caller.Role, Time: time.Now().UnixMilli()}
+	for _, pattern := range caller.Patterns {
+		answer.Patterns = append(answer.Patterns, pattern.String())
+	}
 	for _, m := range modules {
 		answer.Modules = append(answer.Modules, sessionModule{m.Name, m.State})
 	}

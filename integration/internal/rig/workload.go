@@ -2,7 +2,6 @@ package rig
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -28,15 +27,4 @@ func Together(t *testing.T, tests map[string]func(*testing.T)) {
 		running.Go(func() { t.Run(name, test) })
 	}
 	running.Wait()
-}
-
-// Alone skips a test whose workload needs most of two cores, unless it is run with no other package
-// beside it, as `make test` does at its end. Such a test's name starts with TestAlone. It gets the
-// binaries of `make build`, since the race detector would take the time that it needs.
-func Alone(t *testing.T) {
-	t.Helper()
-	if os.Getenv("SIGHOST_TEST_ALONE") == "" {
-		t.Skip("it needs the machine to itself; make test runs it")
-	}
-	t.Setenv("SIGHOST_BIN", Path("bin", "sighost"))
 }

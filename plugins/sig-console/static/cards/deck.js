@@ -1,0 +1,162 @@
+import { byID, byKey } from '../common/dom.js';
+import { idOf, view } from '../common/view.js';
+import { Pacer } from '../sdk.js';
+import { Card } from './card.js';
+import { Store } from './store.js';
+import { Vitals } from './vitals.js';
+
+/** @import { Host } from '../shell/host.js' */
+/** @import { Span } from '../store/picture.js' */
+
+/** A frame is due when the charts have moved by about a pixel, within these milliseconds. */
+const FRAME_MS = { perSecondShown: 2, min: 50, max: 250 };
+/** A source that is always too fast would pause drawing for ever, so a frame is still drawn this often. */
+const MAX_PAUSE_MS = 2000;
+/** With no picture for this long, what is on the screen no longer counts as live. */
+const STALE_MS = 5000;
+
+/** The cards. It asks the worker for their pictures as often as the pacer allows. */
+export class Deck {
+  /** @type {Map<string, Card>} */
+  #cards = new Map();
+  #element = byID('cards');
+  #store = new Store();
+  #vitals = new Vitals();
+  #pacer = new Pacer();
+  #host;
+  /** @type {'feed' | 'poll' | undefined} */
+  #transport;
+  #drawnAt = -Infinity;
+  #answeredAt = performance.now();
+  /** Whether the user has done something that the next frame should show. */
+  #urgent = false;
+  /** Whether a card is about to get its first data. */
+  #loading = false;
+  /** Ends the rest between two frames. */
+  #wake = () => {};
+  #sightings = new IntersectionObserver((changes) => {
+    for (const { target, isIntersecting } of changes) target.classList.toggle('off-screen', !isIntersecting);
+    this.#hurry();
+  }, { rootMargin: '200px' });
+
+  /** @param {Host} host */
+  constructor(host) {
+    this.#host = host;
+    void this.#run();
+    setInterval(() => this.#showHealth(), 500);
+  }
+
+  /** @param {'feed' | 'poll' | undefined} transport */
+  update(transport) {
+    const host = this.#host;
+    const { watches } = view;
+    this.#transport = transport;
+    this.#store.setUp({
+      url: host.url,
+      token: host.token,
+      transport,
+      history: host.hasModule('history'),
+      clockOffset: host.clockOffset,
+      silentSince: host.silentSince,
+      cards: watches.map((watch) => ({ id: idOf(watch), terminal: watch.terminal, key: watch.key })),
+    });
+    for (const [id, card] of this.#cards) {
+      if (!watches.some((watch) => idOf(watch) === id)) this.#remove(card);
+    }
+    watches.forEach((watch, position) => {
+      const card = this.#cards.get(idOf(watch)) ?? this.#add(watch);
+      card.setWatch(watch);
+      const occupant = this.#element.children[position];
+      if (occupant !== card.element) this.#element.insertBefore(card.element, occupant ?? null);
+    });
+    this.#element.dataset.count = String(watches.length);
+    this.#hurry();
+    this.#showHealth();
+  }
+
+  /** @param {import('../common/view.js').Watch} watch */
+  #add(watch) {
+    const card = new Card(watch, {
+      host: this.#host,
+      store: this.#store,
+      span: () => this.#span(),
+      redraw: () => this.#hurry(),
+      reveal: (id) => this.#cards.get(id)?.element.scrollIntoView({ block: 'nearest' }),
+    });
+    this.#cards.set(card.id, card);
+    this.#sightings.observe(card.element);
+    return card;
+  }
+
+  /** @param {Card} card */
+  #remove(card) {
+    const { element } = card;
+    if (element.contains(document.activeElement)) {
+      const neighbour = element.nextElementSibling ?? element.previousElementSibling;
+      (neighbour ? byKey(neighbour, 'Stop watching') : byID('watch-name'))?.focus();
+    }
+    this.#sightings.unobserve(element);
+    this.#cards.delete(card.id);
+    card.close();
+  }
+
+  /** @returns {Span} */
+  #span() {
+    const to = view.to ?? this.#host.now();
+    return { from: to - view.span * 1000, to, held: view.to !== undefined };
+  }
+
+  #hurry() {
+    this.#urgent = true;
+    this.#wake();
+  }
+
+  /** Draws for as long as the page is open. A hidden page gets no animation frames, and so draws nothing. */
+  async #run() {
+    for (;;) {
+      await new Promise(requestAnimationFrame);
+      const began = performance.now();
+      const allowed = this.#urgent || this.#pacer.mayDraw(began) || began - this.#drawnAt >= MAX_PAUSE_MS;
+      if (allowed) await this.#frame().catch(reportError);
+      if (!this.#urgent) await this.#rest(began + this.#interval() - performance.now());
+    }
+  }
+
+  #interval() {
+    if (this.#loading) return FRAME_MS.min;
+    const moving = view.to === undefined && this.#element.querySelector(':is([data-mode="chart"], [data-mode="wave"]):not(.off-screen)');
+    return moving ? Math.max(FRAME_MS.min, Math.min(FRAME_MS.max, view.span * FRAME_MS.perSecondShown)) : FRAME_MS.max;
+  }
+
+  /** @param {number} ms */
+  #rest(ms) {
+    return new Promise((resolve) => {
+      this.#wake = () => resolve(undefined);
+      setTimeout(this.#wake, ms);
+    });
+  }
+
+  async #frame() {
+    this.#urgent = false;
+    this.#drawnAt = performance.now();
+    const span = this.#span();
+    const answer = await this.#store.ask('draw', { span, requests: Array.from(this.#cards.values(), (card) => card.request()) });
+    if (!answer) return;
+
+    const start = performance.now();
+    this.#answeredAt = start;
+    this.#loading = answer.pictures.some(({ loading }) => loading);
+    for (const picture of answer.pictures) this.#cards.get(picture.id)?.show(picture, span, this.#transport !== undefined);
+    const pace = this.#pacer.update(start, answer.totals.backlog ?? { fill: 0, slow: false });
+    this.#vitals.showTotals(start, answer.totals, pace);
+    this.#showHealth();
+    // A task runs after the browser has painted, which is most of a frame's cost.
+    setTimeout(() => this.#pacer.frame(performance.now(), performance.now() - start));
+  }
+
+  #showHealth() {
+    const stalled = performance.now() - this.#answeredAt > STALE_MS;
+    this.#element.classList.toggle('stalled', stalled);
+    this.#vitals.showLink(this.#host, this.#transport, stalled);
+  }
+}

@@ -1,0 +1,207 @@
+import { breakable, button, byID, fill, h, iconButton, setText, show } from '../common/dom.js';
+import { cut, formatTime, messageOf, plural } from '../common/format.js';
+import { toText } from '../common/json.js';
+import { labelOf } from '../common/terminals.js';
+import { changeView, view } from '../common/view.js';
+import { instancePanel } from '../editor/instance.js';
+import { instancePath } from '../shell/host.js';
+
+/** @import { ConfigurationPanels } from '../editor/configuration.js' */
+/** @import { Editor } from '../editor/editor.js' */
+/** @import { Host, Instance } from '../shell/host.js' */
+/** @import { Drawing } from './graph.js' */
+
+/** @typedef {{ element: HTMLElement, update(instance: Instance): void }} Section A part of the panel. It is updated after each survey and edit. */
+
+const MAX_STATE_TEXT = 20_000;
+
+/** The panel of the instance that the view has open. It follows that instance, and says so when it is gone. */
+export class Inspector {
+  #element = byID('inspector');
+  #host;
+  #configurations;
+  #focusInGraph;
+  /** @type {Section[]} */
+  #sections = [];
+  #subject = '';
+  #name = '';
+
+  /**
+   * @param {Host} host
+   * @param {ConfigurationPanels} configurations
+   * @param {(instance: string) => void} focusInGraph
+   */
+  constructor(host, configurations, focusInGraph) {
+    this.#host = host;
+    this.#configurations = configurations;
+    this.#focusInGraph = focusInGraph;
+  }
+
+  /**
+   * @param {Drawing} drawing
+   * @param {Editor | undefined} editor
+   * @param {boolean} ready Whether the drawing is that of the view's service.
+   */
+  update({ instances }, editor, ready) {
+    const name = ready && !view.wall ? view.open : '';
+    const instance = instances.find((each) => each.name === name);
+    const subject = JSON.stringify([view.service, name, Boolean(editor), instance?.type, instance?.configuration, !editor && instance?.inputs]);
+    if (subject !== this.#subject) this.#rebuild(name, instance, editor);
+    this.#subject = subject;
+    if (instance) for (const section of this.#sections) section.update(instance);
+  }
+
+  /**
+   * @param {string} name
+   * @param {Instance | undefined} instance
+   * @param {Editor | undefined} editor
+   */
+  #rebuild(name, instance, editor) {
+    const element = this.#element;
+    const previous = this.#name;
+    const hadFocus = element.contains(document.activeElement);
+    this.#name = name;
+    this.#sections = instance ? this.#sectionsOf(instance, editor) : [];
+    element.hidden = name === '';
+    if (name === '') {
+      element.replaceChildren();
+      if (hadFocus) this.#focusInGraph(previous);
+      return;
+    }
+    const title = h('h2', { id: 'inspector-title', tabindex: '-1' }, ...breakable(name));
+    element.replaceChildren(
+      h('header', {},
+        h('div', {}, title, h('p', { class: 'hint' }, instance ? `${instance.type} in ${view.service}` : `${view.service} has no instance of this name any more.`)),
+        iconButton('close', 'Close', () => changeView({ open: '' }))),
+      ...this.#sections.map((section) => section.element));
+    if (name !== previous || hadFocus) title.focus({ preventScroll: true });
+  }
+
+  /**
+   * @param {Instance} instance
+   * @param {Editor | undefined} editor
+   * @returns {Section[]}
+   */
+  #sectionsOf(instance, editor) {
+    const host = this.#host;
+    if (editor) return [instancePanel(editor, instance.name)];
+    if (!host.admin) return [failures(), fixed(h('p', { class: 'hint' }, 'Seeing properties and state, and sending values, needs the role admin.'))];
+    const path = instancePath(view.service, instance.name);
+    const senders = instance.inputs.map((input) => sendForm(host, `${view.service}/${instance.name}`, input));
+    return [
+      failures(),
+      ...(senders.length > 0 ? [fixed(h('h3', {}, 'Send a value'), ...senders)] : []),
+      instance.configuration ? this.#configurations.panel(view.service, instance) : properties(host, path),
+      keptState(host, path),
+    ];
+  }
+}
+
+/**
+ * @param {...HTMLElement} content
+ * @returns {Section}
+ */
+const fixed = (...content) => ({ element: h('section', {}, ...content), update() {} });
+
+/** @returns {Section} */
+function failures() {
+  const element = h('section', { class: 'failures' });
+  return {
+    element,
+    update({ failed, last_failure: last, description }) {
+      show(element, [failed, last, description], () => [
+        description && h('p', {}, description),
+        failed ? h('h3', { class: 'bad' }, `${plural(failed, 'signal')} could not be used`) : h('p', { class: 'hint' }, 'No signal has failed here.'),
+        last && h('p', {}, h('code', {}, last.reason)),
+        last && h('p', { class: 'hint' }, `The last was at ${formatTime(last.t)}.`),
+      ]);
+    },
+  };
+}
+
+/**
+ * Returns a function that loads something, at most once for each survey and one at a time.
+ * @param {Host} host
+ * @param {() => Promise<void>} load
+ */
+function oncePerSurvey(host, load) {
+  let survey = {};
+  let loading = false;
+  return () => {
+    if (loading || !host.survey || host.survey === survey) return;
+    survey = host.survey;
+    loading = true;
+    void load().finally(() => (loading = false));
+  };
+}
+
+/**
+ * The properties that the instance runs with.
+ * @param {Host} host
+ * @param {string} path
+ * @returns {Section}
+ */
+function properties(host, path) {
+  const list = h('dl', { class: 'properties' });
+  const edit = button('Edit properties', () => changeView({ edit: true, folded: false }));
+  async function load() {
+    const answer = await host.call(path).catch((error) => ({ problem: messageOf(error) }));
+    const rows = Object.entries(answer.properties ?? {});
+    show(list, answer, () => [
+      answer.problem && h('p', { class: 'error' }, answer.problem),
+      ...rows.flatMap(([name, value]) => [h('dt', {}, name), h('dd', {}, toText(value))]),
+    ]);
+  }
+  return { element: h('section', {}, h('h3', {}, 'Properties'), list, edit), update: oncePerSurvey(host, load) };
+}
+
+/**
+ * What the instance remembers. It is read on request, since that takes the service's time.
+ * @param {Host} host
+ * @param {string} path
+ * @returns {Section}
+ */
+function keptState(host, path) {
+  const key = h('input', { 'aria-label': 'Key', placeholder: 'One key, or all', autocomplete: 'off', spellcheck: 'false' });
+  const result = h('div', { class: 'kept', role: 'status' });
+  /** @param {Event} event */
+  async function submit(event) {
+    event.preventDefault();
+    const query = key.value ? `?${new URLSearchParams({ key: key.value })}` : '';
+    try {
+      const { state, keys, parts, key_count: count, truncated } = await host.call(`${path}/state${query}`);
+      const kept = keys || parts ? { ...(state !== undefined && { state }), ...parts, ...keys } : state;
+      const text = JSON.stringify(kept, null, 2) ?? '';
+      const partial = truncated || text.length > MAX_STATE_TEXT;
+      const remarks = [`As of ${formatTime(host.now())}.`, count && `It has ${plural(count, 'key')}.`, partial && 'Only a part is shown; ask for one key.'];
+      fill(result, [h('pre', { tabindex: '0' }, cut(text, MAX_STATE_TEXT) || 'It keeps nothing.'), h('p', { class: 'hint' }, remarks.filter(Boolean).join(' '))]);
+    } catch (error) {
+      fill(result, [h('p', { class: 'error' }, messageOf(error))]);
+    }
+  }
+  return fixed(h('h3', {}, 'Kept state'), h('form', { class: 'field', submit }, h('div', { class: 'row' }, key, h('button', {}, 'Show state'))), result);
+}
+
+/**
+ * @param {Host} host
+ * @param {string} path SERVICE/INSTANCE
+ * @param {string} input
+ */
+function sendForm(host, path, input) {
+  const id = `send-${input}`;
+  const text = h('input', { id, placeholder: '42, "text" or {"on": true}', 'aria-describedby': `${id}-result`, autocomplete: 'off', spellcheck: 'false', required: true });
+  const result = h('p', { id: `${id}-result`, role: 'status' });
+  /** @param {Event} event */
+  async function submit(event) {
+    event.preventDefault();
+    const json = text.value;
+    const refusal = await host.manage.sendJSON(`${path}/${input}`, json).then(() => '', messageOf);
+    result.className = refusal ? 'error' : 'done';
+    setText(result, refusal || `Sent ${json}`);
+  }
+  const click = (/** @type {MouseEvent} */ event) => event.detail > 1 && event.preventDefault();
+  return h('form', { class: 'field', submit },
+    h('label', { for: id }, labelOf(input, 'in'), h('span', {}, 'JSON')),
+    h('div', { class: 'row' }, text, h('button', { click }, 'Send')),
+    result);
+}

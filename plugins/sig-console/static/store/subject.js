@@ -1,0 +1,128 @@
+import { messageOf } from '../common/format.js';
+import { SighostError } from '../sdk.js';
+import { readPast } from './past.js';
+import { Tiles } from './tiles.js';
+
+/** @import { Endpoint } from '../sdk.js' */
+/** @import { Past } from './past.js' */
+/** @import { Recording } from './recording.js' */
+/** @import { Source } from './source.js' */
+
+/** @typedef {{ from: number, to: number, step: number, held: boolean }} Window The time that a card shows. `held` if it does not follow the clock. */
+
+/** The pause after a question to the history: one that the user has caused, one that gaps have, and one that failed. */
+const REST_MS = { user: 100, gaps: 2000, failure: 3000 };
+/** How long the first question waits for the subscription. */
+const SUBSCRIBE_MS = 1500;
+
+/** What one card is about: a terminal or one of its keys, live and in the history. */
+export class Subject {
+  /** @type {(Past & { era: number, asked: number | 'now' }) | undefined} `era` is the source's when it was asked for, or 0 if that was not live. */
+  past;
+  /** Why the history has nothing for this card. */
+  pastProblem = '';
+  /** @type {{ recording: Recording, tiles: Tiles, era: number, at: number } | undefined} A copy of the live part, while the view is held. */
+  held;
+  /** @type {Tiles | undefined} The tiles as they were at the time that is held, according to the history. */
+  pastTiles;
+
+  /** Whether the history has yet to give its first answer. */
+  loading = false;
+
+  #openedAt = performance.now();
+  #closing = new AbortController();
+  #asking = false;
+  #answeredAt = -Infinity;
+
+  /**
+   * @param {Source} source
+   * @param {string | undefined} key
+   */
+  constructor(source, key) {
+    this.source = source;
+    this.key = key;
+    this.live = source.recordingOf(key);
+  }
+
+  close() {
+    this.#closing.abort();
+    if (this.key !== undefined) this.source.forgetKey(this.key);
+  }
+
+  /**
+   * Gets ready to show a window. What the history must supply for it comes later.
+   * @param {Window} window
+   * @param {number} now
+   * @param {Endpoint | undefined} history
+   */
+  prepare(window, now, history) {
+    if (!window.held) {
+      this.held = undefined;
+    } else if (!this.held || this.held.at < Math.min(window.to, now - REST_MS.user)) {
+      const tiles = this.key === undefined ? this.source.tiles.copy() : new Tiles();
+      this.held = { recording: this.live.copy(), tiles, era: this.source.era, at: now };
+    }
+    const recorded = history !== undefined && this.source.dir === 'out';
+    this.loading = recorded && !this.past && !this.pastProblem;
+    // Only an answer that is asked for after the subscription has begun joins it without a hole.
+    const subscribing = this.loading && this.source.status === 'connecting' && performance.now() - this.#openedAt < SUBSCRIBE_MS;
+    if (!recorded || subscribing || this.#asking) return;
+    const rest = this.pastProblem ? REST_MS.failure : this.#restBefore(window);
+    if (performance.now() - this.#answeredAt >= rest) void this.#ask(window, history);
+  }
+
+  /**
+   * Returns how long after the last answer the history should be asked again: Infinity while that answer serves.
+   * @param {Window} window
+   */
+  #restBefore({ from, to, step, held }) {
+    const { past, source } = this;
+    if (!past) return 0;
+    const moved = past.asked !== (held ? to : 'now');
+    const coarse = past.step !== 0 && past.step !== step && from < past.seam;
+    if (moved || coarse || from < past.from) return REST_MS.user;
+    if (held) return past.seam < to ? REST_MS.gaps : Infinity;
+    if (past.era === 0 && source.status === 'live') return 0;
+    const joined = past.era === source.era && this.live.seriesTrimmedTo < Math.max(from, past.seam);
+    return joined && source.status === 'live' ? Infinity : REST_MS.gaps;
+  }
+
+  /**
+   * @param {Window} window
+   * @param {Endpoint} history
+   */
+  async #ask({ from, to, step, held }, history) {
+    const { source, key } = this;
+    const era = source.status === 'live' ? source.era : 0;
+    const asked = held ? to : 'now';
+    // Half a window more, so that a drag finds something there.
+    const earlier = Math.max(0, Math.floor((from - (to - from) / 2) / step) * step);
+    this.#asking = true;
+    try {
+      const past = await readPast(history, { path: source.path, key, from: earlier, to: asked, step }, this.#closing.signal);
+      this.past = { ...past, era, asked };
+      this.pastProblem = '';
+      if (key === undefined) this.#takeTiles(past, held, era);
+    } catch (error) {
+      this.pastProblem = messageOf(error);
+      if (error instanceof SighostError && !error.passing) this.past = undefined;
+    }
+    this.#asking = false;
+    this.#answeredAt = performance.now();
+  }
+
+  /**
+   * @param {Past} past
+   * @param {boolean} held
+   * @param {number} era
+   */
+  #takeTiles({ newest, seam }, held, era) {
+    const tiles = held ? new Tiles() : this.source.tiles;
+    this.pastTiles = held ? tiles : undefined;
+    for (const { key, signal, value } of newest) {
+      const known = tiles.get(key);
+      const overtaken = known && (known.t >= seam || known.t > signal.t);
+      if (!overtaken) tiles.set(key, signal, value, era);
+    }
+  }
+}
