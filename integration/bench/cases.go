@@ -243,5 +243,6 @@ func selectCases(only *regexp.Regexp) (cases []benchCase) {
 		cases = append(cases, benchCase{key{otherSection, c.name, c.system}, c.measure})
 	}
 	cases = append(cases, historyCases()...)
+	cases = append(cases, consoleCases()...)
 	return slices.DeleteFunc(cases, func(c benchCase) bool { return !only.MatchString(c.String()) })
 }

@@ -1,0 +1,155 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	consoleFlood     = "console, a chart at 100,000 a second"
+	consoleOpening   = "console, opening 300 services"
+	consoleBoardFill = "console, opening a board of 2,000 keys"
+	consoleBoardPace = "console, frames of that board at 2,000 a second"
+)
+
+func consoleCases() []benchCase {
+	return []benchCase{
+		{key{otherSection, consoleFlood, ours}, watchFlood},
+		{key{otherSection, consoleOpening, ours}, median(3, openLargeProject)},
+		{key{otherSection, consoleBoardFill, ours}, median(3, openBoard)},
+		{key{otherSection, consoleBoardPace, ours}, scrollBoard},
+	}
+}
+
+func consoleTargets() []target {
+	return []target{
+		absolute("The console: 100 k signals/s with none lost", otherSection, consoleFlood, signalRate, atLeast(100e3)),
+		absolute("The console: 300 services are usable within 1 s", otherSection, consoleOpening, p50, atMost(1)),
+		absolute("The console: a board of 2,000 keys is filled within 1 s", otherSection, consoleBoardFill, p50, atMost(1)),
+		absolute("The console: that board scrolls with 99% of frames under 50 ms", otherSection, consoleBoardPace, p99, atMost(0.05)),
+	}
+}
+
+// watchFlood fails if the page loses a signal. It offers 5% more, because a source skips the ticks that it misses.
+func watchFlood(s *stage) (figures, error) {
+	source := step{name: sourceName, kind: "simulator", properties: properties{"end": 1_000_000_000, "interval_ms": 10, "count": 1050}}
+	if err := s.write(serviceFiles("project", serviceName, source)); err != nil {
+		return nil, err
+	}
+	results, err := inBrowser(s, "flood")
+	if err != nil {
+		return nil, err
+	}
+	return figures{signalRate: results[0], p99: results[1]}, nil
+}
+
+// openLargeProject times a browser with an empty cache, until it shows all services and a graph of 150 instances.
+func openLargeProject(s *stage) (time.Duration, error) {
+	const services, instances, chainLength = 300, 150, 10
+	if err := writeServices(s, services-1); err != nil {
+		return 0, err
+	}
+	capsules := properties{}
+	for i := range instances {
+		relay := properties{"type": "relay"}
+		if i%chainLength > 0 {
+			relay["from"] = fmt.Sprint("stage", i-1)
+		}
+		capsules[fmt.Sprint("stage", i)] = relay
+	}
+	if err := s.write(map[string]string{"project/services/large.cfg": asJSON(properties{"capsules": capsules})}); err != nil {
+		return 0, err
+	}
+	return timeInBrowser(s, "project")
+}
+
+func openBoard(s *stage) (time.Duration, error) {
+	if err := writeEntry(s); err != nil {
+		return 0, err
+	}
+	return timeInBrowser(s, "board", "--module", "history")
+}
+
+// scrollBoard measures the time between the frames of a board that is scrolled while its keys change.
+func scrollBoard(s *stage) (figures, error) {
+	if err := writeEntry(s); err != nil {
+		return nil, err
+	}
+	results, err := inBrowser(s, "scroll", "--module", "history")
+	if err != nil {
+		return nil, err
+	}
+	return figures{p50: results[0], p99: results[1]}, nil
+}
+
+func writeEntry(s *stage) error {
+	return s.write(serviceFiles("project", serviceName, step{name: sourceName, kind: "relay"}))
+}
+
+func timeInBrowser(s *stage, scene string, flags ...string) (time.Duration, error) {
+	results, err := inBrowser(s, scene, flags...)
+	if err != nil {
+		return 0, err
+	}
+	return time.Duration(results[0] * float64(time.Second)), nil
+}
+
+// inBrowser runs the stage's project, has console.js play a scene in Chromium, and returns the numbers that it prints.
+func inBrowser(s *stage, scene string, flags ...string) ([]float64, error) {
+	node, err := findTool("node")
+	if err != nil {
+		return nil, err
+	}
+	if _, err := os.Stat(s.source("../node_modules/ws")); err != nil {
+		return nil, skipped("the npm package ws")
+	}
+	browser, err := startChromium(s)
+	if err != nil {
+		return nil, err
+	}
+	address, err := startSighost(s, "project", flags...)
+	if err != nil {
+		return nil, err
+	}
+	script := s.launch(exec.Command(node, s.source("console.js"), scene, browser, "http://"+address))
+	line, err := script.await(`^((?:result|failed) .*)`, 4*patience)
+	if err != nil {
+		return nil, err
+	}
+	outcome, rest, _ := strings.Cut(line, " ")
+	if outcome == "failed" {
+		return nil, errors.New(rest)
+	}
+	var results []float64
+	for word := range strings.FieldsSeq(rest) {
+		number, err := strconv.ParseFloat(word, 64)
+		if err != nil {
+			return nil, err
+		}
+		results = append(results, number)
+	}
+	return results, nil
+}
+
+// startChromium returns the URL by which the browser is driven.
+func startChromium(s *stage) (string, error) {
+	chromium, err := findTool("chromium")
+	if err != nil {
+		return "", err
+	}
+	args := []string{
+		"--headless", "--window-size=1440,1000", "--remote-debugging-port=0", "--user-data-dir=" + s.path("chromium"),
+		"--no-first-run", "--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update",
+		"--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+		"--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,PreloadTopChromeWebUI",
+	}
+	if os.Geteuid() == 0 {
+		args = append(args, "--no-sandbox") // Its sandbox refuses to run as root.
+	}
+	return s.launch(exec.Command(chromium, append(args, "about:blank")...)).await(`listening on (ws://\S+)`, patience)
+}
