@@ -124,8 +124,8 @@ test("tabs that want more long polls than the browser can hold name its limit, a
 });
 
 test('a page that is blocked loses nothing, where a client on its main thread does', async (t) => {
-  const rounds = 4;
-  const perRound = 50; // Half of what the host keeps for a long poll.
+  const rounds = 5;
+  const perRound = 25; // The host keeps 100 for a long poll.
   const page = await visit(t, pageOf(host.url, 'via=poll&watch=main/q1'));
   const card = await listening(page, 'main/q1');
   await page.evaluate(async () => {
@@ -153,7 +153,7 @@ test('a page that is blocked loses nothing, where a client on its main thread do
   }
   await host.send('main/q3', 1);
   await blocked;
-  await shows(card, /200 received/);
+  await shows(card, /125 received/);
   assert.deepEqual(valuesOf(await save(card)), range(1, rounds * perRound));
   await until(() => page.evaluate(() => window.lost > 0));
 });

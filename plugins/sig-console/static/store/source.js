@@ -108,7 +108,6 @@ export class Source {
       this.subscription = client.subscribe(this.path, {
         dir: this.dir,
         replay: replay ? REPLAY : 0,
-        skip: true,
         json: true,
         onSignal: (signal) => this.#addSignal(signal),
         onGap: (gap) => this.#reportGap(gap),
