@@ -70,7 +70,8 @@ func TestInChromium(t *testing.T) {
 	rig.Together(t, tests)
 
 	t.Run("proxy", func(t *testing.T) {
-		host := moduletest.Start(t, moduletest.Options{Files: project, Modules: []string{"history"}})
+		// nginx's default Host is the name of its upstream.
+		host := moduletest.Start(t, moduletest.Options{Files: project, Modules: []string{"history"}, Args: []string{"--allow-host", "sighost"}})
 		good := proxies.StartExample(t, "console.conf", host.URL)
 		withDefaultHost := proxies.StartExample(t, "console.conf", host.URL, "proxy_set_header Host $http_host;", "")
 		rig.NodeTests(t, "proxy.test.js", browser, "GOOD_PROXY="+good, "DEFAULT_HOST_PROXY="+withDefaultHost)
