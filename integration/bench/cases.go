@@ -167,7 +167,7 @@ var flowCases = []otherCase{
 	{sentReadings, benthosBlocksName, flood(benthos{reading: benthosBlocks}, converting).only(signalRate, cpuPerSignal)},
 	{mqttReadings, ours, peak(bareBroker{}, throughSighost(converting)).only(signalRate, cpuPerSignal)},
 	{wholeJob, ours, peak(mosquitto{}, job(jobInSighost)).only(signalRate)},
-	{wholeJob, nodeREDName, peak(mosquitto{}, job(jobInNodeRED)).only(signalRate)},
+	{wholeJob, nodeREDName, drainBurst(job(jobInNodeRED)).only(signalRate)},
 	{keyedAlarm, ours, floodKeys(keyed(10_000, false)).only(signalRate, cpuPerSignal)},
 	{keyedAlarm, nodeREDName, peakOrFlood(nodeRED{}, keyed(10_000, false)).only(signalRate, cpuPerSignal)},
 	{fewKeys, ours, floodKeys(keyed(1000, true)).only(signalRate, cpuPerSignal, heapPerKey)},

@@ -93,7 +93,7 @@ type benthos struct {
 const (
 	benthosLines = `
 input:
-  stdin: {auto_replay_nacks: false}
+  stdin: {auto_replay_nacks: false, scanner: {lines: {omit_empty: true}}}
 pipeline:
   threads: -1
   processors:`

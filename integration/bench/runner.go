@@ -2,14 +2,18 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"time"
 )
 
-// caseSteps, beside patience, is how long one system's run of a case may take.
-const caseSteps = 120
+// One system's run of a case may take caseTime, and caseSteps on top of that.
+const (
+	caseTime  = 90 * time.Second
+	caseSteps = 60
+)
 
 // runner measures cases one by one, and tells of each result as it comes. It goes on after a failure.
 type runner struct {
@@ -59,7 +63,7 @@ func (r *runner) runOnce(c benchCase) error {
 	if sofar.err != nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(r.ctx, patience+caseSteps*r.step)
+	ctx, cancel := context.WithTimeout(r.ctx, caseTime+caseSteps*r.step)
 	defer cancel()
 	s := &stage{options: r.options, ctx: ctx}
 	if rates := sofar.samples(signalRate); len(rates) > 0 {
@@ -69,6 +73,9 @@ func (r *runner) runOnce(c benchCase) error {
 	f, err := s.perform(c.measure)
 	if r.ctx.Err() != nil {
 		return context.Cause(r.ctx)
+	}
+	if ctx.Err() != nil { // A wait that was cut short has spoilt the figures.
+		f, err = nil, errors.New("it took too long")
 	}
 	fmt.Fprintf(os.Stderr, "%5v %v: %s (%.1f s)\n", time.Since(r.began).Round(time.Second), c.key,
 		result{rounds: []figures{f}, err: err}.summary(), time.Since(began).Seconds())

@@ -85,7 +85,7 @@ func (t *trials) peak() (figures, error) {
 	if t.earlier > 0 {
 		return search(t.earlier, narrowRamp, try)
 	}
-	return search(t.gentleRate(), wideRamp, try)
+	return search(wideRamp*t.gentleRate(), wideRamp, try)
 }
 
 // flood measures a system whose source waits for it.

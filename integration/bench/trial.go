@@ -87,7 +87,7 @@ func (t *trials) warmUp(o order) error {
 // drainLimit is how long the backlog of a flood or a warm-up may take to arrive.
 const drainLimit = 2 * time.Second
 
-// gentleRate is where a search begins: a load that takes a small part of a core.
+// gentleRate is a load that takes a small part of a core.
 func (t *trials) gentleRate() float64 {
 	if t.workload.Keys > 0 {
 		return 20_000
