@@ -63,18 +63,3 @@ func jobInNodeRED(s *stage, w workload) error {
 	}
 	return connectViewers(s, nodeRED{}, w, address, s.tally)
 }
-
-// drainBurst measures a slow peer that is slow to start, too: after a warm-up, it has the time to work off a burst that fits the broker's queue.
-func drainBurst(w workload) measure {
-	const warmUp, burst = 20_000, 80_000
-	return func(s *stage) (figures, error) {
-		t := &trials{stage: s, system: mosquitto{}, workload: w}
-		if err := t.start(); err != nil {
-			return nil, err
-		}
-		if _, err := t.offer(orderFor(2*warmUp, time.Second/2), patience); err != nil {
-			return nil, err
-		}
-		return t.offer(orderFor(4*burst, time.Second/4), patience)
-	}
-}

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"time"
 )
 
 // nodeRED is Node-RED without its editor: a function node is the source, and websocket nodes serve.
@@ -34,6 +35,36 @@ func (nodeRED) start(s *stage, w workload) (source, string, error) {
 		_, err = p.await(`Started flows`, patience)
 	}
 	return p, address, err
+}
+
+// inBursts measures Node-RED, which queues without bound, and starts and warms up too slowly for a search.
+// It gets a burst as soon as it has worked off the one before. The first half of the time is its warm-up.
+func inBursts(sys system, w workload) measure {
+	const halfSteps = 5
+	burst := orderFor(200_000, 50*time.Millisecond)
+	return func(s *stage) (figures, error) {
+		t := &trials{stage: s, system: sys, workload: w}
+		if err := t.start(); err != nil {
+			return nil, err
+		}
+		var signals, seconds, cpu float64
+		for range 2 {
+			signals, seconds, cpu = 0, 0, 0
+			for seconds < halfSteps*s.step.Seconds() {
+				before := t.total
+				f, err := t.offer(burst, patience)
+				if err != nil {
+					return nil, err
+				}
+				if count := float64(t.total - before); count > 0 {
+					signals += count
+					seconds += count / f[signalRate]
+					cpu += count * f[cpuPerSignal]
+				}
+			}
+		}
+		return figures{signalRate: signals / seconds, cpuPerSignal: cpu / signals}, nil
+	}
 }
 
 func nodeREDPaths(w workload) int { return min(w.Terminals, w.Clients) }

@@ -1,5 +1,6 @@
 // Bun's WebSocket server, with its own source. The arguments are those of bun.go.
 import { readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
 
 import { obey, shapes } from '../source.cjs';
 
@@ -13,7 +14,7 @@ import { obey, shapes } from '../source.cjs';
  */
 
 const { corked, shape, topics, slice, certificate } = JSON.parse(process.argv[2]);
-const build = shapes[shape];
+const build = shape === 'stamps' ? sharedClock() : shapes[shape];
 const pem = certificate && readFileSync(certificate);
 
 /** @type {Socket[]} */
@@ -39,6 +40,18 @@ const server = Reflect.get(globalThis, 'Bun').serve({
   },
 });
 
+// Bun's hrtime counts from its own start, so a stamp needs the clock that all processes share.
+function sharedClock() {
+  const monotonic = 1;
+  const { dlopen } = createRequire(import.meta.url)('bun:ffi');
+  const libc = dlopen('libc.so.6', { clock_gettime: { args: ['int', 'ptr'], returns: 'int' } }).symbols;
+  const time = new BigInt64Array(2);
+  return () => {
+    libc.clock_gettime(monotonic, time);
+    return Number(time[0] * 1_000_000n + time[1] / 1000n);
+  };
+}
+
 /** @param {number} n */
 function textOf(n) {
   const value = build(n, 0);
@@ -50,11 +63,24 @@ function publish(first, count) {
   for (let n = first; n < first + count; n++) server.publish(topics[n % topics.length], textOf(n));
 }
 
+/** @type {Buffer[]} */
+const buffers = [];
+
+/**
+ * Overwrites the buffer that had this place in the last cork, which costs less than a new one. All shapes are ASCII.
+ * @type {(text: string, place: number) => Buffer}
+ */
+function bufferOf(text, place) {
+  if (buffers[place]?.length !== text.length) buffers[place] = Buffer.allocUnsafe(text.length);
+  buffers[place].write(text, 'latin1');
+  return buffers[place];
+}
+
 /** @type {(first: number, count: number) => void} */
 function sendCorked(first, count) {
   /** @type {(string | Buffer)[]} */
   const payloads = [];
-  for (let n = first; n < first + count; n++) payloads.push(corked === 'buffers' ? Buffer.from(textOf(n)) : textOf(n));
+  for (let n = first; n < first + count; n++) payloads.push(corked === 'buffers' ? bufferOf(textOf(n), n - first) : textOf(n));
   for (const socket of sockets) {
     socket.cork(() => {
       for (const payload of payloads) socket.send(payload);
