@@ -169,7 +169,7 @@ var flowCases = []otherCase{
 	{wholeJob, ours, peak(mosquitto{}, job(jobInSighost)).only(signalRate)},
 	{wholeJob, nodeREDName, inBursts(mosquitto{}, job(jobInNodeRED)).only(signalRate)},
 	{keyedAlarm, ours, floodKeys(keyed(10_000, false)).only(signalRate, cpuPerSignal)},
-	{keyedAlarm, nodeREDName, betterOf(inBursts(nodeRED{}, keyed(10_000, false)), peakOrFlood(nodeRED{}, keyed(10_000, false))).only(signalRate, cpuPerSignal)},
+	{keyedAlarm, nodeREDName, inBursts(nodeRED{}, keyed(10_000, false)).only(signalRate, cpuPerSignal)},
 	{fewKeys, ours, floodKeys(keyed(1000, true)).only(signalRate, cpuPerSignal, heapPerKey)},
 	{manyKeys, ours, floodKeys(keyed(100_000, true)).only(signalRate, cpuPerSignal, heapPerKey, longestHold)},
 	{keptKeys, ours, keepKeys(keyed(100_000, false)).only(signalRate, heapPerKey, longestHold, cpuShare, addedStart)},
@@ -242,7 +242,6 @@ func selectCases(only *regexp.Regexp) (cases []benchCase) {
 	for _, c := range interfaceCases {
 		cases = append(cases, benchCase{key{otherSection, c.name, c.system}, c.measure})
 	}
-	cases = append(cases, historyCases()...)
-	cases = append(cases, consoleCases()...)
+	cases = slices.Concat(cases, consoleCases(), historyCases())
 	return slices.DeleteFunc(cases, func(c benchCase) bool { return !only.MatchString(c.String()) })
 }

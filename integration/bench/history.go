@@ -50,13 +50,13 @@ func historyCases() []benchCase {
 		c(recordReadings, jetStreamName, recordInJetStream(readings)),
 		c(recordInjected, ours, recordInHistory(readings, true)),
 		c(dayInSteps, ours, thousandSteps(day)),
-		c(oneKey, ours, readOneKey),
 		c(denseSize, ours, historySize(dense)),
 		c(denseSize, recorderName, recorderSize(dense)),
 		c(sparseSize, ours, historySize(sparse)),
 		c(sparseSize, recorderName, recorderSize(sparse)),
 		c(smallHistory, ours, growth(week/10)),
 		c(largeHistory, ours, growth(week)),
+		c(oneKey, ours, readOneKey),
 	}
 }
 
