@@ -26,6 +26,7 @@ export class Board {
   #columns = 1;
   #rowHeight = 1;
   #matching = 0;
+  #first = 0;
   #stale = true;
   /** @type {number | undefined} The position of a tile that gets the focus once it exists. */
   #focusNext;
@@ -42,7 +43,7 @@ export class Board {
       this.#stale = true;
       redraw();
     };
-    this.element.addEventListener('scroll', this.#redraw);
+    this.element.addEventListener('scroll', () => this.wanted().first !== this.#first && this.#redraw());
     this.#search.addEventListener('input', this.#redraw);
   }
 
@@ -56,17 +57,17 @@ export class Board {
 
   /**
    * @param {BoardBody} body
-   * @param {boolean} held
    * @param {boolean} due Whether it is time to change text. A scroll is shown at once.
    */
-  show(body, held, due) {
+  show(body, due) {
     if (!due && !this.#stale) return;
     this.#stale = false;
     this.#matching = body.matching;
+    this.#first = body.first;
     this.#measure();
     this.#extent.style.height = `${Math.ceil(body.matching / this.#columns) * this.#rowHeight}px`;
     this.#grid.style.translate = `0 ${Math.floor(body.first / this.#columns) * this.#rowHeight}px`;
-    this.#showTiles(body, held);
+    this.#showTiles(body);
     this.#search.hidden = body.keys < MANY_KEYS;
     this.element.classList.toggle('large', body.keys >= MANY_KEYS);
 
@@ -97,33 +98,33 @@ export class Board {
     this.#redraw();
   }
 
-  /**
-   * @param {BoardBody} body
-   * @param {boolean} held
-   */
-  #showTiles({ tiles, first, at }, held) {
+  /** @param {BoardBody} body */
+  #showTiles({ tiles, first, at }) {
     const focused = this.#grid.contains(document.activeElement) ? /** @type {HTMLElement} */ (document.activeElement) : undefined;
     const previous = this.#tiles;
     this.#tiles = new Map(tiles.map(({ key }) => [key, previous.get(key) ?? new TileView(key, this.#open)]));
     for (const [key, tile] of previous) if (!this.#tiles.has(key)) tile.element.remove();
     const elements = Array.from(this.#tiles.values(), ({ element }) => element);
     elements.forEach((element, i) => {
-      element.dataset.position = String(first + i);
       if (this.#grid.children[i] !== element) this.#grid.insertBefore(element, this.#grid.children[i] ?? null);
     });
-    for (const tile of tiles) this.#tiles.get(tile.key)?.show(tile, at, held);
+    for (const tile of tiles) this.#tiles.get(tile.key)?.show(tile, at);
 
     // The board is one stop for Tab; arrows move within it.
     const wanted = this.#focusNext === undefined ? undefined : elements[this.#focusNext - first];
     const current = wanted ?? (focused?.isConnected ? focused : elements[0]);
-    for (const element of elements) element.tabIndex = element === current ? 0 : -1;
+    const previousStop = this.#grid.querySelector('[tabindex="0"]');
+    if (previousStop !== current) {
+      previousStop?.setAttribute('tabindex', '-1');
+      current?.setAttribute('tabindex', '0');
+    }
     if (wanted) this.#focusNext = undefined;
     if ((wanted || focused) && current !== document.activeElement) current?.focus({ preventScroll: !wanted });
   }
 
   /** @param {KeyboardEvent} event */
   #moveFocus(event) {
-    const from = this.#focusNext ?? Number(/** @type {HTMLElement} */ (event.target).dataset.position);
+    const from = this.#focusNext ?? this.#first + [...this.#grid.children].indexOf(/** @type {Element} */ (event.target));
     /** @type {Record<string, number>} */
     const moves = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -this.#columns, ArrowDown: this.#columns, Home: -Infinity, End: Infinity };
     if (!(event.key in moves)) return;
@@ -140,7 +141,7 @@ class TileView {
   #value = h('b');
   #detail = h('span', { class: 'detail' });
   #age = h('span', { class: 'age' });
-  #json = '';
+  #shown = { json: '', t: 0 };
 
   /**
    * @param {string} key
@@ -149,22 +150,21 @@ class TileView {
   constructor(key, open) {
     // A long key loses its beginning, since keys mostly differ at the end.
     const name = h('span', { class: 'name' }, h('bdi', {}, key));
-    this.element = button(name, () => view.wall || open(key), { class: 'tile' });
+    this.element = button(name, () => view.wall || open(key), { class: 'tile', tabindex: '-1' });
     this.element.append(this.#age, this.#value, this.#detail);
   }
 
   /**
    * @param {BoardBody['tiles'][number]} tile
    * @param {number} at
-   * @param {boolean} held
    */
-  show({ key, t, json, trouble, doubtful }, at, held) {
+  show({ key, t, json, trouble, doubtful }, at) {
     this.element.classList.toggle('trouble', trouble);
     this.element.classList.toggle('doubtful', doubtful);
     setText(this.#age, `${formatAge((at - t) / 1000)}${doubtful ? ' ?' : ''}`);
-    this.element.title = `${key}\n${formatInstant(t)}${doubtful && !held ? ', before a gap' : ''}\n${json}`;
-    if (json === this.#json) return;
-    this.#json = json;
+    if (json === this.#shown.json && t === this.#shown.t) return;
+    this.#shown = { json, t };
+    this.element.title = `${key}\n${formatInstant(t)}\n${json}`;
     const { headline, detail } = describe(json, trouble);
     setText(this.#value, headline);
     setText(this.#detail, detail);

@@ -120,7 +120,7 @@ export class Card {
     }
     if (body?.mode === 'chart') this.#chart.show(body, span, this.#watch);
     if (body?.mode === 'wave') this.#wave.show(body, this.#watch);
-    if (body?.mode === 'board') this.#board.show(body, span.held, describe);
+    if (body?.mode === 'board') this.#board.show(body, describe);
     if (body?.mode === 'list' && describe) this.#list.show(body);
   }
 
@@ -138,7 +138,9 @@ export class Card {
     setText(this.#warning, warning);
     setText(this.#placeholder, empty && !warning ? placeholderOf(picture, span) : '');
     setText(this.#footnote, this.#footnoteOf(picture, span));
-    setText(this.#received, span.held || picture.received === 0 ? '' : `${formatCount(picture.received)} received`);
+    // The count is the whole terminal's, so a key's card has none.
+    const counted = !span.held && picture.received > 0 && this.#watch.key === undefined;
+    setText(this.#received, counted ? `${formatCount(picture.received)} received` : '');
     setText(this.#lost, formatLosses(picture.losses));
     show(this.#modes, [modes, mode], () => (modes.length > 1 ? modes : []).map((choice) => {
       const chooser = iconButton(choice, MODE_LABELS[choice], () => adjustWatch(this.id, { mode: choice === modes[0] ? undefined : choice }));
