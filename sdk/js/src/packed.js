@@ -37,6 +37,7 @@ export class PackedFrame {
     this.#indices = new Reader(reader.bytes());
     if (!this.#indices.done) this.#idx = 0;
     this.#reader = reader;
+    this.#readTimes();
   }
 
   get done() {
@@ -49,11 +50,8 @@ export class PackedFrame {
    */
   next(withJSON) {
     const reader = this.#reader;
-    let tag = reader.byte();
-    while (tag === TIME) {
-      this.#t = reader.milliseconds();
-      tag = reader.byte();
-    }
+    const t = this.#t;
+    const tag = reader.byte();
     if (this.#idx !== undefined) this.#idx += this.#indices.done ? 1 : this.#indices.count();
     const start = reader.at;
     const value = reader.value(tag);
@@ -62,7 +60,16 @@ export class PackedFrame {
       reader.at = start;
       json = reader.json(tag);
     }
-    return { terminal: this.#terminal, idx: this.#idx, t: this.#t, type: TYPES[tag], value, json };
+    this.#readTimes();
+    return { terminal: this.#terminal, idx: this.#idx, t, type: TYPES[tag], value, json };
+  }
+
+  /** Times are read ahead, since a frame may end with one that no signal follows. */
+  #readTimes() {
+    while (this.#reader.peek() === TIME) {
+      this.#reader.byte();
+      this.#t = this.#reader.milliseconds();
+    }
   }
 }
 
@@ -95,6 +102,11 @@ class Reader {
 
   byte() {
     return this.#bytes[this.#skip(1)];
+  }
+
+  /** Returns the next byte without moving past it, or undefined at the end. */
+  peek() {
+    return this.#bytes[this.at];
   }
 
   /** Reads a varint, which is exact up to 2^53. */

@@ -101,6 +101,11 @@ test('packed values are exact', () => {
   assert.deepEqual(Object.entries(second.value), [['__proto__', 1]]);
 });
 
+test('a frame may end with a time, as one does that was cut from a longer batch', () => {
+  const { signals } = readFrame('01 0161 00 00 00 10 40420f0000000000 0002 10 80841e0000000000');
+  assert.deepEqual(signals.map(({ t, value }) => [t, value]), [[1, 1]]);
+});
+
 function countBigInts(value) {
   if (value === null || typeof value !== 'object') return typeof value === 'bigint' ? 1 : 0;
   return Object.values(value).reduce((sum, entry) => sum + countBigInts(entry), 0);
