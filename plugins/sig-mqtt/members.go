@@ -66,6 +66,7 @@ func (s *session) join(l *listener, peers []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	l.heir = newHeir(!s.atBroker[l.filter], s.formerIDs[l.name])
+	l.switched = s.atBroker[l.filter] && l.formerID != 0 && l.formerID != subscriptionID(l.filter)
 	l.interrupted = l.continued && s.conn == nil
 	s.listeners[l.name], s.lastJoin, s.unwanted = l, time.Now(), false
 	if s.conn == nil && !s.all.client.link.IsUp() {

@@ -20,6 +20,27 @@ type router struct {
 	// staleUntil is the serial of the last message that came while the broker had filters that we no longer want.
 	staleUntil uint64
 	found      []*listener
+	copies     copies
+}
+
+// copies are those of the latest message, which a broker sends one after another. An apply may fall
+// between two of them.
+type copies struct {
+	fingerprint uint64
+	ids         []int
+	// split says that the listeners have changed since the first of them.
+	split bool
+}
+
+// follow records a copy, and returns the subscriptions of the same message's earlier ones.
+func (c *copies) follow(m *incoming) (earlier []int) {
+	sum := fingerprint(m)
+	if sum != c.fingerprint || slices.Contains(c.ids, m.subscriptions[0]) {
+		*c = copies{fingerprint: sum, ids: c.ids[:0]}
+	}
+	earlier = c.ids
+	c.ids = append(c.ids, m.subscriptions...)
+	return earlier
 }
 
 // heir is the part of a listener whose filter is new to the session. Messages that the broker had
@@ -28,6 +49,8 @@ type heir struct {
 	inherits bool
 	// formerID is that of the last instance of its name, whose filter another instance may still have.
 	formerID int
+	// switched says that both filters were in force, so it goes on in the middle of a message's copies.
+	switched bool
 	// since is the serial of the last message that came before its subscription was in force.
 	since uint64
 	// twin is the fingerprint of the last inherited message, if a copy of that for the new filter may follow.
@@ -45,7 +68,8 @@ func subscriptionID(filter string) int {
 }
 
 func (r *router) set(listeners []*listener) {
-	*r = router{listeners: listeners, byID: map[int][]*listener{}, staleUntil: r.staleUntil}
+	*r = router{listeners: listeners, byID: map[int][]*listener{}, staleUntil: r.staleUntil, copies: r.copies}
+	r.copies.split = true
 	for _, l := range listeners {
 		id := subscriptionID(l.filter)
 		r.byID[id] = append(r.byID[id], l)
@@ -67,7 +91,31 @@ func (r *router) route(m *incoming) []*listener {
 	for _, id := range m.subscriptions {
 		r.routeToHeirs(m, id)
 	}
+	if len(r.byID) > 1 || r.copies.split {
+		r.mendSplit(m)
+	}
 	return r.found
+}
+
+// mendSplit gives a listener that has switched to another's filter each message once: its
+// predecessor may have had the other copy, or the copy that it would have had may have passed.
+func (r *router) mendSplit(m *incoming) {
+	wasSplit := r.copies.split
+	earlier := r.copies.follow(m)
+	if !wasSplit {
+		return
+	}
+	for _, l := range r.listeners {
+		switch {
+		case !l.switched:
+		case !r.copies.split:
+			l.switched = false
+		case slices.Contains(earlier, l.formerID):
+			r.found = slices.DeleteFunc(r.found, func(other *listener) bool { return other == l })
+		case slices.Contains(earlier, subscriptionID(l.filter)) && slices.Contains(m.subscriptions, l.formerID):
+			r.offer(l, m)
+		}
+	}
 }
 
 func (r *router) routeByTopic(m *incoming) {

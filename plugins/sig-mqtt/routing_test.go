@@ -46,6 +46,30 @@ func TestAnEditedFilterGetsEachMessageOnce(t *testing.T) {
 	}
 }
 
+// The filter a/# is edited to +/x, which another instance has, between any two copies of equal messages.
+func TestAListenerThatSwitchesToAnothersFilterGetsEachMessageOnce(t *testing.T) {
+	for _, filters := range [][]string{{"a/#", "+/x"}, {"+/x", "a/#"}} {
+		for split := range 6 {
+			steady, before := &listener{filter: "+/x"}, &listener{filter: "a/#"}
+			after := &listener{filter: "+/x", heir: heir{formerID: subscriptionID("a/#"), switched: true}}
+			var r router
+			r.set([]*listener{steady, before})
+			got := map[*listener]int{}
+			for i := range 6 {
+				if i == split {
+					r.set([]*listener{steady, after})
+				}
+				for _, l := range r.route(messageFor(uint64(i), "a/x", "on", filters[i%2])) {
+					got[l]++
+				}
+			}
+			if got[steady] != 3 || got[before]+got[after] != 3 {
+				t.Errorf("%v, edited before copy %d: %d and %d, and %d beside them", filters, split, got[before], got[after], got[steady])
+			}
+		}
+	}
+}
+
 func TestOnlyAnUnchangedCopyAfterAReconnectIsARepeat(t *testing.T) {
 	numbered := func(packetID uint16, payload string, duplicate bool) *incoming {
 		m := messageFor(0, "t", payload)

@@ -74,6 +74,7 @@ func (f *filter) begin(payer *filterBudget, signals, bytes int) {
 // end gives back what is left of the savings.
 func (f *filter) end() {
 	f.payer.saved = min(f.payer.saved, f.left)
+	f.payer.refilledAt = time.Now() // On a slow machine, the time of the work would pay for as much again.
 	f.payer = nil
 	f.env = expr.Env{} // It points into the batch.
 }

@@ -15,8 +15,8 @@ const packedSignals = 1
 
 // estimate returns about how many bytes render writes for p.
 func (l *lane) estimate(p part) int {
-	const framingBytes = 10
-	overhead := framingBytes + len(l.seq.head) + len(l.label) + envelopeBytes
+	const framingBytes = 44 // with a message's op and seq
+	overhead := framingBytes + len(l.id) + len(l.label) + envelopeBytes
 	switch {
 	case p.chunk == nil:
 		return overhead
