@@ -13,6 +13,7 @@ import (
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/module"
 	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/gctune"
 	"github.com/sighost/sighost/sdk/x/hint"
 	"github.com/sighost/sighost/sdk/x/version"
 )
@@ -25,6 +26,7 @@ const (
 )
 
 func main() {
+	gctune.KeepHeadroom(gctune.Fast)
 	m := module.New(module.Info{Name: "exec", Version: version.Version})
 	var entries []string
 	module.Setting(m, &entries, "commands", "The programs that projects may run, each as NAME=PATH")

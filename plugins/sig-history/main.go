@@ -7,11 +7,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/sighost/sighost/plugins/internal/gctune"
 	"github.com/sighost/sighost/plugins/sig-history/internal/store"
 	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/module"
 	"github.com/sighost/sighost/sdk/terminal"
+	"github.com/sighost/sighost/sdk/x/gctune"
 	"github.com/sighost/sighost/sdk/x/version"
 )
 
@@ -40,7 +40,7 @@ func main() {
 	m.Status(h.status)
 	m.HandleFunc("GET /history", access.Read, h.serve)
 	m.OnStart(h.start)
-	gctune.KeepHeadroom()
+	gctune.KeepHeadroom(gctune.Thrifty)
 	m.Serve()
 }
 

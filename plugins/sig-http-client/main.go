@@ -2,13 +2,13 @@
 package main
 
 import (
-	"github.com/sighost/sighost/plugins/internal/gctune"
 	"github.com/sighost/sighost/sdk/module"
+	"github.com/sighost/sighost/sdk/x/gctune"
 	"github.com/sighost/sighost/sdk/x/version"
 )
 
 func main() {
-	gctune.KeepHeadroom()
+	gctune.KeepHeadroom(gctune.Thrifty)
 	m := module.New(module.Info{Name: "http_client", Version: version.Version})
 	c := newClient(m)
 	var secretsText string

@@ -6,8 +6,8 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/sighost/sighost/plugins/internal/gctune"
 	"github.com/sighost/sighost/sdk/module"
+	"github.com/sighost/sighost/sdk/x/gctune"
 	"github.com/sighost/sighost/sdk/x/version"
 )
 
@@ -25,7 +25,7 @@ func defaults() settings {
 }
 
 func main() {
-	gctune.KeepHeadroom()
+	gctune.KeepHeadroom(gctune.Thrifty)
 	m := module.New(module.Info{Name: module.HTTPServer, Version: version.Version})
 	s := newServer(defaults(), m.Log(), m.PublishCredentials)
 

@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"github.com/sighost/sighost/plugins/internal/budget"
-	"github.com/sighost/sighost/plugins/internal/gctune"
 	"github.com/sighost/sighost/plugins/internal/recent"
 	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/module"
 	"github.com/sighost/sighost/sdk/x/gateway"
+	"github.com/sighost/sighost/sdk/x/gctune"
 	"github.com/sighost/sighost/sdk/x/version"
 )
 
@@ -39,7 +39,7 @@ func defaults(memory *budget.Budget) *settings {
 }
 
 func main() {
-	gctune.KeepHeadroom()
+	gctune.KeepHeadroom(gctune.Thrifty)
 	m := module.New(module.Info{Name: "long_poll", Version: version.Version})
 	s := defaults(budget.Declare(m))
 	module.Setting(m, &s.buffer.Signals, "capacity", "Messages that a topic keeps", module.Positive)

@@ -3,16 +3,16 @@
 package main
 
 import (
-	"github.com/sighost/sighost/plugins/internal/gctune"
 	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/module"
 	"github.com/sighost/sighost/sdk/x/gateway"
+	"github.com/sighost/sighost/sdk/x/gctune"
 	"github.com/sighost/sighost/sdk/x/version"
 )
 
 func main() {
-	gctune.KeepHeadroom()
+	gctune.KeepHeadroom(gctune.Thrifty)
 	m := module.New(module.Info{Name: "mgmt_http", Version: version.Version, Role: access.Admin})
 	a := api{host: m.Manage(), log: m.Log()}
 	for _, op := range manage.Operations {

@@ -10,6 +10,7 @@ import (
 	"github.com/sighost/sighost/sdk/expr"
 	"github.com/sighost/sighost/sdk/module"
 	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/gctune"
 	"github.com/sighost/sighost/sdk/x/version"
 )
 
@@ -22,6 +23,7 @@ var protocol = broker.Protocol{
 }
 
 func main() {
+	gctune.KeepHeadroom(gctune.Fast)
 	m := module.New(module.Info{Name: protocol.Module, Version: version.Version, MayKeepFiles: true})
 	c := &client{settings: broker.DeclareSettings(m, protocol), link: broker.DeclareLink(m), log: m.Log()}
 	in := &sessions{client: c, spawn: m.Go, describe: m.Manage().Service, byService: map[string]*session{}}

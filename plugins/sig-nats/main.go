@@ -6,6 +6,7 @@ import (
 	"github.com/sighost/sighost/plugins/internal/broker"
 	"github.com/sighost/sighost/sdk/expr"
 	"github.com/sighost/sighost/sdk/module"
+	"github.com/sighost/sighost/sdk/x/gctune"
 	"github.com/sighost/sighost/sdk/x/version"
 )
 
@@ -16,6 +17,7 @@ var protocol = broker.Protocol{
 }
 
 func main() {
+	gctune.KeepHeadroom(gctune.Fast)
 	m := module.New(module.Info{Name: protocol.Module, Version: version.Version})
 	c, share := declareClient(m), declareSharing(m)
 	imports := &remotes{client: c, sharing: share}

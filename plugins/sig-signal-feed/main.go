@@ -10,10 +10,10 @@ import (
 	"context"
 	"time"
 
-	"github.com/sighost/sighost/plugins/internal/gctune"
 	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/module"
 	"github.com/sighost/sighost/sdk/terminal"
+	"github.com/sighost/sighost/sdk/x/gctune"
 	"github.com/sighost/sighost/sdk/x/version"
 )
 
@@ -36,7 +36,7 @@ func main() {
 	m.HandleFunc("GET /feed/{$}", access.Read, f.serve, module.Upgrade)
 	m.OnStart(func(ctx context.Context) error { return f.topics.retain(ctx, m) })
 	m.OnStop(f.stop)
-	gctune.KeepHeadroom()
+	gctune.KeepHeadroom(gctune.Thrifty)
 	m.Serve()
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sighost/sighost/host"
 	"github.com/sighost/sighost/host/internal/logqueue"
+	"github.com/sighost/sighost/sdk/x/gctune"
 	"github.com/sighost/sighost/sdk/x/version"
 )
 
@@ -21,6 +22,7 @@ import (
 type signals struct{ restart, apply chan os.Signal }
 
 func main() {
+	gctune.KeepHeadroom(gctune.Fast)
 	ctx, stopCatching := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	caught := signals{restart: make(chan os.Signal, 1), apply: make(chan os.Signal, 1)}
 	signal.Notify(caught.restart, syscall.SIGHUP)

@@ -17,10 +17,10 @@ func TestOnlyASmallHeapGetsHeadroom(t *testing.T) {
 			return setting[0].Value.Uint64() == percent
 		})
 	}
-	KeepHeadroom()
-	await(mostPercent)
+	KeepHeadroom(Thrifty)
+	await(maxPercent)
 	large := make([]byte, 3*room)
-	await(leastPercent)
+	await(Thrifty)
 	runtime.KeepAlive(large)
-	await(mostPercent)
+	await(maxPercent)
 }
