@@ -70,7 +70,8 @@ test('a spike stays visible from seconds to weeks; the span is in the URL, and s
   await page.mouse.move(x + width * 0.8, y + height / 2, { steps: 3 });
   await page.mouse.up();
   await until(() => Date.parse(fieldsOf(page).to) < spikeTime - 1500);
-  await shows(card, /Paused, with no signal known before/);
+  await becomes(() => card.locator('.reading').textContent(), '');
+  assert.equal(await chart.isVisible(), true);
   await chooseSave(card, 'CSV');
   await shows(card, /Nothing to save/);
 

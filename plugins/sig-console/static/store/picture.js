@@ -117,9 +117,9 @@ export function pictureOf(subject, request, span) {
   const newest = newestOf(joined);
   const traces = newest ? tracesOf(newest) : [];
   const hasTiles = subject.key === undefined && tilesOf(subject, span).size > 0;
-  const hasLines = joined.fields.length > 0;
+  subject.charted ||= joined.fields.length > 0;
   /** @type {[Mode, boolean][]} In the order of preference. */
-  const candidates = [['board', hasTiles], ['wave', traces[0]?.field === ''], ['chart', hasLines], ['wave', traces.length > 0], ['list', true]];
+  const candidates = [['board', hasTiles], ['wave', traces[0]?.field === ''], ['chart', subject.charted], ['wave', traces.length > 0], ['list', true]];
   const modes = [...new Set(candidates.filter(([, fits]) => fits).map(([mode]) => mode))];
   const mode = request.mode && modes.includes(request.mode) ? request.mode : modes[0];
   /** @type {Record<Mode, () => Body>} */

@@ -28,6 +28,8 @@ export class Subject {
 
   /** Whether the history has yet to give its first answer. */
   loading = false;
+  /** Whether it has ever had a line. Then its chart stays, also when it is dragged to a time that has none. */
+  charted = false;
 
   #openedAt = performance.now();
   #closing = new AbortController();
