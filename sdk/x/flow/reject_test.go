@@ -2,6 +2,7 @@ package flow_test
 
 import (
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -28,9 +29,11 @@ func startRejecting(t *testing.T, links ...terminal.Link) (g *flow.Graph, log fu
 	picky := node("picky", func(ctx capsule.Context, _ value.Value) { ctx.Reject(countedReason{worded}) })
 	picky.Type.FailureOutput = capsule.Default
 	var lines strings.Builder
-	g = startSpec(t, flow.Spec{Nodes: []flow.Node{picky, relay("sink")}, Links: links, Log: hclog.New(&hclog.LoggerOptions{Output: &lines})})
+	var mu sync.Mutex
+	g = startSpec(t, flow.Spec{Nodes: []flow.Node{picky, relay("sink")}, Links: links, Log: hclog.New(&hclog.LoggerOptions{Output: &lines, Mutex: &mu})})
 	return g, func() string {
-		g.Failures() // Orders this after the writes.
+		mu.Lock()
+		defer mu.Unlock()
 		return lines.String()
 	}, worded
 }
