@@ -20,7 +20,16 @@ type checker = func(capsule.Type, capsule.Properties) error
 func (l *Loaded) with(changed map[place]*file, check checker) (*Loaded, []*document.Report) {
 	next := *l
 	next.base = nil
-	next.configurations, next.services = cloned(l.configurations), cloned(l.services)
+	next.services = cloned(l.services)
+	var changedConfigurations []string
+	for at := range changed {
+		if at.Folder == configurationsFolder {
+			changedConfigurations = append(changedConfigurations, at.Name)
+		}
+	}
+	if len(changedConfigurations) > 0 {
+		next.configurations = cloned(l.configurations)
+	}
 	scope := l.builders.indirect(l.scope)
 	scope.Check = check
 
@@ -38,7 +47,7 @@ func (l *Loaded) with(changed map[place]*file, check checker) (*Loaded, []*docum
 		}
 	}
 	for _, s := range l.services {
-		if s.isAffectedBy(changed) {
+		if s.isAffectedBy(changed, changedConfigurations) {
 			serviceFiles = append(serviceFiles, s.file)
 		}
 	}
@@ -64,16 +73,19 @@ func cloned[M ~map[string]V, V any](m M) M {
 }
 
 // isAffectedBy reports whether s stays as it is, while one of its configurations changes.
-func (s *service) isAffectedBy(changed map[place]*file) bool {
-	if _, itself := changed[s.file.place]; itself || plan.IsOneFile(s.file.root) {
-		return false
+func (s *service) isAffectedBy(changed map[place]*file, configurations []string) bool {
+	listsOne := false
+	if len(configurations) <= 1 { // As in an edit, which must not cost a look-up for each instance of the project.
+		listsOne = slices.ContainsFunc(configurations, func(name string) bool { return slices.Contains(s.listed, name) })
+	} else {
+		listsOne = slices.ContainsFunc(s.listed, func(name string) bool { return isAmong(place{configurationsFolder, name}, changed) })
 	}
-	for i := range s.plan.Instances {
-		if _, listed := changed[place{configurationsFolder, s.plan.Instances[i].Name}]; listed {
-			return true
-		}
-	}
-	return false
+	return listsOne && !isAmong(s.file.place, changed)
+}
+
+func isAmong(at place, changed map[place]*file) bool {
+	_, found := changed[at]
+	return found
 }
 
 // changesTo returns what turns l's files into these.
@@ -167,6 +179,11 @@ func compileService(f *file, scope plan.Scope, listed configurations) *service {
 	}
 	s := &service{plan: c.Service(f.Name, root, listed)}
 	s.Document = documentOf(f, c)
+	if !plan.IsOneFile(f.root) {
+		for _, instance := range s.plan.Instances {
+			s.listed = append(s.listed, instance.Name)
+		}
+	}
 
 	parts := []Document{s.Document}
 	for _, instance := range s.plan.Instances {

@@ -42,6 +42,8 @@ type Configuration struct {
 type service struct {
 	Document
 	plan *Plan
+	// listed names the configurations that it lists, also those that are missing.
+	listed []string
 	// readsParams is false if neither it nor one of its configurations can.
 	readsParams bool
 }
