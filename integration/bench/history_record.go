@@ -164,7 +164,8 @@ func recordInJetStream(shape string) measure {
 			return nil, err
 		}
 		subject, texts := topicName(0), payloads(shape)
-		if _, err = streams.AddStream(&nats.StreamConfig{Name: "history", Subjects: []string{subject}, Storage: nats.FileStorage}); err != nil {
+		_, err = streams.AddStream(&nats.StreamConfig{Name: "history", Subjects: []string{subject}, Storage: nats.FileStorage})
+		if err != nil {
 			return nil, err
 		}
 		round := func() (err error) {

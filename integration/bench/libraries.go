@@ -37,9 +37,13 @@ func watchWithGo(options client.SubscribeOptions) watcher {
 func (t *tally) addEvents(events []client.Event) {
 	var delivered, dropped int64
 	for i := range events {
-		if event := &events[i]; event.Gap != client.NoGap {
+		event := &events[i]
+		if event.Gap != client.NoGap {
 			dropped += max(int64(event.Count), 1)
-		} else if delivered++; t.delayOf != nil {
+			continue
+		}
+		delivered++
+		if t.delayOf != nil {
 			number, _ := event.Value.AsInt()
 			t.time(number)
 		}

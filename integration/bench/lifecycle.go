@@ -99,7 +99,8 @@ func timeRecovery(module string) func(*stage) (time.Duration, error) {
 			return 0, cmp.Or(err, errors.New(module+" is not running"))
 		}
 		began := time.Now()
-		if err = syscall.Kill(modules[i].PID, syscall.SIGKILL); err == nil {
+		err = syscall.Kill(modules[i].PID, syscall.SIGKILL)
+		if err == nil {
 			err = awaitSignal(s, address)
 		}
 		return time.Since(began), err

@@ -43,7 +43,8 @@ func main() {
 		playModule()
 	case len(os.Args) == 3 && roles[os.Args[1]] != nil:
 		var p part
-		if err = json.Unmarshal([]byte(os.Args[2]), &p); err == nil {
+		err = json.Unmarshal([]byte(os.Args[2]), &p)
+		if err == nil {
 			err = roles[os.Args[1]](p)
 		}
 	default:
@@ -76,7 +77,8 @@ func run() (err error) {
 	if o.rate > 0 && *docs {
 		return errors.New("the figures of a held -rate are not peaks, so -docs cannot take them")
 	}
-	if o.root, err = filepath.Abs(o.root); err != nil {
+	o.root, err = filepath.Abs(o.root)
+	if err != nil {
 		return err
 	}
 	chosen := selectCases(only)

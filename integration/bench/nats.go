@@ -19,11 +19,13 @@ func startNATS(s *stage) (plain, webSocket string, err error) {
 		security = fmt.Sprintf("tls { cert_file: %[1]q, key_file: %[1]q }", s.path(certificateFile))
 	}
 	config := "listen: \"127.0.0.1:-1\"\nwebsocket {\nlisten: \"127.0.0.1:-1\"\n" + security + "\n}\n"
-	if err = s.write(map[string]string{"nats.conf": config}); err != nil {
+	err = s.write(map[string]string{"nats.conf": config})
+	if err != nil {
 		return "", "", err
 	}
 	server := s.spawn(s.binary("bench/nats-server"), "-c", s.path("nats.conf"))
-	if webSocket, err = server.await(`Listening for websocket clients on \w+://(\S+)`, patience); err == nil {
+	webSocket, err = server.await(`Listening for websocket clients on \w+://(\S+)`, patience)
+	if err == nil {
 		plain, err = server.await(`Listening for client connections on (\S+)`, patience)
 	}
 	return plain, webSocket, err
@@ -67,7 +69,8 @@ func (natsServer) parse(v *viewer, data []byte, _ bool) (used int) {
 		}
 		switch line := rest[:end]; {
 		case line[0] == 'M':
-			if end += int(lastNumber(line)) + len("\r\n"); end > len(rest) {
+			end += int(lastNumber(line)) + len("\r\n")
+			if end > len(rest) {
 				return used
 			}
 			v.deliver(rest[:end])

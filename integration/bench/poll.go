@@ -17,7 +17,8 @@ const (
 
 // startBuffered runs a host with one message in its long-poll buffer, and fetches that.
 func startBuffered(s *stage) (address string, poll request, message answer, err error) {
-	if address, err = startRelay(s, "--module", "long_poll"); err != nil {
+	address, err = startRelay(s, "--module", "long_poll")
+	if err != nil {
 		return address, poll, message, err
 	}
 	r, err := s.dial(address)

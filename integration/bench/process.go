@@ -28,12 +28,14 @@ type process struct {
 func (s *stage) launch(command *exec.Cmd) *process {
 	p := &process{ctx: s.ctx, name: filepath.Base(command.Path), lines: make(chan string, 256)}
 	output, sink, err := os.Pipe()
-	if p.err = err; err != nil {
+	p.err = err
+	if err != nil {
 		return p
 	}
 	defer sink.Close()
 	go p.collect(output)
-	if command.Stderr = sink; command.Stdout == nil {
+	command.Stderr = sink
+	if command.Stdout == nil {
 		command.Stdout = sink
 	}
 	command.Env = append(os.Environ(), "TMPDIR="+s.dir)
@@ -41,7 +43,8 @@ func (s *stage) launch(command *exec.Cmd) *process {
 	if err == nil {
 		err = command.Start()
 	}
-	if p.err = err; err != nil {
+	p.err = err
+	if err != nil {
 		return p
 	}
 	p.pid, p.input = command.Process.Pid, input

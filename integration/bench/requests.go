@@ -63,7 +63,8 @@ func repeat(s *stage, address string, connections int, nth func(n int) request) 
 	requesters, times := make([]requester, connections), make([][]time.Duration, connections)
 	for i := range requesters {
 		var err error
-		if requesters[i], err = s.dial(address); err == nil {
+		requesters[i], err = s.dial(address)
+		if err == nil {
 			_, err = requesters[i].do(nth(0)) // The first one makes the connections behind the port.
 		}
 		if err != nil {

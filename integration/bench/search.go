@@ -20,7 +20,8 @@ func search(first, rampFactor float64, try func(rate float64) (figures, error)) 
 	carried, failed, failures := 0.0, math.Inf(1), 0
 	for rate, trial := first, 0; trial < maxTrials && rate >= 1; trial++ {
 		var f figures
-		switch f, err = try(rate); {
+		f, err = try(rate)
+		switch {
 		case errors.Is(err, errOverload):
 			failed, failures = rate, failures+1
 		case err != nil:

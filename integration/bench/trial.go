@@ -51,7 +51,8 @@ func (t *trials) start() error {
 func (t *trials) try(rate float64, steps int) (f figures, err error) {
 	length := t.step * time.Duration(steps)
 	if t.source == nil {
-		if err = t.start(); err == nil {
+		err = t.start()
+		if err == nil {
 			err = t.warmUp(orderFor(cmp.Or(rate/2, t.gentleRate()), min(length/4, time.Second/4)))
 		}
 	}
@@ -61,7 +62,8 @@ func (t *trials) try(rate float64, steps int) (f figures, err error) {
 		if rate == 0 {
 			lag += drainLimit
 		}
-		if f, err = t.offer(orderFor(rate, length), lag); err == nil && f[deliveryRate] == 0 {
+		f, err = t.offer(orderFor(rate, length), lag)
+		if err == nil && f[deliveryRate] == 0 {
 			err = errors.New("nothing was delivered; -step is too short")
 		}
 	}
@@ -107,7 +109,8 @@ func (t *trials) offer(o order, lag time.Duration) (figures, error) {
 		cpuBefore, _ = cpuTime(pids) // A process that has gone is reported at the end.
 		began = time.Now()
 	})
-	if t.total = total; err != nil {
+	t.total = total
+	if err != nil {
 		return nil, err
 	}
 	due, end := t.workload.deliveries(t.total), began.Add(o.length)

@@ -60,7 +60,8 @@ func connectViewers(s *stage, sys system, w workload, address string, t *tally) 
 				return err
 			}
 			_ = conn.(*net.TCPConn).SetLinger(0) // Or closed connections would use up the ports.
-			if conns[client] = conn; s.trust != nil {
+			conns[client] = conn
+			if s.trust != nil {
 				conn = tls.Client(conn, s.trust)
 			}
 			size := min(256<<10, (256<<20)/w.Clients)
@@ -148,15 +149,18 @@ func (v *viewer) unframe() {
 			skip := h.Size
 			if h.Opcode < wsio.OpClose {
 				v.left, v.final = int(h.Length), h.Final
-			} else if skip += int(h.Length); end+skip <= len(data) {
-				v.control(h.Opcode, data[end+h.Size:end+skip])
 			} else {
-				break
+				skip += int(h.Length)
+				if end+skip > len(data) {
+					break
+				}
+				v.control(h.Opcode, data[end+h.Size:end+skip])
 			}
 			if start < end {
 				copy(data[start+skip:], data[start:end])
 			}
-			if start, end = start+skip, end+skip; h.Opcode >= wsio.OpClose {
+			start, end = start+skip, end+skip
+			if h.Opcode >= wsio.OpClose {
 				continue
 			}
 		}

@@ -113,7 +113,8 @@ func (c *Client) Send(ctx context.Context, input terminal.Ref, lines io.Reader) 
 	a, err := c.request(ctx, manage.Inject.Method, path, io.NopCloser(lines), sendHeaders...)
 	var injected manage.Injected
 	malformed := json.Unmarshal(a.body, &injected)
-	if _, err = replyOf(a, err); err == nil && malformed != nil {
+	_, err = replyOf(a, err)
+	if err == nil && malformed != nil {
 		err = a.refusal()
 	}
 	return injected.Accepted, err

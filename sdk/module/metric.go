@@ -40,8 +40,8 @@ func (m *Module) addMetric(added metric) {
 
 func (m *Module) readMetrics() []*pb.Metric {
 	read := make([]*pb.Metric, len(m.metrics))
-	for i, figure := range m.metrics {
-		read[i] = &pb.Metric{Name: figure.name, Help: wire.Text(figure.help), Counter: figure.counter, Value: figure.read()}
+	for i, declared := range m.metrics {
+		read[i] = &pb.Metric{Name: declared.name, Help: wire.Text(declared.help), Counter: declared.counter, Value: declared.read()}
 	}
 	return read
 }

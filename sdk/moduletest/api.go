@@ -76,11 +76,11 @@ func (h *Host) Metric(name string) (sum float64) {
 	Eventually(h.t, "the metric "+name, func() (found bool) {
 		for line := range strings.Lines(h.Get("/metrics")) {
 			if strings.HasPrefix(line, name+" ") || strings.HasPrefix(line, name+"{") {
-				figure, err := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndexByte(line, ' '):]), 64)
+				number, err := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndexByte(line, ' '):]), 64)
 				if err != nil {
 					h.t.Fatalf("cannot read the metric %q: %v", line, err)
 				}
-				sum, found = sum+figure, true
+				sum, found = sum+number, true
 			}
 		}
 		return found

@@ -21,7 +21,8 @@ func newGraph(host *hostFlags) *cobra.Command {
 
 func printGraph(ctx context.Context, c *client.Client, names []string) (err error) {
 	if len(names) == 0 {
-		if names, err = serviceNames(ctx, c.Manage(), ""); err != nil {
+		names, err = serviceNames(ctx, c.Manage(), "")
+		if err != nil {
 			return err
 		}
 	}
