@@ -28,10 +28,10 @@ func consoleCases() []benchCase {
 
 func consoleTargets() []target {
 	return []target{
-		absolute("The console: 100 k signals/s with none lost", otherSection, consoleFlood, signalRate, atLeast(100e3)),
-		absolute("The console: 300 services are usable within 1 s", otherSection, consoleOpening, p50, atMost(1)),
-		absolute("The console: a board of 2,000 keys is filled within 1 s", otherSection, consoleBoardFill, p50, atMost(1)),
-		absolute("The console: that board scrolls with 99% of frames under 50 ms", otherSection, consoleBoardPace, p99, atMost(0.05)),
+		absolute("The console: 100 k signals/s with none lost", consoleFlood, signalRate, atLeast(100e3)),
+		absolute("The console: 300 services are usable within 1 s", consoleOpening, p50, atMost(1)),
+		absolute("The console: a board of 2,000 keys is filled within 1 s", consoleBoardFill, p50, atMost(1)),
+		absolute("The console: that board scrolls with 99% of frames under 50 ms", consoleBoardPace, p99, atMost(0.05)),
 	}
 }
 

@@ -35,8 +35,8 @@ func (b bound) holds(figure float64) bool {
 }
 
 // absolute is a target for a figure of sighost's.
-func absolute(text, section, name string, m *metric, b bound) target {
-	k := key{section, name, ours}
+func absolute(text, name string, m *metric, b bound) target {
+	k := key{otherSection, name, ours}
 	return target{text, k, func(all results) (finding, bool) {
 		samples := all.samples(k, m)
 		if len(samples) == 0 {
@@ -107,17 +107,17 @@ func flowTargets() []target {
 		relative("JSON readings from `sigctl send`: 20× the fastest peer", otherSection, sentReadings, signalRate, atLeast(20)),
 		ratio("The same from `mqtt_in`", other(mqttReadings), signalRate, atLeast(20), fastestOf(otherSection, sentReadings, signalRate)),
 		relative("An alarm of 10,000 keys: 20× Node-RED", otherSection, keyedAlarm, signalRate, atLeast(20)),
-		absolute("The same: 1 µs of CPU a signal", otherSection, keyedAlarm, cpuPerSignal, atMost(1e-6)),
-		absolute("100,000 keys: under 500 B a key, here with its last value", otherSection, manyKeys, heapPerKey, atMost(500)),
+		absolute("The same: 1 µs of CPU a signal", keyedAlarm, cpuPerSignal, atMost(1e-6)),
+		absolute("100,000 keys: under 500 B a key, here with its last value", manyKeys, heapPerKey, atMost(500)),
 		ratio("100,000 keys: at most twice the time a signal", other(manyKeys), cpuPerSignal, atMost(2), ownCase(fewKeys, "that of 1,000")),
-		absolute("100,000 idle keys: under 0.5% of a core", otherSection, keptKeys, cpuShare, atMost(0.005)),
+		absolute("100,000 idle keys: under 0.5% of a core", keptKeys, cpuShare, atMost(0.005)),
 		ratio("Keeping their state: 0.9× the rate", other(keptKeys), signalRate, atLeast(0.9), ownCase(manyKeys, "that without")),
-		absolute("Keeping their state: no hold of 20 ms", otherSection, keptKeys, longestHold, atMost(0.02)),
-		absolute("Keeping their state: under 1 s more to start", otherSection, keptKeys, addedStart, atMost(1)),
-		absolute("An apply of one service among 1,000: under 50 ms", otherSection, serviceApply, p50, atMost(0.05)),
-		absolute("The same as an apply of the project", otherSection, projectApply, p50, atMost(0.05)),
-		absolute("An apply holds signals for under 5 ms", otherSection, serviceApply, longestHold, atMost(0.005)),
-		absolute("`http_out`: 100 k readings/s", otherSection, posting, signalRate, atLeast(100e3)),
+		absolute("Keeping their state: no hold of 20 ms", keptKeys, longestHold, atMost(0.02)),
+		absolute("Keeping their state: under 1 s more to start", keptKeys, addedStart, atMost(1)),
+		absolute("An apply of one service among 1,000: under 50 ms", serviceApply, p50, atMost(0.05)),
+		absolute("The same as an apply of the project", projectApply, p50, atMost(0.05)),
+		absolute("An apply holds signals for under 5 ms", serviceApply, longestHold, atMost(0.005)),
+		absolute("`http_out`: 100 k readings/s", posting, signalRate, atLeast(100e3)),
 		relative("MQTT to the feed: 1× mosquitto_sub", otherSection, mqttIn, signalRate, atLeast(1)).
 			or(ratio("2× that without mosquitto", other(mqttUnlimited), signalRate, atLeast(2), fastestOf(otherSection, mqttIn, signalRate))),
 	}
@@ -159,24 +159,24 @@ func feedTargets() []target {
 
 func targets() []target {
 	return slices.Concat(flowTargets(), feedTargets(), []target{
-		absolute("No drop at 200 k signals/s to each of 8 clients", otherSection, noDrop, signalRate, atLeast(200e3)),
-		absolute("At 1,000 signals/s: p99 under 1 ms", otherSection, trickle, p99, atMost(1e-3)),
+		absolute("No drop at 200 k signals/s to each of 8 clients", noDrop, signalRate, atLeast(200e3)),
+		absolute("At 1,000 signals/s: p99 under 1 ms", trickle, p99, atMost(1e-3)),
 		relative("At 1,000 signals/s: p99 at most 1.5× NATS's", otherSection, trickle, p99, atMost(1.5), natsName),
 		relative("The same against the fastest peer", otherSection, trickle, p99, atMost(1.5)),
 		relative("The chain: 20× Node-RED", otherSection, chain, signalRate, atLeast(20), nodeREDName),
-		absolute("The Go client: 3 M signals/s", otherSection, goClient, signalRate, atLeast(3e6)),
-		absolute("10,000 idle connections: under 300 MiB", otherSection, idleClients, memory, atMost(300<<20)),
-		absolute("Start to first signal: under 200 ms", otherSection, firstSignal, p50, atMost(0.2)),
-		absolute("An idle host: under 20 MiB of its own", otherSection, idleHost, ownMemory, atMost(20<<20)),
-		absolute("An idle host: under 0.5% of a core", otherSection, idleHost, cpuShare, atMost(0.005)),
-		absolute("1,000 services load and start in under 1 s", otherSection, largeStart, p50, atMost(1)),
+		absolute("The Go client: 3 M signals/s", goClient, signalRate, atLeast(3e6)),
+		absolute("10,000 idle connections: under 300 MiB", idleClients, memory, atMost(300<<20)),
+		absolute("Start to first signal: under 200 ms", firstSignal, p50, atMost(0.2)),
+		absolute("An idle host: under 20 MiB of its own", idleHost, ownMemory, atMost(20<<20)),
+		absolute("An idle host: under 0.5% of a core", idleHost, cpuShare, atMost(0.005)),
+		absolute("1,000 services load and start in under 1 s", largeStart, p50, atMost(1)),
 		ratio("An edit to them takes no longer than to one, give or take 10%", key{otherSection, largeEdit, ours}, p50, atMost(1.1),
 			ownCase(smallEdit, "one service's")),
 		relative("Buffered long polls: 0.5× bare net/http", otherSection, bufferedPolls, requestRate, atLeast(0.5), bareHTTPName),
-		absolute("The feed serves within 100 ms of kill -9", otherSection, feedKilled, p50, atMost(0.1)),
-		absolute("The HTTP server serves within 100 ms of kill -9", otherSection, serverKilled, p50, atMost(0.1)),
-		absolute("An out-of-process relay: 2 M signals/s", otherSection, relayRate, signalRate, atLeast(2e6)),
-		absolute("Core to edge to viewer: 1 M signals/s", otherSection, coreToEdge, signalRate, atLeast(1e6)),
+		absolute("The feed serves within 100 ms of kill -9", feedKilled, p50, atMost(0.1)),
+		absolute("The HTTP server serves within 100 ms of kill -9", serverKilled, p50, atMost(0.1)),
+		absolute("An out-of-process relay: 2 M signals/s", relayRate, signalRate, atLeast(2e6)),
+		absolute("Core to edge to viewer: 1 M signals/s", coreToEdge, signalRate, atLeast(1e6)),
 	}, historyTargets(), consoleTargets())
 }
 
