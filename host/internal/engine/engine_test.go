@@ -39,8 +39,9 @@ var (
 
 type rig struct {
 	*Engine
-	t   *testing.T
-	dir string
+	t     *testing.T
+	dir   string
+	types []capsule.Type
 }
 
 // start runs the service main, a relay. The service odd has one instance that build makes.
@@ -50,13 +51,14 @@ func start(t *testing.T, build func(capsule.Context) (capsule.Capsule, error)) r
 		"services/main.cfg": mainService, "services/odd.cfg": oddService,
 	})
 	odd := capsule.Type{Name: "odd", Inputs: []string{capsule.Default}, New: func(c capsule.Context, _ capsule.Properties) (capsule.Capsule, error) { return build(c) }}
-	e, err := open(dir, append(capsules.Builtin(), odd), hclog.NewNullLogger())
+	types := append(capsules.Builtin(), odd)
+	e, err := open(dir, types, hclog.NewNullLogger())
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(e.Close)
 	e.StartAuto()
-	return rig{e, t, dir}
+	return rig{e, t, dir, types}
 }
 
 func (r rig) want(err, want error) {
@@ -199,7 +201,8 @@ func TestStopAllRefusesUntilReload(t *testing.T) {
 	r.want(r.put("x", `{}`), fault.Unavailable)
 
 	r.want(os.WriteFile(filepath.Join(r.dir, "services/main.cfg"), []byte("{"), 0o644), nil)
-	r.want(r.Project().CheckDisk(), fault.InvalidConfig)
+	_, err = r.Project().Prepare(r.types, project.Overrides{})
+	r.want(err, fault.InvalidConfig)
 	r.want(r.Reload(), fault.InvalidConfig)
 	r.StartAuto()
 	r.is("main", manage.Running)

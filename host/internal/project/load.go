@@ -93,13 +93,6 @@ func (p *Project) logWarnings(reports []*document.Report) {
 	}
 }
 
-// CheckDisk reports why [Project.Reload] would fail, and changes nothing.
-func (p *Project) CheckDisk() error {
-	l := p.loaded.Load()
-	_, err := p.prepare(l.scope, l.overrides)
-	return err
-}
-
 // Reload reads the disk again, and keeps the old contents if that fails. Either way it ends a suspension.
 func (p *Project) Reload() error {
 	defer p.suspended.Store(false)

@@ -123,7 +123,8 @@ func TestANewServiceIsSavedInTheFormatOfItsForm(t *testing.T) {
 	write(t, dir, "services/c.yml", "capsules: {}")
 	wantRefusal(t, putService(p, "c", `{"capsules":{}}`), fault.PreconditionFailed, "changed on disk")
 	write(t, dir, "services/a.cfg", "{}")
-	wantRefusal(t, p.CheckDisk(), fault.InvalidConfig, "services/a.yaml: has the same name as services/a.cfg")
+	_, err := p.Prepare(types, Overrides{})
+	wantRefusal(t, err, fault.InvalidConfig, "services/a.yaml: has the same name as services/a.cfg")
 }
 
 func TestIfNoneMatchKeepsWhatExists(t *testing.T) {
