@@ -12,6 +12,7 @@ import (
 	"github.com/sighost/sighost/integration/internal/rig"
 	"github.com/sighost/sighost/sdk/client"
 	"github.com/sighost/sighost/sdk/fault"
+	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/moduletest"
 	"github.com/sighost/sighost/sdk/value"
 )
@@ -135,7 +136,7 @@ func TestANarrowTokenSeesNothingBeyondItsPatterns(t *testing.T) {
 	for _, path := range []string{"/main/sign/true", "/main/sign", "/main/sign/true?last=1&format=csv", "/main/absent"} {
 		get(path).WantError(t, fault.Forbidden)
 	}
-	list := rig.Decode[client.HistoryList](t, get(""))
+	list := rig.Decode[manage.HistoryList](t, get(""))
 	wantEqual(t, fmt.Sprint(list.Recording, len(list.Terminals)), "[main/live/*] 1")
 	wantEqual(t, list.Bytes, list.Terminals[0].Bytes)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/sighost/sighost/plugins/sig-history/internal/store"
 	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/fault"
+	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/module"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
@@ -142,31 +143,11 @@ func (h *history) visible(ctx context.Context) (refs []terminal.Ref) {
 	return refs
 }
 
-// listing is the answer to GET /history.
-type listing struct {
-	Now       int64    `json:"now"`
-	KeepMs    int64    `json:"keep_ms"`
-	MaxBytes  int64    `json:"max_bytes"`
-	Bytes     int64    `json:"bytes"`
-	Recording []string `json:"recording"`
-	Problem   string   `json:"problem,omitempty"`
-	Terminals []listed `json:"terminals"`
-}
-
-type listed struct {
-	Terminal string `json:"terminal"`
-	From     int64  `json:"from"`
-	To       int64  `json:"to"`
-	Signals  int64  `json:"signals"`
-	Keys     int64  `json:"keys"`
-	Bytes    int64  `json:"bytes"`
-}
-
 func (h *history) list(ctx context.Context, w http.ResponseWriter) error {
 	s, caller := h.store.Load(), access.CallerOf(ctx)
-	l := listing{
+	l := manage.HistoryList{
 		Now: time.Now().UnixMilli(), KeepMs: h.options.Keep.Milliseconds(), MaxBytes: h.options.MaxBytes,
-		Recording: intersect(h.options.Terminals, caller.Patterns).Strings(), Terminals: []listed{},
+		Recording: intersect(h.options.Terminals, caller.Patterns).Strings(), Terminals: []manage.KeptTerminal{},
 	}
 	if err := s.Problem(); err != nil {
 		l.Problem = err.Error()
@@ -177,7 +158,9 @@ func (h *history) list(ctx context.Context, w http.ResponseWriter) error {
 		if err != nil {
 			return err
 		}
-		l.Terminals = append(l.Terminals, listed{ref.String(), e.From, e.To, e.Signals, e.Keys, e.Bytes})
+		l.Terminals = append(l.Terminals, manage.KeptTerminal{
+			Terminal: ref.String(), From: e.From, To: e.To, Signals: e.Signals, Keys: e.Keys, Bytes: e.Bytes,
+		})
 		l.Bytes += e.Bytes
 	}
 	if len(caller.Patterns) == 0 {

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/sighost/sighost/sdk/fault"
+	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
 )
@@ -265,31 +266,8 @@ func parseHistoryLine(text []byte) (HistoryLine, error) {
 	return line, err
 }
 
-// HistoryList is what the module history keeps, as far as the token may see it. Times are Unix milliseconds.
-type HistoryList struct {
-	Now      int64 `json:"now"`
-	KeepMs   int64 `json:"keep_ms"`
-	MaxBytes int64 `json:"max_bytes"`
-	Bytes    int64 `json:"bytes"`
-	// Recording is the patterns of the outputs that it records.
-	Recording []string `json:"recording"`
-	// Problem says why nothing can be saved now, if that is so.
-	Problem   string         `json:"problem,omitempty"`
-	Terminals []KeptTerminal `json:"terminals"`
-}
-
-// KeptTerminal is what is kept of one terminal.
-type KeptTerminal struct {
-	Terminal string `json:"terminal"`
-	From     int64  `json:"from"`
-	To       int64  `json:"to"`
-	Signals  int64  `json:"signals"`
-	Keys     int64  `json:"keys"`
-	Bytes    int64  `json:"bytes"`
-}
-
 // HistoryList lists the terminals that have a history.
-func (c *Client) HistoryList(ctx context.Context) (list HistoryList, err error) {
+func (c *Client) HistoryList(ctx context.Context) (list manage.HistoryList, err error) {
 	ctx, cancel := context.WithTimeout(ctx, historySilence)
 	defer cancel()
 	a, err := c.request(ctx, http.MethodGet, "/history", nil)
