@@ -197,7 +197,7 @@ func (b Batch) Borrowed() iter.Seq[Signal] {
 			tag := rest[0]
 			switch tag {
 			case tagTime:
-				time, rest = int64(word(rest[1:])), rest[9:]
+				time, rest = int64(wordAt(rest, 1)), rest[9:]
 				continue
 			case tagLost, tagInexact:
 				var end int

@@ -3,6 +3,7 @@ package value_test
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -80,5 +81,26 @@ func BenchmarkField(b *testing.B) {
 func BenchmarkMapOf(b *testing.B) {
 	for b.Loop() {
 		value.MapOf(value.Pair("celsius", value.Double(-19.8)), value.Pair("key", value.String("freezer-004711")))
+	}
+}
+
+// BenchmarkReadStream reads texts that differ, from one kind of device, from several, and with keys that never repeat.
+func BenchmarkReadStream(b *testing.B) {
+	for name, kinds := range map[string]int{"one layout": 1, "five layouts": 5, "no repeat": 4096} {
+		texts := make([][]byte, 4096)
+		random := rand.New(rand.NewPCG(1, 2))
+		for i := range texts {
+			texts[i] = fmt.Appendf(nil, `{"device":"freezer-%05d","ts":%d,"temp_%d":%.2f,"humidity":%.1f,"battery":%.2f,"rssi":%d,"door":%t}`,
+				random.IntN(10_000), 1_767_225_600_000+i*37, random.IntN(kinds), random.NormFloat64()*3-18, random.Float64()*100, 3+random.Float64(), -40-random.IntN(50), i%9 == 0)
+		}
+		b.Run(name, func(b *testing.B) {
+			var batch value.Batch
+			for i := 0; b.Loop(); i++ {
+				batch.Reset()
+				if err := batch.AddSignal(texts[i%len(texts)]); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
 	}
 }

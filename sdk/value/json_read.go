@@ -61,12 +61,12 @@ func ParseSignal(text []byte) (Value, error) {
 // over [MaxWireSize] with a [*SizeError].
 func (b *Batch) AddSignal(text []byte) error {
 	p := newParser(text, OmitNulls, true)
-	defer p.release()
 	v, err := p.document()
-	if err != nil {
-		return err
+	if err == nil {
+		err = b.addWithinLimit(v)
 	}
-	return b.addWithinLimit(v)
+	p.release()
+	return err
 }
 
 // AddSignalIn is [Batch.AddSignal] for a map that has the signal under key, beside the other fields.
@@ -118,16 +118,22 @@ type parser struct {
 	// These keep their memory from one text to the next.
 	packed    []byte
 	fields    []fieldSpan // of the maps that are open, outermost first
-	unescaped []byte      // the latest string that had escapes
+	unescaped []byte      // the strings that had escapes
+	layouts   layouts
 }
 
 var parsers = sync.Pool{New: func() any { return new(parser) }}
 
 func newParser(text []byte, nulls Nulls, lenient bool) *parser {
 	p := parsers.Get().(*parser)
-	p.text, p.at, p.nulls, p.lenient = borrow(text), 0, nulls, lenient
-	p.packed, p.fields = p.packed[:0], p.fields[:0]
+	p.begin(text, nulls, lenient)
 	return p
+}
+
+func (p *parser) begin(text []byte, nulls Nulls, lenient bool) {
+	p.text, p.at, p.nulls, p.lenient = borrow(text), 0, nulls, lenient
+	p.packed, p.fields, p.unescaped = p.packed[:0], p.fields[:0], p.unescaped[:0]
+	p.layouts.padded = p.layouts.padded[:0]
 }
 
 func (p *parser) release() {
@@ -157,7 +163,7 @@ func (p *parser) document() (Value, error) {
 func (p *parser) root() (Value, error) {
 	first := p.peek()
 	if first == '{' || first == '[' {
-		err := p.container(0)
+		err := p.record(0)
 		if err != nil {
 			return Value{}, err
 		}
@@ -182,6 +188,14 @@ func (p *parser) end() error {
 		return p.expected("the end")
 	}
 	return nil
+}
+
+// record is container for a whole signal or an item of a list, which are what tends to repeat.
+func (p *parser) record(depth int) error {
+	if p.lenient && p.text[p.at] == '{' {
+		return p.knownMap(depth)
+	}
+	return p.container(depth)
 }
 
 // container packs the map or list that starts here, inside depth others.
@@ -209,7 +223,12 @@ func (p *parser) container(depth int) error {
 func (p *parser) listItems(depth int) error {
 	more := p.peek() != ']'
 	for more {
-		err := p.entry(depth)
+		var err error
+		if p.peek() == '{' {
+			err = p.record(depth)
+		} else {
+			err = p.entry(depth)
+		}
 		if err != nil {
 			if !errors.Is(err, errAbsent) {
 				return err
@@ -296,10 +315,10 @@ func (p *parser) entry(depth int) error {
 		_, err := p.packQuoted()
 		return err
 	case '-', '0', '1', '2', '3', '4', '5', '6', '7', '8', '9':
-		v, length, form := cutNumber(p.text[p.at:])
-		if length > 0 && form == 0 {
-			p.at += length
-			p.packed = appendPacked(p.packed, v)
+		kind, bits, end := cutPlainNumber(p.text, p.at)
+		if end > p.at {
+			p.at = end
+			p.packed = appendPackedHead(p.packed, Value{kind: kind, bits: bits})
 			return nil
 		}
 	}

@@ -131,13 +131,10 @@ func standardWord(word string) string {
 // sorts as they do.
 func (p *parser) packQuoted() (prefix uint64, err error) {
 	// Most strings are plain and end within two words, which are then all that must be read and written.
-	if rest := p.text[p.at+1:]; len(rest) >= 16 {
-		first, second := word(rest), word(rest[8:])
-		length := bits.TrailingZeros64(specialBytes(first)) / 8
-		if length == 8 {
-			length += bits.TrailingZeros64(specialBytes(second)) / 8
-		}
-		if length < 16 && rest[length] == '"' {
+	if rest := p.text[p.at+1:]; len(rest) >= twoWords {
+		first, second := twoWordsAt(rest, 0)
+		length := plainBytes(first, second)
+		if length < twoWords && rest[length] == '"' {
 			p.at += length + 2
 			end := len(p.packed) + 1 + length
 			packed := binary.LittleEndian.AppendUint64(append(p.packed, byte(length)), first)
@@ -166,9 +163,8 @@ func (p *parser) quoted() (string, error) {
 
 // quotedWithCare reads a string that has escapes or is not ASCII.
 func (p *parser) quotedWithCare() (string, error) {
-	start := p.at
+	start, kept := p.at, len(p.unescaped)
 	p.at++
-	p.unescaped = p.unescaped[:0]
 	for {
 		n := plainPrefix(p.text[p.at:])
 		p.unescaped = append(p.unescaped, p.text[p.at:p.at+n]...)
@@ -184,7 +180,7 @@ func (p *parser) quotedWithCare() (string, error) {
 				return "", errors.New("a string is not valid UTF-8")
 			}
 			p.at++
-			return borrow(p.unescaped), nil
+			return borrow(p.unescaped[kept:]), nil
 		case c < ' ' && !p.lenient:
 			return "", errors.New("a control character in a string must be escaped")
 		case c == '\\' && p.at+1 < len(p.text):

@@ -69,7 +69,7 @@ func appendFirst(dst []byte, packed string) (json []byte, rest string) {
 		n, rest := cutInt(packed[1:])
 		return appendInt(dst, n), rest
 	case KindDouble:
-		return appendDouble(dst, math.Float64frombits(word(packed[1:]))), packed[9:]
+		return appendDouble(dst, math.Float64frombits(wordAt(packed, 1))), packed[9:]
 	case KindString:
 		return appendFirstText(dst, packed[1:])
 	default:
@@ -81,14 +81,9 @@ func appendFirst(dst []byte, packed string) (json []byte, rest string) {
 // appendFirstText quotes the key or string at the start of packed. Most are short and need no escape,
 // and are checked and copied as two words, with whatever follows them.
 func appendFirstText(dst []byte, packed string) (json []byte, rest string) {
-	const twoWords = 16
 	if size := int(packed[0]); size <= twoWords && len(packed) > twoWords {
-		first, second := word(packed[1:]), word(packed[9:])
-		plain := bits.TrailingZeros64(specialBytes(first)) / 8
-		if plain == 8 {
-			plain += bits.TrailingZeros64(specialBytes(second)) / 8
-		}
-		if size <= plain {
+		first, second := twoWordsAt(packed, 1)
+		if size <= plainBytes(first, second) {
 			end := len(dst) + 1 + size
 			dst = binary.LittleEndian.AppendUint64(append(dst, '"'), first)
 			dst = binary.LittleEndian.AppendUint64(dst, second)
@@ -134,12 +129,12 @@ func plainPrefix(text string) int {
 	n := 0
 	for ; n+32 <= len(text); n += 32 {
 		block := text[n : n+32]
-		if specialBytes(word(block))|specialBytes(word(block[8:]))|specialBytes(word(block[16:]))|specialBytes(word(block[24:])) != 0 {
+		if specialBytes(wordAt(block, 0))|specialBytes(wordAt(block, 8))|specialBytes(wordAt(block, 16))|specialBytes(wordAt(block, 24)) != 0 {
 			break
 		}
 	}
 	for ; n+8 <= len(text); n += 8 {
-		if special := specialBytes(word(text[n:])); special != 0 {
+		if special := specialBytes(wordAt(text, n)); special != 0 {
 			return n + bits.TrailingZeros64(special)/8
 		}
 	}
@@ -149,11 +144,19 @@ func plainPrefix(text string) int {
 	return n
 }
 
+// plainBytes is plainPrefix for two words.
+func plainBytes(first, second uint64) int {
+	if special := specialBytes(first); special != 0 {
+		return bits.TrailingZeros64(special) / 8
+	}
+	return 8 + bits.TrailingZeros64(specialBytes(second))/8
+}
+
 // specialBytes looks at eight bytes at once. The lowest bit of the result is in the first byte that is
 // above ASCII, below a space, " or \.
 func specialBytes(w uint64) uint64 {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	return (w | (w - ones*' ') | ((w ^ ones*'"') - ones) | ((w ^ ones*'\\') - ones)) & highs
+	const ones = 0x0101010101010101
+	return (w | (w - ones*' ') | ((w ^ ones*'"') - ones) | ((w ^ ones*'\\') - ones)) & highBits
 }
 
 var isPlain = func() (table [256]bool) {

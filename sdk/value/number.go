@@ -41,45 +41,70 @@ func cutNumber(text string) (v Value, length int, form numberForm) {
 	if text == "" {
 		return Value{}, 0, 0
 	}
-	start, sign := 0, int64(1)
+	kind, bits, length := cutPlainNumber(text, 0)
+	if length > 0 {
+		return Value{kind: kind, bits: bits}, length, 0
+	}
+	start := 0
 	switch text[0] {
 	case '-':
-		start, sign = 1, -1
+		start = 1
 	case '+':
 		start, form = 1, formLoose
 	}
-	digits, at := addDigits(0, text, start)
-	whole := at - start
+	_, point := addDigits(0, text, start)
+	whole := point - start
 	if whole == 0 || (whole > 1 && text[start] == '0') {
 		form = formLoose
 	}
-	isInt, places := true, 0
-	if at < len(text) && text[at] == '.' {
-		point := at
-		digits, at = addDigits(digits, text, point+1)
-		isInt, places = false, at-point-1
+	end, places := point, 0
+	if point < len(text) && text[point] == '.' {
+		_, end = addDigits(0, text, point+1)
+		places = end - point - 1
 		if places == 0 {
 			form = formLoose
 		}
 	}
-	count, end := whole+places, at
-	if at < len(text) && text[at]|0x20 == 'e' {
-		end = skipExponent(text, at)
+	if whole+places == 0 {
+		return Value{}, 0, 0
+	}
+	if end < len(text) && text[end]|0x20 == 'e' {
+		end = skipExponent(text, end)
+	}
+	v, huge := parseRareNumber(text[:end], end == point)
+	return v, end, form | huge
+}
+
+// cutPlainNumber reads the number at text[at], if it is as JSON has it, without an exponent, and of
+// fewer than maxDigits digits. Otherwise it ends where it starts.
+func cutPlainNumber(text string, at int) (kind Kind, bits uint64, end int) {
+	start, negative := at, uint64(0)
+	if text[at] == '-' {
+		start, negative = at+1, 1
+	}
+	digits, point := addDigits(0, text, start)
+	count := point - start
+	if count == 0 || (count > 1 && text[start] == '0') {
+		return 0, 0, at
+	}
+	end = point
+	if end < len(text) && text[end] == '.' {
+		digits, end = addDigits(digits, text, point+1)
+		count = end - start - 1
 	}
 	switch {
-	case count == 0:
-		return Value{}, 0, 0
-	case end > at || count > maxDigits || (isInt && count == maxDigits):
-		v, huge := parseLongNumber(text[:end], isInt && end == at)
-		return v, end, form | huge
-	case isInt:
-		return Int(sign * int64(digits)), end, form
-	case count <= maxExactDigits || digits == 0:
-		// Both operands are exact, so their quotient is the double nearest to the decimal.
-		return Double(float64(sign) * float64(int64(digits)) / float64(powersOfTen[places])), end, form
-	default:
-		return Double(float64(sign) * nearestQuotient(digits, powersOfTen[places])), end, form
+	case count >= maxDigits || end == point+1 || (end < len(text) && text[end]|0x20 == 'e'):
+		return 0, 0, at
+	case end == point:
+		return KindInt, (digits ^ -negative) + negative, end
 	}
+	divisor := powersOfTen[end-point-1]
+	// Up to maxExactDigits both operands are exact, so their quotient is the double nearest to the decimal.
+	size := float64(int64(digits)) / float64(int64(divisor))
+	if count > maxExactDigits && digits != 0 {
+		size = nearestQuotient(digits, divisor)
+	}
+	return KindDouble, math.Float64bits(size) | negative<<63, end
 }
 
 // addDigits continues n with the digits from text[at] on. It overflows on a long number.
@@ -119,7 +144,7 @@ func skipExponent(text string, at int) (end int) {
 	return end
 }
 
-func parseLongNumber(text string, isInt bool) (Value, numberForm) {
+func parseRareNumber(text string, isInt bool) (Value, numberForm) {
 	var form numberForm
 	if isInt {
 		n, err := strconv.ParseInt(text, 10, 64)

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
+	"math/bits"
 	"unsafe"
 )
 
@@ -19,14 +21,40 @@ func borrow(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b))
 // view is the reverse of borrow. The result must not be written to.
 func view(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
 
-// word reads the first eight bytes of s, the first as the lowest.
-func word(s string) uint64 { return binary.LittleEndian.Uint64(view(s)) }
+// wordAt reads eight bytes, the first as the lowest.
+func wordAt(s string, at int) uint64 { return binary.LittleEndian.Uint64([]byte(s[at : at+8])) }
+
+// twoWords is the size of the blocks in which short texts are checked and copied.
+const twoWords = 16
+
+// highBits has the highest bit of each byte.
+const highBits = 0x8080808080808080
+
+func twoWordsAt(s string, at int) (first, second uint64) {
+	block := []byte(s[at : at+twoWords])
+	return binary.LittleEndian.Uint64(block), binary.LittleEndian.Uint64(block[8:])
+}
+
+func putTwoWords(dst []byte, at int, first, second uint64) {
+	block := dst[at : at+twoWords : at+twoWords]
+	binary.LittleEndian.PutUint64(block, first)
+	binary.LittleEndian.PutUint64(block[8:], second)
+}
 
 func appendText(dst []byte, text string) []byte {
 	return append(binary.AppendUvarint(dst, uint64(len(text))), text...)
 }
 
 func appendPacked(dst []byte, v Value) []byte {
+	dst = appendPackedHead(dst, v)
+	if v.data == "" {
+		return dst
+	}
+	return append(dst, v.data...)
+}
+
+// appendPackedHead appends all of v but its data.
+func appendPackedHead(dst []byte, v Value) []byte {
 	dst = append(dst, byte(v.kind))
 	switch v.kind {
 	case KindInt:
@@ -36,10 +64,21 @@ func appendPacked(dst []byte, v Value) []byte {
 	case KindDouble:
 		return binary.LittleEndian.AppendUint64(dst, v.bits)
 	case KindString, KindBytes:
-		return appendText(dst, v.data)
+		return binary.AppendUvarint(dst, uint64(len(v.data)))
 	default:
-		return append(binary.LittleEndian.AppendUint32(dst, uint32(len(v.data))), v.data...)
+		return binary.LittleEndian.AppendUint32(dst, uint32(len(v.data)))
 	}
+}
+
+func zigzag(n int64) uint64 { return uint64(n<<1) ^ uint64(n>>63) }
+
+// varintWords returns the bytes of a uvarint, the first as the lowest.
+func varintWords(n uint64) (first, second uint64, size int) {
+	size = (bits.Len64(n|1) + 6) / 7
+	first = n&0x0fffffff | n<<4&0x0fffffff_00000000
+	first = first&0x00003fff_00003fff | first<<2&0x3fff0000_3fff0000
+	first = first&0x007f007f_007f007f | first<<1&0x7f007f00_7f007f00
+	return first | highBits&^(math.MaxUint64<<(8*uint(size-1))), n>>56 | n>>63<<8, size
 }
 
 // The functions that cut trust their input: it was built here or has passed checkPacked.
@@ -75,7 +114,7 @@ func cutPacked(packed string) (v Value, rest string) {
 	case KindBool:
 		return Value{kind: kind, bits: uint64(rest[0])}, rest[1:]
 	case KindDouble:
-		return Value{kind: kind, bits: word(rest)}, rest[8:]
+		return Value{kind: kind, bits: wordAt(rest, 0)}, rest[8:]
 	case KindString, KindBytes:
 		text, rest := cutText(rest)
 		return Value{kind: kind, data: text}, rest

@@ -1,0 +1,115 @@
+package value
+
+import (
+	"iter"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// newLayout returns the layout of a map that has been read without an error. It must have no NUL,
+// which the padding would match.
+func newLayout(text string) *layout {
+	// The map is read again with each leaf replaced by its number. That shows where each one goes.
+	l := new(layout)
+	var numbered []byte
+	from := 0
+	for start, end := range leavesOf(text) {
+		l.addText(text[from:start])
+		numbered = append(numbered, text[from:start]...)
+		numbered = strconv.AppendInt(numbered, int64(len(l.text)-1), 10)
+		l.text[len(l.text)-1].leaf = new(packedPiece) // It stays this one if a repeated key hides the leaf.
+		from = end
+	}
+	l.addText(text[from:])
+	p := parser{text: string(numbered) + text[from:], nulls: OmitNulls, lenient: true}
+	model, _ := p.document() // It is as sound as the text.
+	l.depth = model.Depth()
+	b := packedBuilder{layout: l, leaves: map[int]uint64{}}
+	b.add(model)
+	b.endPiece()
+	for piece, number := range b.leaves {
+		l.text[number].leaf = &l.packed[piece]
+	}
+	return l
+}
+
+func (l *layout) addText(text string) {
+	ones := slices.Repeat([]byte{math.MaxUint8}, twoWords)
+	for part := range slices.Chunk(view(text), twoWords) {
+		piece := textPiece{size: len(part)}
+		piece.first, piece.second = paddedWords(part)
+		piece.firstMask, piece.secondMask = paddedWords(ones[:len(part)])
+		l.text = append(l.text, piece)
+	}
+}
+
+func paddedWords(part []byte) (first, second uint64) {
+	var padded [twoWords]byte
+	copy(padded[:], part)
+	return twoWordsAt(borrow(padded[:]), 0)
+}
+
+// packedBuilder cuts the packed form of a numbered map into a layout's pieces.
+type packedBuilder struct {
+	*layout
+	pending []byte         // what has no piece yet
+	leaves  map[int]uint64 // the number of the leaf that follows a piece
+}
+
+func (b *packedBuilder) add(model Value) {
+	switch model.kind {
+	case KindInt:
+		b.endPiece()
+		b.leaves[len(b.packed)-1] = model.bits
+	case KindDouble: // The NaN that stands for a null item.
+		b.pending = appendPacked(b.pending, model)
+	default:
+		b.pending = append(b.pending, byte(model.kind), 0, 0, 0, 0)
+		start := b.here()
+		for key, field := range model.Fields() {
+			b.pending = appendText(b.pending, key)
+			b.add(field)
+		}
+		for item := range model.Items() {
+			b.add(item)
+		}
+		b.containers = append(b.containers, containerSpan{start, b.here()})
+	}
+}
+
+func (b *packedBuilder) here() pieceOffset { return pieceOffset{len(b.packed), len(b.pending)} }
+
+// endPiece adds at least one piece.
+func (b *packedBuilder) endPiece() {
+	for more := true; more; more = len(b.pending) > 0 {
+		piece := packedPiece{size: uint(min(len(b.pending), twoWords-1))}
+		piece.first, piece.second = paddedWords(b.pending)
+		b.packed = append(b.packed, piece)
+		b.pending = b.pending[piece.size:]
+	}
+}
+
+// leavesOf yields where each leaf of a sound map starts and ends. A null is no leaf.
+func leavesOf(text string) iter.Seq2[int, int] {
+	return func(yield func(start, end int) bool) {
+		p := parser{text: text, nulls: OmitNulls, lenient: true}
+		for p.at < len(text) {
+			if strings.IndexByte("{}[],:", p.peek()) >= 0 {
+				p.at++
+				continue
+			}
+			start := p.at
+			_, err := p.scalar(1)
+			end := p.at
+			if err != nil || p.peek() == ':' {
+				continue
+			}
+			more := yield(start, end)
+			if !more {
+				return
+			}
+		}
+	}
+}
