@@ -9,7 +9,10 @@ func evalList(n *node, env *Env) (value.Value, bool) {
 	defer env.dropValues(base)
 	size := 0
 	for _, operand := range n.operands {
-		item, decided := evalEntry(operand, env)
+		item, decided := operand.eval(operand, env)
+		if decided && isContainer(item) {
+			item, decided = nestable(operand, env, item)
+		}
 		if decided {
 			env.values = append(env.values, item)
 			size += item.Size()
@@ -25,15 +28,22 @@ func evalList(n *node, env *Env) (value.Value, bool) {
 }
 
 func evalMap(n *node, env *Env) (value.Value, bool) {
-	base := len(env.entries)
-	defer env.dropEntries(base)
+	base := len(env.values)
+	defer env.dropValues(base)
 	size := 0
+	omitted := make([]int, 0, 4)
 	for i, operand := range n.operands {
-		field, decided := evalEntry(operand, env)
-		if decided {
-			env.entries = append(env.entries, value.Pair(n.keys[i], field))
+		field, decided := operand.eval(operand, env)
+		if decided && isContainer(field) {
+			field, decided = nestable(operand, env, field)
+		}
+		switch {
+		case decided:
+			env.values = append(env.values, field)
 			size += len(n.keys[i]) + field.Size()
-		} else if env.reason.cause != causeOmitted {
+		case env.reason.cause == causeOmitted:
+			omitted = append(omitted, i)
+		default:
 			return undecided()
 		}
 	}
@@ -41,15 +51,29 @@ func evalMap(n *node, env *Env) (value.Value, bool) {
 	if !fits {
 		return undecided()
 	}
-	return value.MapOf(env.entries[base:]...), true
+	if len(omitted) == 0 {
+		return n.packedKeys.Map(env.values[base:]), true
+	}
+	return mapWithout(n.keys, omitted, env.values[base:]), true
 }
 
-// evalEntry evaluates n for a place in a map or list.
-func evalEntry(n *node, env *Env) (value.Value, bool) {
-	v, decided := n.eval(n, env)
-	if !decided || !aContainer.plain.has(kindOf(v)) {
-		return v, decided
+// mapWithout pairs the fields with the keys that are left.
+func mapWithout(keys []string, omitted []int, fields []value.Value) value.Value {
+	entries := make([]value.Entry, 0, 16)
+	for i, key := range keys {
+		if len(omitted) > 0 && omitted[0] == i {
+			omitted = omitted[1:]
+		} else {
+			entries = append(entries, value.Pair(key, fields[len(entries)]))
+		}
 	}
+	return value.MapOf(entries...)
+}
+
+func isContainer(v value.Value) bool { return kindOf(v).has(kindMap | kindList) }
+
+// nestable passes on the map or list that n gave, if it may have a place in another.
+func nestable(n *node, env *Env, v value.Value) (value.Value, bool) {
 	affordable := env.spend(v.Size() * 2 * byteCost)
 	if !affordable {
 		return undecided()
@@ -65,5 +89,4 @@ func omit(c call) (value.Value, bool) {
 	return undecided()
 }
 
-func (env *Env) dropValues(base int)  { env.values = env.values[:base] }
-func (env *Env) dropEntries(base int) { env.entries = env.entries[:base] }
+func (env *Env) dropValues(base int) { env.values = env.values[:base] }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/sighost/sighost/sdk/value"
 	"github.com/sighost/sighost/sdk/x/hint"
 )
 
@@ -16,6 +17,8 @@ type checker struct {
 	// never is the first constant part that is undecidable. That is a mistake only if the whole
 	// depends on it: if(n == 0, 0, 100 / n) is right also for a parameter of 0.
 	never *reason
+	// inputFields are the nodes input.NAME.
+	inputFields []*node
 }
 
 func newChecker(text string) *checker {
@@ -92,7 +95,7 @@ func (c *checker) check(n *node, mayOmit bool) error {
 	case formList:
 		n.eval, n.gives = evalList, kindList
 	case formMap:
-		n.eval, n.gives = evalMap, kindMap
+		n.eval, n.gives, n.packedKeys = evalMap, kindMap, value.NewKeys(n.keys...)
 	case formOperator:
 		c.checkOperator(n)
 	case formCall:
@@ -141,7 +144,7 @@ func (c *checker) checkLookUp(n *node) {
 		c.need("."+n.name, parent, aMap)
 		n.eval = evalField
 		if parent.isVariable("input") {
-			n.eval = evalInputField
+			c.inputFields = append(c.inputFields, n)
 		}
 	} else {
 		c.need("[…]", parent, aContainer)

@@ -43,9 +43,11 @@ type Env struct {
 	left   Budget // for the evaluation in progress; below 0 once it is over budget
 	reason reason // of the latest undecidable node
 
-	// Stacks of the calls and literals in progress.
-	values  []value.Value
-	entries []value.Entry
+	values []value.Value // the stack of the calls and literals in progress
+
+	// The fields of Input that the expression names, read before it is evaluated.
+	fields [maxPicked]value.Value
+	found  uint64
 }
 
 // spend records work, and reports whether the budget covers it.

@@ -57,6 +57,7 @@ type Options struct {
 type Expr struct {
 	text   string
 	root   *node
+	fields *value.Keys // of the input; nil if it names none
 	result *operandType
 	cost   Budget // of visiting each node once
 }
@@ -87,7 +88,7 @@ func compileTree(text string, root *node, result *operandType) (*Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Expr{text: root.source, root: root, result: result, cost: nodeCost * Budget(root.count())}
+	e := &Expr{text: root.source, root: root, fields: pickFields(c.inputFields), result: result, cost: nodeCost * Budget(root.count())}
 	return e, c.typeError
 }
 
@@ -135,6 +136,9 @@ func (e *Expr) evaluate(env *Env, result *operandType) (value.Value, bool) {
 	env.left = granted - e.cost
 	if env.left < 0 {
 		return value.Value{}, false
+	}
+	if e.fields != nil {
+		env.pick(e.fields)
 	}
 	v, decided := e.root.evalAs(env, result)
 	if env.Budget != nil {

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/sighost/sighost/sdk/value"
@@ -11,16 +12,45 @@ const smallSize = 256
 
 var anIndex = &operandType{name: "a string or an int", plain: kindWords | kindInt}
 
-// evalInputField is evalField for input.NAME, the commonest part of an expression.
-func evalInputField(n *node, env *Env) (value.Value, bool) {
-	if size := env.Input.Size(); size <= smallSize {
-		field, found := env.Input.Field(n.name)
-		if found {
-			env.spend(size / 2)
-			return field, true
+// maxPicked is how many of the input's fields an expression reads in one pass.
+const maxPicked = 16
+
+// pickFields has the nodes input.NAME, the commonest part of an expression, take their values from
+// one pass over the input. It returns the keys of that pass, or nil if there are none.
+func pickFields(nodes []*node) *value.Keys {
+	var names []string
+	for _, n := range nodes {
+		if len(names) < maxPicked && !slices.Contains(names, n.name) {
+			names = append(names, n.name)
 		}
 	}
-	return evalField(n, env)
+	if names == nil {
+		return nil
+	}
+	slices.Sort(names)
+	for _, n := range nodes {
+		if slot := slices.Index(names, n.name); slot >= 0 {
+			n.eval, n.slot = evalPicked, slot
+		}
+	}
+	return value.NewKeys(names...)
+}
+
+// pick makes that pass, if the input is small.
+func (env *Env) pick(keys *value.Keys) {
+	if env.Input.Size() <= smallSize {
+		env.found = keys.Pick(env.Input, env.fields[:])
+	} else {
+		env.found = 0
+	}
+}
+
+func evalPicked(n *node, env *Env) (value.Value, bool) {
+	if env.found&(1<<n.slot) == 0 {
+		return evalField(n, env)
+	}
+	env.spend(env.Input.Size() / 2)
+	return env.fields[n.slot], true
 }
 
 func evalField(n *node, env *Env) (value.Value, bool) {

@@ -19,11 +19,13 @@ const (
 // node is a part of an expression's tree.
 type node struct {
 	// The checker sets these.
-	eval     evalFunc
-	gives    kinds     // none if it is always undecidable
-	function *function // of a call
-	table    *table    // of a large constant that is looked into
-	prepared any       // what a function has made of its constant arguments
+	eval       evalFunc
+	gives      kinds       // none if it is always undecidable
+	function   *function   // of a call
+	table      *table      // of a large constant that is looked into
+	packedKeys *value.Keys // of a map
+	slot       int         // of input.NAME, in the env's fields
+	prepared   any         // what a function has made of its constant arguments
 
 	// The parser sets these.
 	form     form

@@ -19,9 +19,7 @@ type layout struct {
 
 // textPiece is a piece of the JSON, and the leaf that follows it, if one does.
 type textPiece struct {
-	first, second         uint64
-	firstMask, secondMask uint64
-	size                  int
+	block
 	// leaf is the piece that it follows in the packed form.
 	leaf *packedPiece
 }
@@ -60,7 +58,7 @@ func (l *layout) read(p *parser, padded string, at int) (end int) {
 	for i := range pieces {
 		piece := &pieces[i]
 		first, second := twoWordsAt(padded, at)
-		if first&piece.firstMask != piece.first || second&piece.secondMask != piece.second {
+		if !piece.equals(first, second) {
 			return 0
 		}
 		at += piece.size

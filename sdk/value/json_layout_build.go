@@ -2,7 +2,6 @@ package value
 
 import (
 	"iter"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -36,19 +35,9 @@ func newLayout(text string) *layout {
 }
 
 func (l *layout) addText(text string) {
-	ones := slices.Repeat([]byte{math.MaxUint8}, twoWords)
 	for part := range slices.Chunk(view(text), twoWords) {
-		piece := textPiece{size: len(part)}
-		piece.first, piece.second = paddedWords(part)
-		piece.firstMask, piece.secondMask = paddedWords(ones[:len(part)])
-		l.text = append(l.text, piece)
+		l.text = append(l.text, textPiece{block: newBlock(part)})
 	}
-}
-
-func paddedWords(part []byte) (first, second uint64) {
-	var padded [twoWords]byte
-	copy(padded[:], part)
-	return twoWordsAt(borrow(padded[:]), 0)
 }
 
 // packedBuilder cuts the packed form of a numbered map into a layout's pieces.

@@ -21,26 +21,6 @@ func borrow(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b))
 // view is the reverse of borrow. The result must not be written to.
 func view(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
 
-// wordAt reads eight bytes, the first as the lowest.
-func wordAt(s string, at int) uint64 { return binary.LittleEndian.Uint64([]byte(s[at : at+8])) }
-
-// twoWords is the size of the blocks in which short texts are checked and copied.
-const twoWords = 16
-
-// highBits has the highest bit of each byte.
-const highBits = 0x8080808080808080
-
-func twoWordsAt(s string, at int) (first, second uint64) {
-	block := []byte(s[at : at+twoWords])
-	return binary.LittleEndian.Uint64(block), binary.LittleEndian.Uint64(block[8:])
-}
-
-func putTwoWords(dst []byte, at int, first, second uint64) {
-	block := dst[at : at+twoWords : at+twoWords]
-	binary.LittleEndian.PutUint64(block, first)
-	binary.LittleEndian.PutUint64(block[8:], second)
-}
-
 func appendText(dst []byte, text string) []byte {
 	return append(binary.AppendUvarint(dst, uint64(len(text))), text...)
 }
@@ -52,6 +32,9 @@ func appendPacked(dst []byte, v Value) []byte {
 	}
 	return append(dst, v.data...)
 }
+
+// maxHeadSize is the most that appendPackedHead appends.
+const maxHeadSize = 1 + binary.MaxVarintLen64
 
 // appendPackedHead appends all of v but its data.
 func appendPackedHead(dst []byte, v Value) []byte {
@@ -85,14 +68,14 @@ func varintWords(n uint64) (first, second uint64, size int) {
 
 // uvarintAt reads the varint at packed[at], and returns where it ends.
 func uvarintAt(packed string, at int) (n uint64, end int) {
-	for shift := uint(0); ; shift += 7 {
-		c := packed[at]
+	last := packed[at]
+	n = uint64(last)
+	for shift := uint(7); last >= 0x80; shift += 7 {
 		at++
-		n |= uint64(c&0x7f) << (shift & 63)
-		if c < 0x80 {
-			return n, at
-		}
+		last = packed[at]
+		n += (uint64(last) - 1) << (shift & 63) // The 1 takes back the high bit of the byte before.
 	}
+	return n, at + 1
 }
 
 func cutInt(packed string) (n int64, rest string) {
@@ -102,7 +85,7 @@ func cutInt(packed string) (n int64, rest string) {
 
 func cutText(packed string) (text, rest string) {
 	size, start := uvarintAt(packed, 0)
-	return packed[start:][:size], packed[start:][size:]
+	return packed[start : start+int(size)], packed[start+int(size):]
 }
 
 func cutPacked(packed string) (v Value, rest string) {
@@ -126,26 +109,32 @@ func cutPacked(packed string) (v Value, rest string) {
 
 // findField returns the packed fields of a map from the value of key on, or "" if it has no such key.
 func findField(packed, key string) (rest string) {
-	for at := 0; at < len(packed); {
+	for at := 0; at < len(packed); at = fieldEnd(packed, at) {
 		size, start := uvarintAt(packed, at)
-		at = start + int(size)
 		// The first bytes differ for most keys, and comparing them saves a call.
-		if int(size) == len(key) && (key == "" || packed[start] == key[0]) && packed[start:at] == key {
-			return packed[at:]
-		}
-		switch Kind(packed[at]) {
-		case KindInt, KindBool: // A bool reads as a varint of one byte.
-			_, at = uvarintAt(packed, at+1)
-		case KindDouble:
-			at += 9
-		case KindString, KindBytes:
-			size, at = uvarintAt(packed, at+1)
-			at += int(size)
-		default:
-			at += containerHeader + int(binary.LittleEndian.Uint32(view(packed[at+1:])))
+		if int(size) == len(key) && (key == "" || packed[start] == key[0]) && packed[start:start+len(key)] == key {
+			return packed[start+len(key):]
 		}
 	}
 	return ""
+}
+
+// fieldEnd returns where the field that starts at packed[at] ends.
+func fieldEnd(packed string, at int) (end int) {
+	size, at := uvarintAt(packed, at)
+	at += int(size)
+	switch Kind(packed[at]) {
+	case KindInt, KindBool: // A bool reads as a varint of one byte.
+		_, end = uvarintAt(packed, at+1)
+		return end
+	case KindDouble:
+		return at + 9
+	case KindString, KindBytes:
+		size, at = uvarintAt(packed, at+1)
+		return at + int(size)
+	default:
+		return at + containerHeader + int(binary.LittleEndian.Uint32(view(packed[at+1:])))
+	}
 }
 
 // checkUvarint refuses padded varints too, so that equal values have equal bytes.

@@ -2,6 +2,7 @@ package value_test
 
 import (
 	"errors"
+	"maps"
 	"math"
 	"math/big"
 	"slices"
@@ -150,4 +151,29 @@ func TestCompareNumbersIsExact(t *testing.T) {
 			t.Errorf("%v has an order", v)
 		}
 	}
+}
+
+func TestKeysPickAndBuildAsFieldAndMapDo(t *testing.T) {
+	names := rapid.OneOf(rapid.StringMatching(`[ab\x00]{0,3}`), rapid.StringMatching(`k{13,17}[ab]`), rapid.StringMatching(`k{130}`))
+	rapid.Check(t, func(t *rapid.T) {
+		given := rapid.MapOf(names, values(2, false)).Draw(t, "map")
+		m := value.Map(given)
+		sorted := slices.Sorted(maps.Keys(given))
+		var inOrder []value.Value
+		for _, name := range sorted {
+			inOrder = append(inOrder, given[name])
+		}
+		if got := value.NewKeys(sorted...).Map(inOrder); got != m {
+			t.Fatalf("built %v, want %v", got, m)
+		}
+		sought := slices.Sorted(slices.Values(rapid.SliceOfDistinct(names, rapid.ID).Draw(t, "sought")))
+		picked := make([]value.Value, len(sought))
+		found := value.NewKeys(sought...).Pick(m, picked)
+		for i, name := range sought {
+			want, has := given[name]
+			if picked[i] != want || (found>>i&1 == 1) != has {
+				t.Fatalf("%q: picked %v of %v, found %b", name, picked[i], m, found)
+			}
+		}
+	})
 }

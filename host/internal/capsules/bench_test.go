@@ -215,3 +215,10 @@ func TestAKeyTakesUnder500Bytes(t *testing.T) {
 		}
 	}
 }
+
+// BenchmarkConvert is the service's share of the readings: they arrive parsed.
+func BenchmarkConvert(b *testing.B) {
+	const convert = `{"expression":"{key: input.device, celsius: (input.temp_f - 32) / 1.8, humidity: input.humidity, time: input.ts}"}`
+	graph := chain(b, "relay", `{}`, "transform", convert, "filter", `{"condition":"input.celsius > -15"}`)
+	runBatches(b, graph, batchesOf(b, jsonReadings(10_000, 10_000)), false)
+}

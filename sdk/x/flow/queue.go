@@ -79,7 +79,9 @@ func (g *Graph) enqueue(from *port, v value.Value) {
 		return
 	}
 	q.bytes += v.Size()
-	q.waiting = append(q.waiting, entry{from: from, value: v})
+	q.waiting = append(q.waiting, entry{})
+	e := &q.waiting[len(q.waiting)-1] // Filled in place: copying an entry that was just built in parts is slow.
+	e.from, e.value = from, v
 }
 
 func (q *queue) full() bool { return len(q.waiting) >= maxQueuedSignals || q.bytes > maxQueuedBytes }

@@ -1,0 +1,82 @@
+package value
+
+import "strings"
+
+// Keys is a fixed set of keys, for code that reads or builds many maps with them. Any number of
+// goroutines may use it at once.
+type Keys struct {
+	keys []packedKey
+	size int // of them all, packed
+}
+
+type packedKey struct {
+	block
+	packed string
+}
+
+// NewKeys panics unless the names ascend.
+func NewKeys(names ...string) *Keys {
+	k := new(Keys)
+	for i, name := range names {
+		if i > 0 && names[i-1] >= name {
+			panic("the keys do not ascend")
+		}
+		packed := appendText(nil, name)
+		k.keys = append(k.keys, packedKey{newBlock(packed), string(packed)})
+		k.size += len(packed)
+	}
+	return k
+}
+
+// Pick reads a map in one pass, and puts its field for the ith key into fields[i]. Bit i of the result
+// says that it has one. It panics if there are more than 64 keys.
+func (k *Keys) Pick(m Value, fields []Value) (found uint64) {
+	if len(k.keys) > 64 {
+		panic("there are more than 64 keys to pick")
+	}
+	packed, keys := m.packedFields(), k.keys
+	from := 0 // where the field that was found last ends
+	for i := range keys {
+		key := &keys[i]
+		at := from
+		for ; at < len(packed); at = fieldEnd(packed, at) {
+			if at+twoWords <= len(packed) && key.size <= twoWords {
+				if key.equals(twoWordsAt(packed, at)) {
+					break
+				}
+			} else if strings.HasPrefix(packed[at:], key.packed) {
+				break
+			}
+		}
+		if at < len(packed) {
+			var rest string
+			fields[i], rest = cutPacked(packed[at+key.size:])
+			found |= 1 << (i & 63)
+			from = len(packed) - len(rest)
+		}
+	}
+	return found
+}
+
+// Map is like the function [Map], with one field for each key, in their order.
+func (k *Keys) Map(fields []Value) Value {
+	fields = fields[:len(k.keys)]
+	size := k.size + len(fields)*maxHeadSize + twoWords - maxHeadSize // The last key's two words must fit too.
+	for i := range fields {
+		if !fields[i].CanNest() {
+			panic(ErrTooDeep)
+		}
+		size += len(fields[i].data)
+	}
+	packed := make([]byte, 0, size)
+	for i := range fields {
+		if key := &k.keys[i]; key.size <= twoWords {
+			putTwoWords(packed, len(packed), key.first, key.second)
+			packed = packed[:len(packed)+key.size]
+		} else {
+			packed = append(packed, key.packed...)
+		}
+		packed = appendPacked(packed, fields[i])
+	}
+	return Value{kind: KindMap, data: borrow(packed)}
+}
