@@ -149,6 +149,7 @@ func (in *injection) stream(r *http.Request) (failedLine int, err error) {
 		if b.err != nil {
 			return nextLine, b.err
 		}
+		b.recycle()
 	}
 }
 
@@ -156,10 +157,11 @@ func (in *injection) stream(r *http.Request) (failedLine int, err error) {
 func readBlocks(ctx context.Context, lines *lineReader, blocks chan<- *block, parsers *sync.WaitGroup) {
 	defer close(blocks)
 	for line := 1; ; {
-		whole, err := lines.next()
-		b := &block{line: line, err: err, parsed: make(chan struct{})}
+		b := blockPool.Get().(*block)
+		whole, err := lines.next(b.lines)
+		b.lines, b.line, b.err, b.parsed = whole, line, err, make(chan struct{})
 		line += bytes.Count(whole, newline)
-		parsers.Go(func() { b.parse(whole) })
+		parsers.Go(b.parse)
 		select {
 		case blocks <- b:
 		case <-ctx.Done():

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/sighost/sighost/sdk/fault"
@@ -30,7 +31,8 @@ var (
 type lineReader struct {
 	raw     *bufio.Reader
 	decoded io.Reader
-	buffer  []byte // between calls, the start of an unfinished line
+	buffer  []byte // during a call, the block's
+	started []byte // between calls, the start of an unfinished line
 }
 
 // newLineReader takes a length of -1 for a stream whose length is not known.
@@ -43,9 +45,10 @@ func newLineReader(body io.Reader, length int64) *lineReader {
 	return &lineReader{raw: raw, decoded: text.NewReader(raw)}
 }
 
-// next waits for at least one line. It may return lines together with an error. A last line without
+// next waits for at least one line, and reads into the memory of room. It may return lines together with an error. A last line without
 // its end counts only with io.EOF: after any other error it has been cut off.
-func (r *lineReader) next() (lines []byte, err error) {
+func (r *lineReader) next(room []byte) (lines []byte, err error) {
+	r.buffer = append(room[:0], r.started...)
 	whole := 0 // the length of the whole lines in the buffer
 	for err == nil && (whole == 0 || r.canGoOn()) {
 		start := len(r.buffer)
@@ -60,9 +63,8 @@ func (r *lineReader) next() (lines []byte, err error) {
 	if errors.Is(err, io.EOF) {
 		whole = len(r.buffer)
 	}
-	lines = bytes.Clone(r.buffer[:whole])
-	r.buffer = append(r.buffer[:0], r.buffer[whole:]...)
-	return lines, err
+	r.started = append(r.started[:0], r.buffer[whole:]...)
+	return r.buffer[:whole], err
 }
 
 // canGoOn reports whether the block has room, and a further character can be read without waiting.
@@ -80,6 +82,7 @@ func (r *lineReader) fill() error {
 // block is whole lines of a stream, as signals. Read its other fields once parsed is closed.
 type block struct {
 	parsed  chan struct{}
+	lines   []byte
 	batches []lineBatch
 	// line is the number of the first line that has not been parsed.
 	line int
@@ -93,10 +96,23 @@ type lineBatch struct {
 	firstLine int
 }
 
-func (b *block) parse(lines []byte) {
+var blockPool = sync.Pool{New: func() any { return new(block) }}
+
+// recycle keeps the memory of a block that has been delivered.
+func (b *block) recycle() {
+	if cap(b.lines) <= 2*blockSize {
+		b.batches = b.batches[:0]
+		blockPool.Put(b)
+	}
+}
+
+func (b *block) parse() {
 	defer close(b.parsed)
-	var batch lineBatch
-	for line := range bytes.Lines(lines) {
+	var batch *lineBatch
+	for line := range bytes.Lines(b.lines) {
+		if batch == nil || batch.full() {
+			batch = b.addBatch()
+		}
 		if batch.signals.Len() == 0 {
 			batch.firstLine = b.line
 		}
@@ -106,14 +122,22 @@ func (b *block) parse(lines []byte) {
 			break
 		}
 		b.line++
-		if batch.signals.Len() == manage.InjectSliceSignals || len(batch.signals.Packed()) >= 2*blockSize {
-			b.batches = append(b.batches, batch)
-			batch = lineBatch{}
-		}
 	}
-	if batch.signals.Len() > 0 {
-		b.batches = append(b.batches, batch)
+	if batch != nil && batch.signals.Len() == 0 {
+		b.batches = b.batches[:len(b.batches)-1]
 	}
+}
+
+// addBatch reuses the memory of an earlier one, if there was any.
+func (b *block) addBatch() *lineBatch {
+	b.batches = slices.Grow(b.batches, 1)[:len(b.batches)+1]
+	batch := &b.batches[len(b.batches)-1]
+	batch.signals.Reset()
+	return batch
+}
+
+func (b *lineBatch) full() bool {
+	return b.signals.Len() == manage.InjectSliceSignals || len(b.signals.Packed()) >= 2*blockSize
 }
 
 func addLine(signals *value.Batch, line []byte) error {

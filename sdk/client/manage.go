@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -99,6 +100,8 @@ func jsonLines(packed []byte) ([]byte, error) {
 	return lines, nil
 }
 
+const sendChunk = 256 << 10
+
 // With Expect, a refusal arrives before any of a long body is sent.
 var sendHeaders = []string{"Content-Type", "application/x-ndjson", "Expect", "100-continue"}
 
@@ -110,7 +113,9 @@ func (c *Client) Send(ctx context.Context, input terminal.Ref, lines io.Reader) 
 	if err != nil {
 		return 0, err
 	}
-	a, err := c.request(ctx, manage.Inject.Method, path, io.NopCloser(lines), sendHeaders...)
+	// Each read becomes a chunk, and the host handles large ones at less cost. The struct hides a WriteTo that would make small ones.
+	body := bufio.NewReaderSize(struct{ io.Reader }{lines}, sendChunk)
+	a, err := c.request(ctx, manage.Inject.Method, path, io.NopCloser(body), sendHeaders...)
 	var injected manage.Injected
 	malformed := json.Unmarshal(a.body, &injected)
 	_, err = replyOf(a, err)

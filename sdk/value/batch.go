@@ -71,29 +71,42 @@ func BatchOf(values ...Value) Batch {
 // ParseBatch checks packed bytes from another process, and keeps them without a copy.
 func ParseBatch(packed []byte) (Batch, error) {
 	b := Batch{data: slices.Clip(packed), received: true}
-	for rest := packed; len(rest) > 0; {
-		var err error
-		offset := len(packed) - len(rest)
-		switch rest[0] {
-		case tagTime:
-			_, rest, err = checkLength(rest[1:], 8)
-		case tagLost, tagInexact:
-			b.inexact = b.inexact || rest[0] == tagInexact
-			var lost uint64
-			lost, rest, err = checkUvarint(rest[1:])
-			if err == nil && (lost == 0 || lost > maxGap) {
-				err = fmt.Errorf("a gap of %d signals", lost)
-			}
-			b.lost += lost
-		default:
-			rest, err = checkPacked(rest, 0)
-			b.values++
+	for rest := borrow(packed); rest != ""; {
+		count, size, err := checkEntries(rest, false, 0)
+		b.values, rest = b.values+count, rest[size:]
+		if err == nil && rest != "" {
+			size, err = b.checkMark(rest)
+			rest = rest[size:]
 		}
 		if err != nil {
-			return Batch{}, fmt.Errorf("packed signals, record at byte %d: %w", offset, err)
+			return Batch{}, fmt.Errorf("packed signals, record at byte %d: %w", len(packed)-len(rest), err)
 		}
 	}
 	return b, nil
+}
+
+// checkMark validates the time or gap that packed starts with, and counts a gap. The size is 0 with an error.
+func (b *Batch) checkMark(packed string) (size int, err error) {
+	switch tag := packed[0]; tag {
+	case tagTime:
+		if len(packed) < 1+8 {
+			return 0, errTruncated
+		}
+		return 1 + 8, nil
+	case tagLost, tagInexact:
+		lost, end := checkUvarint(packed, 1)
+		if end == 0 {
+			return 0, errVarint
+		}
+		if lost == 0 || lost > maxGap {
+			return 0, fmt.Errorf("a gap of %d signals", lost)
+		}
+		b.lost += lost
+		b.inexact = b.inexact || tag == tagInexact
+		return end, nil
+	default:
+		return 0, unknownTag(tag)
+	}
 }
 
 // Add appends a value.

@@ -2,8 +2,6 @@ package value
 
 import (
 	"encoding/binary"
-	"errors"
-	"fmt"
 	"math"
 	"math/bits"
 	"unsafe"
@@ -12,8 +10,6 @@ import (
 // The packed form is specified in proto/sighost/v1/signals.proto.
 
 const containerHeader = 5 // the tag and a 32-bit length
-
-var errTruncated = errors.New("cut short")
 
 // borrow views b as a string. The string is good only while b stays unchanged.
 func borrow(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
@@ -64,7 +60,7 @@ func varintWords(n uint64) (first, second uint64, size int) {
 	return first | highBits&^(math.MaxUint64<<(8*uint(size-1))), n>>56 | n>>63<<8, size
 }
 
-// The functions that cut trust their input: it was built here or has passed checkPacked.
+// The functions that cut trust their input: it was built here or has passed checkEntries.
 
 // uvarintAt reads the varint at packed[at], and returns where it ends.
 func uvarintAt(packed string, at int) (n uint64, end int) {
@@ -137,79 +133,3 @@ func fieldEnd(packed string, at int) (end int) {
 	}
 }
 
-// checkUvarint refuses padded varints too, so that equal values have equal bytes.
-func checkUvarint(packed []byte) (uint64, []byte, error) {
-	number, n := binary.Uvarint(packed)
-	if n <= 0 || (n > 1 && packed[n-1] == 0) {
-		return 0, nil, errors.New("malformed varint")
-	}
-	return number, packed[n:], nil
-}
-
-func checkLength(packed []byte, size uint64) (head, rest []byte, err error) {
-	if size > uint64(len(packed)) {
-		return nil, nil, errTruncated
-	}
-	return packed[:size], packed[size:], nil
-}
-
-func checkText(packed []byte) (text, rest []byte, err error) {
-	if len(packed) > 0 && packed[0] < 0x80 { // Most texts are short.
-		return checkLength(packed[1:], uint64(packed[0]))
-	}
-	size, rest, err := checkUvarint(packed)
-	if err != nil {
-		return nil, nil, err
-	}
-	return checkLength(rest, size)
-}
-
-// checkPacked validates the first value in packed, which lies inside depth containers.
-func checkPacked(packed []byte, depth int) (rest []byte, err error) {
-	if len(packed) < 2 {
-		return nil, errTruncated
-	}
-	switch kind, body := Kind(packed[0]), packed[1:]; kind {
-	case KindInt:
-		_, rest, err = checkUvarint(body)
-	case KindBool:
-		rest = body[1:]
-		if body[0] > 1 {
-			err = errors.New("a bool that is neither 0 nor 1")
-		}
-	case KindDouble:
-		_, rest, err = checkLength(body, 8)
-	case KindString, KindBytes:
-		_, rest, err = checkText(body)
-	case KindMap, KindList:
-		return checkContainer(kind, body, depth+1)
-	default:
-		err = fmt.Errorf("unknown tag %d", kind)
-	}
-	return rest, err
-}
-
-func checkContainer(kind Kind, body []byte, depth int) ([]byte, error) {
-	if depth > MaxDepth {
-		return nil, ErrTooDeep
-	}
-	if len(body) < 4 {
-		return nil, errTruncated
-	}
-	entries, rest, err := checkLength(body[4:], uint64(binary.LittleEndian.Uint32(body)))
-	var key, previous []byte
-	for err == nil && len(entries) > 0 {
-		if kind == KindMap {
-			key, entries, err = checkText(entries)
-			if err != nil {
-				break
-			}
-			if previous != nil && !before(borrow(previous), borrow(key)) {
-				return nil, errors.New("map keys are not in ascending order")
-			}
-			previous = key
-		}
-		entries, err = checkPacked(entries, depth)
-	}
-	return rest, err
-}
