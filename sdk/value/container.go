@@ -1,6 +1,7 @@
 package value
 
 import (
+	"encoding/binary"
 	"errors"
 	"iter"
 	"slices"
@@ -14,12 +15,19 @@ var ErrTooDeep = errors.New("nested more than " + strconv.Itoa(MaxDepth) + " lev
 // List returns a list of the items. It panics with [ErrTooDeep] if an item is already [MaxDepth] deep.
 func List(items ...Value) Value {
 	size := 0
-	for _, item := range items {
-		size += item.Size() + 1
+	for i := range items {
+		if !items[i].CanNest() {
+			panic(ErrTooDeep)
+		}
+		size += items[i].Size() + 1
 	}
 	packed := make([]byte, 0, size)
-	for _, item := range items {
-		packed = appendChild(packed, item)
+	for i := range items {
+		if item := &items[i]; item.kind == KindDouble { // Most items are, and this saves a call.
+			packed = binary.LittleEndian.AppendUint64(append(packed, byte(KindDouble)), item.bits)
+		} else {
+			packed = appendPacked(packed, *item)
+		}
 	}
 	return Value{kind: KindList, data: borrow(packed)}
 }
@@ -63,7 +71,11 @@ func appendFields(dst []byte, entries []Entry) []byte {
 		}
 	}
 	for i := range entries {
-		dst = appendChild(appendText(dst, entries[i].key), entries[i].value)
+		e := &entries[i]
+		if !e.value.CanNest() {
+			panic(ErrTooDeep)
+		}
+		dst = appendPacked(appendText(dst, e.key), e.value)
 	}
 	return dst
 }
@@ -83,13 +95,6 @@ func sortEntries(entries []Entry) {
 			panic("the key " + strconv.Quote(entries[i].key) + " is repeated")
 		}
 	}
-}
-
-func appendChild(dst []byte, child Value) []byte {
-	if !child.CanNest() {
-		panic(ErrTooDeep)
-	}
-	return appendPacked(dst, child)
 }
 
 // CanNest reports whether v may be put in a map or list: whether it is less than [MaxDepth] deep.

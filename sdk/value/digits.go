@@ -7,6 +7,7 @@ import (
 	"math/bits"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // Numbers are most of what is written, so these functions take the common ones from strconv, which
@@ -31,26 +32,58 @@ func appendWord(dst []byte, w uint64, count int) []byte {
 
 func appendInt(dst []byte, n int64) []byte {
 	if n < 0 {
-		return appendUint(append(dst, '-'), -uint64(n))
+		dst, n = append(dst, '-'), -n // The lowest int stays as it is, which is right as a uint.
 	}
 	return appendUint(dst, uint64(n))
 }
 
+// triplet is the three digits of a number below 1,000, the first in the lowest byte. Its highest byte
+// counts the zeros at their start and at their end.
+type triplet uint32
+
+var triplets = func() (table [1024]triplet) {
+	for n := range 1000 {
+		text := strconv.Itoa(1000 + n)[1:]
+		leading, trailing := 3-len(strings.TrimLeft(text, "0")), 3-len(strings.TrimRight(text, "0"))
+		table[n] = triplet(text[0]) | triplet(text[1])<<8 | triplet(text[2])<<16 | triplet(min(leading, 2))<<24 | triplet(min(trailing, 2))<<28
+	}
+	return table
+}()
+
+func tripletOf(n uint64) triplet { return triplets[n%uint64(len(triplets))] } // The % spares a check.
+
+func (t triplet) digits() uint64 { return uint64(t & 0xffffff) }
+
+// asFirst returns the digits without zeros at their start, and how many they are.
+func (t triplet) asFirst() (digits uint64, count int) {
+	zeros := t >> 24 & 3
+	return t.digits() >> (8 * zeros), int(3 - zeros)
+}
+
+// countAsLast is how many digits are left without the zeros at their end.
+func (t triplet) countAsLast() int { return int(3 - t>>28) }
+
 func appendUint(dst []byte, n uint64) []byte {
 	switch {
-	case n < 10:
-		return append(dst, byte('0'+n))
-	case n < 100:
-		return append(dst, byte('0'+n/10), byte('0'+n%10))
-	case n >= 1e8:
+	case n < 1e3:
+		digits, count := tripletOf(n).asFirst()
+		return appendWord(dst, digits, count)
+	case n < 1e6:
+		digits, count := tripletOf(n / 1e3).asFirst()
+		return appendWord(dst, digits|tripletOf(n%1e3).digits()<<(8*count&63), count+3)
+	case n < 1e8:
+		digits, count := tripletOf(n / 1e6).asFirst()
+		rest := tripletOf(n/1e3%1e3).digits() | tripletOf(n%1e3).digits()<<24
+		return appendWord(dst, digits|rest<<(8*count&63), count+6)
+	default:
 		return appendWord(appendUint(dst, n/1e8), eightDigits(uint32(n%1e8))+zeros, 8)
 	}
-	digits := eightDigits(uint32(n))
-	leadingZeros := bits.TrailingZeros64(digits) / 8
-	return appendWord(dst, (digits+zeros)>>(8*leadingZeros), 8-leadingZeros)
 }
 
 // appendDouble writes the shortest decimal that reads back as f, with a point or an exponent.
+//
+// Most readings are short. No two decimals of 15 digits give the same double, so one that gives it is
+// also its shortest form.
 func appendDouble(dst []byte, f float64) []byte {
 	size := math.Abs(f)
 	if isCommon := size >= 1e-6 && size < 1e15; !isCommon {
@@ -59,20 +92,29 @@ func appendDouble(dst []byte, f float64) []byte {
 	if f < 0 {
 		dst = append(dst, '-')
 	}
-	// Most readings are short. No two decimals of 15 digits give the same double, so one that gives it
-	// is also its shortest form.
-	millionths := int64(size*1e6 + 0.5)
-	if size >= 1e9 || float64(millionths)/1e6 != size {
-		return appendLongDouble(dst, size)
+	thousandths := int64(size*1e3 + 0.5)
+	if size >= 1e12 || float64(thousandths)/1e3 != size {
+		return appendFineDouble(dst, size)
 	}
-	dst = append(appendUint(dst, uint64(millionths)/1e6), '.')
-	for fraction := uint32(uint64(millionths) % 1e6); ; {
-		dst = append(dst, byte('0'+fraction/1e5))
-		fraction = fraction % 1e5 * 10
-		if fraction == 0 {
-			return dst
-		}
+	whole, fraction := uint64(thousandths)/1e3, tripletOf(uint64(thousandths)%1e3)
+	tail, tailCount := '.'|fraction.digits()<<8, 1+fraction.countAsLast()
+	if whole >= 1e3 {
+		return appendWord(appendUint(dst, whole), tail, tailCount)
 	}
+	digits, count := tripletOf(whole).asFirst()
+	return appendWord(dst, digits|tail<<(8*count&63), count+tailCount)
+}
+
+// appendFineDouble takes f from 10^-6 to below 10^15. Below 10^12 it must have more than three places.
+func appendFineDouble(dst []byte, f float64) []byte {
+	millionths := int64(f*1e6 + 0.5)
+	if f >= 1e9 || float64(millionths)/1e6 != f {
+		return appendLongDouble(dst, f)
+	}
+	n := uint64(millionths)
+	last := tripletOf(n % 1e3)
+	tail := '.' | tripletOf(n/1e3%1e3).digits()<<8 | last.digits()<<32
+	return appendWord(appendUint(dst, n/1e6), tail, 4+last.countAsLast())
 }
 
 func appendRareDouble(dst []byte, f float64) []byte {

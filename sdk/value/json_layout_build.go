@@ -14,7 +14,7 @@ func newLayout(text string) *layout {
 	l := new(layout)
 	var numbered []byte
 	from := 0
-	for start, end := range leavesOf(text) {
+	for start, end := range l.scan(text) {
 		l.addText(text[from:start])
 		numbered = append(numbered, text[from:start]...)
 		numbered = strconv.AppendInt(numbered, int64(len(l.text)-1), 10)
@@ -24,7 +24,6 @@ func newLayout(text string) *layout {
 	l.addText(text[from:])
 	p := parser{text: string(numbered) + text[from:], nulls: OmitNulls, lenient: true}
 	model, _ := p.document() // It is as sound as the text.
-	l.depth = model.Depth()
 	b := packedBuilder{layout: l, leaves: map[int]uint64{}}
 	b.add(model)
 	b.endPiece()
@@ -80,12 +79,20 @@ func (b *packedBuilder) endPiece() {
 	}
 }
 
-// leavesOf yields where each leaf of a sound map starts and ends. A null is no leaf.
-func leavesOf(text string) iter.Seq2[int, int] {
+// scan yields where each leaf of a sound map starts and ends, and notes the depth. A null is no leaf.
+func (l *layout) scan(text string) iter.Seq2[int, int] {
 	return func(yield func(start, end int) bool) {
 		p := parser{text: text, nulls: OmitNulls, lenient: true}
-		for p.at < len(text) {
-			if strings.IndexByte("{}[],:", p.peek()) >= 0 {
+		for depth := 0; p.at < len(text); {
+			c := p.peek()
+			switch c {
+			case '{', '[':
+				depth++
+				l.depth = max(l.depth, depth)
+			case '}', ']':
+				depth--
+			}
+			if strings.IndexByte("{}[],:", c) >= 0 {
 				p.at++
 				continue
 			}

@@ -97,5 +97,6 @@ func FuzzLayout(f *testing.F) {
 		f.Add(strings.ReplaceAll(form, "@", "1.5"), strings.ReplaceAll(form, "@", `"a\tb"`))
 	}
 	f.Add(`{"`+strings.Repeat("\x00", 40)+`":1}`, `{"`)
+	f.Add(`{"a":{},"a":1}`, strings.Repeat("[", MaxDepth-1)+`{"a":{},"a":2}`+strings.Repeat("]", MaxDepth-1))
 	f.Fuzz(func(t *testing.T, model, text string) { afterLearning(t, model, text, model) })
 }

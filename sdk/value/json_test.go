@@ -190,3 +190,13 @@ func FuzzParseJSON(f *testing.F) {
 		}
 	})
 }
+
+func TestBytesAreWrittenAsTheStandardLibraryDoes(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		data := rapid.SliceOfN(rapid.Byte(), rapid.IntRange(0, 200).Draw(t, "size"), 200).Draw(t, "data")
+		want, _ := json.Marshal(append([]byte{}, data...))
+		if got := value.Bytes(data).String(); got != string(want) {
+			t.Fatalf("got %s, want %s", got, want)
+		}
+	})
+}

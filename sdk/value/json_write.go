@@ -1,12 +1,13 @@
 package value
 
 import (
-	"encoding/base64"
-	"encoding/binary"
 	"math"
 	"math/bits"
+	"slices"
 	"strconv"
 	"unicode/utf8"
+
+	"github.com/segmentio/asm/base64"
 )
 
 // AppendJSON appends v as compact JSON: map keys sorted bytewise, bytes as padded base64, non-finite
@@ -22,76 +23,75 @@ func (v Value) AppendJSON(dst []byte) []byte {
 	case KindString:
 		return appendQuoted(dst, v.data)
 	case KindBytes:
-		return append(base64.StdEncoding.AppendEncode(append(dst, '"'), view(v.data)), '"')
+		return appendBase64(dst, view(v.data))
 	case KindMap:
-		return appendMap(dst, v.data)
+		return appendEntries(append(dst, '{'), v.data, '}')
 	default:
-		return appendList(dst, v.data)
+		return appendEntries(append(dst, '['), v.data, ']')
 	}
 }
 
 // MarshalJSON implements [encoding/json.Marshaler].
 func (v Value) MarshalJSON() ([]byte, error) { return v.AppendJSON(nil), nil }
 
-// appendMap and appendList put a comma after each entry, and close over the last one.
+func appendBase64(dst, data []byte) []byte {
+	start, size := len(dst)+1, base64.StdEncoding.EncodedLen(len(data))
+	dst = slices.Grow(append(dst, '"'), size+1)[:start+size]
+	base64.StdEncoding.Encode(dst[start:], data)
+	return append(dst, '"')
+}
 
-func appendMap(dst []byte, packed string) []byte {
+// appendEntries appends the entries of a map or list, and its closing bracket. For the common kinds it
+// makes no Value.
+func appendEntries(dst []byte, packed string, closing byte) []byte {
 	if packed == "" {
-		return append(dst, "{}"...)
+		return append(dst, closing)
 	}
-	dst = append(dst, '{')
-	for packed != "" {
-		dst, packed = appendFirstText(dst, packed)
-		dst, packed = appendFirst(append(dst, ':'), packed)
-		dst = append(dst, ',')
-	}
-	dst[len(dst)-1] = '}'
-	return dst
-}
-
-func appendList(dst []byte, packed string) []byte {
-	if packed == "" {
-		return append(dst, "[]"...)
-	}
-	dst = append(dst, '[')
-	for packed != "" {
-		dst, packed = appendFirst(dst, packed)
-		dst = append(dst, ',')
-	}
-	dst[len(dst)-1] = ']'
-	return dst
-}
-
-// appendFirst appends the first value in packed as JSON. For the common kinds it makes no Value.
-func appendFirst(dst []byte, packed string) (json []byte, rest string) {
-	switch Kind(packed[0]) {
-	case KindInt:
-		n, rest := cutInt(packed[1:])
-		return appendInt(dst, n), rest
-	case KindDouble:
-		return appendDouble(dst, math.Float64frombits(wordAt(packed, 1))), packed[9:]
-	case KindString:
-		return appendFirstText(dst, packed[1:])
-	default:
-		v, rest := cutPacked(packed)
-		return v.AppendJSON(dst), rest
-	}
-}
-
-// appendFirstText quotes the key or string at the start of packed. Most are short and need no escape,
-// and are checked and copied as two words, with whatever follows them.
-func appendFirstText(dst []byte, packed string) (json []byte, rest string) {
-	if size := int(packed[0]); size <= twoWords && len(packed) > twoWords {
-		first, second := twoWordsAt(packed, 1)
-		if size <= plainBytes(first, second) {
-			end := len(dst) + 1 + size
-			dst = binary.LittleEndian.AppendUint64(append(dst, '"'), first)
-			dst = binary.LittleEndian.AppendUint64(dst, second)
-			return append(dst[:end], '"'), packed[1+size:]
+	for at := 0; at < len(packed); {
+		if closing == '}' {
+			dst, at = appendTextAt(dst, packed, at, ':')
+		}
+		switch Kind(packed[at]) {
+		case KindDouble:
+			dst = append(appendDouble(dst, math.Float64frombits(wordAt(packed, at+1))), ',')
+			at += 9
+		case KindInt:
+			var bits uint64
+			bits, at = uvarintAt(packed, at+1)
+			dst = append(appendInt(dst, unzigzag(bits)), ',')
+		case KindString:
+			dst, at = appendTextAt(dst, packed, at+1, ',')
+		default:
+			v, rest := cutPacked(packed[at:])
+			dst, at = append(v.AppendJSON(dst), ','), len(packed)-len(rest)
 		}
 	}
-	text, rest := cutText(packed)
-	return appendQuoted(dst, text), rest
+	dst[len(dst)-1] = closing // In place of the last comma.
+	return dst
+}
+
+// appendTextAt quotes the key or string at packed[at], and adds the separator. Most are short and need
+// no escape, and are checked and copied as two words, with whatever follows them.
+func appendTextAt(dst []byte, packed string, at int, separator byte) (json []byte, end int) {
+	const room = 1 + twoWords + 2
+	size, start := int(packed[at]), len(dst)
+	if size > 0 && size <= twoWords && at+twoWords < len(packed) && start+room <= cap(dst) {
+		first, second := twoWordsAt(packed, at+1)
+		// The shift drops what follows the text.
+		special := specialBytes(first) << (8 * uint(8-size) & 63)
+		if size > 8 {
+			special = specialBytes(first) | specialBytes(second)<<(8*uint(twoWords-size)&63)
+		}
+		if special == 0 {
+			out := dst[start : start+room : start+room]
+			out[0] = '"'
+			putTwoWords(out, 1, first, second)
+			out[size+1], out[size+2] = '"', separator
+			return dst[:start+size+3], at + 1 + size
+		}
+	}
+	text, rest := cutText(packed[at:])
+	return append(appendQuoted(dst, text), separator), len(packed) - len(rest)
 }
 
 func appendQuoted(dst []byte, text string) []byte {

@@ -51,6 +51,8 @@ func appendPackedHead(dst []byte, v Value) []byte {
 
 func zigzag(n int64) uint64 { return uint64(n<<1) ^ uint64(n>>63) }
 
+func unzigzag(bits uint64) int64 { return int64(bits>>1) ^ -int64(bits&1) }
+
 // varintWords returns the bytes of a uvarint, the first as the lowest.
 func varintWords(n uint64) (first, second uint64, size int) {
 	size = (bits.Len64(n|1) + 6) / 7
@@ -74,11 +76,6 @@ func uvarintAt(packed string, at int) (n uint64, end int) {
 	return n, at + 1
 }
 
-func cutInt(packed string) (n int64, rest string) {
-	zigzag, end := uvarintAt(packed, 0)
-	return int64(zigzag>>1) ^ -int64(zigzag&1), packed[end:]
-}
-
 func cutText(packed string) (text, rest string) {
 	size, start := uvarintAt(packed, 0)
 	return packed[start : start+int(size)], packed[start+int(size):]
@@ -88,8 +85,8 @@ func cutPacked(packed string) (v Value, rest string) {
 	kind, rest := Kind(packed[0]), packed[1:]
 	switch kind {
 	case KindInt:
-		n, rest := cutInt(rest)
-		return Int(n), rest
+		bits, end := uvarintAt(rest, 0)
+		return Int(unzigzag(bits)), rest[end:]
 	case KindBool:
 		return Value{kind: kind, bits: uint64(rest[0])}, rest[1:]
 	case KindDouble:
