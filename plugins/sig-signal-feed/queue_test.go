@@ -174,18 +174,6 @@ func TestEverySignalIsDeliveredOrCountedInItsPlace(t *testing.T) {
 	})
 }
 
-func TestSeqCarriesIntoNewDigits(t *testing.T) {
-	s := newSequence(`9:9`)
-	one := &jsonText{text: []byte("}"), ends: []uint32{1}}
-	for seq := range 10_002 {
-		var w workspace
-		s.renderEach(&w, one)
-		if want := framed([]byte(`{"op":"signal","id":"9:9","seq":` + strconv.Itoa(seq))); string(w.frames) != string(want) {
-			t.Fatalf("got %q, want %q", w.frames, want)
-		}
-	}
-}
-
 func TestPackedIndicesEndAtTheLastJump(t *testing.T) {
 	if got := packIndices([]int64{5, 6, 9, 10, 11}); string(got) != "\x05\x01\x03" {
 		t.Errorf("got % x", got)

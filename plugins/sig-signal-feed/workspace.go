@@ -6,7 +6,7 @@ import (
 )
 
 // sharedFrom is the size from which a signal's text is written from its chunk instead of being copied.
-const sharedFrom = 1 << 10
+const sharedFrom = 4 << 10
 
 // workspace is where a writer puts one write together.
 type workspace struct {

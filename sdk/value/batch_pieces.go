@@ -1,13 +1,14 @@
 package value
 
 import (
-	"encoding/binary"
+	"bytes"
 	"iter"
+	"slices"
 )
 
 // Pieces yields b in consecutive pieces of at most maxValues values and about maxBytes bytes; a larger
 // value has a piece to itself. Each piece has the times of its values. If b is within both limits it
-// is the only piece; otherwise the pieces are copies.
+// is the only piece. Otherwise pieces with times are copies, and the others point into b.
 func (b Batch) Pieces(maxValues, maxBytes int) iter.Seq[Batch] {
 	return func(yield func(Batch) bool) {
 		if b.values <= maxValues && len(b.data) <= maxBytes {
@@ -32,49 +33,33 @@ type cutter struct {
 
 func (c *cutter) cut(maxValues, maxBytes int) Batch {
 	var piece Batch
-	timeBefore, end := c.time, 0
-	for end < len(c.rest) {
-		record := c.rest[end:]
-		size := recordSize(record)
-		isValue := record[0] < tagTime
-		if end > 0 && (end+size > maxBytes || (isValue && piece.values == maxValues)) {
+	rest, timeBefore, end := borrow(c.rest), c.time, 0
+	for {
+		var values int
+		values, end = skipValues(rest, end, maxValues-piece.values, maxBytes)
+		piece.values += values
+		if end == len(rest) || rest[end] < tagTime {
 			break
 		}
-		switch record[0] {
-		case tagTime:
-			c.time = record[:size]
-		case tagLost, tagInexact:
-			lost, _ := binary.Uvarint(record[1:])
-			piece.lost += lost
-			piece.inexact = piece.inexact || record[0] == tagInexact
-		default:
-			piece.values++
+		next, lost := end+1+8, uint64(0)
+		if rest[end] != tagTime {
+			lost, next = uvarintAt(rest, end+1)
 		}
-		end += size
+		if end > 0 && next > maxBytes {
+			break
+		}
+		if rest[end] == tagTime {
+			c.time = c.rest[end:next]
+		}
+		piece.lost += lost
+		piece.inexact = piece.inexact || rest[end] == tagInexact
+		end = next
 	}
-	piece.data = append(make([]byte, 0, len(timeBefore)+end), timeBefore...)
-	piece.data = append(piece.data, c.rest[:end]...)
+	if c.time == nil {
+		piece.data, piece.received = slices.Clip(c.rest[:end]), true
+	} else {
+		piece.data = bytes.Join([][]byte{timeBefore, c.rest[:end]}, nil)
+	}
 	c.rest = c.rest[end:]
 	return piece
-}
-
-// recordSize returns the size of the first record in packed, which it trusts.
-func recordSize(packed []byte) int {
-	switch packed[0] {
-	case byte(KindInt), tagLost, tagInexact:
-		size := 2
-		for packed[size-1] >= 0x80 {
-			size++
-		}
-		return size
-	case byte(KindBool):
-		return 2
-	case byte(KindDouble), tagTime:
-		return 1 + 8
-	case byte(KindString), byte(KindBytes):
-		length, n := binary.Uvarint(packed[1:])
-		return 1 + n + int(length)
-	default:
-		return containerHeader + int(binary.LittleEndian.Uint32(packed[1:]))
-	}
 }

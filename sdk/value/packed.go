@@ -37,7 +37,7 @@ func appendPackedHead(dst []byte, v Value) []byte {
 	dst = append(dst, byte(v.kind))
 	switch v.kind {
 	case KindInt:
-		return binary.AppendVarint(dst, int64(v.bits))
+		return binary.AppendUvarint(dst, zigzag(int64(v.bits)))
 	case KindBool:
 		return append(dst, byte(v.bits))
 	case KindDouble:
@@ -115,18 +115,31 @@ func findField(packed, key string) (rest string) {
 // fieldEnd returns where the field that starts at packed[at] ends.
 func fieldEnd(packed string, at int) (end int) {
 	size, at := uvarintAt(packed, at)
-	at += int(size)
-	switch Kind(packed[at]) {
-	case KindInt, KindBool: // A bool reads as a varint of one byte.
-		_, end = uvarintAt(packed, at+1)
-		return end
-	case KindDouble:
-		return at + 9
-	case KindString, KindBytes:
-		size, at = uvarintAt(packed, at+1)
-		return at + int(size)
-	default:
-		return at + containerHeader + int(binary.LittleEndian.Uint32(view(packed[at+1:])))
-	}
+	_, end = skipValues(packed, at+int(size), 1, len(packed))
+	return end
 }
 
+// skipValues passes up to maxValues values from packed[at] on. It stops at a time or a gap, and at a
+// value that ends after maxEnd, unless that is the very first.
+func skipValues(packed string, at, maxValues, maxEnd int) (count, end int) {
+	for ; count < maxValues && at < len(packed); count++ {
+		switch Kind(packed[at]) {
+		case KindInt, KindBool: // A bool reads as a varint of one byte.
+			_, end = uvarintAt(packed, at+1)
+		case KindDouble:
+			end = at + 9
+		case KindString, KindBytes:
+			size, start := uvarintAt(packed, at+1)
+			end = start + int(size)
+		case KindMap, KindList:
+			end = at + containerHeader + int(binary.LittleEndian.Uint32([]byte(packed[at+1:at+containerHeader])))
+		default:
+			return count, at
+		}
+		if end > maxEnd && at > 0 {
+			break
+		}
+		at = end
+	}
+	return count, at
+}
