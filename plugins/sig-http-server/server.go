@@ -147,7 +147,7 @@ func (s *server) serve(port net.Listener) error {
 	s.http.TLSConfig = &tls.Config{
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return s.certificate.Load(), nil },
 	}
-	return s.http.ServeTLS(port, "", "")
+	return s.http.ServeTLS(gatheringListener{port}, "", "")
 }
 
 // Reload implements module.Gateway.

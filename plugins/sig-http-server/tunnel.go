@@ -66,6 +66,7 @@ func (t *tunnel) copyToClient() error {
 			stalled.Reset(linger)
 		}
 	})
+	socket := t.client.NetConn().(*gatheringConn)
 	for {
 		stalled.Stop()
 		buffer, n := readWhenReady(module)
@@ -73,8 +74,10 @@ func (t *tunnel) copyToClient() error {
 			return nil
 		}
 		stalled.Reset(linger)
+		socket.gather()
 		_, err := t.client.Write(buffer[:n])
-		buffers.Put(buffer)
+		tunnelBuffers.Put(buffer)
+		err = errors.Join(err, socket.flush())
 		if err != nil {
 			stalled.Stop()
 			return err
@@ -82,15 +85,19 @@ func (t *tunnel) copyToClient() error {
 	}
 }
 
+type tunnelBuffer [64 << 10]byte
+
+var tunnelBuffers = sync.Pool{New: func() any { return new(tunnelBuffer) }}
+
 // readWhenReady borrows a buffer only once there is something to read, so an idle tunnel holds none.
 // At the end of the stream n is not above 0, and there is no buffer to return.
-func readWhenReady(socket syscall.RawConn) (buffer []byte, n int) {
+func readWhenReady(socket syscall.RawConn) (buffer *tunnelBuffer, n int) {
 	_ = socket.Read(func(fd uintptr) bool {
 		var err error
-		buffer = buffers.Get()
-		n, err = syscall.Read(int(fd), buffer)
+		buffer = tunnelBuffers.Get().(*tunnelBuffer)
+		n, err = syscall.Read(int(fd), buffer[:])
 		if n <= 0 {
-			buffers.Put(buffer)
+			tunnelBuffers.Put(buffer)
 		}
 		return !errors.Is(err, syscall.EAGAIN)
 	})

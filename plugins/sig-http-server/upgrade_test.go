@@ -92,13 +92,15 @@ func startTunnel(t *testing.T) (client *tls.Conn, module *net.UnixConn, ended ch
 		t.Fatal(err)
 	}
 	ended = make(chan struct{})
-	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		defer close(ended)
 		conn, _, _ := http.NewResponseController(w).Hijack()
 		defer conn.Close()
 		must(io.WriteString(conn, "."))
 		(&tunnel{client: conn.(*tls.Conn), module: ours}).run()
 	}))
+	server.Listener = gatheringListener{server.Listener}
+	server.StartTLS()
 	client = must(tls.Dial("tcp", server.Listener.Addr().String(), server.Client().Transport.(*http.Transport).TLSClientConfig))
 	t.Cleanup(func() { client.Close(); module.Close(); server.Close() })
 	_ = client.SetDeadline(time.Now().Add(moduletest.Patience))
