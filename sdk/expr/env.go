@@ -46,7 +46,7 @@ type Env struct {
 	values []value.Value // the stack of the calls and literals in progress
 
 	// The fields of Input that the expression names, read before it is evaluated.
-	fields [maxPicked]value.Value
+	fields []value.Value
 	found  uint64
 }
 

@@ -38,8 +38,11 @@ func pickFields(nodes []*node) *value.Keys {
 
 // pick makes that pass, if the input is small.
 func (env *Env) pick(keys *value.Keys) {
+	if len(env.fields) < keys.Len() {
+		env.fields = make([]value.Value, keys.Len())
+	}
 	if env.Input.Size() <= smallSize {
-		env.found = keys.Pick(env.Input, env.fields[:])
+		env.found = keys.Pick(env.Input, env.fields)
 	} else {
 		env.found = 0
 	}

@@ -17,10 +17,18 @@ type scanner struct {
 }
 
 // rest returns the text from the next token on.
-func (s *scanner) rest() string { return strings.TrimLeft(s.text[s.at:], " \t\r\n") }
+func (s *scanner) rest() string { return s.text[s.next():] }
 
 // next returns where the next token starts.
-func (s *scanner) next() int { return len(s.text) - len(s.rest()) }
+func (s *scanner) next() int {
+	at := s.at
+	for at < len(s.text) && isSpace(s.text[at]) {
+		at++
+	}
+	return at
+}
+
+func isSpace(c byte) bool { return c == ' ' || c == '\t' || c == '\r' || c == '\n' }
 
 func (s *scanner) sees(token string) bool { return strings.HasPrefix(s.rest(), token) }
 

@@ -28,6 +28,9 @@ func NewKeys(names ...string) *Keys {
 	return k
 }
 
+// Len counts the keys.
+func (k *Keys) Len() int { return len(k.keys) }
+
 // Pick reads a map in one pass, and puts its field for the ith key into fields[i]. Bit i of the result
 // says that it has one. It panics if there are more than 64 keys.
 func (k *Keys) Pick(m Value, fields []Value) (found uint64) {

@@ -21,15 +21,13 @@ func (l *Loaded) with(changed map[place]*file, check checker) (*Loaded, []*docum
 	next := *l
 	next.base = nil
 	next.services = cloned(l.services)
-	var changedConfigurations []string
+	var changedShards shardSet
 	for at := range changed {
 		if at.Folder == configurationsFolder {
-			changedConfigurations = append(changedConfigurations, at.Name)
+			changedShards.add(at.Name)
 		}
 	}
-	if len(changedConfigurations) > 0 {
-		next.configurations = cloned(l.configurations)
-	}
+	next.configurations.detach(changedShards)
 	scope := l.builders.indirect(l.scope)
 	scope.Check = check
 
@@ -39,7 +37,7 @@ func (l *Loaded) with(changed map[place]*file, check checker) (*Loaded, []*docum
 		case f == nil && at.Folder == servicesFolder:
 			delete(next.services, at.Name)
 		case f == nil:
-			delete(next.configurations, at.Name)
+			next.configurations.remove(at.Name)
 		case at.Folder == servicesFolder:
 			serviceFiles = append(serviceFiles, f)
 		default:
@@ -47,17 +45,17 @@ func (l *Loaded) with(changed map[place]*file, check checker) (*Loaded, []*docum
 		}
 	}
 	for _, s := range l.services {
-		if s.isAffectedBy(changed, changedConfigurations) {
+		if s.listedIn.overlaps(changedShards) && s.isAffectedBy(changed) {
 			serviceFiles = append(serviceFiles, s.file)
 		}
 	}
 
 	var reports []*document.Report
 	for _, c := range compileAll(configurationFiles, func(f *file) *Configuration { return compileConfiguration(f, scope) }) {
-		next.configurations[c.Name] = c
+		next.configurations.put(c)
 		reports = append(reports, c.report)
 	}
-	for _, s := range compileAll(serviceFiles, func(f *file) *service { return compileService(f, scope, next.configurations) }) {
+	for _, s := range compileAll(serviceFiles, func(f *file) *service { return compileService(f, scope, &next.configurations) }) {
 		next.services[s.Name] = s
 		reports = append(reports, s.report)
 	}
@@ -73,13 +71,8 @@ func cloned[M ~map[string]V, V any](m M) M {
 }
 
 // isAffectedBy reports whether s stays as it is, while one of its configurations changes.
-func (s *service) isAffectedBy(changed map[place]*file, configurations []string) bool {
-	listsOne := false
-	if len(configurations) <= 1 { // As in an edit, which must not cost a look-up for each instance of the project.
-		listsOne = slices.ContainsFunc(configurations, func(name string) bool { return slices.Contains(s.listed, name) })
-	} else {
-		listsOne = slices.ContainsFunc(s.listed, func(name string) bool { return isAmong(place{configurationsFolder, name}, changed) })
-	}
+func (s *service) isAffectedBy(changed map[place]*file) bool {
+	listsOne := slices.ContainsFunc(s.listed, func(name string) bool { return isAmong(place{configurationsFolder, name}, changed) })
 	return listsOne && !isAmong(s.file.place, changed)
 }
 
@@ -111,7 +104,7 @@ func (l *Loaded) rebuilt(files map[place]*file, scope plan.Scope, params plan.Pa
 	start := *l
 	start.scope, start.params = scope, params
 	if !sameScope(l.scope, scope) {
-		start.configurations, start.services = nil, nil
+		start.configurations, start.services = configurations{}, nil
 	}
 	next, _ := start.with(start.changesTo(files), check)
 	return next
@@ -170,7 +163,7 @@ func compileConfiguration(f *file, scope plan.Scope) *Configuration {
 	return &Configuration{documentOf(f, c), instance.Type.Name, instance}
 }
 
-func compileService(f *file, scope plan.Scope, listed configurations) *service {
+func compileService(f *file, scope plan.Scope, listed *configurations) *service {
 	c := newCompiler(f, scope)
 	root := f.root
 	if root != nil && root.Kind == document.Null {
@@ -182,12 +175,13 @@ func compileService(f *file, scope plan.Scope, listed configurations) *service {
 	if !plan.IsOneFile(f.root) {
 		for _, instance := range s.plan.Instances {
 			s.listed = append(s.listed, instance.Name)
+			s.listedIn.add(instance.Name)
 		}
 	}
 
 	parts := []Document{s.Document}
 	for _, instance := range s.plan.Instances {
-		if configuration := listed[instance.Configuration]; configuration != nil {
+		if configuration := listed.named(instance.Configuration); configuration != nil {
 			parts = append(parts, configuration.Document)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -33,7 +34,9 @@ func newDisk(dir string, log hclog.Logger) *disk {
 	return &disk{dir: dir, cache: fileCache{entries: map[string]cacheEntry{}}, log: log, syncFolder: syncFolder}
 }
 
-func (d *disk) path(name fileName) string { return filepath.Join(d.dir, name.String()) }
+func (d *disk) path(name fileName) string {
+	return filepath.Join(d.dir, name.Folder, name.Name+name.Extension)
+}
 
 // read returns nil if there is no such file.
 func (d *disk) read(name fileName) *file { return d.cache.read(d.path(name), name) }
@@ -118,11 +121,13 @@ func (d *disk) list() (names map[place][]string, passedOver []string, err error)
 			}
 			at := place{folder, strings.TrimSuffix(entry, extension)}
 			names[at] = append(names[at], extension)
+			slices.Sort(names[at])
 			if folder == servicesFolder {
 				services++
 			}
 		}
 	}
+	slices.Sort(passedOver)
 	return names, append(passedOver, d.strays(services > 0)...), nil
 }
 
@@ -143,22 +148,23 @@ func (d *disk) strays(hasServices bool) []string {
 			strays = append(strays, entry)
 		}
 	}
+	slices.Sort(strays)
 	return strays
 }
 
-// visibleEntries leaves out dot files and editors' backups. A missing folder is empty.
+// visibleEntries leaves out dot files and editors' backups. A missing folder is empty. They come in no order.
 func visibleEntries(folder string) ([]string, error) {
-	entries, err := os.ReadDir(folder)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	dir, err := os.OpenFile(folder, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
 		return nil, err
 	}
-	var names []string
-	for _, entry := range entries {
-		if name := entry.Name(); !strings.HasPrefix(name, ".") && !strings.HasSuffix(name, "~") {
-			names = append(names, name)
-		}
-	}
-	return names, nil
+	defer dir.Close()
+	names, err := dir.Readdirnames(0)
+	isHidden := func(name string) bool { return strings.HasPrefix(name, ".") || strings.HasSuffix(name, "~") }
+	return slices.DeleteFunc(names, isHidden), err
 }
 
 // workers is how many files are read, or checked by a module, at once.

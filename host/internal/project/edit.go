@@ -137,7 +137,7 @@ func (p *Project) put(folder string, e Edit) (saved Document, created bool, err 
 			return d, err
 		}
 		if err := document.Refusal(reports[1:]...); err != nil {
-			message := "the type " + d.next.configurations[e.Name].Type + " does not fit " + err.Error()
+			message := "the type " + d.next.configurations.named(e.Name).Type + " does not fit " + err.Error()
 			return d, &fault.Error{Code: fault.InvalidConfig, Field: "type", Message: message}
 		}
 		return d, nil

@@ -44,20 +44,10 @@ type service struct {
 	plan *Plan
 	// listed names the configurations that it lists, also those that are missing.
 	listed []string
+	// listedIn are their shards.
+	listedIn shardSet
 	// readsParams is false if neither it nor one of its configurations can.
 	readsParams bool
-}
-
-// configurations are a project's, by name.
-type configurations map[string]*Configuration
-
-func (c configurations) Names() iter.Seq[string] { return maps.Keys(c) }
-
-func (c configurations) Get(name string) (Instance, bool) {
-	if c[name] == nil {
-		return Instance{}, false
-	}
-	return c[name].instance, true
 }
 
 // Loaded is a whole project, compiled, at one moment. It never changes: an edit makes the next.
@@ -120,18 +110,22 @@ func (l *Loaded) passedOverText() string {
 
 // document returns what is stored at a place. If that is nothing, it has no file.
 func (l *Loaded) document(at place) Document {
-	if s := l.services[at.Name]; s != nil && at.Folder == servicesFolder {
-		return s.Document
-	}
-	if c := l.configurations[at.Name]; c != nil && at.Folder == configurationsFolder {
-		return c.Document
+	switch at.Folder {
+	case servicesFolder:
+		if s := l.services[at.Name]; s != nil {
+			return s.Document
+		}
+	case configurationsFolder:
+		if c := l.configurations.named(at.Name); c != nil {
+			return c.Document
+		}
 	}
 	return Document{}
 }
 
 func (l *Loaded) documents() iter.Seq[Document] {
 	return func(yield func(Document) bool) {
-		for _, c := range l.configurations {
+		for c := range l.configurations.all() {
 			if !yield(c.Document) {
 				return
 			}
@@ -145,7 +139,7 @@ func (l *Loaded) documents() iter.Seq[Document] {
 }
 
 func (l *Loaded) files() map[place]*file {
-	files := make(map[place]*file, len(l.configurations)+len(l.services))
+	files := map[place]*file{}
 	for d := range l.documents() {
 		files[d.file.place] = d.file
 	}
@@ -156,7 +150,7 @@ func (l *Loaded) files() map[place]*file {
 func (l *Loaded) filesOf(s *service) map[place]*file {
 	files := map[place]*file{s.file.place: s.file}
 	for _, instance := range s.plan.Instances {
-		if c := l.configurations[instance.Configuration]; c != nil {
+		if c := l.configurations.named(instance.Configuration); c != nil {
 			files[c.file.place] = c.file
 		}
 	}

@@ -134,14 +134,14 @@ func (p *Project) Service(name string) (Document, error) {
 // Configurations lists the configurations by name.
 func (p *Project) Configurations() []*Configuration {
 	byName := func(a, b *Configuration) int { return strings.Compare(a.Name, b.Name) }
-	return slices.SortedFunc(maps.Values(p.loaded.Load().configurations), byName)
+	return slices.SortedFunc(p.loaded.Load().configurations.all(), byName)
 }
 
 // Configuration returns a configuration, and the sorted names of the services that use it.
 func (p *Project) Configuration(name string) (c *Configuration, usedBy []string, err error) {
 	l := p.loaded.Load()
-	if l.configurations[name] == nil {
+	if l.configurations.named(name) == nil {
 		return nil, nil, l.missing(place{configurationsFolder, name})
 	}
-	return l.configurations[name], l.usersOf(name), nil
+	return l.configurations.named(name), l.usersOf(name), nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"runtime"
 	"strconv"
 
 	"github.com/sighost/sighost/sdk/capsule"
@@ -60,10 +61,19 @@ func (e *encoder) add(r record) {
 	for {
 		count := min(len(r.parts), maxRecordParts)
 		e.addOne(r, r.parts[:count])
+		yieldAfter(count)
 		r.kind, r.parts = changeParts, r.parts[count:]
 		if len(r.parts) == 0 {
 			return
 		}
+	}
+}
+
+// yieldAfter lets the services run during a long job. Left to itself, the scheduler would take 10 ms.
+func yieldAfter(parts int) {
+	const manyParts = 256
+	if parts >= manyParts {
+		runtime.Gosched()
 	}
 }
 

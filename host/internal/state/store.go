@@ -67,6 +67,7 @@ func (s *Store) catchUp() {
 	s.pendingMu.Unlock()
 	for _, r := range pending {
 		s.apply(r)
+		yieldAfter(len(r.parts))
 	}
 }
 

@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/sighost/sighost/sdk/value"
@@ -62,8 +62,7 @@ func parseJSON(text []byte) (*Node, error) {
 		}
 		return nil, syntaxProblem(text, offset, "not valid JSON: "+err.Error())
 	}
-	r := jsonReader{decoder: json.NewDecoder(bytes.NewReader(text)), text: text, line: 1}
-	r.decoder.UseNumber()
+	r := jsonReader{text: string(text), line: 1}
 	root := new(Node)
 	if err := r.read(root, 0); err != nil {
 		return nil, err
@@ -76,46 +75,83 @@ func parseJSON(text []byte) (*Node, error) {
 
 // jsonReader builds the tree of a text that is known to be valid.
 type jsonReader struct {
-	decoder *json.Decoder
-	text    []byte
-	// The last token's line and end.
-	line, end int
+	text string
+	// Where reading goes on.
+	line, at int
 }
 
-// next returns a token and where it stands.
-func (r *jsonReader) next() (json.Token, span) {
-	from := r.end
-	token, _ := r.decoder.Token()
-	r.end = int(r.decoder.InputOffset())
-	start := r.end - len(bytes.TrimLeft(r.text[from:r.end], " \t\r\n,:"))
-	r.line += bytes.Count(r.text[from:start], []byte{'\n'})
-	return token, span{start, r.end}
+// peek returns the first byte of the next token.
+func (r *jsonReader) peek() byte {
+	for ; ; r.at++ {
+		switch c := r.text[r.at]; c {
+		case '\n':
+			r.line++
+		case ' ', '\t', '\r', ',', ':':
+		default:
+			return c
+		}
+	}
+}
+
+// next returns a token as it is written, and where it stands.
+func (r *jsonReader) next() (string, span) {
+	first := r.peek()
+	start := r.at
+	r.at++
+	switch first {
+	case '{', '}', '[', ']':
+	case '"':
+		for ; r.text[r.at] != '"'; r.at++ {
+			if r.text[r.at] == '\\' {
+				r.at++
+			}
+		}
+		r.at++
+	default:
+		for r.at < len(r.text) && strings.IndexByte(" \t\r\n,}]", r.text[r.at]) < 0 {
+			r.at++
+		}
+	}
+	return r.text[start:r.at], span{start, r.at}
+}
+
+func unquoteJSON(token string) string {
+	if !strings.Contains(token, `\`) {
+		return token[1 : len(token)-1]
+	}
+	var text string
+	_ = json.Unmarshal([]byte(token), &text) // It is valid.
+	return text
 }
 
 func (r *jsonReader) read(n *Node, depth int) error {
-	var token json.Token
-	token, n.span = r.next()
+	n.Text, n.span = r.next()
 	n.style = jsonStyle
 	if n.Line == 0 {
 		n.Line, n.head = r.line, span{n.start, n.start}
 	}
-	switch token := token.(type) {
-	case json.Delim:
-		n.Kind = List
-		if token == '{' {
-			n.Kind = Object
-		}
+	switch n.Text[0] {
+	case '{':
+		n.Kind, n.Text = Object, ""
 		return r.readChildren(n, depth+1)
-	case string:
-		n.Kind, n.Text, n.Quoted = String, token, true
-	case json.Number:
-		n.Kind, n.Text = Number, token.String()
-	case bool:
-		n.Kind, n.Text = Bool, strconv.FormatBool(token)
+	case '[':
+		n.Kind, n.Text = List, ""
+		return r.readChildren(n, depth+1)
+	case '"':
+		n.Kind, n.Text, n.Quoted = String, unquoteJSON(n.Text), true
+	case 't', 'f':
+		n.Kind = Bool
+	case 'n':
+		n.Kind = Null
 	default:
-		n.Kind, n.Text = Null, "null"
+		n.Kind = Number
 	}
 	return nil
+}
+
+func (r *jsonReader) hasEntry() bool {
+	next := r.peek()
+	return next != '}' && next != ']'
 }
 
 func (r *jsonReader) readChildren(n *Node, depth int) error {
@@ -123,11 +159,11 @@ func (r *jsonReader) readChildren(n *Node, depth int) error {
 		return &Problem{Message: value.ErrTooDeep.Error(), Syntax: true}
 	}
 	seen := map[string]bool{}
-	for r.decoder.More() {
+	for r.hasEntry() {
 		child := n.Add("", new(Node))
 		if n.Kind == Object {
 			key, at := r.next()
-			child.Key, child.Line, child.head = key.(string), r.line, at
+			child.Key, child.Line, child.head = unquoteJSON(key), r.line, at
 			if seen[child.Key] {
 				return child.Problemf("the key is given twice")
 			}

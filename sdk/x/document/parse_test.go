@@ -1,7 +1,10 @@
 package document
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 )
@@ -128,6 +131,27 @@ func FuzzYAML(f *testing.F) {
 		edited, err := YAML.Rewrite([]byte(text), wanted)
 		if err == nil && !mustParse(t, YAML, string(edited)).satisfies(wanted) {
 			t.Fatalf("got:\n%s", edited)
+		}
+	})
+}
+
+func FuzzJSON(f *testing.F) {
+	f.Add(`{"a\"\\": [1e3, -0.5, true, null, {}, "\u00e9\ud800"], ` + "\r\n" + `"": {"b": false}}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		root, err := JSON.Parse([]byte(text))
+		if err != nil {
+			return
+		}
+		decode := func(text []byte) (v any) {
+			decoder := json.NewDecoder(bytes.NewReader(text))
+			decoder.UseNumber()
+			if err := decoder.Decode(&v); err != nil {
+				t.Fatalf("%q: %v", text, err)
+			}
+			return v
+		}
+		if got, want := decode(root.JSON()), decode([]byte(text)); !reflect.DeepEqual(got, want) {
+			t.Fatalf("got %v, want %v", got, want)
 		}
 	})
 }
