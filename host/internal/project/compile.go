@@ -84,10 +84,18 @@ func isAmong(at place, changed map[place]*file) bool {
 // changesTo returns what turns l's files into these.
 func (l *Loaded) changesTo(files map[place]*file) map[place]*file {
 	changed := map[place]*file{}
+	staying := 0
 	for at, f := range files {
-		if l.document(at).file != f {
+		old := l.document(at).file
+		if old != f {
 			changed[at] = f
 		}
+		if old != nil && f != nil {
+			staying++
+		}
+	}
+	if staying == l.count() {
+		return changed
 	}
 	for d := range l.documents() {
 		if files[d.file.place] == nil {

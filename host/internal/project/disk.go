@@ -78,13 +78,16 @@ func (d *disk) scan() (listing, error) {
 	if err != nil {
 		return listing{}, fault.New(fault.InvalidConfig, "%v", err)
 	}
-	places := slices.Collect(maps.Keys(names))
-	read := make([]*file, len(places))
-	inParallel(len(places), func(i int) { read[i] = d.readOneOf(places[i], names[places[i]]) })
-	files := make(map[place]*file, len(places))
+	read := make([]*file, len(names))
+	inParallel(len(names), func(i int) { read[i] = d.read(names[i]) })
+	files := make(map[place]*file, len(names))
 	for _, f := range read {
-		if f != nil {
+		switch {
+		case f == nil:
+		case files[f.place] == nil:
 			files[f.place] = f
+		default:
+			files[f.place] = d.find(f.place) // It says which files have the same name.
 		}
 	}
 	if err := d.overlayJournal(files); err != nil {
@@ -95,8 +98,8 @@ func (d *disk) scan() (listing, error) {
 	return listing{files, passedOver}, nil
 }
 
-// list returns the extensions that each place has a file with.
-func (d *disk) list() (names map[place][]string, passedOver []string, err error) {
+// list returns the files that are to be read, and those that are not.
+func (d *disk) list() (names []fileName, passedOver []string, err error) {
 	info, err := os.Stat(d.dir)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -106,22 +109,22 @@ func (d *disk) list() (names map[place][]string, passedOver []string, err error)
 	case !info.IsDir():
 		return nil, nil, fmt.Errorf("the project %s is a file; give -p the folder that holds services/", d.dir)
 	}
-	names = map[place][]string{}
 	services := 0
 	for _, folder := range folders {
 		entries, err := visibleEntries(filepath.Join(d.dir, folder))
 		if err != nil {
 			return nil, nil, fmt.Errorf("%s: cannot read the folder: %w", folder, cause(err))
 		}
+		names = slices.Grow(names, len(entries))
+		readable := extensions[folder]
 		for _, entry := range entries {
 			extension := path.Ext(entry)
-			if !slices.Contains(extensions[folder], extension) {
+			if !slices.Contains(readable, extension) {
 				passedOver = append(passedOver, path.Join(folder, entry))
 				continue
 			}
 			at := place{folder, strings.TrimSuffix(entry, extension)}
-			names[at] = append(names[at], extension)
-			slices.Sort(names[at])
+			names = append(names, fileName{at, extension})
 			if folder == servicesFolder {
 				services++
 			}

@@ -138,8 +138,16 @@ func (l *Loaded) documents() iter.Seq[Document] {
 	}
 }
 
+func (l *Loaded) count() int {
+	count := len(l.services)
+	for _, shard := range l.configurations {
+		count += len(shard)
+	}
+	return count
+}
+
 func (l *Loaded) files() map[place]*file {
-	files := map[place]*file{}
+	files := make(map[place]*file, l.count())
 	for d := range l.documents() {
 		files[d.file.place] = d.file
 	}

@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"runtime"
 	"strconv"
 
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/breather"
 	"github.com/sighost/sighost/sdk/x/wire"
 )
 
@@ -53,27 +53,20 @@ type record struct {
 
 // encoder writes records, one after another.
 type encoder struct {
-	data    []byte
-	scratch value.Batch
+	data     []byte
+	scratch  value.Batch
+	breather breather.Breather
 }
 
 func (e *encoder) add(r record) {
 	for {
 		count := min(len(r.parts), maxRecordParts)
 		e.addOne(r, r.parts[:count])
-		yieldAfter(count)
+		e.breather.Step()
 		r.kind, r.parts = changeParts, r.parts[count:]
 		if len(r.parts) == 0 {
 			return
 		}
-	}
-}
-
-// yieldAfter lets the services run during a long job. Left to itself, the scheduler would take 10 ms.
-func yieldAfter(parts int) {
-	const manyParts = 256
-	if parts >= manyParts {
-		runtime.Gosched()
 	}
 }
 

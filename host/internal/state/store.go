@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/sighost/sighost/sdk/capsule"
+	"github.com/sighost/sighost/sdk/x/breather"
 	"github.com/sighost/sighost/sdk/x/flow"
 )
 
@@ -65,9 +66,10 @@ func (s *Store) catchUp() {
 	pending := s.pending
 	s.pending = nil
 	s.pendingMu.Unlock()
+	var pace breather.Breather
 	for _, r := range pending {
 		s.apply(r)
-		yieldAfter(len(r.parts))
+		pace.Step()
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/breather"
 )
 
 // PartsPerTurn bounds how long the collection of state holds signals up.
@@ -69,7 +70,9 @@ func (g *Graph) Collect(ctx context.Context) error {
 	}
 	var left []*instance
 	err := g.control(ctx, func() { left = g.collectSome(g.instances) })
+	var pace breather.Breather
 	for err == nil && len(left) > 0 {
+		pace.Step()
 		err = g.control(ctx, func() { left = g.collectSome(left) })
 	}
 	if err != nil {
