@@ -18,6 +18,7 @@ import (
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/module"
 	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/gctune"
 )
 
 func startEmbedded(s *stage, w workload) (source, string, error) {
@@ -29,6 +30,7 @@ func startEmbedded(s *stage, w workload) (source, string, error) {
 
 // playHost embeds the host, with the default modules and a source that obeys.
 func playHost(p part) error {
+	gctune.KeepHeadroom(gctune.Fast) // As the sighost command does.
 	w, senders := p.Workload, make(chan sender, 1)
 	config := host.Config{
 		Project: filepath.Join(p.Dir, "project"), Listen: anyPort, Log: hclog.Default(),
