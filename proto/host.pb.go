@@ -95,7 +95,9 @@ type ManageRequest struct {
 	Caller      string   `protobuf:"bytes,5,opt,name=caller,proto3" json:"caller,omitempty"`
 	IfNoneMatch string   `protobuf:"bytes,6,opt,name=if_none_match,json=ifNoneMatch,proto3" json:"if_none_match,omitempty"`
 	// A URL's query without its question mark, such as "dry_run=true".
-	Query         string `protobuf:"bytes,7,opt,name=query,proto3" json:"query,omitempty"`
+	Query string `protobuf:"bytes,7,opt,name=query,proto3" json:"query,omitempty"`
+	// An injection is answered once the service has taken it, and not only once it has been handled.
+	MoreFollows   bool `protobuf:"varint,8,opt,name=more_follows,json=moreFollows,proto3" json:"more_follows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -177,6 +179,13 @@ func (x *ManageRequest) GetQuery() string {
 		return x.Query
 	}
 	return ""
+}
+
+func (x *ManageRequest) GetMoreFollows() bool {
+	if x != nil {
+		return x.MoreFollows
+	}
+	return false
 }
 
 type ManageReply struct {
@@ -592,7 +601,7 @@ const file_sighost_v1_host_proto_rawDesc = "" +
 	"\x05Error\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x14\n" +
-	"\x05field\x18\x03 \x01(\tR\x05field\"\xcc\x01\n" +
+	"\x05field\x18\x03 \x01(\tR\x05field\"\xef\x01\n" +
 	"\rManageRequest\x12\x1c\n" +
 	"\toperation\x18\x01 \x01(\tR\toperation\x12\x1c\n" +
 	"\targuments\x18\x02 \x03(\fR\targuments\x12\x12\n" +
@@ -600,7 +609,8 @@ const file_sighost_v1_host_proto_rawDesc = "" +
 	"\bif_match\x18\x04 \x01(\tR\aifMatch\x12\x16\n" +
 	"\x06caller\x18\x05 \x01(\tR\x06caller\x12\"\n" +
 	"\rif_none_match\x18\x06 \x01(\tR\vifNoneMatch\x12\x14\n" +
-	"\x05query\x18\a \x01(\tR\x05query\"x\n" +
+	"\x05query\x18\a \x01(\tR\x05query\x12!\n" +
+	"\fmore_follows\x18\b \x01(\bR\vmoreFollows\"x\n" +
 	"\vManageReply\x12'\n" +
 	"\x05error\x18\x01 \x01(\v2\x11.sighost.v1.ErrorR\x05error\x12\x12\n" +
 	"\x04json\x18\x02 \x01(\fR\x04json\x12\x12\n" +

@@ -12,7 +12,6 @@ import (
 
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/manage"
-	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
 	"github.com/sighost/sighost/sdk/x/text"
 )
@@ -29,8 +28,7 @@ type streamError struct {
 }
 
 func (a api) inject(w http.ResponseWriter, r *http.Request) {
-	path := arguments(manage.Inject, r)
-	in := &injection{ctx: r.Context(), host: a.host, input: terminal.Ref{Service: path[0], Instance: path[1], Terminal: path[2]}}
+	in := &injection{ctx: r.Context(), host: a.host, input: arguments(manage.Inject, r)}
 	given, err := bodyType(r, mediaTypes(manage.Inject))
 	if err != nil {
 		fault.Write(w, err)
@@ -62,13 +60,13 @@ func (a api) inject(w http.ResponseWriter, r *http.Request) {
 type injection struct {
 	ctx      context.Context
 	host     manage.Client
-	input    terminal.Ref
+	input    []string // the service, the instance and its input
 	accepted int
 }
 
-// deliver waits until the service has room.
-func (in *injection) deliver(signals value.Batch) error {
-	err := in.host.Inject(in.ctx, in.input, signals)
+// deliver waits until the service has room and, unless more follows, until it has handled the signals.
+func (in *injection) deliver(signals value.Batch, moreFollows bool) error {
+	_, err := in.host.Call(in.ctx, manage.Request{Operation: manage.Inject, Arguments: in.input, Body: signals.Packed(), MoreFollows: moreFollows})
 	if err == nil {
 		in.accepted += signals.Len()
 	}
@@ -93,7 +91,7 @@ func (in *injection) one(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return in.deliver(signal)
+	return in.deliver(signal, false)
 }
 
 func looksLikeLines(body []byte) bool {
@@ -118,7 +116,7 @@ func addSignal(signals *value.Batch, json []byte) error {
 // not delivered.
 func (in *injection) stream(r *http.Request) (failedLine int, err error) {
 	// A wrong address is refused before the client sends anything.
-	err = in.deliver(value.Batch{})
+	err = in.deliver(value.Batch{}, false)
 	if err != nil {
 		return 1, err
 	}
@@ -130,14 +128,20 @@ func (in *injection) stream(r *http.Request) (failedLine int, err error) {
 	defer stopReading()
 	workers.Go(func() { readBlocks(ctx, newLineReader(r.Body, r.ContentLength), blocks, &workers) })
 
+	var next *block
 	for nextLine := 1; ; {
-		b, more := <-blocks
-		if !more {
+		b := next
+		if b == nil {
+			b = <-blocks
+		}
+		if b == nil {
 			return nextLine, ctx.Err()
 		}
 		<-b.parsed
-		for _, batch := range b.batches {
-			err = in.deliver(batch.signals)
+		next = blockAtHand(blocks)
+		goesOn := b.err == nil && next != nil && len(next.batches) > 0
+		for i, batch := range b.batches {
+			err = in.deliver(batch.signals, goesOn || i+1 < len(b.batches))
 			if err != nil {
 				return batch.firstLine, err
 			}
@@ -151,6 +155,16 @@ func (in *injection) stream(r *http.Request) (failedLine int, err error) {
 		}
 		b.recycle()
 	}
+}
+
+// blockAtHand returns the next block, parsed, or nil if none has been read yet.
+func blockAtHand(blocks <-chan *block) *block {
+	if len(blocks) == 0 {
+		return nil
+	}
+	b := <-blocks
+	<-b.parsed
+	return b
 }
 
 // readBlocks sends blocks that are being parsed, up to one that ends in an error or io.EOF.

@@ -139,3 +139,20 @@ func BenchmarkLines(b *testing.B) {
 		})
 	}
 }
+
+func TestTheAnswerWaitsUntilTheLastSignalsAreHandled(t *testing.T) {
+	lines := strings.Repeat("1234567\n", blockSize/2)
+	for _, end := range []string{"", "\n\n", "wrong\n" + lines} {
+		var early []bool
+		host := manage.Client{Call: func(_ context.Context, r manage.Request) (manage.Reply, error) {
+			early = append(early, r.MoreFollows)
+			return manage.Reply{}, nil
+		}}
+		request := httptest.NewRequest(http.MethodPost, "/services/s/instances/i/inputs/t", strings.NewReader(lines+end))
+		request.Header.Set("Content-Type", linesType)
+		api{host: host}.inject(httptest.NewRecorder(), request)
+		if !slices.Contains(early, true) || early[len(early)-1] {
+			t.Errorf("ending in %.9q, these were answered early: %v", end, early)
+		}
+	}
+}

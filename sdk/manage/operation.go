@@ -81,6 +81,8 @@ type Request struct {
 	// IfMatch and IfNoneMatch are the values of those HTTP headers, or empty.
 	IfMatch     string
 	IfNoneMatch string
+	// MoreFollows has an injection answered once the service has taken it, and not only once it has been handled.
+	MoreFollows bool
 }
 
 // Flag reports whether the request sets a flag of its query, such as [DryRun].

@@ -75,7 +75,7 @@ func (m *Module) call(ctx context.Context, r manage.Request) (manage.Reply, erro
 		defer cancel()
 	}
 	request := &pb.ManageRequest{
-		Operation: r.Operation.Name, Query: r.Query.Encode(), Body: r.Body,
+		Operation: r.Operation.Name, Query: r.Query.Encode(), Body: r.Body, MoreFollows: r.MoreFollows,
 		IfMatch: wire.Text(r.IfMatch), IfNoneMatch: wire.Text(r.IfNoneMatch), Caller: access.CallerOf(ctx).String(),
 	}
 	for _, argument := range r.Arguments {

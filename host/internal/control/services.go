@@ -131,5 +131,9 @@ func (c *call) inject(ctx context.Context) (any, error) {
 	if err != nil {
 		return nil, fault.New(fault.BadRequest, "%v", err)
 	}
-	return manage.Injected{Accepted: values.Len()}, c.engine.Inject(ctx, input, values)
+	inject := c.engine.Inject
+	if c.MoreFollows {
+		inject = c.engine.InjectAhead
+	}
+	return manage.Injected{Accepted: values.Len()}, inject(ctx, input, values)
 }

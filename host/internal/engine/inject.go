@@ -16,6 +16,17 @@ import (
 
 // Inject delivers the values of b at an input of a running service, and waits for room.
 func (e *Engine) Inject(ctx context.Context, input terminal.Ref, b value.Batch) error {
+	return e.inject(ctx, input, b, (*flow.Graph).Inject)
+}
+
+// InjectAhead is [Engine.Inject] that does not wait while the last values are handled.
+func (e *Engine) InjectAhead(ctx context.Context, input terminal.Ref, b value.Batch) error {
+	return e.inject(ctx, input, b, (*flow.Graph).InjectAhead)
+}
+
+type injector func(*flow.Graph, context.Context, terminal.End, value.Batch) error
+
+func (e *Engine) inject(ctx context.Context, input terminal.Ref, b value.Batch, into injector) error {
 	input.Dir = terminal.In
 	r := e.running(input.Service)
 	if r == nil {
@@ -29,7 +40,7 @@ func (e *Engine) Inject(ctx context.Context, input terminal.Ref, b value.Batch) 
 	}
 	accepted := 0
 	for slice := range sliced(b) {
-		err := r.graph.Inject(ctx, terminal.End{Instance: input.Instance, Terminal: input.Terminal}, slice)
+		err := into(r.graph, ctx, terminal.End{Instance: input.Instance, Terminal: input.Terminal}, slice)
 		switch {
 		case errors.Is(err, flow.ErrStopped):
 			err = notRunning(input.Service)

@@ -43,7 +43,7 @@ func (h hostService) Manage(ctx context.Context, r *pb.ManageRequest) (*pb.Manag
 	}
 	request := manage.Request{
 		Operation: manage.Operation{Name: r.GetOperation()}, Query: query, Body: r.GetBody(),
-		IfMatch: r.GetIfMatch(), IfNoneMatch: r.GetIfNoneMatch(),
+		IfMatch: r.GetIfMatch(), IfNoneMatch: r.GetIfNoneMatch(), MoreFollows: r.GetMoreFollows(),
 	}
 	for _, argument := range r.GetArguments() {
 		request.Arguments = append(request.Arguments, string(argument))

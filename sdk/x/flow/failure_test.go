@@ -127,3 +127,26 @@ func TestAStuckHandlerHoldsUpNoCaller(t *testing.T) {
 		}
 	})
 }
+
+func TestInjectAheadWaitsForItsTurnButNotForTheHandler(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var got []value.Value
+		g := start(t, nil, node("slow", func(_ capsule.Context, v value.Value) {
+			time.Sleep(time.Second)
+			got = append(got, v)
+		}))
+		began := time.Now()
+		for i, want := range []time.Duration{0, time.Second} {
+			err := g.InjectAhead(t.Context(), end("slow"), value.BatchOf(value.Int(int64(i))))
+			if took := time.Since(began); err != nil || took != want {
+				t.Errorf("batch %d: %v after %v", i, err, took)
+			}
+		}
+		if err := g.InjectAhead(t.Context(), end("missing"), value.Batch{}); !errors.Is(err, flow.ErrNoInput) {
+			t.Errorf("a missing input gave %v", err)
+		}
+		if len(got) != 2 || got[0] != value.Int(0) || got[1] != value.Int(1) {
+			t.Errorf("got %v", got)
+		}
+	})
+}

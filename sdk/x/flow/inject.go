@@ -16,14 +16,27 @@ var ErrNoInput = errors.New("there is no input")
 // Inject queues the values and gaps of b at an input, once there is room, and waits while they are
 // handled or until ctx ends. An error means that none was queued. It keeps none of b's memory.
 func (g *Graph) Inject(ctx context.Context, at terminal.End, b value.Batch) error {
+	return g.postInjection(ctx, at, b, nil)
+}
+
+// InjectAhead is [Graph.Inject] that returns as soon as the graph has taken b, so that the caller can
+// get the next batch ready meanwhile.
+func (g *Graph) InjectAhead(ctx context.Context, at terminal.End, b value.Batch) error {
+	return g.postInjection(ctx, at, b, make(chan struct{}))
+}
+
+func (g *Graph) postInjection(ctx context.Context, at terminal.End, b value.Batch, taken chan struct{}) error {
 	var own value.Batch // A slow handler may outlast this call.
 	own.Append(b)
 	var missing atomic.Bool
-	err := g.await(ctx, &task{kind: injection, input: at, run: func() {
+	err := g.await(ctx, &task{kind: injection, input: at, taken: taken, run: func() {
 		input := g.port(at, terminal.In)
 		if input == nil {
 			missing.Store(true)
 			return
+		}
+		if taken != nil {
+			close(taken)
 		}
 		g.inject(input, own)
 	}})

@@ -32,6 +32,7 @@ type task struct {
 	run     func()
 	claimed atomic.Bool // by the graph to run it, or by the waiter to withdraw it
 	done    chan struct{}
+	taken   <-chan struct{} // if run closes it, the waiter does not wait for the rest
 }
 
 func (t *task) claim() bool { return t.claimed.CompareAndSwap(false, true) }
@@ -50,6 +51,8 @@ func (g *Graph) await(ctx context.Context, t *task) error {
 	err := ErrStopped
 	select {
 	case <-t.done:
+		return nil
+	case <-t.taken:
 		return nil
 	case <-g.life.Done():
 	case <-t.cancel:
