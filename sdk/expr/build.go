@@ -33,7 +33,12 @@ func evalMap(n *node, env *Env) (value.Value, bool) {
 	size := 0
 	omitted := make([]int, 0, 4)
 	for i, operand := range n.operands {
-		field, decided := operand.eval(operand, env)
+		field, decided := value.Value{}, true
+		if operand.isPicked(env) { // Most fields are passed on, and this saves a call.
+			field = env.fields[operand.slot]
+		} else {
+			field, decided = operand.eval(operand, env)
+		}
 		if decided && isContainer(field) {
 			field, decided = nestable(operand, env, field)
 		}

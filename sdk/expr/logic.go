@@ -22,9 +22,13 @@ var binaryOperators = map[string]evalFunc{
 
 // evalOperands evaluates both operands of n as values of type t.
 func (n *node) evalOperands(env *Env, t *operandType) (a, b value.Value, decided bool) {
-	// This is evalAs twice, without its calls for the usual case: a plain value, and then a constant.
+	// This is evalAs twice, without its calls for the usual case: a plain field, and then a constant.
 	left, right := n.operands[0], n.operands[1]
-	a, decided = left.eval(left, env)
+	if left.isPicked(env) {
+		a, decided = env.fields[left.slot], true
+	} else {
+		a, decided = left.eval(left, env)
+	}
 	if decided && !t.plain.has(kindOf(a)) {
 		a, decided = t.take(env, left, a)
 	}

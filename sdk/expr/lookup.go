@@ -30,7 +30,7 @@ func pickFields(nodes []*node) *value.Keys {
 	slices.Sort(names)
 	for _, n := range nodes {
 		if slot := slices.Index(names, n.name); slot >= 0 {
-			n.eval, n.slot = evalPicked, slot
+			n.eval, n.slot, n.slotBit = evalPicked, slot, 1<<slot
 		}
 	}
 	return value.NewKeys(names...)
@@ -42,17 +42,20 @@ func (env *Env) pick(keys *value.Keys) {
 		env.fields = make([]value.Value, keys.Len())
 	}
 	if env.Input.Size() <= smallSize {
+		env.spend(keys.Len() * env.Input.Size() / 2)
 		env.found = keys.Pick(env.Input, env.fields)
 	} else {
 		env.found = 0
 	}
 }
 
+// isPicked reports whether n is input.NAME, and the pass has found that field.
+func (n *node) isPicked(env *Env) bool { return env.found&n.slotBit != 0 }
+
 func evalPicked(n *node, env *Env) (value.Value, bool) {
-	if env.found&(1<<n.slot) == 0 {
+	if !n.isPicked(env) {
 		return evalField(n, env)
 	}
-	env.spend(env.Input.Size() / 2)
 	return env.fields[n.slot], true
 }
 

@@ -25,6 +25,7 @@ type node struct {
 	table      *table      // of a large constant that is looked into
 	packedKeys *value.Keys // of a map
 	slot       int         // of input.NAME, in the env's fields
+	slotBit    uint64      // for that slot, in the env's found
 	prepared   any         // what a function has made of its constant arguments
 
 	// The parser sets these.

@@ -187,20 +187,13 @@ func (b Batch) Gap() Gap { return Gap{Count: b.lost, Inexact: b.inexact} }
 func (b Batch) Packed() []byte { return b.data }
 
 // All yields the values and gaps in order. The values may be kept.
-func (b Batch) All() iter.Seq[Signal] {
-	return func(yield func(Signal) bool) {
-		for s := range b.Borrowed() {
-			s.Value = s.Value.Clone()
-			if !yield(s) {
-				return
-			}
-		}
-	}
-}
+func (b Batch) All() iter.Seq[Signal] { return b.signals(true) }
 
 // Borrowed is [Batch.All] without allocation: its values point into the batch, and must be
 // cloned to outlive it.
-func (b Batch) Borrowed() iter.Seq[Signal] {
+func (b Batch) Borrowed() iter.Seq[Signal] { return b.signals(false) }
+
+func (b Batch) signals(cloned bool) iter.Seq[Signal] {
 	return func(yield func(Signal) bool) {
 		// Each signal is built anew from these: copying one that was just changed in parts is slow.
 		var time int64
@@ -218,6 +211,9 @@ func (b Batch) Borrowed() iter.Seq[Signal] {
 				rest = rest[end:]
 			default:
 				v, rest = cutPacked(rest)
+				if cloned {
+					v = v.Clone()
+				}
 			}
 			more := yield(Signal{Value: v, Time: time, Lost: lost, Inexact: tag == tagInexact})
 			if !more {

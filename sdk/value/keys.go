@@ -63,7 +63,8 @@ func (k *Keys) Pick(m Value, fields []Value) (found uint64) {
 
 // Map is like the function [Map], with one field for each key, in their order.
 func (k *Keys) Map(fields []Value) Value {
-	fields = fields[:len(k.keys)]
+	keys := k.keys
+	fields = fields[:len(keys)]
 	size := k.size + len(fields)*maxHeadSize + twoWords - maxHeadSize // The last key's two words must fit too.
 	for i := range fields {
 		if !fields[i].CanNest() {
@@ -73,7 +74,7 @@ func (k *Keys) Map(fields []Value) Value {
 	}
 	packed := make([]byte, 0, size)
 	for i := range fields {
-		if key := &k.keys[i]; key.size <= twoWords {
+		if key := &keys[i]; key.size <= twoWords {
 			putTwoWords(packed, len(packed), key.first, key.second)
 			packed = packed[:len(packed)+key.size]
 		} else {

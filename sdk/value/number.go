@@ -82,7 +82,11 @@ func cutPlainNumber(text string, at int) (kind Kind, bits uint64, end int) {
 	if text[at] == '-' {
 		start, negative = at+1, 1
 	}
-	digits, point := addDigits(0, text, start)
+	digits, point := uint64(0), start
+	if start+8 <= len(text) && areDigits(wordAt(text, start)) { // As in a time.
+		digits, point = valueOfDigits(wordAt(text, start)), start+8
+	}
+	digits, point = addDigits(digits, text, point)
 	count := point - start
 	if count == 0 || (count > 1 && text[start] == '0') {
 		return 0, 0, at
@@ -113,6 +117,20 @@ func addDigits(n uint64, text string, at int) (sum uint64, end int) {
 		n = n*10 + uint64(text[at]-'0')
 	}
 	return n, at
+}
+
+// areDigits reports whether all eight bytes are.
+func areDigits(w uint64) bool {
+	const toAboveNine = 0x4646464646464646 // Carries what follows 9 into the high bit.
+	return (w|(w+toAboveNine)|(w-zeros))&highBits == 0
+}
+
+// valueOfDigits is the reverse of eightDigits, for characters. Each step joins all neighbours at once.
+func valueOfDigits(w uint64) uint64 {
+	w -= zeros
+	w = (w*10 + w>>8) & 0x00ff_00ff_00ff_00ff
+	w = (w*100 + w>>16) & 0x0000ffff_0000ffff
+	return (w*10_000 + w>>32) & 0xffffffff
 }
 
 // nearestQuotient returns the double nearest to a / b. Neither is 0.
