@@ -51,6 +51,8 @@ export class Deck {
     const host = this.#host;
     const { watches } = view;
     this.#transport = transport;
+    // Loading the worker would slow the first survey down, so without a card it waits for that.
+    if (watches.length > 0 || host.survey || host.problem) this.#store.open();
     this.#store.setUp({
       url: host.url,
       token: host.token,

@@ -14,9 +14,12 @@ export class Store {
   #waiting = [];
   /** @type {Setup | undefined} */
   #setup;
+  #wanted = false;
 
-  constructor() {
-    this.#start();
+  /** Starts the worker, unless that has been done. Until then every answer is undefined. */
+  open() {
+    if (!this.#wanted) this.#start();
+    this.#wanted = true;
   }
 
   /** @param {Setup} setup */

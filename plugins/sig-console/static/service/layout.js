@@ -43,10 +43,8 @@ export function layOut(sizes, links) {
  * @returns {Layout & { width: number, height: number }}
  */
 function layOutPart(whole, members) {
-  if (members.length === 1) {
-    const { name, width, height } = whole.node(members[0]);
-    return { boxes: new Map([[name, { x: 0, y: 0, width, height }]]), lanes: new Map(), width, height };
-  }
+  const row = asRow(whole, members);
+  if (row) return layOutRow(row);
   const inPart = new Set(members);
   const graph = whole.filterNodes((/** @type {string} */ id) => inPart.has(id));
   graph.setGraph({ rankdir: 'LR', ranksep: SPACE.column, nodesep: SPACE.row, edgesep: SPACE.loop });
@@ -62,6 +60,32 @@ function layOutPart(whole, members) {
     lanes.set(`${graph.node(edge.v).name} ${graph.node(edge.w).name}`, points);
   }
   return { boxes, lanes, width: graph.graph().width, height: graph.graph().height };
+}
+
+/**
+ * Returns the nodes of a part in their order if each leads only to the next. Most parts do, and need no dagre.
+ * @param {any} whole
+ * @param {string[]} members
+ * @returns {Size[] | undefined}
+ */
+function asRow(whole, members) {
+  if (members.some((id) => whole.predecessors(id).length > 1 || whole.successors(id).length > 1)) return undefined;
+  const row = [];
+  for (let id = members.find((member) => whole.predecessors(member).length === 0); id; id = whole.successors(id)[0]) row.push(whole.node(id));
+  return row.length > 0 ? row : undefined;
+}
+
+/** @param {Size[]} row */
+function layOutRow(row) {
+  const height = row.reduce((max, size) => Math.max(max, size.height), 0);
+  /** @type {Layout['boxes']} */
+  const boxes = new Map();
+  let x = 0;
+  for (const size of row) {
+    boxes.set(size.name, { x, y: (height - size.height) / 2, width: size.width, height: size.height });
+    x += size.width + SPACE.column;
+  }
+  return { boxes, lanes: new Map(), width: x - SPACE.column, height };
 }
 
 /**
