@@ -21,6 +21,8 @@ const (
 	readings = "readings"
 	// recordSteps is long beside the last commit, which is waited for.
 	recordSteps = 10
+	// scrapeInterval is long, because each look at the metrics takes milliseconds of the CPU that is measured.
+	scrapeInterval = 25 * time.Millisecond
 )
 
 // payloads returns 2 MiB of JSON texts, which both systems are sent again and again.
@@ -50,7 +52,7 @@ func timeRecording(s *stage, each int, round func() error, stored func() int64) 
 		return nil, err
 	}
 	complete := s.eventually(patience, func() bool {
-		s.sleep(10 * time.Millisecond)
+		s.sleep(scrapeInterval)
 		return stored() == sent
 	})
 	if !complete {
@@ -102,8 +104,8 @@ func recordInHistory(shape string, overHTTP bool) measure {
 			if _, err := c.Send(s.ctx, entry, bytes.NewReader(lines)); err != nil {
 				return err
 			}
-			// One round may be on its way while the next is sent.
-			for deadline := time.Now().Add(patience); !h.hasRoomAfter(sent); s.sleep(5 * time.Millisecond) {
+			// Two rounds may be on their way while the next is sent, which a tap has room for.
+			for deadline := time.Now().Add(patience); !h.hasRoomAfter(sent - float64(len(texts))); s.sleep(scrapeInterval) {
 				if time.Now().After(deadline) || s.ctx.Err() != nil {
 					return errors.New("the history fell behind")
 				}
