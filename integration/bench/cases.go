@@ -42,38 +42,39 @@ func isPeer(system string) bool { return system != ours && !strings.HasPrefix(sy
 
 // The cases that are named in more than one place.
 const (
-	oneClient       = "1 client"
-	headline        = "8 clients"
-	thousandClients = "1,000 clients"
-	packedPrefix    = "packed "
-	sentReadings    = "JSON readings from sigctl send"
-	mqttReadings    = "JSON readings from mqtt_in and the bare broker"
-	keyedAlarm      = "alarm of 10,000 keys"
-	fewKeys         = "alarm of 1,000 keys, state not kept"
-	manyKeys        = "alarm of 100,000 keys, state not kept"
-	keptKeys        = "alarm of 100,000 keys"
-	wholeJob        = "the whole job"
-	serviceApply    = "apply of one service among 1,000"
-	projectApply    = "apply of the project, with that one change"
-	execPrefix      = "exec around cat, "
-	posting         = "http_out with batch"
-	trickle         = "delay to 8 clients at 1,000 a second"
-	noDrop          = "8 clients, no drop at 200,000 a second"
-	chain           = "chain of 10 capsules"
-	goClient        = "Go client"
-	smallEdit       = "REST edit, 1 service"
-	largeEdit       = "REST edit, 1,000 services"
-	largeStart      = "start, 1,000 services"
-	firstSignal     = "start to first signal"
-	idleHost        = "idle host"
-	idleClients     = "10,000 idle connections"
-	bufferedPolls   = "buffered long polls"
-	feedKilled      = "kill -9 of the feed to a signal again"
-	serverKilled    = "kill -9 of the HTTP server to a signal again"
-	relayRate       = "out-of-process relay"
-	coreToEdge      = "core to edge to viewer"
-	mqttIn          = "MQTT to a subscriber"
-	mqttUnlimited   = "MQTT to a subscriber from the bare broker"
+	oneClient        = "1 client"
+	headline         = "8 clients"
+	thousandClients  = "1,000 clients"
+	packedPrefix     = "packed "
+	sentReadings     = "JSON readings from sigctl send"
+	shuffledReadings = "JSON readings with shuffled fields"
+	mqttReadings     = "JSON readings from mqtt_in and the bare broker"
+	keyedAlarm       = "alarm of 10,000 keys"
+	fewKeys          = "alarm of 1,000 keys, state not kept"
+	manyKeys         = "alarm of 100,000 keys, state not kept"
+	keptKeys         = "alarm of 100,000 keys"
+	wholeJob         = "the whole job"
+	serviceApply     = "apply of one service among 1,000"
+	projectApply     = "apply of the project, with that one change"
+	execPrefix       = "exec around cat, "
+	posting          = "http_out with batch"
+	trickle          = "delay to 8 clients at 1,000 a second"
+	noDrop           = "8 clients, no drop at 200,000 a second"
+	chain            = "chain of 10 capsules"
+	goClient         = "Go client"
+	smallEdit        = "REST edit, 1 service"
+	largeEdit        = "REST edit, 1,000 services"
+	largeStart       = "start, 1,000 services"
+	firstSignal      = "start to first signal"
+	idleHost         = "idle host"
+	idleClients      = "10,000 idle connections"
+	bufferedPolls    = "buffered long polls"
+	feedKilled       = "kill -9 of the feed to a signal again"
+	serverKilled     = "kill -9 of the HTTP server to a signal again"
+	relayRate        = "out-of-process relay"
+	coreToEdge       = "core to edge to viewer"
+	mqttIn           = "MQTT to a subscriber"
+	mqttUnlimited    = "MQTT to a subscriber from the bare broker"
 )
 
 // headlines are measured in several rounds.
@@ -152,6 +153,7 @@ func single(shape, flow string, watch watcher) workload {
 
 var (
 	converting = workload{Clients: 1, Terminals: 1, Shape: deviceReadings, Keys: 1000, Flow: convertFlow}
+	shuffling  = workload{Clients: 1, Terminals: 1, Shape: deviceReadings, Keys: 1000, Flow: convertFlow, Shuffled: true}
 	timed      = workload{Clients: 8, Terminals: 1, Shape: stamps}
 )
 
@@ -165,6 +167,8 @@ var flowCases = []otherCase{
 	{sentReadings, ours, flood(sigctlSend{}, converting).only(signalRate, cpuPerSignal)},
 	{sentReadings, benthosName, flood(benthos{reading: benthosLines}, converting).only(signalRate, cpuPerSignal)},
 	{sentReadings, benthosBlocksName, flood(benthos{reading: benthosBlocks}, converting).only(signalRate, cpuPerSignal)},
+	{shuffledReadings, ours, flood(sigctlSend{}, shuffling).only(signalRate)},
+	{shuffledReadings, benthosBlocksName, flood(benthos{reading: benthosBlocks}, shuffling).only(signalRate)},
 	{mqttReadings, ours, peak(bareBroker{}, throughSighost(converting)).only(signalRate, cpuPerSignal)},
 	{wholeJob, ours, peak(mosquitto{}, job(jobInSighost)).only(signalRate)},
 	{wholeJob, nodeREDName, inBursts(mosquitto{}, job(jobInNodeRED)).only(signalRate)},

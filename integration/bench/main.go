@@ -104,7 +104,7 @@ func run() (err error) {
 	}
 	err = r.run(chosen)
 	if o.rate == 0 {
-		writeReport(os.Stdout, describeMachine(o), r.results)
+		writeReport(os.Stdout, describeMachine(o), r.results, false)
 	}
 	return errors.Join(err, r.results.failures())
 }

@@ -87,7 +87,7 @@ func (p *page) writeFigures() error {
 		return fmt.Errorf("%s lacks the lines %q and %q", pageFile, pageStart, pageEnd)
 	}
 	var report strings.Builder
-	writeReport(&report, p.about, p.results)
+	writeReport(&report, p.about, p.results, true)
 	return os.WriteFile(path, []byte(before+pageStart+report.String()+"\n"+pageEnd+after), 0o644)
 }
 

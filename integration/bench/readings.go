@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"math/rand/v2"
+	"strings"
 
 	"github.com/sighost/sighost/sdk/value"
 )
@@ -33,12 +35,18 @@ func celsius(n, keys int64) float64 {
 
 // readingShape is JSON as a device writes it, with its fields in no order. The readings of two rounds are
 // made beforehand and repeated, since no system is to pay for their making.
-func readingShape(keys int64) shape {
+func readingShape(keys int64, shuffled bool) shape {
+	random := rand.New(rand.NewPCG(1, 2))
 	texts := make([][]byte, 2*keys)
 	for i := range texts {
 		n := int64(i)
-		texts[i] = fmt.Appendf(nil, `{"device":%q,"ts":%d,"temp_c":%.2f,"humidity":%.1f,"battery":%.2f,"rssi":%d,"door":"closed"}`,
+		text := fmt.Sprintf(`"device":%q,"ts":%d,"temp_c":%.2f,"humidity":%.1f,"battery":%.2f,"rssi":%d,"door":"closed"`,
 			keyName(deviceOf(n, keys)), 1_767_225_600_000+n*37, celsius(n, keys), 35+float64(n%199)/10, 3.3+float64(n%41)/100, -50-n%43)
+		fields := strings.Split(text, ",")
+		if shuffled {
+			random.Shuffle(len(fields), func(a, b int) { fields[a], fields[b] = fields[b], fields[a] })
+		}
+		texts[i] = []byte("{" + strings.Join(fields, ",") + "}")
 	}
 	return shape{json: func(dst []byte, n int64) []byte { return append(dst, texts[n%(2*keys)]...) }}
 }

@@ -61,18 +61,32 @@ func moduleVersion(build *debug.BuildInfo, path string) string {
 	return ""
 }
 
-func writeReport(w io.Writer, run string, all results) {
+// writeReport lists all targets, or if brief only those that are not met.
+func writeReport(w io.Writer, run string, all results, brief bool) {
 	fmt.Fprintln(w, run)
-	var verdicts [][]string
-	for _, t := range targets() {
-		if figure, verdict, ran := t.judge(all); ran {
-			verdicts = append(verdicts, []string{t.text, figure, verdict})
-		}
-	}
 	writeFeed(w, all)
 	writeOthers(w, all.in(otherSection))
-	writeTable(w, "Targets", []string{"Target", "Measured", "Met"}, verdicts)
+	writeTargets(w, all, brief)
 	writeLosses(w, all)
+}
+
+func writeTargets(w io.Writer, all results, brief bool) {
+	var verdicts, misses [][]string
+	for _, t := range targets() {
+		figure, verdict, ran := t.judge(all)
+		if !ran {
+			continue
+		}
+		verdicts = append(verdicts, []string{t.text, figure, verdict})
+		if verdict != verdictMet {
+			misses = append(misses, []string{t.text, figure})
+		}
+	}
+	if brief {
+		writeTable(w, fmt.Sprintf("Targets not met: %d of %d", len(misses), len(verdicts)), []string{"Target", "Measured"}, misses)
+	} else {
+		writeTable(w, "Targets", []string{"Target", "Measured", "Met"}, verdicts)
+	}
 }
 
 func (all results) in(section string) results {

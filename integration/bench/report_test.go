@@ -22,7 +22,7 @@ func TestVerdictsFollowFromTheFigures(t *testing.T) {
 		fed(texts, ours, 8e5, 0), fed(texts, natsName, 7e5, 0), fed(texts, socketName, 1e6, 0),
 		fed(blobs, ours, 1e4, 0), fed(blobs, natsName, 2e4, 0),
 		{key: key{otherSection, goClient, ours}, err: errors.New("it | broke")},
-	})
+	}, false)
 	for _, row := range []string{
 		"| 8 clients: 2.5× the fastest peer | 3.5× Centrifuge (no figure for Bun, publish) | yes |",
 		"peer's CPU | 0.5× NATS (no figure for Bun, publish) | **no** |",
@@ -43,6 +43,15 @@ func TestVerdictsFollowFromTheFigures(t *testing.T) {
 	}
 }
 
+func TestABriefReportListsOnlyTheMisses(t *testing.T) {
+	var report strings.Builder
+	writeReport(&report, "", results{fed(headline, ours, 14e6, 50e-9), fed(headline, natsName, 2e6, 100e-9)}, true)
+	text := report.String()
+	if !strings.Contains(text, "Targets not met: 1 of 2") || !strings.Contains(text, "peer's CPU | 0.5× NATS") || strings.Contains(text, "2.5× the fastest") {
+		t.Errorf("the report is:\n%s", text)
+	}
+}
+
 func TestRoundsAreComparedInPairs(t *testing.T) {
 	inRounds := func(system string, rates ...float64) result {
 		r := result{key: key{otherSection, sentReadings, system}}
@@ -52,7 +61,7 @@ func TestRoundsAreComparedInPairs(t *testing.T) {
 		return r
 	}
 	var report strings.Builder
-	writeReport(&report, "", results{inRounds(ours, 100, 420, 900), inRounds(benthosName, 10, 40, 30)})
+	writeReport(&report, "", results{inRounds(ours, 100, 420, 900), inRounds(benthosName, 10, 40, 30)}, false)
 	for _, text := range []string{"| 10.5× (10× to 30×) Benthos (no figure for Benthos, in blocks) | **no** |", "signals/s 420 (100 to 900)"} {
 		if !strings.Contains(report.String(), text) {
 			t.Errorf("the report lacks %s\n%s", text, &report)

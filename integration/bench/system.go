@@ -31,7 +31,9 @@ type workload struct {
 	Shape     string
 	// Keys is how many devices take turns at readings and samples.
 	Keys int64
-	TLS  bool
+	// Shuffled gives each reading its fields in another order, so that no parser can count on a layout.
+	Shuffled bool
+	TLS      bool
 	// Packed asks the feed for packed frames.
 	Packed bool
 	// Singly has the source emit each signal by itself, and not in batches.
@@ -98,7 +100,7 @@ func (w workload) valueBytes() int { return len(w.shape().json(nil, typical)) }
 func (w workload) shape() shape {
 	switch w.Shape {
 	case deviceReadings:
-		return readingShape(w.Keys)
+		return readingShape(w.Keys, w.Shuffled)
 	case samples:
 		return sampleShape(w.Keys)
 	default:

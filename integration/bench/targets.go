@@ -12,6 +12,8 @@ type finding struct {
 	met  bool
 }
 
+const verdictMet = "yes"
+
 // check finds nothing if a figure that it needs was not measured.
 type check func(results) (f finding, measured bool)
 
@@ -105,17 +107,18 @@ func flowTargets() []target {
 	other := func(name string) key { return key{otherSection, name, ours} }
 	targets := []target{
 		relative("JSON readings from `sigctl send`: 20× the fastest peer", otherSection, sentReadings, signalRate, atLeast(20)),
-		ratio("The same from `mqtt_in`", other(mqttReadings), signalRate, atLeast(20), fastestOf(otherSection, sentReadings, signalRate)),
+		ratio("JSON readings from `mqtt_in`: 20×", other(mqttReadings), signalRate, atLeast(20), fastestOf(otherSection, sentReadings, signalRate)),
+		relative("JSON readings with shuffled fields: 20×", otherSection, shuffledReadings, signalRate, atLeast(20)),
 		relative("An alarm of 10,000 keys: 20× Node-RED", otherSection, keyedAlarm, signalRate, atLeast(20)),
-		absolute("The same: 1 µs of CPU a signal", keyedAlarm, cpuPerSignal, atMost(1e-6)),
+		absolute("An alarm of 10,000 keys: 1 µs of CPU a signal", keyedAlarm, cpuPerSignal, atMost(1e-6)),
 		absolute("100,000 keys: under 500 B a key, here with its last value", manyKeys, heapPerKey, atMost(500)),
 		ratio("100,000 keys: at most twice the time a signal", other(manyKeys), cpuPerSignal, atMost(2), ownCase(fewKeys, "that of 1,000")),
 		absolute("100,000 idle keys: under 0.5% of a core", keptKeys, cpuShare, atMost(0.005)),
-		ratio("Keeping their state: 0.9× the rate", other(keptKeys), signalRate, atLeast(0.9), ownCase(manyKeys, "that without")),
-		absolute("Keeping their state: no hold of 20 ms", keptKeys, longestHold, atMost(0.02)),
-		absolute("Keeping their state: under 1 s more to start", keptKeys, addedStart, atMost(1)),
+		ratio("Keeping 100,000 keys: 0.9× the rate", other(keptKeys), signalRate, atLeast(0.9), ownCase(manyKeys, "that without")),
+		absolute("Keeping 100,000 keys: no hold of 20 ms", keptKeys, longestHold, atMost(0.02)),
+		absolute("Keeping 100,000 keys: under 1 s more to start", keptKeys, addedStart, atMost(1)),
 		absolute("An apply of one service among 1,000: under 50 ms", serviceApply, p50, atMost(0.05)),
-		absolute("The same as an apply of the project", projectApply, p50, atMost(0.05)),
+		absolute("An apply of a project of 1,000 services: under 50 ms", projectApply, p50, atMost(0.05)),
 		absolute("An apply holds signals for under 5 ms", serviceApply, longestHold, atMost(0.005)),
 		absolute("`http_out`: 100 k readings/s", posting, signalRate, atLeast(100e3)),
 		relative("MQTT to the feed: 1× mosquitto_sub", otherSection, mqttIn, signalRate, atLeast(1)).
@@ -162,7 +165,7 @@ func targets() []target {
 		absolute("No drop at 200 k signals/s to each of 8 clients", noDrop, signalRate, atLeast(200e3)),
 		absolute("At 1,000 signals/s: p99 under 1 ms", trickle, p99, atMost(1e-3)),
 		relative("At 1,000 signals/s: p99 at most 1.5× NATS's", otherSection, trickle, p99, atMost(1.5), natsName),
-		relative("The same against the fastest peer", otherSection, trickle, p99, atMost(1.5)),
+		relative("At 1,000 signals/s: p99 at most 1.5× the fastest peer's", otherSection, trickle, p99, atMost(1.5)),
 		relative("The chain: 20× Node-RED", otherSection, chain, signalRate, atLeast(20), nodeREDName),
 		absolute("The Go client: 3 M signals/s", goClient, signalRate, atLeast(3e6)),
 		absolute("10,000 idle connections: under 300 MiB", idleClients, memory, atMost(300<<20)),
@@ -170,7 +173,7 @@ func targets() []target {
 		absolute("An idle host: under 20 MiB of its own", idleHost, ownMemory, atMost(20<<20)),
 		absolute("An idle host: under 0.5% of a core", idleHost, cpuShare, atMost(0.005)),
 		absolute("1,000 services load and start in under 1 s", largeStart, p50, atMost(1)),
-		ratio("An edit to them takes no longer than to one, give or take 10%", key{otherSection, largeEdit, ours}, p50, atMost(1.1),
+		ratio("An edit among 1,000 services takes no longer than among one, give or take 10%", key{otherSection, largeEdit, ours}, p50, atMost(1.1),
 			ownCase(smallEdit, "one service's")),
 		relative("Buffered long polls: 0.5× bare net/http", otherSection, bufferedPolls, requestRate, atLeast(0.5), bareHTTPName),
 		absolute("The feed serves within 100 ms of kill -9", feedKilled, p50, atMost(0.1)),
@@ -189,7 +192,7 @@ func (t target) judge(all results) (figure, verdict string, ran bool) {
 	case !measured:
 		return "not measured", "unknown", ran
 	case f.met:
-		return f.text, "yes", ran
+		return f.text, verdictMet, ran
 	default:
 		return f.text, "**no**", ran
 	}

@@ -48,7 +48,8 @@ func newLineReader(body io.Reader, length int64) *lineReader {
 // next waits for at least one line, and reads into the memory of room. It may return lines together with an error. A last line without
 // its end counts only with io.EOF: after any other error it has been cut off.
 func (r *lineReader) next(room []byte) (lines []byte, err error) {
-	r.buffer = append(room[:0], r.started...)
+	r.buffer = room[:0]
+	r.buffer = append(r.buffer, r.started...)
 	whole := 0 // the length of the whole lines in the buffer
 	for err == nil && (whole == 0 || r.canGoOn()) {
 		start := len(r.buffer)

@@ -7,9 +7,11 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"math"
 	"net/http"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/manage"
@@ -90,16 +92,33 @@ func jsonLines(packed []byte) ([]byte, error) {
 		if signal.Lost > 0 {
 			continue
 		}
-		start := len(lines)
-		lines = signal.Value.AppendJSON(lines)
-		if arrives, err := value.ParseJSON(lines[start:]); err != nil || arrives != signal.Value {
-			return nil, fault.New(fault.BadRequest, "the %s %.100s cannot be sent as JSON: it holds bytes, a non-finite double or invalid UTF-8", signal.Value.Kind(), lines[start:])
+		if !survivesJSON(signal.Value) {
+			return nil, fault.New(fault.BadRequest, "the %s %.100s cannot be sent as JSON: it holds bytes, a non-finite double or invalid UTF-8", signal.Value.Kind(), signal.Value)
 		}
+		lines = signal.Value.AppendJSON(lines)
 		lines = append(lines, '\n')
 	}
 	return lines, nil
 }
 
+// survivesJSON reports whether v arrives as it is.
+func survivesJSON(v value.Value) bool {
+	for key, field := range v.Fields() {
+		if !utf8.ValidString(key) || !survivesJSON(field) {
+			return false
+		}
+	}
+	for item := range v.Items() {
+		if !survivesJSON(item) {
+			return false
+		}
+	}
+	text, _ := v.AsString()
+	number, _ := v.AsNumber()
+	return v.Kind() != value.KindBytes && utf8.ValidString(text) && !math.IsNaN(number) && !math.IsInf(number, 0)
+}
+
+// sendChunk is the most that Send reads at a time.
 const sendChunk = 256 << 10
 
 // With Expect, a refusal arrives before any of a long body is sent.

@@ -66,7 +66,7 @@ func TestALayoutTakesAnyLeaves(t *testing.T) {
 }
 
 func TestALayoutChangesNoResult(t *testing.T) {
-	anyLeaves := rapid.OneOf(soundLeaves, rapid.SampledFrom([]string{"null", "nan", "", "1e999", "1.#INF", "truely", "[1]", `{"a":1}`, `"open`, "1 2", "-"}))
+	anyLeaves := rapid.OneOf(soundLeaves, rapid.SampledFrom([]string{"null", "nan", "", "1e999", "1.#INF", "truest", "[1]", `{"a":1}`, `"open`, "1 2", "-"}))
 	rapid.Check(t, func(t *rapid.T) {
 		form := rapid.SampledFrom(layoutForms).Draw(t, "form")
 		text := fill(t, form, anyLeaves)
