@@ -2,10 +2,12 @@ package value
 
 import (
 	"encoding/binary"
+	"errors"
+	"math"
 	"slices"
 )
 
-// layout is all of a map's JSON but its leaves, which are its numbers, strings and bools at any depth.
+// layout is all of a map's JSON but its leaves, which are its numbers, strings, bools and nulls at any depth.
 // A device writes each of its readings in the same layout. To read a further one is then to compare
 // the text and read the leaves, with no key to scan and nothing to sort.
 //
@@ -15,6 +17,8 @@ type layout struct {
 	packed     []packedPiece
 	containers []containerSpan
 	depth      int
+	// takesNulls is false if a key may be repeated: a null would then bring the earlier field back.
+	takesNulls bool
 }
 
 // textPiece is a piece of the JSON, and the leaf that follows it, if one does.
@@ -29,6 +33,8 @@ type packedPiece struct {
 	first, second uint64
 	size          uint // below twoWords
 
+	keySize int // of the key that ends here; 0 before an item of a list
+
 	// Each reading sets these.
 	leaf packedLeaf
 	rest string // what the leaf's two words do not hold
@@ -37,6 +43,7 @@ type packedPiece struct {
 }
 
 // packedLeaf is a tag and the two words after it. Its size counts the tag, and is 0 for no leaf.
+// For a null field it is negative, and takes the key back.
 type packedLeaf struct {
 	kind          Kind
 	first, second uint64
@@ -88,7 +95,7 @@ func (l *layout) read(p *parser, padded string, at int) (end int) {
 		kind, bits, end := cutPlainNumber(padded, at)
 		switch {
 		case end == at:
-			end = leaf.readAny(p, at)
+			end = leaf.readAny(p, at, l.takesNulls)
 			if end == at {
 				return 0
 			}
@@ -114,12 +121,19 @@ func (piece *packedPiece) set(kind Kind, first, second uint64, size int) {
 }
 
 // readAny reads a leaf with the parser, and returns where it ends, or at if there is none.
-func (piece *packedPiece) readAny(p *parser, at int) (end int) {
+func (piece *packedPiece) readAny(p *parser, at int, takesNulls bool) (end int) {
 	start := p.at
 	p.at = at
 	v, err := p.scalar(1)
 	end, p.at = p.at, start
-	if err != nil {
+	isNull := takesNulls && errors.Is(err, errAbsent)
+	switch {
+	case isNull && piece.keySize > 0:
+		piece.leaf, piece.rest = packedLeaf{size: -piece.keySize}, ""
+		return end
+	case isNull:
+		v = Double(math.NaN())
+	case err != nil:
 		return at
 	}
 	var room [1 + twoWords]byte

@@ -22,10 +22,13 @@ func newLayout(text string) *layout {
 		from = end
 	}
 	l.addText(text[from:])
-	p := parser{text: string(numbered) + text[from:], nulls: OmitNulls, lenient: true}
+	numbered = append(numbered, text[from:]...)
+	p := parser{text: string(numbered), nulls: OmitNulls, lenient: true}
 	model, _ := p.document() // It is as sound as the text.
+	_, err := ParseJSON(numbered)
+	l.takesNulls = err == nil
 	b := packedBuilder{layout: l, leaves: map[int]uint64{}}
-	b.add(model)
+	b.add(model, 0)
 	b.endPiece()
 	for piece, number := range b.leaves {
 		l.text[number].leaf = &l.packed[piece]
@@ -46,22 +49,25 @@ type packedBuilder struct {
 	leaves  map[int]uint64 // the number of the leaf that follows a piece
 }
 
-func (b *packedBuilder) add(model Value) {
+// add takes a keySize of 0 for what is not a field.
+func (b *packedBuilder) add(model Value, keySize int) {
 	switch model.kind {
 	case KindInt:
 		b.endPiece()
+		b.packed[len(b.packed)-1].keySize = keySize
 		b.leaves[len(b.packed)-1] = model.bits
-	case KindDouble: // The NaN that stands for a null item.
+	case KindDouble: // The NaN that stands for a missing item.
 		b.pending = appendPacked(b.pending, model)
 	default:
 		b.pending = append(b.pending, byte(model.kind), 0, 0, 0, 0)
 		start := b.here()
 		for key, field := range model.Fields() {
-			b.pending = appendText(b.pending, key)
-			b.add(field)
+			packedKey := appendText(nil, key)
+			b.pending = append(b.pending, packedKey...)
+			b.add(field, len(packedKey))
 		}
 		for item := range model.Items() {
-			b.add(item)
+			b.add(item, 0)
 		}
 		b.containers = append(b.containers, containerSpan{start, b.here()})
 	}
@@ -79,7 +85,7 @@ func (b *packedBuilder) endPiece() {
 	}
 }
 
-// scan yields where each leaf of a sound map starts and ends, and notes the depth. A null is no leaf.
+// scan yields where each leaf of a sound map starts and ends, and notes the depth.
 func (l *layout) scan(text string) iter.Seq2[int, int] {
 	return func(yield func(start, end int) bool) {
 		p := parser{text: text, nulls: OmitNulls, lenient: true}
@@ -97,9 +103,9 @@ func (l *layout) scan(text string) iter.Seq2[int, int] {
 				continue
 			}
 			start := p.at
-			_, err := p.scalar(1)
+			_, _ = p.scalar(1) // The only error is that of a null.
 			end := p.at
-			if err != nil || p.peek() == ':' {
+			if p.peek() == ':' {
 				continue
 			}
 			more := yield(start, end)

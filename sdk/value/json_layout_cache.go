@@ -7,7 +7,9 @@ import (
 
 const (
 	maxLayouts    = 8
-	maxLayoutText = 2 << 10
+	maxLayoutText = 32 << 10
+	// maxLayoutCommas bounds the leaves.
+	maxLayoutCommas = 512
 	// A layout is learnt from one miss in so many.
 	missesPerLayout = 128
 	// If the layouts are of little use, they are forgotten, and so many maps are read without any.
@@ -18,12 +20,14 @@ const (
 type layouts struct {
 	known        []*layout // the latest to have been of use comes first
 	hits, misses int       // since the last one was learnt
+	maps         int       // all that it has been asked for
 	padded       []byte    // the current text and the padding; empty until it is needed
 }
 
 // knownMap is container for a map that may have a known layout.
 func (p *parser) knownMap(depth int) error {
 	ls, start := &p.layouts, p.at
+	ls.maps++
 	if len(ls.padded) == 0 && len(ls.known) > 0 {
 		ls.padded = append(append(ls.padded, p.text...), padding[:]...)
 		p.text = borrow(ls.padded[:len(p.text)]) // Or the layouts would keep the caller's memory alive.
@@ -41,8 +45,11 @@ func (p *parser) knownMap(depth int) error {
 		}
 		return nil
 	}
+	before := ls.maps
 	err := p.container(depth)
-	if err == nil && p.at-start <= maxLayoutText {
+	// A list of maps varies in length, and its items have layouts of their own.
+	hasRecords := ls.maps != before
+	if err == nil && !hasRecords && p.at-start <= maxLayoutText {
 		ls.miss(p.text[start:p.at])
 	}
 	return err
@@ -58,7 +65,7 @@ func (ls *layouts) miss(text string) {
 		return
 	}
 	ls.hits, ls.misses = 0, 0
-	if !strings.Contains(text, "\x00") {
+	if !strings.Contains(text, "\x00") && strings.Count(text, ",") <= maxLayoutCommas {
 		kept := ls.known[:min(len(ls.known), maxLayouts-1)]
 		ls.known = slices.Insert(kept, 0, newLayout(text))
 	}

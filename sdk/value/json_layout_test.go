@@ -2,6 +2,7 @@ package value
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -34,9 +35,12 @@ func afterLearning(t interface{ Fatalf(string, ...any) }, model string, texts ..
 
 // Each @ is a leaf.
 var layoutForms = []string{
-	`{"id":@,"t":@,"a":@}`, `{}`, `{"a":@,"a":@,"b":null,"c":,}`, `{"z":{"y":@,"x":[@,null,[],{"w":@},]},"a key that is longer than two words":@}`,
+	`{"id":@,"t":@,"a":@}`, `{}`, `{"z":{"y":@,"x":[@,null,[],[@]]},"a key that is longer than two words":@}`,
 	"{\r\n    \"température\" : @ ,\r\n    \"\\u0041\\n\" : [ @ , @ ]\r\n}", `{"":@,"b":{},"a":{"a":{"a":@}}}`,
 }
+
+// Each of these may keep a layout from being learnt, or from taking a null.
+var oddForms = []string{`{"a":@,"a":@,"b":null,"c":,}`, `{"a":{},"a":@,"b":[,@,]}`, `{"l":[{"w":@},{"w":@}],"t":@}`}
 
 var soundLeaves = rapid.OneOf(
 	rapid.Map(rapid.Int64(), func(n int64) string { return fmt.Sprint(n) }),
@@ -44,7 +48,7 @@ var soundLeaves = rapid.OneOf(
 	rapid.StringMatching(`[-+]?[0-9]{1,22}(\.[0-9]{0,20})?`),
 	rapid.StringMatching(`"([a-z0-9 :,}é]|\\n|\\"|\\u00e9){0,20}"`),
 	rapid.StringMatching(`"[a-z]{120,140}"`),
-	rapid.SampledFrom([]string{"true", "false", "True", "-0.0", "-0", " 7"}),
+	rapid.SampledFrom([]string{"true", "false", "True", "-0.0", "-0", " 7", "null", "nan", "1e999"}),
 )
 
 func fill(t *rapid.T, form string, leaves *rapid.Generator[string]) string {
@@ -66,9 +70,9 @@ func TestALayoutTakesAnyLeaves(t *testing.T) {
 }
 
 func TestALayoutChangesNoResult(t *testing.T) {
-	anyLeaves := rapid.OneOf(soundLeaves, rapid.SampledFrom([]string{"null", "nan", "", "1e999", "1.#INF", "truest", "[1]", `{"a":1}`, `"open`, "1 2", "-"}))
+	anyLeaves := rapid.OneOf(soundLeaves, rapid.SampledFrom([]string{"null", "", " ", "1.#INF", "truest", "[1]", `{"a":1}`, `"open`, "1 2", "-"}))
 	rapid.Check(t, func(t *rapid.T) {
-		form := rapid.SampledFrom(layoutForms).Draw(t, "form")
+		form := rapid.SampledFrom(slices.Concat(layoutForms, oddForms)).Draw(t, "form")
 		text := fill(t, form, anyLeaves)
 		cut := rapid.IntRange(0, len(text)).Draw(t, "cut")
 		deep := strings.Repeat("[", rapid.IntRange(MaxDepth-4, MaxDepth).Draw(t, "depth"))
@@ -93,7 +97,7 @@ func TestLayoutsOfNoUseAreForgotten(t *testing.T) {
 }
 
 func FuzzLayout(f *testing.F) {
-	for _, form := range layoutForms {
+	for _, form := range slices.Concat(layoutForms, oddForms) {
 		f.Add(strings.ReplaceAll(form, "@", "1.5"), strings.ReplaceAll(form, "@", `"a\tb"`))
 	}
 	f.Add(`{"`+strings.Repeat("\x00", 40)+`":1}`, `{"`)

@@ -200,3 +200,17 @@ func TestBytesAreWrittenAsTheStandardLibraryDoes(t *testing.T) {
 		}
 	})
 }
+
+func TestTextOfAnyBytesIsWrittenAndReadBack(t *testing.T) {
+	parts := rapid.SampledFrom([]string{"a", "12345678", "é", "冷蔵庫", "\xdc", "\xa2", "\x80", "\xe5\x86", `"`, `\`, "\n", "\x01"})
+	rapid.Check(t, func(t *rapid.T) {
+		text := strings.Join(rapid.SliceOf(parts).Draw(t, "parts"), "")
+		written := value.String(text).AppendJSON(nil)
+		var standard string
+		err := json.Unmarshal(written, &standard)
+		read, readErr := value.ParseJSON(written)
+		if want := string([]rune(text)); err != nil || readErr != nil || standard != want || read != value.String(want) {
+			t.Fatalf("%q was written as %q, and read as %v: %v, %v", text, written, read, err, readErr)
+		}
+	})
+}

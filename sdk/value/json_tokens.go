@@ -110,7 +110,7 @@ func (p *parser) keyword() (Value, error) {
 
 // standardWord returns JSON's word for one that C, Arduino, Python or JavaScript prints.
 func standardWord(word string) string {
-	if word == "true" || word == "false" {
+	if word == "true" || word == "false" || word == "null" {
 		return word
 	}
 	word = strings.ToLower(word)
@@ -166,7 +166,7 @@ func (p *parser) quotedWithCare() (string, error) {
 	start, kept := p.at, len(p.unescaped)
 	p.at++
 	for {
-		n := plainPrefix(p.text[p.at:])
+		n := unescapedPrefix(p.text[p.at:])
 		p.unescaped = append(p.unescaped, p.text[p.at:p.at+n]...)
 		p.at += n
 		if p.at == len(p.text) {
@@ -195,6 +195,23 @@ func (p *parser) quotedWithCare() (string, error) {
 			p.at++
 		}
 	}
+}
+
+// unescapedPrefix is plainPrefix that passes bytes above ASCII too.
+func unescapedPrefix(text string) int {
+	n := 0
+	for ; n+8 <= len(text); n += 8 {
+		w := wordAt(text, n)
+		high := w & highBits
+		asLetters := w&^high | high>>1 | high>>7 // What is above ASCII becomes odd and at least A, and so is plain.
+		if special := specialBytes(asLetters); special != 0 {
+			return n + bits.TrailingZeros64(special)/8
+		}
+	}
+	for n < len(text) && (isPlain[text[n]] || text[n] >= utf8.RuneSelf) {
+		n++
+	}
+	return n
 }
 
 // cutEscape reads the escape that text starts with. Of an unknown one, it reads the backslash alone.

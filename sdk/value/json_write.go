@@ -106,9 +106,8 @@ func appendQuoted(dst []byte, text string) []byte {
 		size := 1
 		switch c := text[0]; {
 		case c >= utf8.RuneSelf:
-			var r rune
-			r, size = utf8.DecodeRuneInString(text)
-			dst = utf8.AppendRune(dst, r)
+			size = unescapedPrefix(text)
+			dst = appendValid(dst, text[:size])
 		case c == '"' || c == '\\':
 			dst = append(dst, '\\', c)
 		case c == '\n':
@@ -122,6 +121,17 @@ func appendQuoted(dst []byte, text string) []byte {
 		}
 		text = text[size:]
 	}
+}
+
+// appendValid writes U+FFFD for each byte that is not UTF-8.
+func appendValid(dst []byte, text string) []byte {
+	if utf8.ValidString(text) {
+		return append(dst, text...)
+	}
+	for _, r := range text {
+		dst = utf8.AppendRune(dst, r)
+	}
+	return dst
 }
 
 // plainPrefix counts the leading bytes that are ASCII and stand for themselves in a JSON string.
