@@ -53,10 +53,14 @@ func (env *Env) pick(keys *value.Keys) {
 func (n *node) isPicked(env *Env) bool { return env.found&n.slotBit != 0 }
 
 func evalPicked(n *node, env *Env) (value.Value, bool) {
-	if !n.isPicked(env) {
+	switch {
+	case n.isPicked(env):
+		return env.fields[n.slot], true
+	case env.Input.Kind() == value.KindMap && env.Input.Size() <= smallSize:
+		return env.missing(n, env.Input, value.String(n.name))
+	default:
 		return evalField(n, env)
 	}
-	return env.fields[n.slot], true
 }
 
 func evalField(n *node, env *Env) (value.Value, bool) {

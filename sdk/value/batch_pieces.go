@@ -34,25 +34,26 @@ type cutter struct {
 func (c *cutter) cut(maxValues, maxBytes int) Batch {
 	var piece Batch
 	rest, timeBefore, end := borrow(c.rest), c.time, 0
-	for {
-		var values int
-		values, end = skipValues(rest, end, maxValues-piece.values, maxBytes)
-		piece.values += values
-		if end == len(rest) || rest[end] < tagTime {
-			break
-		}
-		next, lost := end+1+8, uint64(0)
-		if rest[end] != tagTime {
+	for end < len(rest) {
+		tag, next, lost := rest[end], end+1+8, uint64(0)
+		switch {
+		case tag < tagTime:
+			next = valueEnd(rest, end)
+		case tag != tagTime:
 			lost, next = uvarintAt(rest, end+1)
 		}
-		if end > 0 && next > maxBytes {
+		if end > 0 && (next > maxBytes || (tag < tagTime && piece.values == maxValues)) {
 			break
 		}
-		if rest[end] == tagTime {
+		switch {
+		case tag < tagTime:
+			piece.values++
+		case tag == tagTime:
 			c.time = c.rest[end:next]
+		default:
+			piece.lost += lost
+			piece.inexact = piece.inexact || tag == tagInexact
 		}
-		piece.lost += lost
-		piece.inexact = piece.inexact || rest[end] == tagInexact
 		end = next
 	}
 	if c.time == nil {

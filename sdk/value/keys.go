@@ -1,7 +1,5 @@
 package value
 
-import "strings"
-
 // Keys is a fixed set of keys, for code that reads or builds many maps with them. Any number of
 // goroutines may use it at once.
 type Keys struct {
@@ -11,7 +9,8 @@ type Keys struct {
 
 type packedKey struct {
 	block
-	packed string
+	packed  string
+	initial byte // the name's first, or 0
 }
 
 // NewKeys panics unless the names ascend.
@@ -22,7 +21,7 @@ func NewKeys(names ...string) *Keys {
 			panic("the keys do not ascend")
 		}
 		packed := appendText(nil, name)
-		k.keys = append(k.keys, packedKey{newBlock(packed), string(packed)})
+		k.keys = append(k.keys, packedKey{newBlock(packed), string(packed), (name + "\x00")[0]})
 		k.size += len(packed)
 	}
 	return k
@@ -38,24 +37,28 @@ func (k *Keys) Pick(m Value, fields []Value) (found uint64) {
 		panic("there are more than 64 keys to pick")
 	}
 	packed, keys := m.packedFields(), k.keys
-	from := 0 // where the field that was found last ends
+	from := 0 // no key that is yet to be picked stands before this
 	for i := range keys {
 		key := &keys[i]
-		at := from
-		for ; at < len(packed); at = fieldEnd(packed, at) {
-			if at+twoWords <= len(packed) && key.size <= twoWords {
-				if key.equals(twoWordsAt(packed, at)) {
-					break
-				}
-			} else if strings.HasPrefix(packed[at:], key.packed) {
+		for at := from; at < len(packed); at = valueEnd(packed, at) {
+			field := at
+			size, name := uvarintAt(packed, at)
+			at = name + int(size)
+			// The first bytes settle most comparisons.
+			if size > 0 && packed[name] > key.initial {
 				break
 			}
-		}
-		if at < len(packed) {
-			var rest string
-			fields[i], rest = cutPacked(packed[at+key.size:])
-			found |= 1 << (i & 63)
-			from = len(packed) - len(rest)
+			if size > 0 && packed[name] < key.initial {
+				from = field
+				continue
+			}
+			if packed[field:at] == key.packed {
+				var rest string
+				fields[i], rest = cutPacked(packed[at:])
+				found |= 1 << (i & 63)
+				from = len(packed) - len(rest)
+				break
+			}
 		}
 	}
 	return found

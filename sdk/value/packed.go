@@ -102,44 +102,29 @@ func cutPacked(packed string) (v Value, rest string) {
 
 // findField returns the packed fields of a map from the value of key on, or "" if it has no such key.
 func findField(packed, key string) (rest string) {
-	for at := 0; at < len(packed); at = fieldEnd(packed, at) {
+	for at := 0; at < len(packed); at = valueEnd(packed, at) {
 		size, start := uvarintAt(packed, at)
+		at = start + int(size)
 		// The first bytes differ for most keys, and comparing them saves a call.
-		if int(size) == len(key) && (key == "" || packed[start] == key[0]) && packed[start:start+len(key)] == key {
-			return packed[start+len(key):]
+		if int(size) == len(key) && (key == "" || packed[start] == key[0]) && packed[start:at] == key {
+			return packed[at:]
 		}
 	}
 	return ""
 }
 
-// fieldEnd returns where the field that starts at packed[at] ends.
-func fieldEnd(packed string, at int) (end int) {
-	size, at := uvarintAt(packed, at)
-	_, end = skipValues(packed, at+int(size), 1, len(packed))
-	return end
-}
-
-// skipValues passes up to maxValues values from packed[at] on. It stops at a time or a gap, and at a
-// value that ends after maxEnd, unless that is the very first.
-func skipValues(packed string, at, maxValues, maxEnd int) (count, end int) {
-	for ; count < maxValues && at < len(packed); count++ {
-		switch Kind(packed[at]) {
-		case KindInt, KindBool: // A bool reads as a varint of one byte.
-			_, end = uvarintAt(packed, at+1)
-		case KindDouble:
-			end = at + 9
-		case KindString, KindBytes:
-			size, start := uvarintAt(packed, at+1)
-			end = start + int(size)
-		case KindMap, KindList:
-			end = at + containerHeader + int(binary.LittleEndian.Uint32([]byte(packed[at+1:at+containerHeader])))
-		default:
-			return count, at
-		}
-		if end > maxEnd && at > 0 {
-			break
-		}
-		at = end
+// valueEnd returns where the value that starts at packed[at] ends.
+func valueEnd(packed string, at int) (end int) {
+	switch Kind(packed[at]) {
+	case KindDouble:
+		return at + 9
+	case KindInt, KindBool: // A bool reads as a varint of one byte.
+		_, end = uvarintAt(packed, at+1)
+		return end
+	case KindString, KindBytes:
+		size, start := uvarintAt(packed, at+1)
+		return start + int(size)
+	default:
+		return at + containerHeader + int(binary.LittleEndian.Uint32([]byte(packed[at+1:at+containerHeader])))
 	}
-	return count, at
 }
