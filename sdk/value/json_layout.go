@@ -23,9 +23,12 @@ type layout struct {
 
 // textPiece is a piece of the JSON, and the leaf that follows it, if one does.
 type textPiece struct {
-	block
-	// leaf is the piece that it follows in the packed form.
-	leaf *packedPiece
+	first, second uint64
+	// The masks have the bytes of the two words that count.
+	firstMask, secondMask uint64
+	size                  int
+	// slot is where the leaf goes, or nil if none follows.
+	slot *packedPiece
 }
 
 // packedPiece is a piece of the packed form, and the leaf that follows it, if one does.
@@ -65,45 +68,46 @@ func (l *layout) read(p *parser, padded string, at int) (end int) {
 	for i := range pieces {
 		piece := &pieces[i]
 		first, second := twoWordsAt(padded, at)
-		if !piece.equals(first, second) {
+		if first&piece.firstMask != piece.first || second&piece.secondMask != piece.second {
 			return 0
 		}
 		at += piece.size
-		leaf := piece.leaf
-		if leaf == nil {
+		slot := piece.slot
+		if slot == nil {
 			continue
 		}
 		first, second = twoWordsAt(padded, at)
 		if byte(first) == '"' {
 			size := plainBytes(first|1, second) // The 1 makes a plain character of the opening quote.
 			if size < twoWords && padded[at+size] == '"' {
-				leaf.set(KindString, first&^0xff|uint64(size-1), second, size)
+				// The length takes the place of that quote.
+				slot.set(KindString, first&^0xff|uint64(size-1), second, size)
 				at += size + 1
 				continue
 			}
 		}
 		if uint32(first) == trueWord {
-			leaf.set(KindBool, 1, 0, 1)
+			slot.set(KindBool, 1, 0, 1)
 			at += len("true")
 			continue
 		}
 		if first&0xff_ffff_ffff == falseWord {
-			leaf.set(KindBool, 0, 0, 1)
+			slot.set(KindBool, 0, 0, 1)
 			at += len("false")
 			continue
 		}
 		kind, bits, end := cutPlainNumber(padded, at)
 		switch {
 		case end == at:
-			end = leaf.readAny(p, at, l.takesNulls)
+			end = slot.readAny(p, at, l.takesNulls)
 			if end == at {
 				return 0
 			}
 		case kind == KindDouble:
-			leaf.set(KindDouble, bits, 0, 8)
+			slot.set(KindDouble, bits, 0, 8)
 		default:
 			first, second, size := varintWords(zigzag(int64(bits)))
-			leaf.set(KindInt, first, second, size)
+			slot.set(KindInt, first, second, size)
 		}
 		at = end
 	}

@@ -2,6 +2,7 @@ package value
 
 import (
 	"iter"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,7 +19,7 @@ func newLayout(text string) *layout {
 		l.addText(text[from:start])
 		numbered = append(numbered, text[from:start]...)
 		numbered = strconv.AppendInt(numbered, int64(len(l.text)-1), 10)
-		l.text[len(l.text)-1].leaf = new(packedPiece) // It stays this one if a repeated key hides the leaf.
+		l.text[len(l.text)-1].slot = new(packedPiece) // It stays this one if a repeated key hides the leaf.
 		from = end
 	}
 	l.addText(text[from:])
@@ -31,14 +32,18 @@ func newLayout(text string) *layout {
 	b.add(model, 0)
 	b.endPiece()
 	for piece, number := range b.leaves {
-		l.text[number].leaf = &l.packed[piece]
+		l.text[number].slot = &l.packed[piece]
 	}
 	return l
 }
 
 func (l *layout) addText(text string) {
+	ones := slices.Repeat([]byte{math.MaxUint8}, twoWords)
 	for part := range slices.Chunk(view(text), twoWords) {
-		l.text = append(l.text, textPiece{block: newBlock(part)})
+		piece := textPiece{size: len(part)}
+		piece.first, piece.second = paddedWords(part)
+		piece.firstMask, piece.secondMask = paddedWords(ones[:len(part)])
+		l.text = append(l.text, piece)
 	}
 }
 

@@ -8,9 +8,9 @@ type Keys struct {
 }
 
 type packedKey struct {
-	block
-	packed  string
-	initial byte // the name's first, or 0
+	packed        string
+	first, second uint64 // the start of packed
+	initial       byte   // the name's first, or 0
 }
 
 // NewKeys panics unless the names ascend.
@@ -21,7 +21,12 @@ func NewKeys(names ...string) *Keys {
 			panic("the keys do not ascend")
 		}
 		packed := appendText(nil, name)
-		k.keys = append(k.keys, packedKey{newBlock(packed), string(packed), (name + "\x00")[0]})
+		key := packedKey{packed: string(packed)}
+		key.first, key.second = paddedWords(packed)
+		if name != "" {
+			key.initial = name[0]
+		}
+		k.keys = append(k.keys, key)
 		k.size += len(packed)
 	}
 	return k
@@ -77,9 +82,9 @@ func (k *Keys) Map(fields []Value) Value {
 	}
 	packed := make([]byte, 0, size)
 	for i := range fields {
-		if key := &keys[i]; key.size <= twoWords {
+		if key := &keys[i]; len(key.packed) <= twoWords {
 			putTwoWords(packed, len(packed), key.first, key.second)
-			packed = packed[:len(packed)+key.size]
+			packed = packed[:len(packed)+len(key.packed)]
 		} else {
 			packed = append(packed, key.packed...)
 		}

@@ -1,10 +1,6 @@
 package value
 
-import (
-	"bytes"
-	"encoding/binary"
-	"math"
-)
+import "encoding/binary"
 
 // Most keys and strings are short. Taken as one or two words, they are checked and copied without a call.
 
@@ -33,23 +29,4 @@ func putTwoWords(dst []byte, at int, first, second uint64) {
 	block := dst[at : at+twoWords : at+twoWords]
 	binary.LittleEndian.PutUint64(block, first)
 	binary.LittleEndian.PutUint64(block[8:], second)
-}
-
-// block is the first two words of a text of that size.
-type block struct {
-	first, second         uint64
-	firstMask, secondMask uint64
-	size                  int
-}
-
-func newBlock(text []byte) block {
-	b := block{size: len(text)}
-	b.first, b.second = paddedWords(text)
-	b.firstMask, b.secondMask = paddedWords(bytes.Repeat([]byte{math.MaxUint8}, min(len(text), twoWords)))
-	return b
-}
-
-// equals reports whether two words start with the block.
-func (b *block) equals(first, second uint64) bool {
-	return first&b.firstMask == b.first && second&b.secondMask == b.second
 }
