@@ -31,8 +31,7 @@ var (
 type lineReader struct {
 	raw     *bufio.Reader
 	decoded io.Reader
-	buffer  []byte // during a call, the block's
-	started []byte // between calls, the start of an unfinished line
+	started []byte // the start of an unfinished line
 }
 
 // newLineReader takes a length of -1 for a stream whose length is not known.
@@ -45,39 +44,39 @@ func newLineReader(body io.Reader, length int64) *lineReader {
 	return &lineReader{raw: raw, decoded: text.NewReader(raw)}
 }
 
-// next waits for at least one line, and reads into the memory of room. It may return lines together with an error. A last line without
-// its end counts only with io.EOF: after any other error it has been cut off.
+// next waits for at least one line, and reads into the memory of room. It may return lines together
+// with an error. A last line without its end counts only with io.EOF: after any other error it has
+// been cut off.
 func (r *lineReader) next(room []byte) (lines []byte, err error) {
-	r.buffer = room[:0]
-	r.buffer = append(r.buffer, r.started...)
+	buffer := room[:0]
+	buffer = append(buffer, r.started...)
 	whole := 0 // the length of the whole lines in the buffer
-	for err == nil && (whole == 0 || r.canGoOn()) {
-		start := len(r.buffer)
-		err = r.fill()
-		if end := bytes.LastIndexByte(r.buffer[start:], '\n'); end >= 0 {
+	for err == nil && (whole == 0 || r.canGoOn(buffer)) {
+		start := len(buffer)
+		buffer, err = r.fill(buffer)
+		if end := bytes.LastIndexByte(buffer[start:], '\n'); end >= 0 {
 			whole = start + end + 1
 		}
-		if len(r.buffer)-whole > maxLine {
+		if len(buffer)-whole > maxLine {
 			err = errLineTooLong
 		}
 	}
 	if errors.Is(err, io.EOF) {
-		whole = len(r.buffer)
+		whole = len(buffer)
 	}
-	r.started = append(r.started[:0], r.buffer[whole:]...)
-	return r.buffer[:whole], err
+	r.started = append(r.started[:0], buffer[whole:]...)
+	return buffer[:whole], err
 }
 
 // canGoOn reports whether the block has room, and a further character can be read without waiting.
-func (r *lineReader) canGoOn() bool {
-	return len(r.buffer) < blockSize && r.raw.Buffered() >= utf8.UTFMax
+func (r *lineReader) canGoOn(buffer []byte) bool {
+	return len(buffer) < blockSize && r.raw.Buffered() >= utf8.UTFMax
 }
 
-func (r *lineReader) fill() error {
-	r.buffer = slices.Grow(r.buffer, 4<<10)
-	n, err := r.decoded.Read(r.buffer[len(r.buffer):cap(r.buffer)])
-	r.buffer = r.buffer[:len(r.buffer)+n]
-	return err
+func (r *lineReader) fill(buffer []byte) ([]byte, error) {
+	buffer = slices.Grow(buffer, 4<<10)
+	n, err := r.decoded.Read(buffer[len(buffer):cap(buffer)])
+	return buffer[:len(buffer)+n], err
 }
 
 // block is whole lines of a stream, as signals. Read its other fields once parsed is closed.

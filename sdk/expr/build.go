@@ -75,7 +75,7 @@ func mapWithout(keys []string, omitted []int, fields []value.Value) value.Value 
 	return value.MapOf(entries...)
 }
 
-func isContainer(v value.Value) bool { return kindOf(v).has(kindMap | kindList) }
+func isContainer(v value.Value) bool { return aContainer.plain.has(kindOf(v)) }
 
 // nestable passes on the map or list that n gave, if it may have a place in another.
 func nestable(n *node, env *Env, v value.Value) (value.Value, bool) {

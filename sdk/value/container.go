@@ -16,9 +16,7 @@ var ErrTooDeep = errors.New("nested more than " + strconv.Itoa(MaxDepth) + " lev
 func List(items ...Value) Value {
 	size := 0
 	for i := range items {
-		if !items[i].CanNest() {
-			panic(ErrTooDeep)
-		}
+		items[i].mustNest()
 		size += items[i].Size() + 1
 	}
 	packed := make([]byte, 0, size)
@@ -72,9 +70,7 @@ func appendFields(dst []byte, entries []Entry) []byte {
 	}
 	for i := range entries {
 		e := &entries[i]
-		if !e.value.CanNest() {
-			panic(ErrTooDeep)
-		}
+		e.value.mustNest()
 		dst = appendPacked(appendText(dst, e.key), e.value)
 	}
 	return dst
@@ -100,6 +96,12 @@ func sortEntries(entries []Entry) {
 // CanNest reports whether v may be put in a map or list: whether it is less than [MaxDepth] deep.
 func (v Value) CanNest() bool {
 	return len(v.data) < (MaxDepth-1)*containerHeader || v.largeCanNest() // Each level takes a header.
+}
+
+func (v Value) mustNest() {
+	if !v.CanNest() {
+		panic(ErrTooDeep)
+	}
 }
 
 // largeCanNest first counts the bytes that could be the tag of a map or list, which is far quicker than a scan.

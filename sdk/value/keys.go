@@ -75,9 +75,7 @@ func (k *Keys) Map(fields []Value) Value {
 	fields = fields[:len(keys)]
 	size := k.size + len(fields)*maxHeadSize + twoWords - maxHeadSize // The last key's two words must fit too.
 	for i := range fields {
-		if !fields[i].CanNest() {
-			panic(ErrTooDeep)
-		}
+		fields[i].mustNest()
 		size += len(fields[i].data)
 	}
 	packed := make([]byte, 0, size)

@@ -25,7 +25,14 @@ func (s *shardSet) add(name string) {
 
 func (s shardSet) has(shard int) bool { return s[shard/64]>>(shard%64)&1 != 0 }
 
-func (s shardSet) overlaps(other shardSet) bool { return s[0]&other[0]|s[1]&other[1] != 0 }
+func (s shardSet) overlaps(other shardSet) bool {
+	for i := range s {
+		if s[i]&other[i] != 0 {
+			return true
+		}
+	}
+	return false
+}
 
 // detach copies those shards, which may then be changed.
 func (c *configurations) detach(shards shardSet) {

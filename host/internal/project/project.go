@@ -140,8 +140,9 @@ func (p *Project) Configurations() []*Configuration {
 // Configuration returns a configuration, and the sorted names of the services that use it.
 func (p *Project) Configuration(name string) (c *Configuration, usedBy []string, err error) {
 	l := p.loaded.Load()
-	if l.configurations.named(name) == nil {
+	c = l.configurations.named(name)
+	if c == nil {
 		return nil, nil, l.missing(place{configurationsFolder, name})
 	}
-	return l.configurations.named(name), l.usersOf(name), nil
+	return c, l.usersOf(name), nil
 }
