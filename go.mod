@@ -29,6 +29,16 @@ require (
 require github.com/segmentio/asm v1.2.1
 
 require (
+	github.com/eclipse/paho.mqtt.golang v1.5.2 // indirect
+	github.com/goburrow/serial v0.1.0 // indirect
+	github.com/gopcua/opcua v0.9.4 // indirect
+	github.com/gorilla/websocket v1.5.3 // indirect
+	github.com/simonvetter/modbus v1.6.4 // indirect
+	github.com/wneessen/go-mail v0.8.1 // indirect
+	gonum.org/v1/gonum v0.17.0 // indirect
+)
+
+require (
 	github.com/agnivade/levenshtein v1.2.2
 	github.com/bahlo/generic-list-go v0.2.0 // indirect
 	github.com/beorn7/perks v1.0.1 // indirect

@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -15,11 +14,11 @@ import (
 	"go.uber.org/goleak"
 )
 
+// checkout is two levels above the folder that go test starts each integration package in.
+var checkout, _ = filepath.Abs("../..")
+
 // Path returns the absolute path of something in the checkout.
-func Path(parts ...string) string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(append([]string{filepath.Dir(file), "..", "..", ".."}, parts...)...)
-}
+func Path(parts ...string) string { return filepath.Join(checkout, filepath.Join(parts...)) }
 
 // Binary returns the path of one of the product's binaries, as built for the tests.
 func Binary(name string) string { return Path("bin", "test", name) }
