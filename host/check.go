@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"github.com/sighost/sighost/host/internal/capsules"
+	"github.com/sighost/sighost/host/internal/plan"
 	"github.com/sighost/sighost/host/internal/project"
 	"github.com/sighost/sighost/host/internal/projecttest"
 	"github.com/sighost/sighost/host/internal/supervisor"
-	"github.com/sighost/sighost/sdk/x/plan"
 )
 
 // Check reports what is wrong with the modules, or else every problem of the project, or else of its

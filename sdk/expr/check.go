@@ -261,7 +261,7 @@ func (c *checker) checkCall(n *node, mayOmit bool) error {
 // fold turns n into a constant if all its operands are.
 func (c *checker) fold(n *node) {
 	isVariable := func(operand *node) bool { return !operand.isConstant() }
-	// The functions without arguments, now and omit, are not constant.
+	// The functions without arguments, such as now, are not constant.
 	if slices.ContainsFunc(n.operands, isVariable) || (n.form == formCall && len(n.operands) == 0) {
 		return
 	}

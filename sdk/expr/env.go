@@ -37,6 +37,8 @@ type Env struct {
 	RefuseNaN bool
 	// Now is the clock of now(); nil means [time.Now].
 	Now func() time.Time
+	// Time gives time(), the time of the signal; nil means Now.
+	Time func() time.Time
 	// Budget, unless nil, is shared by evaluations: each takes its cost from it, and none overdraws it.
 	Budget *Budget
 

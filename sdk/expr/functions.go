@@ -61,6 +61,7 @@ var functions = functionTable([]*function{
 	{usage: "to_json(x)", takes: types(anything), gives: kindString, apply: toJSON},
 
 	{usage: "now()", gives: kindInt, apply: now},
+	{usage: "time()", gives: kindInt, apply: signalTime},
 	{usage: "parse_time(text), perhaps with a layout and then a zone", takes: types(aString, aString, aString), optional: 2, gives: kindInt, prepare: prepareTimeParser, apply: parseTime},
 	{usage: "format_time(ms), perhaps with a layout and then a zone", takes: types(aTime, aString, aString), optional: 2, gives: kindString, prepare: prepareTimeFormat, apply: formatTime},
 })

@@ -96,6 +96,15 @@ func splitLayout(layout string) ([]layoutPart, error) {
 
 func now(c call) (value.Value, bool) { return value.Int(c.env.now().UnixMilli()), true }
 
+func signalTime(c call) (value.Value, bool) {
+	if c.env.Time == nil {
+		return now(c)
+	}
+	return value.Int(c.env.Time().UnixMilli()), true
+}
+
+func (n *node) readsClock() bool { return n.form == formCall && (n.name == "now" || n.name == "time") }
+
 func prepareTimeFormat(n *node) error {
 	format, err := readTimeFormat(n)
 	n.prepared = format

@@ -227,7 +227,7 @@ func SettleTemplate(text string, params value.Value, variables []string) (value.
 func settlePlace(text string, p piece, params value.Value, variables []string) (v value.Value, remaining string, err error) {
 	refused := p.root.find(func(n *node) bool {
 		if n.form == formCall {
-			return n.name == "now" && len(variables) == 0
+			return n.readsClock() && len(variables) == 0
 		}
 		return n.form == formVariable && n.name != paramsVariable && !slices.Contains(variables, n.name)
 	})
@@ -242,7 +242,7 @@ func settlePlace(text string, p piece, params value.Value, variables []string) (
 		return v, "", err
 	}
 	varying := p.root.find(func(n *node) bool {
-		return (n.form == formVariable && n.name != paramsVariable) || (n.form == formCall && n.name == "now")
+		return (n.form == formVariable && n.name != paramsVariable) || n.readsClock()
 	})
 	if varying != nil {
 		return v, bound, nil

@@ -14,7 +14,7 @@ type flags struct {
 	set *pflag.FlagSet
 	choices
 	modules, extraModules, settings, params []string
-	configFile, describe                    string
+	configFile, describe, convert           string
 	check, test, version                    bool
 }
 
@@ -48,7 +48,7 @@ type choices struct {
 func parseFlags(args []string) (*flags, error) {
 	defaults := choices{Project: "./cfg", LogLevel: "info", HealthTimeout: host.DefaultHealthTimeout.String()}
 	f, err := parseOver(defaults, args)
-	if err != nil || f.configFile == "" || f.version || f.describe != "" {
+	if err != nil || f.configFile == "" || f.version || f.describe != "" || f.convert != "" {
 		return f, err
 	}
 	defaults, err = readConfigFile(f.configFile, defaults)
@@ -72,6 +72,7 @@ func parseOver(d choices, args []string) (*flags, error) {
 	set.StringArrayVar(&f.params, "param", nil, "override one parameter, `KEY=VALUE`; repeatable")
 	set.BoolVar(&f.check, "check", false, "report every problem of the project, and exit")
 	set.BoolVar(&f.test, "test", false, "run the project's tests on a virtual clock, and exit")
+	set.StringVar(&f.convert, "convert", "", "rewrite the services of the project in `DIR` as one YAML file each, and exit")
 	set.BoolVar(&f.NoAutoStart, "no-auto-start", d.NoAutoStart, "load the project but start no service")
 
 	set.StringSliceVar(&f.modules, "modules", nil, "register exactly `A,B,C`, in this order, in place of the defaults")

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sighost/sighost/host"
 	"github.com/sighost/sighost/host/internal/logqueue"
+	"github.com/sighost/sighost/host/internal/project"
 	"github.com/sighost/sighost/sdk/x/gctune"
 	"github.com/sighost/sighost/sdk/x/version"
 )
@@ -50,6 +51,8 @@ func run(ctx context.Context, args []string, caught signals) error {
 		return nil
 	case f.describe != "":
 		return describe(ctx, f.describe)
+	case f.convert != "":
+		return project.Convert(f.convert, os.Stdout)
 	}
 	config, err := f.hostConfig()
 	if err != nil {

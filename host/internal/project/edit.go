@@ -4,11 +4,11 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/sighost/sighost/host/internal/document"
+	"github.com/sighost/sighost/host/internal/plan"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/terminal"
-	"github.com/sighost/sighost/sdk/x/document"
 	"github.com/sighost/sighost/sdk/x/hint"
-	"github.com/sighost/sighost/sdk/x/plan"
 	"github.com/sighost/sighost/sdk/x/text"
 )
 

@@ -1,9 +1,9 @@
 package project
 
 import (
+	"github.com/sighost/sighost/host/internal/document"
+	"github.com/sighost/sighost/host/internal/plan"
 	"github.com/sighost/sighost/sdk/capsule"
-	"github.com/sighost/sighost/sdk/x/document"
-	"github.com/sighost/sighost/sdk/x/plan"
 )
 
 // Check loads the project in dir, or reports every problem, one a line. What a start only warns of is

@@ -12,12 +12,12 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/sighost/sighost/host/internal/document"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/moduletest"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
-	"github.com/sighost/sighost/sdk/x/document"
 	"github.com/sighost/sighost/sdk/x/flow"
 )
 

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sighost/sighost/host/internal/document"
+	"github.com/sighost/sighost/host/internal/plan"
 	"github.com/sighost/sighost/sdk/fault"
-	"github.com/sighost/sighost/sdk/x/document"
 	"github.com/sighost/sighost/sdk/x/hint"
-	"github.com/sighost/sighost/sdk/x/plan"
 )
 
 type (

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/sighost/sighost/sdk/x/document"
-	"github.com/sighost/sighost/sdk/x/plan"
+	"github.com/sighost/sighost/host/internal/document"
+	"github.com/sighost/sighost/host/internal/plan"
 )
 
 const paramsName = "params"

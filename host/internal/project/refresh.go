@@ -3,10 +3,10 @@ package project
 import (
 	"maps"
 
+	"github.com/sighost/sighost/host/internal/document"
+	"github.com/sighost/sighost/host/internal/plan"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/terminal"
-	"github.com/sighost/sighost/sdk/x/document"
-	"github.com/sighost/sighost/sdk/x/plan"
 )
 
 // ChangedOnDisk reports whether the files say something else of a service than what is loaded.

@@ -1,10 +1,10 @@
 package project
 
 import (
+	"github.com/sighost/sighost/host/internal/document"
+	"github.com/sighost/sighost/host/internal/plan"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/terminal"
-	"github.com/sighost/sighost/sdk/x/document"
-	"github.com/sighost/sighost/sdk/x/plan"
 )
 
 // RenameConfiguration renames a configuration, also in the services that use it: all or nothing.

@@ -7,8 +7,8 @@ import (
 	"reflect"
 	"sync"
 
+	"github.com/sighost/sighost/host/internal/plan"
 	"github.com/sighost/sighost/sdk/capsule"
-	"github.com/sighost/sighost/sdk/x/plan"
 )
 
 // pendingName is no valid name, so no real type has it.

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sighost/sighost/host/internal/document"
 	"github.com/sighost/sighost/sdk/expr"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
-	"github.com/sighost/sighost/sdk/x/document"
 )
 
 // expectation is about all that has come at a terminal since the last one there. What is nil is not asked.

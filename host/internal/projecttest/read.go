@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sighost/sighost/host/internal/document"
 	"github.com/sighost/sighost/host/internal/project"
-	"github.com/sighost/sighost/sdk/x/document"
 	"github.com/sighost/sighost/sdk/x/hint"
 )
 

@@ -13,9 +13,9 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/sighost/sighost/host/internal/document"
 	"github.com/sighost/sighost/host/internal/project"
 	"github.com/sighost/sighost/sdk/capsule"
-	"github.com/sighost/sighost/sdk/x/document"
 	"github.com/sighost/sighost/sdk/x/hint"
 )
 

@@ -10,10 +10,10 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/sighost/sighost/host/internal/capsules"
+	"github.com/sighost/sighost/host/internal/document"
 	"github.com/sighost/sighost/host/internal/project"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/moduletest"
-	"github.com/sighost/sighost/sdk/x/document"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

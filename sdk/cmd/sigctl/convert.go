@@ -2,29 +2,20 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
-	"fmt"
-	"io/fs"
-	"maps"
 	"os"
-	"path"
+	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
-
-	"github.com/sighost/sighost/sdk/terminal"
-	"github.com/sighost/sighost/sdk/x/document"
-	"github.com/sighost/sighost/sdk/x/plan"
-	"github.com/sighost/sighost/sdk/x/text"
 )
 
 func newConvert() *cobra.Command {
 	return &cobra.Command{
 		Use: "convert DIR", Short: "Rewrite a project's services as one YAML file each",
-		Long: "Rewrite each services/NAME.cfg that lists configurations as services/NAME.yaml. It needs no host.\n\n" +
+		Long: "Rewrite each services/NAME.cfg that lists configurations as services/NAME.yaml. It needs no running host.\n\n" +
 			"A service's old files are removed only once its new one is on disk, and compiles to the same plan.\n" +
 			"A configuration that several services share is copied into each.",
 		Example: "  sigctl convert cfg",
@@ -33,206 +24,29 @@ func newConvert() *cobra.Command {
 	}
 }
 
-// converter converts one project. Its files' names are below dir.
-type converter struct {
-	dir string
-	// The configurations that converted services list, and those that the other services do.
-	copied, needed map[string]bool
-	converted      int
-}
-
+// convert leaves the work to sighost, which alone can read a project.
 func convert(dir string) error {
-	folder, err := claimProject(dir)
+	sighost, err := findSighost()
 	if err != nil {
-		return err
+		return errors.New("sighost is neither beside sigctl nor on PATH, and it is what converts a project")
 	}
-	defer folder.Close()
-	c := converter{dir: dir, copied: map[string]bool{}, needed: map[string]bool{}}
-	services, err := c.readServices()
+	var complaints bytes.Buffer
+	command := exec.Command(sighost, "--convert", dir)
+	command.Stdout, command.Stderr = os.Stdout, &complaints
+	err = command.Run()
 	if err != nil {
-		return fmt.Errorf("%w\nNothing was converted", err)
-	}
-	var problems []error
-	for _, file := range slices.Sorted(maps.Keys(services)) {
-		err := c.convertService(file, services[file])
-		if err != nil {
-			problems = append(problems, fmt.Errorf("%s is left as it is: %w", file, err))
-		}
-	}
-	problems = append(problems, c.removeCopied())
-	err = errors.Join(problems...)
-	switch {
-	case c.converted > 0:
-		fmt.Printf("Remove `keep_state: false` from a service to keep its state across restarts. Next: sighost -p %s --check\n", shellWord(dir))
-	case err == nil:
-		fmt.Println("There is nothing to convert.")
-	}
-	return err
-}
-
-// claimProject takes the lock that a host holds for as long as it may write.
-func claimProject(dir string) (*os.File, error) {
-	folder, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
-	if err != nil {
-		return nil, err
-	}
-	lockErr := syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-	_, journalErr := os.Lstat(filepath.Join(dir, ".journal"))
-	switch {
-	case errors.Is(lockErr, syscall.EWOULDBLOCK):
-		err = fmt.Errorf("a host has %s open; stop it first", dir)
-	case lockErr != nil:
-		err = fmt.Errorf("cannot lock %s: %w", dir, lockErr)
-	case journalErr == nil:
-		err = fmt.Errorf("a crash has interrupted an edit of %s; start a host on it once, which finishes the edit", dir)
-	default:
-		return folder, nil
-	}
-	folder.Close()
-	return nil, err
-}
-
-func (c *converter) path(file string) string { return filepath.Join(c.dir, file) }
-
-// readServices fails for any that cannot be read, since that one may need any configuration.
-func (c *converter) readServices() (map[string]*document.Node, error) {
-	entries, err := os.ReadDir(c.path("services"))
-	if err != nil {
-		return nil, err
-	}
-	services := map[string]*document.Node{}
-	for _, entry := range entries {
-		file := "services/" + entry.Name()
-		if strings.HasPrefix(entry.Name(), ".") || !slices.Contains([]string{".cfg", ".yaml", ".yml"}, path.Ext(file)) {
-			continue
-		}
-		services[file], err = c.read(file)
-		if err != nil {
-			return nil, err
-		}
-	}
-	return services, nil
-}
-
-func (c *converter) read(file string) (*document.Node, error) {
-	format := document.YAML
-	if path.Ext(file) == ".cfg" {
-		format = document.JSON
-	}
-	data, err := text.ReadFile(c.path(file))
-	if err != nil {
-		return nil, err
-	}
-	root, err := format.Parse(data)
-	r := &document.Report{File: file}
-	if err != nil {
-		r.Add(err)
-	}
-	return root, document.Refusal(r)
-}
-
-func configurationFile(name string) string { return "configurations/" + name + ".cfg" }
-
-func (c *converter) convertService(file string, root *document.Node) (err error) {
-	stem, isJSON := strings.CutSuffix(file, ".cfg")
-	users := c.needed
-	if isJSON && !plan.IsOneFile(root) {
-		err = c.replace(stem, root)
-		if err == nil {
-			fmt.Printf("%s -> %s.yaml\n", file, stem)
-			users = c.copied
-			c.converted++
-		}
-	}
-	for _, name := range plan.Listed(root) {
-		users[name] = true
-	}
-	return err
-}
-
-// replace writes STEM.yaml, and then removes STEM.cfg.
-func (c *converter) replace(stem string, root *document.Node) error {
-	sources := []string{stem + ".cfg"}
-	configurations := map[string]*document.Node{}
-	for _, name := range plan.Listed(root) {
-		if !terminal.ValidName(name) {
-			continue // Compiling reports it.
-		}
-		var err error
-		configurations[name], err = c.read(configurationFile(name))
-		if err != nil {
-			return err
-		}
-		sources = append(sources, configurationFile(name))
-	}
-	converted, err := plan.Convert(path.Base(stem), root, configurations)
-	if err != nil {
-		return err
-	}
-	// Nobody may read the new file who could not read all that goes into it.
-	permissions := fs.FileMode(0o666)
-	for _, source := range sources {
-		info, err := os.Stat(c.path(source))
-		if err != nil {
-			return err
-		}
-		permissions &= info.Mode().Perm()
-	}
-	if err := c.writeNew(stem, converted, permissions); err != nil {
-		return err
-	}
-	err = os.Remove(c.path(stem + ".cfg"))
-	if err != nil {
-		return errors.Join(err, os.Remove(c.path(stem+".yaml")))
-	}
-	return syncPath(c.path("services"))
-}
-
-// writeNew makes STEM.yaml durable. One that says the same is what an interrupted run has left.
-func (c *converter) writeNew(stem string, data []byte, permissions fs.FileMode) error {
-	for _, file := range []string{stem + ".yml", stem + ".yaml"} {
-		existing, err := os.ReadFile(c.path(file))
-		if !errors.Is(err, fs.ErrNotExist) && (path.Ext(file) == ".yml" || !bytes.Equal(existing, data)) {
-			return fmt.Errorf("%s is there already", file)
-		}
-	}
-	staged := c.path("services/." + path.Base(stem) + ".yaml.saving")
-	_ = os.Remove(staged) // It would keep its permissions.
-	defer os.Remove(staged)
-	err := os.WriteFile(staged, data, permissions)
-	if err == nil {
-		err = syncPath(staged)
-	}
-	if err == nil {
-		err = os.Rename(staged, c.path(stem+".yaml"))
-	}
-	if err != nil {
-		return err
-	}
-	return syncPath(c.path("services"))
-}
-
-func syncPath(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return file.Sync()
-}
-
-// removeCopied leaves the configurations that a service still lists, and those that none ever did.
-func (c *converter) removeCopied() error {
-	for name := range c.copied {
-		if c.needed[name] {
-			continue
-		}
-		if err := os.Remove(c.path(configurationFile(name))); err != nil {
-			return err
-		}
-	}
-	if c.converted > 0 {
-		_ = syscall.Rmdir(c.path("configurations")) // Only if it is empty.
+		said := strings.TrimSpace(strings.TrimPrefix(complaints.String(), "sighost: "))
+		return errors.New(cmp.Or(said, err.Error()))
 	}
 	return nil
+}
+
+// findSighost looks beside sigctl, and then on PATH.
+func findSighost() (string, error) {
+	executable, _ := os.Executable() // If it is unknown, PATH is searched.
+	sighost, err := exec.LookPath(filepath.Join(filepath.Dir(executable), "sighost"))
+	if err != nil {
+		return exec.LookPath("sighost")
+	}
+	return sighost, nil
 }

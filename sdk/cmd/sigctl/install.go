@@ -125,11 +125,7 @@ func (d modulesDir) stage(content []byte, mode fs.FileMode) (string, error) {
 
 // describeModule has sighost ask the binary, inside a sandbox. Errors call it by its source's path.
 func describeModule(binary, source string) (*pb.Description, error) {
-	executable, _ := os.Executable() // If it is unknown, PATH is searched.
-	sighost, err := exec.LookPath(filepath.Join(filepath.Dir(executable), "sighost"))
-	if err != nil {
-		sighost, err = exec.LookPath("sighost")
-	}
+	sighost, err := findSighost()
 	if err != nil {
 		return nil, errors.New("sighost is neither beside sigctl nor on PATH, and it is what runs a module in a sandbox")
 	}

@@ -6,9 +6,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/sighost/sighost/host/internal/document"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/terminal"
-	"github.com/sighost/sighost/sdk/x/document"
 )
 
 // graph gathers a plan's instances and links, for both forms of document.

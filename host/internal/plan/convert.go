@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sighost/sighost/host/internal/document"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/expr"
 	"github.com/sighost/sighost/sdk/terminal"
-	"github.com/sighost/sighost/sdk/x/document"
 )
 
 // Convert returns a service of the released form as the text of one YAML file. It compiles both, and

@@ -6,8 +6,8 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/sighost/sighost/host/internal/document"
 	"github.com/sighost/sighost/sdk/value"
-	"github.com/sighost/sighost/sdk/x/document"
 )
 
 // Params are a project's parameters, by name.

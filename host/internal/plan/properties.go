@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sighost/sighost/host/internal/document"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/expr"
 	"github.com/sighost/sighost/sdk/value"
-	"github.com/sighost/sighost/sdk/x/document"
 	"github.com/sighost/sighost/sdk/x/hint"
 )
 

@@ -3,8 +3,8 @@ package plan
 import (
 	"iter"
 
+	"github.com/sighost/sighost/host/internal/document"
 	"github.com/sighost/sighost/sdk/terminal"
-	"github.com/sighost/sighost/sdk/x/document"
 )
 
 // This file reads the released form: a service lists configurations, each in a file of its own.

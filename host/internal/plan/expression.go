@@ -5,10 +5,10 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/sighost/sighost/host/internal/document"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/expr"
 	"github.com/sighost/sighost/sdk/value"
-	"github.com/sighost/sighost/sdk/x/document"
 )
 
 // expression returns the text of an expression, with its parameters bound. A map or a list of

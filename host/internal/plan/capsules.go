@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sighost/sighost/host/internal/document"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/terminal"
-	"github.com/sighost/sighost/sdk/x/document"
 	"github.com/sighost/sighost/sdk/x/hint"
 )
 

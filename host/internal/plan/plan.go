@@ -1,16 +1,16 @@
 // Package plan compiles a service's document, in either of its forms, to a flat plan with its
-// parameters bound. The host runs plans, and sigctl compares them when it converts a project.
+// parameters bound.
 package plan
 
 import (
 	"maps"
 	"slices"
 
+	"github.com/sighost/sighost/host/internal/document"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
-	"github.com/sighost/sighost/sdk/x/document"
 	"github.com/sighost/sighost/sdk/x/flow"
 	"github.com/sighost/sighost/sdk/x/hint"
 )
