@@ -281,9 +281,7 @@ type Route struct {
 	// The route takes WebSocket upgrades, at StartRequest.upgrade_socket, and no other requests.
 	Upgrade bool `protobuf:"varint,5,opt,name=upgrade,proto3" json:"upgrade,omitempty"`
 	// Bodies are not held to 1 MiB. The module must bound what it keeps of them.
-	Streaming bool `protobuf:"varint,6,opt,name=streaming,proto3" json:"streaming,omitempty"`
-	// Requests without a body may come by the Go SDK's lean hop (sdk/x/gateway). Others leave it unset.
-	Lean          bool `protobuf:"varint,7,opt,name=lean,proto3" json:"lean,omitempty"`
+	Streaming     bool `protobuf:"varint,6,opt,name=streaming,proto3" json:"streaming,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -356,13 +354,6 @@ func (x *Route) GetUpgrade() bool {
 func (x *Route) GetStreaming() bool {
 	if x != nil {
 		return x.Streaming
-	}
-	return false
-}
-
-func (x *Route) GetLean() bool {
-	if x != nil {
-		return x.Lean
 	}
 	return false
 }
@@ -1516,15 +1507,14 @@ const file_sighost_v1_module_proto_rawDesc = "" +
 	"\x04path\x18\x04 \x01(\bR\x04path\x12\x1a\n" +
 	"\brequired\x18\x05 \x01(\bR\brequired\x12\x12\n" +
 	"\x04type\x18\x06 \x01(\tR\x04type\x12!\n" +
-	"\fdefault_text\x18\a \x01(\tR\vdefaultText\"\xad\x01\n" +
+	"\fdefault_text\x18\a \x01(\tR\vdefaultText\"\x9f\x01\n" +
 	"\x05Route\x12\x16\n" +
 	"\x06method\x18\x01 \x01(\tR\x06method\x12\x16\n" +
 	"\x06prefix\x18\x02 \x01(\tR\x06prefix\x12\x14\n" +
 	"\x05exact\x18\x03 \x01(\bR\x05exact\x12\x12\n" +
 	"\x04role\x18\x04 \x01(\tR\x04role\x12\x18\n" +
 	"\aupgrade\x18\x05 \x01(\bR\aupgrade\x12\x1c\n" +
-	"\tstreaming\x18\x06 \x01(\bR\tstreaming\x12\x12\n" +
-	"\x04lean\x18\a \x01(\bR\x04lean\"\xbe\x02\n" +
+	"\tstreaming\x18\x06 \x01(\bR\tstreamingJ\x04\b\a\x10\b\"\xbe\x02\n" +
 	"\vCapsuleType\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\bcategory\x18\x02 \x01(\tR\bcategory\x12 \n" +

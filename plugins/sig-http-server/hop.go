@@ -15,19 +15,11 @@ const (
 	answerWindow = 256 << 10
 )
 
-// hop is the way to one module process. Each of its transports opens one connection, when first used.
-type hop struct {
-	http2 *http.Transport
-	lean  *gateway.LeanTransport
-}
-
-func newHop(socket string) *hop {
-	dial := func(ctx context.Context) (net.Conn, error) {
-		return (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "unix", socket)
-	}
-	http2 := &http.Transport{
+// newHop returns the way to one module process. It opens one connection, when first used.
+func newHop(socket string) *http.Transport {
+	hop := &http.Transport{
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			conn, err := dial(ctx)
+			conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "unix", socket)
 			if err != nil {
 				return nil, err
 			}
@@ -38,11 +30,6 @@ func newHop(socket string) *hop {
 		HTTP2:              &http.HTTP2Config{MaxReceiveBufferPerStream: answerWindow},
 		Protocols:          new(http.Protocols),
 	}
-	http2.Protocols.SetUnencryptedHTTP2(true)
-	return &hop{http2: http2, lean: &gateway.LeanTransport{Dial: dial}}
-}
-
-func (h *hop) closeIfIdle() {
-	h.http2.CloseIdleConnections()
-	h.lean.CloseIdleConnections()
+	hop.Protocols.SetUnencryptedHTTP2(true)
+	return hop
 }

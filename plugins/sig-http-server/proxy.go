@@ -20,7 +20,7 @@ func (s *server) forward(w http.ResponseWriter, r *http.Request, to *route, who 
 	}
 	defer func() {
 		if s.routes.Load().hops[to.Socket] == nil { // The module is stopping, and waits for its connections to close.
-			to.hop.closeIfIdle()
+			to.hop.CloseIdleConnections()
 		}
 	}()
 	if who.valid == nil {
@@ -61,57 +61,17 @@ func (s *server) proxyUntilRevoked(w http.ResponseWriter, r *http.Request, to *r
 }
 
 // proxy has written nothing if it returns an error.
-func (s *server) proxy(w http.ResponseWriter, r *http.Request, to *route, who *identity) error {
-	if to.Lean && r.ContentLength == 0 {
-		return s.proxyLean(w, r, to, who)
-	}
-	return s.proxyHTTP2(w, r, to, who)
-}
-
-func (s *server) proxyLean(w http.ResponseWriter, r *http.Request, to *route, who *identity) error {
-	vouch(r.Header, to, who)
-	dropHopHeaders(r.Header)
-	call, err := to.hop.lean.Call(r, w.Header())
-	if err != nil {
-		return s.explain(r, to, err)
-	}
-	defer call.Close()
-	s.sites.decorate(w.Header(), r)
-	w.WriteHeader(call.Status)
-	guard := stallGuard{ResponseWriter: w, timeout: s.writeTimeout}
-	for !call.Last {
-		_, err = guard.Write(call.Body)
-		if err == nil {
-			err = guard.FlushError()
-		}
-		if err == nil {
-			err = call.Next()
-		}
-		if err != nil {
-			panic(http.ErrAbortHandler) // Half an answer must not pass for the whole.
-		}
-	}
-	guard.arm()               // It stays so for what net/http sends after the handler has returned.
-	_, _ = w.Write(call.Body) // The client has gone; there is nobody to tell.
-	return nil
-}
-
-// dropHopHeaders removes what concerns only the client's own connection.
-func dropHopHeaders(header http.Header) {
-	for _, name := range [...]string{"Connection", "Upgrade", "Expect"} {
-		delete(header, name)
-	}
-}
-
-func (s *server) proxyHTTP2(w http.ResponseWriter, r *http.Request, to *route, who *identity) (failure error) {
+func (s *server) proxy(w http.ResponseWriter, r *http.Request, to *route, who *identity) (failure error) {
 	proxy := httputil.ReverseProxy{
-		Transport:  to.hop.http2,
+		Transport:  to.hop,
 		BufferPool: buffers,
 		ErrorLog:   s.http.ErrorLog,
 		Rewrite: func(p *httputil.ProxyRequest) {
 			url := p.Out.URL
 			url.Scheme, url.Host, url.User, url.RawPath, url.RawQuery = "http", "module", nil, "", r.URL.RawQuery
-			dropHopHeaders(p.Out.Header)
+			for _, name := range [...]string{"Connection", "Upgrade", "Expect"} {
+				delete(p.Out.Header, name) // It concerns only the client's own connection.
+			}
 			vouch(p.Out.Header, to, who)
 		},
 		ModifyResponse: func(answer *http.Response) error {

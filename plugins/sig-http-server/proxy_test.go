@@ -46,10 +46,6 @@ func (r *running) getLater(path string, headers ...string) <-chan answer {
 }
 
 func TestModuleSeesTheCallerAndNoCredentials(t *testing.T) {
-	overEachHop(t, testModuleSeesTheCallerAndNoCredentials)
-}
-
-func testModuleSeesTheCallerAndNoCredentials(t *testing.T, target makeTarget) {
 	socket, _ := fakeModule(t, echo)
 	s := start(t, withTokens(t), target("/", access.Read, socket))
 	got := s.get("/%61?x=1;y+z", "Authorization", "bearer "+readToken, "Proxy-Authorization", "Basic "+readToken,
@@ -62,9 +58,7 @@ func testModuleSeesTheCallerAndNoCredentials(t *testing.T, target makeTarget) {
 	s.get("/a?token="+readToken).want(t, fault.Unauthorized)
 }
 
-func TestUnavailable(t *testing.T) { overEachHop(t, testUnavailable) }
-
-func testUnavailable(t *testing.T, target makeTarget) {
+func TestUnavailable(t *testing.T) {
 	s := start(t, defaults(), target("/down", "", ""), target("/gone", "", t.TempDir()+"/s"))
 	s.get("/healthz").want(t, "")
 	s.do("POST", "/healthz", nil).want(t, fault.MethodNotAllowed)
@@ -153,9 +147,7 @@ func TestAnswerComesWhileAnUploadIsOpen(t *testing.T) {
 	answerOn(s.dial(openUpload)).want(t, fault.NotRunning)
 }
 
-func TestRevocationEndsRequests(t *testing.T) { overEachHop(t, testRevocationEndsRequests) }
-
-func testRevocationEndsRequests(t *testing.T, target makeTarget) {
+func TestRevocationEndsRequests(t *testing.T) {
 	handler, arrived, release := holder()
 	socket, _ := fakeModule(t, handler)
 	s := start(t, withTokens(t), streaming(target("/", access.Read, socket)))
@@ -183,10 +175,6 @@ func testRevocationEndsRequests(t *testing.T, target makeTarget) {
 }
 
 func TestStopLetsRequestsFinishAndAnswersTheRest(t *testing.T) {
-	overEachHop(t, testStopLetsRequestsFinishAndAnswersTheRest)
-}
-
-func testStopLetsRequestsFinishAndAnswersTheRest(t *testing.T, target makeTarget) {
 	brief, briefArrived, release := holder()
 	endless, endlessArrived, _ := holder()
 	briefSocket, _ := fakeModule(t, brief)
@@ -220,9 +208,7 @@ func wantClosed(t *testing.T, conn net.Conn) {
 	}
 }
 
-func TestAStalledAnswerTimesOut(t *testing.T) { overEachHop(t, testAStalledAnswerTimesOut) }
-
-func testAStalledAnswerTimesOut(t *testing.T, target makeTarget) {
+func TestAStalledAnswerTimesOut(t *testing.T) {
 	gaveUp := make(chan struct{})
 	endless, _ := fakeModule(t, func(w http.ResponseWriter, _ *http.Request) {
 		defer close(gaveUp)

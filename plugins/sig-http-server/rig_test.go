@@ -148,29 +148,13 @@ func target(pattern string, role access.Role, socket string) gateway.Target {
 	return gateway.Target{Route: must(gateway.ParseRoute(pattern, role)), Module: "fake", Socket: socket}
 }
 
-type makeTarget func(pattern string, role access.Role, socket string) gateway.Target
-
-// overEachHop runs a test once for each way to a module.
-func overEachHop(t *testing.T, test func(t *testing.T, target makeTarget)) {
-	for name, lean := range map[string]bool{"HTTP2": false, "lean": true} {
-		t.Run(name, func(t *testing.T) {
-			test(t, func(pattern string, role access.Role, socket string) gateway.Target {
-				made := target(pattern, role, socket)
-				made.Lean = lean
-				return made
-			})
-		})
-	}
-}
-
 // fakeModule serves handler as a module does, and counts its open HTTP/2 connections.
 func fakeModule(t testing.TB, handler http.HandlerFunc) (socket string, open func() int) {
 	listener, counter := listenUnix(t), newConnections(math.MaxInt32)
 	module := &http.Server{
-		Handler: &gateway.LeanServer{Handler: handler}, ConnState: counter.track,
+		Handler: handler, ConnState: counter.track,
 		Protocols: new(http.Protocols), HTTP2: &http.HTTP2Config{MaxConcurrentStreams: maxStreams},
 	}
-	module.Protocols.SetHTTP1(true)
 	module.Protocols.SetUnencryptedHTTP2(true)
 	go func() { _ = module.Serve(listener) }()
 	t.Cleanup(func() { module.Close() })

@@ -16,7 +16,7 @@ import (
 type route struct {
 	gateway.Target
 	segments []string
-	hop      *hop // nil for an upgrade, and while the module is down
+	hop      *http.Transport // nil for an upgrade, and while the module is down
 }
 
 // healthRoute is the one route that the server answers itself.
@@ -29,13 +29,13 @@ func newRoute(target gateway.Target) *route {
 // routeTable never changes once it is made.
 type routeTable struct {
 	running bool
-	routes  []*route        // the most specific first
-	hops    map[string]*hop // by socket
+	routes  []*route                   // the most specific first
+	hops    map[string]*http.Transport // by socket
 }
 
 // newRouteTable takes over old's connections to the sockets that remain.
 func newRouteTable(table gateway.Table, old *routeTable) *routeTable {
-	t := &routeTable{running: table.Running, routes: []*route{healthRoute}, hops: map[string]*hop{}}
+	t := &routeTable{running: table.Running, routes: []*route{healthRoute}, hops: map[string]*http.Transport{}}
 	for _, target := range table.Targets {
 		r := newRoute(target)
 		if target.Socket != "" && !target.Upgrade {

@@ -94,7 +94,7 @@ func (s *server) SetRoutes(table gateway.Table) {
 	s.routes.Store(next)
 	for socket, hop := range old.hops {
 		if next.hops[socket] == nil {
-			hop.closeIfIdle() // A busy one is closed after its last request.
+			hop.CloseIdleConnections() // A busy one is closed after its last request.
 		}
 	}
 }

@@ -18,25 +18,19 @@ func BenchmarkSmallAnswers(b *testing.B) {
 		w.Header().Set("Content-Length", "2")
 		_, _ = io.WriteString(w, "{}")
 	})
-	lean := target("/lean", access.Read, socket)
-	lean.Lean = true
-	s := start(b, defaults(), lean, target("/http2", access.Read, socket))
-	for _, hop := range []string{"lean", "http2"} {
-		b.Run(hop, func(b *testing.B) {
-			b.ReportAllocs()
-			b.SetParallelism(8)
-			b.RunParallel(func(pb *testing.PB) {
-				conn := s.dial("")
-				answers := bufio.NewReader(conn)
-				for pb.Next() {
-					must(io.WriteString(conn, "GET /"+hop+"?LongPollingIdx=1 HTTP/1.1\r\nHost: localhost\r\n\r\n"))
-					got := read(http.ReadResponse(answers, nil))
-					if got.body != "{}" {
-						b.Errorf("got %+v", got)
-						return
-					}
-				}
-			})
-		})
-	}
+	s := start(b, defaults(), target("/poll", access.Read, socket))
+	b.ReportAllocs()
+	b.SetParallelism(8)
+	b.RunParallel(func(pb *testing.PB) {
+		conn := s.dial("")
+		answers := bufio.NewReader(conn)
+		for pb.Next() {
+			must(io.WriteString(conn, "GET /poll?LongPollingIdx=1 HTTP/1.1\r\nHost: localhost\r\n\r\n"))
+			got := read(http.ReadResponse(answers, nil))
+			if got.body != "{}" {
+				b.Errorf("got %+v", got)
+				return
+			}
+		}
+	})
 }

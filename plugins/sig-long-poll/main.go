@@ -10,7 +10,6 @@ import (
 	"github.com/sighost/sighost/plugins/internal/recent"
 	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/module"
-	"github.com/sighost/sighost/sdk/x/gateway"
 	"github.com/sighost/sighost/sdk/x/gctune"
 	"github.com/sighost/sighost/sdk/x/version"
 )
@@ -66,6 +65,6 @@ func main() {
 	m.Gauge("topics", "Terminals being buffered.", func() float64 { return float64(h.topics.count()) })
 	m.Gauge("held", "Polls waiting for their message.", func() float64 { return float64(h.held.Load()) })
 	m.Gauge("goroutines", "Goroutines in the module's process.", func() float64 { return float64(runtime.NumGoroutine()) })
-	m.Handle("GET "+routePrefix, access.Read, h, gateway.Lean)
+	m.Handle("GET "+routePrefix, access.Read, h)
 	m.Serve()
 }

@@ -6,7 +6,6 @@ import (
 	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/module"
-	"github.com/sighost/sighost/sdk/x/gateway"
 	"github.com/sighost/sighost/sdk/x/gctune"
 	"github.com/sighost/sighost/sdk/x/version"
 )
@@ -22,7 +21,7 @@ func main() {
 		case manage.GetMetrics:
 			m.HandleFunc(pattern(op), op.Role, a.metrics)
 		default:
-			m.HandleFunc(pattern(op), op.Role, a.forward(op), gateway.Lean)
+			m.HandleFunc(pattern(op), op.Role, a.forward(op))
 		}
 	}
 	m.HandleFunc(pattern(getOpenAPI), getOpenAPI.Role, serveOpenAPI)

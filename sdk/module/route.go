@@ -1,7 +1,6 @@
 package module
 
 import (
-	"context"
 	"net/http"
 	"slices"
 
@@ -57,32 +56,25 @@ const (
 	connectionWindow = 1 << 30
 )
 
-// routeServer is what must be shut down at a stop.
-type routeServer interface {
-	Shutdown(context.Context) error
-}
-
 // serveRoutes listens where the module has routes, and returns what stops that, in order.
-func (m *Module) serveRoutes(httpSocket, upgradeSocket string) (servers []routeServer, err error) {
+func (m *Module) serveRoutes(httpSocket, upgradeSocket string) (servers []*http.Server, err error) {
 	if slices.ContainsFunc(m.routes, func(r route) bool { return !r.Upgrade }) {
 		listener, err := listenForGateway(httpSocket)
 		if err != nil {
 			return servers, err
 		}
-		lean := &gateway.LeanServer{Handler: http.HandlerFunc(m.dispatch)}
-		server := m.newHTTPServer(lean)
-		server.Protocols.SetHTTP1(true) // The lean hop begins as that.
+		server := m.newHTTPServer()
 		server.Protocols.SetUnencryptedHTTP2(true)
 		server.HTTP2 = &http.HTTP2Config{
 			MaxConcurrentStreams:          maxStreams,
 			MaxReceiveBufferPerStream:     streamWindow,
 			MaxReceiveBufferPerConnection: connectionWindow,
 		}
-		servers = append(servers, server, lean)
+		servers = append(servers, server)
 		go func() { m.servingEnded(server.Serve(listener)) }()
 	}
 	if slices.ContainsFunc(m.routes, func(r route) bool { return r.Upgrade }) {
-		server := m.newHTTPServer(http.HandlerFunc(m.dispatch))
+		server := m.newHTTPServer()
 		listener, err := m.listenForUpgrades(server, upgradeSocket)
 		if err != nil {
 			return servers, err
@@ -93,9 +85,9 @@ func (m *Module) serveRoutes(httpSocket, upgradeSocket string) (servers []routeS
 	return servers, nil
 }
 
-func (m *Module) newHTTPServer(handler http.Handler) *http.Server {
+func (m *Module) newHTTPServer() *http.Server {
 	return &http.Server{
-		Handler:   handler,
+		Handler:   http.HandlerFunc(m.dispatch),
 		ErrorLog:  m.log.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
 		Protocols: new(http.Protocols),
 	}

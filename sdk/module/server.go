@@ -3,6 +3,7 @@ package module
 import (
 	"context"
 	"errors"
+	"net/http"
 	"os"
 	"slices"
 	"time"
@@ -28,7 +29,7 @@ type server struct {
 	dial           func(socket string) (*hostLink, error)
 	stdout, stderr *os.File
 	listener       chan *os.File
-	httpServers    []routeServer
+	httpServers    []*http.Server
 }
 
 func reply(err error) (*pb.Empty, error) {

@@ -1,5 +1,5 @@
 // Package gateway is what the module that owns the port shares with the modules behind it: the route
-// table, two headers, the lean hop and the hand-over of upgraded sockets. Other modules need none of it.
+// table, two headers and the hand-over of upgraded sockets. Other modules need none of it.
 package gateway
 
 import (
@@ -32,8 +32,6 @@ type Route struct {
 	Upgrade bool
 	// Streaming lifts the limit on the size of bodies.
 	Streaming bool
-	// Lean says that requests without a body may come by way of a [LeanTransport].
-	Lean bool
 }
 
 const exactMark = "{$}"

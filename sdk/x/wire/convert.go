@@ -56,14 +56,14 @@ func DecodeCaller(text string) (access.Caller, error) {
 
 // EncodeRoute is the reverse of [DecodeRoute].
 func EncodeRoute(r gateway.Route) *pb.Route {
-	return &pb.Route{Method: r.Method, Prefix: r.Prefix, Exact: r.Exact, Role: string(r.Role), Upgrade: r.Upgrade, Streaming: r.Streaming, Lean: r.Lean}
+	return &pb.Route{Method: r.Method, Prefix: r.Prefix, Exact: r.Exact, Role: string(r.Role), Upgrade: r.Upgrade, Streaming: r.Streaming}
 }
 
 // DecodeRoute checks a route.
 func DecodeRoute(r *pb.Route) (gateway.Route, error) {
 	pattern := gateway.Route{Method: r.GetMethod(), Prefix: r.GetPrefix(), Exact: r.GetExact()}.String()
 	route, err := gateway.ParseRoute(pattern, access.Role(r.GetRole()))
-	route.Upgrade, route.Streaming, route.Lean = r.GetUpgrade(), r.GetStreaming(), r.GetLean()
+	route.Upgrade, route.Streaming = r.GetUpgrade(), r.GetStreaming()
 	return route, err
 }
 
