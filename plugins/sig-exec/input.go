@@ -5,8 +5,8 @@ import (
 	"context"
 	"sync"
 
+	"github.com/sighost/sighost/sdk/base/wake"
 	"github.com/sighost/sighost/sdk/value"
-	"github.com/sighost/sighost/sdk/x/wake"
 )
 
 const (

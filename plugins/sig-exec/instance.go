@@ -8,9 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sighost/sighost/sdk/base/backoff"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/value"
-	"github.com/sighost/sighost/sdk/x/backoff"
 )
 
 // The pauses between two starts grow, until a program has run for healthyTime.

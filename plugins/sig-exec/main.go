@@ -10,11 +10,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sighost/sighost/sdk/base/hint"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/module"
 	"github.com/sighost/sighost/sdk/value"
 	"github.com/sighost/sighost/sdk/x/gctune"
-	"github.com/sighost/sighost/sdk/x/hint"
 	"github.com/sighost/sighost/sdk/x/version"
 )
 

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sighost/sighost/sdk/base/hint"
 	"github.com/sighost/sighost/sdk/expr"
-	"github.com/sighost/sighost/sdk/x/hint"
 )
 
 // secrets are what templates may read as ${secrets.NAME}. A nil *secrets is that of a process that

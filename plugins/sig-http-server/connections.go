@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/sighost/sighost/sdk/x/wake"
+	"github.com/sighost/sighost/sdk/base/wake"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/sighost/sighost/sdk/access"
+	"github.com/sighost/sighost/sdk/base/text"
 	"github.com/sighost/sighost/sdk/terminal"
-	"github.com/sighost/sighost/sdk/x/text"
 )
 
 const minTokenLength = 16

@@ -10,10 +10,10 @@ import (
 	"runtime"
 	"sync"
 
+	"github.com/sighost/sighost/sdk/base/text"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/value"
-	"github.com/sighost/sighost/sdk/x/text"
 )
 
 // maxBlocksAhead bounds the blocks of one stream that are being parsed, or wait for their delivery.

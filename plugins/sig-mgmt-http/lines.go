@@ -9,10 +9,10 @@ import (
 	"sync"
 	"unicode/utf8"
 
+	"github.com/sighost/sighost/sdk/base/text"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/value"
-	"github.com/sighost/sighost/sdk/x/text"
 )
 
 const (

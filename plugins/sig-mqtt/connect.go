@@ -12,7 +12,7 @@ import (
 	"github.com/eclipse/paho.golang/packets"
 
 	"github.com/sighost/sighost/plugins/internal/broker"
-	"github.com/sighost/sighost/sdk/x/wake"
+	"github.com/sighost/sighost/sdk/base/wake"
 )
 
 const (

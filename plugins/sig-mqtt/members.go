@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/sighost/sighost/plugins/internal/broker"
+	"github.com/sighost/sighost/sdk/base/backoff"
+	"github.com/sighost/sighost/sdk/base/wake"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/manage"
-	"github.com/sighost/sighost/sdk/x/backoff"
-	"github.com/sighost/sighost/sdk/x/wake"
 )
 
 // The pauses between the questions to the host about a service whose instances are not all there.

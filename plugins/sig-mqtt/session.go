@@ -10,7 +10,7 @@ import (
 	"github.com/eclipse/paho.golang/packets"
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/sighost/sighost/sdk/x/wake"
+	"github.com/sighost/sighost/sdk/base/wake"
 )
 
 const (

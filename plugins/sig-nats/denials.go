@@ -9,7 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/sighost/sighost/sdk/x/wake"
+	"github.com/sighost/sighost/sdk/base/wake"
 )
 
 // denials passes on the server's word that a publish or a subscription is not allowed. It answers

@@ -4,7 +4,7 @@ import (
 	"sync"
 
 	"github.com/sighost/sighost/plugins/internal/broker"
-	"github.com/sighost/sighost/sdk/x/wake"
+	"github.com/sighost/sighost/sdk/base/wake"
 )
 
 // queue passes frames, in bulk, to the goroutine that publishes them from others that must never wait.

@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sighost/sighost/sdk/base/hint"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/value"
-	"github.com/sighost/sighost/sdk/x/hint"
 )
 
 type given = map[string]value.Value

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sighost/sighost/sdk/base/hint"
 	"github.com/sighost/sighost/sdk/expr"
 	"github.com/sighost/sighost/sdk/value"
-	"github.com/sighost/sighost/sdk/x/hint"
 )
 
 // accept checks v, and returns it as the capsule is to get it.

@@ -5,7 +5,7 @@ import (
 	"context"
 	"sync"
 
-	"github.com/sighost/sighost/sdk/x/wake"
+	"github.com/sighost/sighost/sdk/base/wake"
 )
 
 const (

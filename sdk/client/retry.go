@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sighost/sighost/sdk/base/backoff"
 	"github.com/sighost/sighost/sdk/fault"
-	"github.com/sighost/sighost/sdk/x/backoff"
 )
 
 const (

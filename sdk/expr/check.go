@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/sighost/sighost/sdk/base/hint"
 	"github.com/sighost/sighost/sdk/value"
-	"github.com/sighost/sighost/sdk/x/hint"
 )
 
 // checker gives each node of a tree its type and its evalFunc, and computes the constant parts.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sighost/sighost/sdk/base/hint"
 	"github.com/sighost/sighost/sdk/value"
-	"github.com/sighost/sighost/sdk/x/hint"
 )
 
 // levels holds the binary operators from loosest to tightest. In a level, "<=" comes before "<".

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	pb "github.com/sighost/sighost/proto"
+	"github.com/sighost/sighost/sdk/base/wake"
 	"github.com/sighost/sighost/sdk/x/flow"
-	"github.com/sighost/sighost/sdk/x/wake"
 	"github.com/sighost/sighost/sdk/x/wire"
 )
 

@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/sighost/sighost/sdk/base/wake"
 	"github.com/sighost/sighost/sdk/x/gateway"
-	"github.com/sighost/sighost/sdk/x/wake"
 )
 
 const handOverTimeout = 10 * time.Second

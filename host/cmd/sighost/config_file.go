@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/sighost/sighost/host/internal/supervisor"
-	"github.com/sighost/sighost/sdk/x/text"
+	"github.com/sighost/sighost/sdk/base/text"
 )
 
 // scalar is a JSON string, number or bool, or a list of them, as it would be typed in a flag.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sighost/sighost/sdk/base/hint"
 	"github.com/sighost/sighost/sdk/fault"
-	"github.com/sighost/sighost/sdk/x/hint"
 )
 
 // MaxProblems is how many of one file's problems are listed.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/sighost/sighost/sdk/x/wake"
+	"github.com/sighost/sighost/sdk/base/wake"
 )
 
 const (

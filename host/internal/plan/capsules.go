@@ -5,9 +5,9 @@ import (
 	"strings"
 
 	"github.com/sighost/sighost/host/internal/document"
+	"github.com/sighost/sighost/sdk/base/hint"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/terminal"
-	"github.com/sighost/sighost/sdk/x/hint"
 )
 
 // This file reads the one-file form: each instance has its type, properties and sources in place.

@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/sighost/sighost/host/internal/document"
+	"github.com/sighost/sighost/sdk/base/hint"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
-	"github.com/sighost/sighost/sdk/x/hint"
 )
 
 // Scope is what a document is compiled against.

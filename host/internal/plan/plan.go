@@ -7,12 +7,12 @@ import (
 	"slices"
 
 	"github.com/sighost/sighost/host/internal/document"
+	"github.com/sighost/sighost/sdk/base/hint"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
 	"github.com/sighost/sighost/sdk/x/flow"
-	"github.com/sighost/sighost/sdk/x/hint"
 )
 
 // Plan is a compiled service. It never changes.

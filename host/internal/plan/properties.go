@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"github.com/sighost/sighost/host/internal/document"
+	"github.com/sighost/sighost/sdk/base/hint"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/expr"
 	"github.com/sighost/sighost/sdk/value"
-	"github.com/sighost/sighost/sdk/x/hint"
 )
 
 // millisSuffix ends the name of a property that may also be written without it, as a duration.

@@ -16,8 +16,8 @@ import (
 
 	"github.com/sighost/sighost/host/internal/document"
 	"github.com/sighost/sighost/host/internal/plan"
+	"github.com/sighost/sighost/sdk/base/text"
 	"github.com/sighost/sighost/sdk/terminal"
-	"github.com/sighost/sighost/sdk/x/text"
 )
 
 // converter converts one project. Its files' names are below dir.

@@ -6,10 +6,10 @@ import (
 
 	"github.com/sighost/sighost/host/internal/document"
 	"github.com/sighost/sighost/host/internal/plan"
+	"github.com/sighost/sighost/sdk/base/hint"
+	"github.com/sighost/sighost/sdk/base/text"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/terminal"
-	"github.com/sighost/sighost/sdk/x/hint"
-	"github.com/sighost/sighost/sdk/x/text"
 )
 
 // Edit is a request to change one document.

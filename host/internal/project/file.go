@@ -13,9 +13,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/sighost/sighost/host/internal/document"
+	"github.com/sighost/sighost/sdk/base/text"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/terminal"
-	"github.com/sighost/sighost/sdk/x/text"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 
 	"github.com/sighost/sighost/host/internal/document"
 	"github.com/sighost/sighost/host/internal/plan"
+	"github.com/sighost/sighost/sdk/base/hint"
 	"github.com/sighost/sighost/sdk/fault"
-	"github.com/sighost/sighost/sdk/x/hint"
 )
 
 type (

@@ -9,7 +9,7 @@ import (
 
 	"github.com/sighost/sighost/host/internal/document"
 	"github.com/sighost/sighost/host/internal/project"
-	"github.com/sighost/sighost/sdk/x/hint"
+	"github.com/sighost/sighost/sdk/base/hint"
 )
 
 // defaultStart is on a whole hour, so that aligned windows begin with the test.

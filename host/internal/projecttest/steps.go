@@ -9,9 +9,9 @@ import (
 	"github.com/sighost/sighost/host/internal/document"
 	"github.com/sighost/sighost/host/internal/plan"
 	"github.com/sighost/sighost/host/internal/project"
+	"github.com/sighost/sighost/sdk/base/hint"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
-	"github.com/sighost/sighost/sdk/x/hint"
 )
 
 const (

@@ -15,8 +15,8 @@ import (
 
 	"github.com/sighost/sighost/host/internal/document"
 	"github.com/sighost/sighost/host/internal/project"
+	"github.com/sighost/sighost/sdk/base/hint"
 	"github.com/sighost/sighost/sdk/capsule"
-	"github.com/sighost/sighost/sdk/x/hint"
 )
 
 const folder = "tests"

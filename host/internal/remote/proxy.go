@@ -6,10 +6,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sighost/sighost/sdk/base/wake"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/value"
 	"github.com/sighost/sighost/sdk/x/flow"
-	"github.com/sighost/sighost/sdk/x/wake"
 	"github.com/sighost/sighost/sdk/x/wire"
 )
 

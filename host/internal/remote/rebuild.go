@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/sighost/sighost/sdk/x/backoff"
+	"github.com/sighost/sighost/sdk/base/backoff"
 )
 
 const (

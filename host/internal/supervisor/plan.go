@@ -7,8 +7,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/sighost/sighost/sdk/base/hint"
 	"github.com/sighost/sighost/sdk/capsule"
-	"github.com/sighost/sighost/sdk/x/hint"
 )
 
 // Scope says what a plan is for.

@@ -18,10 +18,10 @@ import (
 
 	"github.com/sighost/sighost/host/internal/child"
 	pb "github.com/sighost/sighost/proto"
+	"github.com/sighost/sighost/sdk/base/hint"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/manage"
-	"github.com/sighost/sighost/sdk/x/hint"
 )
 
 // Options say which modules to run, and how.

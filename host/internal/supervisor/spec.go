@@ -11,8 +11,8 @@ import (
 	"unicode/utf8"
 
 	pb "github.com/sighost/sighost/proto"
-	"github.com/sighost/sighost/sdk/x/hint"
-	"github.com/sighost/sighost/sdk/x/text"
+	"github.com/sighost/sighost/sdk/base/hint"
+	"github.com/sighost/sighost/sdk/base/text"
 	"github.com/sighost/sighost/sdk/x/wire"
 )
 

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	pb "github.com/sighost/sighost/proto"
+	"github.com/sighost/sighost/sdk/base/backoff"
 	"github.com/sighost/sighost/sdk/manage"
-	"github.com/sighost/sighost/sdk/x/backoff"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sighost/sighost/sdk/base/backoff"
 	"github.com/sighost/sighost/sdk/manage"
-	"github.com/sighost/sighost/sdk/x/backoff"
 )
 
 func TestACrashedModuleComesBackAtOnceFromItsCopy(t *testing.T) {

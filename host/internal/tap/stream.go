@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 
 	pb "github.com/sighost/sighost/proto"
+	"github.com/sighost/sighost/sdk/base/wake"
 	"github.com/sighost/sighost/sdk/terminal"
-	"github.com/sighost/sighost/sdk/x/wake"
 )
 
 // stream is one module's taps. The goroutine in Serve is its pump.

@@ -4,9 +4,9 @@ import (
 	"context"
 	"sync"
 
+	"github.com/sighost/sighost/sdk/base/wake"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/value"
-	"github.com/sighost/sighost/sdk/x/wake"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/sighost/sighost/sdk/base/backoff"
 	"github.com/sighost/sighost/sdk/module"
-	"github.com/sighost/sighost/sdk/x/backoff"
 )
 
 // StartWait is how long a start waits for the broker, so that what is published right after it is

@@ -11,8 +11,8 @@ import (
 	"strconv"
 
 	"github.com/sighost/sighost/plugins/internal/certificate"
+	"github.com/sighost/sighost/sdk/base/text"
 	"github.com/sighost/sighost/sdk/module"
-	"github.com/sighost/sighost/sdk/x/text"
 )
 
 // Scheme is a URL scheme with its usual port.

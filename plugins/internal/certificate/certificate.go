@@ -5,7 +5,7 @@ import (
 	"crypto/tls"
 	"fmt"
 
-	"github.com/sighost/sighost/sdk/x/text"
+	"github.com/sighost/sighost/sdk/base/text"
 )
 
 // Load reads a certificate chain and its private key. Its errors name the file at fault.

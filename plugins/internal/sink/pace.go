@@ -4,7 +4,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/sighost/sighost/sdk/x/backoff"
+	"github.com/sighost/sighost/sdk/base/backoff"
 )
 
 const (

@@ -13,8 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sighost/sighost/sdk/base/text"
 	"github.com/sighost/sighost/sdk/client"
-	"github.com/sighost/sighost/sdk/x/text"
 )
 
 // hostFlags say which host to talk to, and as whom.

@@ -13,8 +13,8 @@ import (
 
 	pb "github.com/sighost/sighost/proto"
 	"github.com/sighost/sighost/sdk/access"
-	"github.com/sighost/sighost/sdk/x/hint"
-	"github.com/sighost/sighost/sdk/x/text"
+	"github.com/sighost/sighost/sdk/base/hint"
+	"github.com/sighost/sighost/sdk/base/text"
 )
 
 // moduleEntry is a file in modules.d, with whatever the operator has added to it.

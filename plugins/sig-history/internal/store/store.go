@@ -19,8 +19,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/sighost/sighost/sdk/base/wake"
 	"github.com/sighost/sighost/sdk/terminal"
-	"github.com/sighost/sighost/sdk/x/wake"
 )
 
 // FileName is the store's name in its folder.

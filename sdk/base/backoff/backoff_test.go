@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sighost/sighost/sdk/x/backoff"
+	"github.com/sighost/sighost/sdk/base/backoff"
 )
 
 func TestTheWaitDoublesUpToItsLimit(t *testing.T) {
