@@ -6,6 +6,7 @@ require (
 	github.com/eclipse/paho.golang v0.24.0
 	github.com/evanphx/json-patch/v5 v5.9.11
 	github.com/google/go-cmp v0.7.0
+	github.com/gopcua/opcua v0.9.4
 	github.com/hashicorp/go-hclog v1.6.3
 	github.com/hashicorp/go-plugin v1.8.0
 	github.com/nats-io/nats.go v1.56.0
@@ -13,6 +14,7 @@ require (
 	github.com/rogpeppe/go-internal v1.16.0
 	github.com/spf13/cobra v1.10.2
 	github.com/spf13/pflag v1.1.0
+	go.bug.st/serial v1.8.0
 	go.uber.org/goleak v1.3.0
 	golang.org/x/mod v0.42.0
 	golang.org/x/net v0.61.0
@@ -30,10 +32,7 @@ require github.com/segmentio/asm v1.2.1
 
 require (
 	github.com/eclipse/paho.mqtt.golang v1.5.2 // indirect
-	github.com/goburrow/serial v0.1.0 // indirect
-	github.com/gopcua/opcua v0.9.4 // indirect
 	github.com/gorilla/websocket v1.5.3 // indirect
-	github.com/simonvetter/modbus v1.6.4 // indirect
 	github.com/wneessen/go-mail v0.8.1 // indirect
 	gonum.org/v1/gonum v0.17.0 // indirect
 )
