@@ -35,8 +35,12 @@ func logChanges(next manage.Transport, log hclog.Logger) manage.Transport {
 			fields = append(fields, "target", strings.Join(request.Arguments, "/"))
 		}
 		fields = append(fields, "by", cmp.Or(supervisor.CallingModule(ctx), "the host's program"))
-		if credential := access.CallerOf(ctx).Credential; credential != "" {
-			fields = append(fields, "token", credential)
+		caller := access.CallerOf(ctx)
+		if caller.Credential != "" {
+			fields = append(fields, "token", caller.Credential)
+		}
+		if caller.Name != "" {
+			fields = append(fields, "name", caller.Name)
 		}
 		log.Log(level, "changed", fields...)
 		return reply, nil

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -36,6 +38,9 @@ type Config struct {
 	StateDir string
 	// Listen is [ADDR:]PORT, or empty for no HTTP. ADDR defaults to 127.0.0.1, and port 0 picks one.
 	Listen string
+	// PublicURL is where people reach the host, such as https://plant.example.com/sig. Notices link to
+	// the console below it. It may be empty, and may end in a slash.
+	PublicURL string
 
 	// Modules are registered in this order. See [DefaultModules].
 	Modules []Module
@@ -76,8 +81,8 @@ type Module struct {
 	Settings map[string]string
 	Dir      string
 
-	// Role is the most that it may do through the host: "admin", "read", or "read" with patterns, as
-	// in "read plant/*/*". The default is "read", or what a module that came with sighost needs.
+	// Role is the most that it may do through the host: "admin", "operator" or "read", the last two also with
+	// patterns, as in "read plant/*/*". The default is "read", or what a module that came with sighost needs.
 	Role string
 	// Sandbox confines it, on Linux. AllowPaths are further files and folders that it may read and write.
 	Sandbox    bool
@@ -103,6 +108,10 @@ func (c Config) check() error {
 	if c.HealthTimeout != 0 && c.HealthTimeout < 10*time.Millisecond {
 		return fmt.Errorf("--health-timeout must be at least 10ms, not %v", c.HealthTimeout)
 	}
+	if c.PublicURL != "" && !isBaseURL(c.PublicURL) {
+		// It is not quoted, since it may hold a password.
+		return errors.New("--public-url must be http:// or https://, a host and perhaps a path, as in https://plant.example.com/sig")
+	}
 	for _, m := range c.Modules {
 		if _, err := supervisor.ParseRole(m.Role); err != nil {
 			return fmt.Errorf("module %s: %w", cmp.Or(m.Name, m.Path), err)
@@ -119,6 +128,15 @@ func (c Config) check() error {
 		types = append(types, t)
 	}
 	return nil
+}
+
+// isBaseURL reports whether a path can be added to the text, to give a link that is fit to pass on.
+func isBaseURL(text string) bool {
+	u, err := url.Parse(text)
+	if err != nil || strings.ContainsAny(text, "?# ") {
+		return false
+	}
+	return (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != "" && u.User == nil
 }
 
 func (c Config) overrides() project.Overrides {

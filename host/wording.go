@@ -10,6 +10,7 @@ var fieldsForFlags = []struct{ flag, field string }{
 	{`--set (\w+)\.(\w+)=VALUE`, `Config.Settings["$1"]["$2"]`},
 	{`--modules? ([\w,]+)`, `$1 in Config.Modules`},
 	{`--module-dir`, `Config.ModuleDirs`},
+	{`--public-url`, `Config.PublicURL`},
 	{`--state-dir`, `Config.StateDir`},
 	{`--health-timeout`, `Config.HealthTimeout`},
 	{`(?:--project|-p)`, `Config.Project`},

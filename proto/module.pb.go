@@ -26,7 +26,7 @@ type Description struct {
 	// 1 to 63 lower-case letters, digits or _. The binary is named "sig-" + this, with _ as -.
 	Name    string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Version string `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
-	// Modules that must be registered before this one. One with routes needs "http_server".
+	// Modules that must be registered before this one. One with routes names "http_server" here or in after.
 	Needs []string `protobuf:"bytes,3,rep,name=needs,proto3" json:"needs,omitempty"`
 	// Modules that must come first if they are registered at all.
 	After    []string       `protobuf:"bytes,4,rep,name=after,proto3" json:"after,omitempty"`
@@ -39,10 +39,11 @@ type Description struct {
 	// The optional parts of this contract that the module knows:
 	//
 	//	"gaps"  it reads inexact gaps, and its capsules take gaps at their inputs and pass them on
+	//	"operator"  as the gateway, it knows that role; otherwise such routes are given to it as "admin"
 	Features []string `protobuf:"bytes,9,rep,name=features,proto3" json:"features,omitempty"`
 	// The module keeps files. It gets StartRequest.state_dir, and does not start without one.
 	KeepsFiles bool `protobuf:"varint,10,opt,name=keeps_files,json=keepsFiles,proto3" json:"keeps_files,omitempty"`
-	// The role that the module needs in calls to the Host service: "read" or "admin"; empty is "read".
+	// The role that the module needs in calls to the Host service: "read", "operator" or "admin"; empty is "read".
 	// A bundled module is given it. Any other gets the role that the operator has written.
 	Role string `protobuf:"bytes,11,opt,name=role,proto3" json:"role,omitempty"`
 	// Like keeps_files, but the module also starts without a folder.
@@ -268,6 +269,9 @@ func (x *Setting) GetDefaultText() string {
 //
 //	Sig-Route   the route's position in Description.routes, from 0
 //	Sig-Caller  ROLE;CREDENTIAL;PATTERN,PATTERN  (pass it on in calls to the Host service)
+//
+// ROLE is "public", "read" or "admin". CREDENTIAL may end in a URL query, with the token's name and,
+// for a "read" that is an operator, its role: 5c1f?name=Night+shift&role=operator
 type Route struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Empty for all. GET includes HEAD.
@@ -276,7 +280,7 @@ type Route struct {
 	Prefix string `protobuf:"bytes,2,opt,name=prefix,proto3" json:"prefix,omitempty"`
 	// The prefix alone matches, and nothing below it.
 	Exact bool `protobuf:"varint,3,opt,name=exact,proto3" json:"exact,omitempty"`
-	// "public", "read" or "admin"; empty is "admin".
+	// "public", "read", "operator" or "admin"; empty is "admin".
 	Role string `protobuf:"bytes,4,opt,name=role,proto3" json:"role,omitempty"`
 	// The route takes WebSocket upgrades, at StartRequest.upgrade_socket, and no other requests.
 	Upgrade bool `protobuf:"varint,5,opt,name=upgrade,proto3" json:"upgrade,omitempty"`

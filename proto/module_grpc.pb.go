@@ -81,7 +81,7 @@ type ModuleClient interface {
 	// The first input holds `open`, and is confirmed like any other once the instance is built.
 	// When the host closes its side, stop the instance and end the stream.
 	RunCapsule(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[CapsuleInput, CapsuleOutput], error)
-	// Close the upgraded connections whose caller has a credential that is not in this list.
+	// Close the upgraded connections whose caller has a CREDENTIAL, query and all, that is not in this list.
 	KeepCredentials(ctx context.Context, in *Credentials, opts ...grpc.CallOption) (*Empty, error)
 	// For the gateway only: the routes of all modules. First called before Start, then at each change.
 	SetRoutes(ctx context.Context, in *RouteTable, opts ...grpc.CallOption) (*Empty, error)
@@ -259,7 +259,7 @@ type ModuleServer interface {
 	// The first input holds `open`, and is confirmed like any other once the instance is built.
 	// When the host closes its side, stop the instance and end the stream.
 	RunCapsule(grpc.BidiStreamingServer[CapsuleInput, CapsuleOutput]) error
-	// Close the upgraded connections whose caller has a credential that is not in this list.
+	// Close the upgraded connections whose caller has a CREDENTIAL, query and all, that is not in this list.
 	KeepCredentials(context.Context, *Credentials) (*Empty, error)
 	// For the gateway only: the routes of all modules. First called before Start, then at each change.
 	SetRoutes(context.Context, *RouteTable) (*Empty, error)

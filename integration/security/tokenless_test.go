@@ -59,6 +59,7 @@ func TestStartIsRefused(t *testing.T) {
 		"open address": {[]string{"-m", "0.0.0.0:0"}, []string{"sigctl token", "--token-file", "--insecure-no-auth"}},
 		"bad tokens":   {[]string{"--token-file", tokenFile(t, adminLine+"read "+readToken)}, []string{"--token-file", "line 2"}},
 		"bad origin":   {[]string{"-o", "viewer.example"}, []string{"-o", "SCHEME://HOST"}},
+		"bad link":     {[]string{"--public-url", "https://a:" + secret + "@plant.example"}, []string{"--public-url", "https://"}},
 		"no key":       {[]string{"--tls-cert", "cert.pem"}, []string{"--tls-key"}},
 	} {
 		t.Run(name, func(t *testing.T) {

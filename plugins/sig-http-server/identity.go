@@ -30,17 +30,15 @@ func newIdentity(caller access.Caller) *identity {
 
 // The callers that have no token.
 var (
-	stranger = newIdentity(access.Caller{Role: access.Public})
-	visitor  = newIdentity(access.Caller{Role: access.Read})
-	operator = newIdentity(access.Caller{Role: access.Admin})
+	stranger   = newIdentity(access.Caller{Role: access.Public})
+	visitor    = newIdentity(access.Caller{Role: access.Read})
+	localAdmin = newIdentity(access.Caller{Role: access.Admin})
 )
 
 var (
 	errNoToken    = fault.New(fault.Unauthorized, "this needs a token; send it as Authorization: Bearer TOKEN")
 	errWrongToken = fault.New(fault.Unauthorized, "the token is not valid")
 	errRevoked    = fault.New(fault.Unauthorized, "the token has been revoked")
-	errVisitor    = fault.New(fault.Forbidden, "this needs the role admin; without --token-file, a request through a proxy, "+
-		"from another machine's page or to another name than localhost has only read")
 )
 
 // identify returns who is calling: with an error, a stranger, whom only public routes serve.
@@ -48,7 +46,7 @@ var (
 func (s *server) identify(r *http.Request, upgrade bool) (*identity, error) {
 	if s.tokenFile == "" {
 		if s.insecureNoAuth || seemsLocal(r) {
-			return operator, nil
+			return localAdmin, nil
 		}
 		return visitor, nil
 	}
@@ -70,7 +68,8 @@ func (s *server) identify(r *http.Request, upgrade bool) (*identity, error) {
 func (who *identity) require(role access.Role) error {
 	err := who.Require(role)
 	if err != nil && who == visitor {
-		return errVisitor
+		return fault.New(fault.Forbidden, "this needs the role %s; without --token-file, a request through a proxy, "+
+			"from another machine's page or to another name than localhost has only read", role)
 	}
 	return err
 }

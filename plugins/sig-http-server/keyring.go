@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/sighost/sighost/sdk/access"
+	"github.com/sighost/sighost/sdk/x/gateway"
 )
 
 // keyring is the tokens in force.
@@ -74,7 +75,7 @@ func (k *keyring) credentials() []string {
 	defer k.mu.RUnlock()
 	credentials := make([]string, 0, len(k.known))
 	for _, who := range k.known {
-		credentials = append(credentials, who.Credential)
+		credentials = append(credentials, gateway.CredentialOf(who.header))
 	}
 	return credentials
 }

@@ -34,6 +34,19 @@ func TestTokenFilesAsEditorsSaveThem(t *testing.T) {
 	}
 }
 
+func TestNamedTokens(t *testing.T) {
+	for rights, want := range map[string]string{
+		"operator name=nights a/*/*":             "nights",
+		"name=Süd;1 operator a/*/* # name=other": "Süd;1",
+		`operator a/*/* name="Night shift #2"`:   "Night shift #2",
+	} {
+		got := must(parseTokens(readToken + " " + rights))[digestOf(readToken)]
+		if got.Name != want || got.Role != access.Operator || len(got.Patterns) != 1 {
+			t.Errorf("%s gives %#v", rights, got)
+		}
+	}
+}
+
 func TestBadTokenLines(t *testing.T) {
 	const secret = "secret-0123456789"
 	for line, want := range map[string]string{
@@ -44,6 +57,11 @@ func TestBadTokenLines(t *testing.T) {
 		secret + " " + secret:                 "admin or read",
 		secret + " read " + secret:            "SERVICE/INSTANCE/TERMINAL",
 		secret + " admin a/*/*":               "takes no patterns",
+		secret + " read name=":                "1 to 64",
+		secret + ` read name="Night shift`:    "no double quote",
+		secret + " read name=J\xf6rg":         "not UTF-8",
+		secret + " read name=a\u202eb":        "printable",
+		secret + " read name=a name=b":        "two names",
 		"“" + secret + "” read":               "ASCII",
 		secret + " read\n" + secret + " read": "also on line 3",
 	} {
@@ -106,6 +124,7 @@ func TestCredentialFollowsRights(t *testing.T) {
 
 func FuzzParseTokens(f *testing.F) {
 	f.Add(twoTokens)
+	f.Add(readToken + ` operator name="a;b c" a/*/*`)
 	f.Add("# TOKEN ROLE\r\n" + readToken + "\tread */*/* # all\r" + readToken + " admin")
 	f.Fuzz(func(t *testing.T, content string) {
 		callers, _ := parseTokens(content)

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -22,10 +23,12 @@ type Role string
 const (
 	Public Role = "public"
 	Read   Role = "read"
-	Admin  Role = "admin"
+	// Operator may also acknowledge and shelve alarms.
+	Operator Role = "operator"
+	Admin    Role = "admin"
 )
 
-var ranks = []Role{Public, Read, Admin}
+var ranks = []Role{Public, Read, Operator, Admin}
 
 // Valid reports whether r is one of the roles.
 func (r Role) Valid() bool { return slices.Contains(ranks, r) }
@@ -35,6 +38,8 @@ type Caller struct {
 	Role Role
 	// Credential stands for the token that was used; it is empty if there was none.
 	Credential string
+	// Name is that of the token, if it has one. It says who has acknowledged or changed something.
+	Name string
 	// Patterns, if there are any, are the only terminals that the caller may see.
 	Patterns terminal.Patterns
 }
@@ -73,8 +78,23 @@ func (c Caller) Conceal(err error) error {
 }
 
 // String returns "ROLE;CREDENTIAL;PATTERN,PATTERN", the form in which a caller crosses between processes.
+//
+// The module protocol allows only public, read and admin as ROLE, and has modules pass CREDENTIAL on
+// unread. So an operator is written as read, and what such a module has no use for follows the
+// credential as a query: "read;5c1f?name=Night+shift&role=operator;".
 func (c Caller) String() string {
-	return string(c.Role) + ";" + c.Credential + ";" + strings.Join(c.Patterns.Strings(), ",")
+	role, credential, query := c.Role, c.Credential, url.Values{}
+	if c.Role == Operator {
+		role = Read
+		query.Set("role", string(Operator))
+	}
+	if c.Name != "" {
+		query.Set("name", c.Name)
+	}
+	if len(query) > 0 {
+		credential += "?" + query.Encode()
+	}
+	return string(role) + ";" + credential + ";" + strings.Join(c.Patterns.Strings(), ",")
 }
 
 // ParseCaller is the reverse of [Caller.String].
@@ -87,7 +107,19 @@ func ParseCaller(text string) (Caller, error) {
 	if err != nil {
 		return Caller{}, err
 	}
-	return Caller{Role: Role(parts[0]), Credential: parts[1], Patterns: patterns}, nil
+	credential, rawQuery, _ := strings.Cut(parts[1], "?")
+	query, err := url.ParseQuery(rawQuery)
+	if err == nil && query.Has("name") {
+		err = CheckName(query.Get("name"))
+	}
+	if err != nil {
+		return Caller{}, fmt.Errorf("the caller %.200q: %w", text, err)
+	}
+	c := Caller{Role: Role(parts[0]), Credential: credential, Name: query.Get("name"), Patterns: patterns}
+	if c.Role == Read && query.Get("role") == string(Operator) {
+		c.Role = Operator
+	}
+	return c, nil
 }
 
 type callerKey struct{}

@@ -1,6 +1,8 @@
 package access_test
 
 import (
+	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/sighost/sighost/sdk/access"
@@ -9,7 +11,7 @@ import (
 )
 
 func TestEachRoleIncludesThoseBeforeIt(t *testing.T) {
-	ranks := map[access.Role]int{access.Public: 1, access.Read: 2, access.Admin: 3, "": 0, "root": 0}
+	ranks := map[access.Role]int{access.Public: 1, access.Read: 2, access.Operator: 3, access.Admin: 4, "": 0, "root": 0}
 	for has, rank := range ranks {
 		for needs, needed := range ranks {
 			err := access.Caller{Role: has}.Require(needs)
@@ -40,7 +42,7 @@ func TestPatternsLimitWhatACallerSees(t *testing.T) {
 }
 
 func TestParseCallerRefusesOtherText(t *testing.T) {
-	for _, text := range []string{"", "admin", ";;", "root;;", "read;;;", "read;;plant"} {
+	for _, text := range []string{"", "admin", ";;", "root;;", "read;;;", "read;;plant", "read;id?name=a%0Ab;", "read;id?name=%;"} {
 		if c, err := access.ParseCaller(text); err == nil || c.Require(access.Public) == nil {
 			t.Errorf("%q gave %v, %v", text, c, err)
 		}
@@ -51,5 +53,22 @@ func TestAContextActsForItsCallerOrElseTheProgram(t *testing.T) {
 	own, reader := access.CallerOf(t.Context()), access.CallerOf(access.WithCaller(t.Context(), access.Caller{Role: access.Read}))
 	if own.Role != access.Admin || reader.Role != access.Read {
 		t.Errorf("got %v and %v", own, reader)
+	}
+}
+
+func TestAnOperatorCrossesAsAReaderWithALongerCredential(t *testing.T) {
+	caller := access.Caller{Role: access.Operator, Credential: "id", Name: "Süd; night&day"}
+	parts := strings.Split(caller.String(), ";")
+	if len(parts) != 3 || parts[0] != "read" {
+		t.Fatalf("it crosses as %s", caller)
+	}
+	crossed, err := access.ParseCaller(caller.String())
+	crossed.Patterns = nil
+	if err != nil || !reflect.DeepEqual(crossed, caller) {
+		t.Errorf("it came back as %#v, %v", crossed, err)
+	}
+	lowered, err := access.ParseCaller("public;" + parts[1] + ";")
+	if err != nil || lowered.Role != access.Public {
+		t.Errorf("lowered by a module, it is %#v, %v", lowered, err)
 	}
 }

@@ -15,13 +15,14 @@ import (
 // runs cannot disagree.
 func (m *Module) dispatch(w http.ResponseWriter, r *http.Request) {
 	index, indexErr := strconv.Atoi(r.Header.Get(gateway.RouteHeader))
-	caller, callerErr := access.ParseCaller(r.Header.Get(gateway.CallerHeader))
+	header := r.Header.Get(gateway.CallerHeader)
+	caller, callerErr := access.ParseCaller(header)
 	if indexErr != nil || callerErr != nil || index < 0 || index >= len(m.routes) {
 		fault.Write(w, fault.New(fault.Forbidden, "the request did not come through the HTTP server"))
 		return
 	}
 	if client, upgraded := r.Context().Value(clientKey{}).(*handedOver); upgraded {
-		if !m.upgrades.admit(client, caller.Credential) {
+		if !m.upgrades.admit(client, gateway.CredentialOf(header)) {
 			fault.Write(w, fault.New(fault.Unauthorized, "the token has been revoked"))
 			return
 		}

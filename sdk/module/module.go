@@ -36,7 +36,8 @@ type Info struct {
 	// Name has lower-case letters, digits and _. Call the binary "sig-" + Name, with _ as -.
 	Name    string
 	Version string
-	// Needs are modules that must be registered before this one. A route adds [HTTPServer].
+	// Needs are modules that must be registered before this one. A route adds [HTTPServer], unless After
+	// names it: the module then also runs without a port, and its routes are not served.
 	Needs []string
 	// After are modules that must come first if they are registered at all.
 	After []string

@@ -38,7 +38,7 @@ func (m *Module) Handle(pattern string, role access.Role, handler http.Handler, 
 	}
 	m.mistakes = append(m.mistakes, err)
 	m.routes = append(m.routes, route{parsed, handler})
-	if !slices.Contains(m.info.Needs, HTTPServer) {
+	if !slices.Contains(m.info.Needs, HTTPServer) && !slices.Contains(m.info.After, HTTPServer) {
 		m.info.Needs = append(slices.Clip(m.info.Needs), HTTPServer)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	pb "github.com/sighost/sighost/proto"
+	"github.com/sighost/sighost/sdk/x/gateway"
 	"github.com/sighost/sighost/sdk/x/wire"
 )
 
@@ -61,6 +62,9 @@ func (s *server) Describe(context.Context, *pb.Empty) (*pb.Description, error) {
 		Name: m.info.Name, Version: m.info.Version, Needs: m.info.Needs, After: m.info.After,
 		Gateway: m.gateway != nil, KeepsFiles: m.info.KeepsFiles, MayKeepFiles: m.info.MayKeepFiles, Role: string(m.info.Role),
 		Features: []string{wire.FeatureGaps},
+	}
+	if m.gateway != nil {
+		d.Features = append(d.Features, gateway.FeatureOperator)
 	}
 	for _, setting := range m.settings {
 		d.Settings = append(d.Settings, setting.describe())

@@ -25,6 +25,7 @@ type choices struct {
 	Disable        []string `json:"disable"`
 	StateDir       string   `json:"state_dir"`
 	Listen         scalar   `json:"listen"`
+	PublicURL      string   `json:"public_url"`
 	Origins        []string `json:"origins"`
 	AllowHosts     []string `json:"allow_hosts"`
 	TokenFile      string   `json:"token_file"`
@@ -66,6 +67,7 @@ func parseOver(d choices, args []string) (*flags, error) {
 
 	set.StringVarP(&f.Project, "project", "p", d.Project, "the project's `DIR`")
 	set.StringVarP((*string)(&f.Listen), "listen", "m", string(d.Listen), "serve HTTP on `[ADDR:]PORT`; ADDR defaults to 127.0.0.1, and port 0 picks one")
+	set.StringVar(&f.PublicURL, "public-url", d.PublicURL, "the `URL` at which people reach this host, for links in notices")
 	set.StringVar(&f.StateDir, "state-dir", d.StateDir, "keep state and the modules' files in `DIR`, not in .state in the project")
 	set.StringVar(&f.configFile, "config", "", "read these choices from a JSON `FILE`; flags win")
 	set.StringVar(&f.ParamsFile, "params", d.ParamsFile, "override the project's parameters with those of a YAML `FILE`")

@@ -17,7 +17,7 @@ import (
 // hostConfig returns a configuration whose Log holds only the level.
 func (f *flags) hostConfig() (host.Config, error) {
 	config := host.Config{
-		Project: f.Project, StateDir: f.StateDir, Listen: string(f.Listen), NoAutoStart: f.NoAutoStart,
+		Project: f.Project, StateDir: f.StateDir, Listen: string(f.Listen), PublicURL: f.PublicURL, NoAutoStart: f.NoAutoStart,
 		Modules: f.registered(), ModuleDirs: f.ModuleDirs, Disabled: f.Disable,
 		ParamsFile: f.ParamsFile, Params: f.params, PrivatePaths: f.files,
 	}

@@ -86,7 +86,8 @@ func checkTogether(all []*description, ownTypes []capsule.Type, hasPort bool) er
 				return fmt.Errorf("%w: the module %s needs %s, which is registered after it; %s", ErrNotFound, d.GetName(), need, advise(all))
 			}
 		}
-		if len(d.routes) > 0 && !slices.ContainsFunc(all, (*description).GetGateway) {
+		needsGateway := len(d.routes) > 0 && !slices.Contains(d.GetAfter(), gatewayName)
+		if needsGateway && !slices.ContainsFunc(all, (*description).GetGateway) {
 			return fmt.Errorf("%w: the module %s has routes, but no module serves HTTP; register http_server before it", ErrNotFound, d.GetName())
 		}
 	}

@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -160,8 +161,8 @@ func (m *module) secureBinary() {
 // warnOfLimits logs where a setup gives less than the module or the operator has asked for.
 func (s *Set) warnOfLimits(u *setup) {
 	log := s.log.With("module", u.GetName())
-	if u.GetRole() == string(access.Admin) && u.role.Role != access.Admin && u.spec.Role == "" {
-		log.Warn(`the module asks for the role admin, and has read; if you trust it, add "role": "admin" to its entry`)
+	if asked := access.Role(u.GetRole()); asked.Valid() && u.role.Require(asked) != nil && u.spec.Role == "" {
+		log.Warn(fmt.Sprintf(`the module asks for the role %s, and has read; if you trust it, add "role": %[1]q to its entry`, asked))
 	}
 	if u.spec.MaxMemory > 0 && !child.MeasuresUsage {
 		log.Warn("max_memory is not enforced: it needs Linux")

@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 
 	pb "github.com/sighost/sighost/proto"
+	"github.com/sighost/sighost/sdk/access"
+	"github.com/sighost/sighost/sdk/x/gateway"
 	"github.com/sighost/sighost/sdk/x/wire"
 )
 
@@ -86,6 +88,9 @@ func (pt *port) send(ctx context.Context, to *process) error {
 	for _, m := range pt.set.list() {
 		current, p := m.view()
 		for i, route := range current.routes {
+			if route.Role == access.Operator && !slices.Contains(to.GetFeatures(), gateway.FeatureOperator) {
+				route.Role = access.Admin // Such a gateway has no operators, and would refuse the table.
+			}
 			target := &pb.RouteTarget{Route: wire.EncodeRoute(route), Module: current.GetName(), Index: uint32(i)}
 			if p != nil {
 				target.Socket = p.Socket(routeSocket(route.Upgrade))

@@ -15,22 +15,17 @@ import (
 	"github.com/sighost/sighost/sdk/x/wire"
 )
 
-// ParseRole reads "admin", "read", or "read" and patterns, parted by spaces or commas. Empty is "read".
+// ParseRole reads a role and its patterns, parted by spaces or commas. Empty is "read".
 func ParseRole(text string) (access.Caller, error) {
 	words := strings.Fields(strings.ReplaceAll(text, ",", " "))
-	switch {
-	case len(words) == 0:
+	if len(words) == 0 {
 		return access.Caller{Role: access.Read}, nil
-	case len(words) == 1 && words[0] == string(access.Admin):
-		return access.Caller{Role: access.Admin}, nil
-	case words[0] != string(access.Read):
-		return access.Caller{}, fmt.Errorf(`the role %.80q is not "admin", "read", or "read" with patterns, as in "read plant/*/*"`, text)
 	}
-	patterns, err := terminal.ParsePatterns(words[1:])
+	role, err := access.ParseGrant(words)
 	if err != nil {
-		return access.Caller{}, fmt.Errorf("the role: %w", err)
+		return role, fmt.Errorf("the role %.80q: %w", text, err)
 	}
-	return access.Caller{Role: access.Read, Patterns: patterns}, nil
+	return role, nil
 }
 
 func formatRole(role access.Caller) string {

@@ -16,7 +16,7 @@ func drawRef(t *rapid.T, parts ...string) terminal.Ref {
 
 func drawCaller(t *rapid.T, roles ...access.Role) access.Caller {
 	caller := access.Caller{Role: rapid.SampledFrom(roles).Draw(t, "role")}
-	if caller.Role == access.Read {
+	if caller.Role == access.Read || caller.Role == access.Operator {
 		for range rapid.IntRange(0, 3).Draw(t, "patterns") {
 			caller.Patterns = append(caller.Patterns, drawRef(t, "a", "b", "*"))
 		}
@@ -26,11 +26,12 @@ func drawCaller(t *rapid.T, roles ...access.Role) access.Caller {
 
 func TestALimitedCallerMayDoExactlyWhatBothMay(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		caller, role := drawCaller(t, access.Public, access.Read, access.Admin), drawCaller(t, access.Read, access.Admin)
+		caller, role := drawCaller(t, access.Public, access.Read, access.Operator, access.Admin), drawCaller(t, access.Read, access.Operator, access.Admin)
 		limited, ref := limit(caller, role), drawRef(t, "a", "b", "c")
 		for what, may := range map[string]func(access.Caller) bool{
-			"watch": func(c access.Caller) bool { return c.RequireTerminal(ref) == nil },
-			"edit":  func(c access.Caller) bool { return c.Require(access.Admin) == nil },
+			"watch":       func(c access.Caller) bool { return c.RequireTerminal(ref) == nil },
+			"acknowledge": func(c access.Caller) bool { return c.Require(access.Operator) == nil && c.RequireTerminal(ref) == nil },
+			"edit":        func(c access.Caller) bool { return c.Require(access.Admin) == nil },
 		} {
 			if may(limited) != (may(caller) && may(role)) {
 				t.Fatalf("%s: %v through %v became %v", what, caller, role, limited)

@@ -18,6 +18,16 @@ const (
 	CallerHeader = "Sig-Caller"
 )
 
+// FeatureOperator is the feature of a gateway that knows the role operator.
+const FeatureOperator = "operator"
+
+// CredentialOf returns the whole middle field of a [CallerHeader]. The gateway lists the valid tokens by it.
+func CredentialOf(header string) string {
+	_, rest, _ := strings.Cut(header, ";")
+	credential, _, _ := strings.Cut(rest, ";")
+	return credential
+}
+
 // Route is a path prefix that a module serves. Of all that match a request on whole segments, the
 // longest wins; then the one with fewer *; then the one with a method.
 type Route struct {
@@ -48,7 +58,7 @@ func ParseRoute(pattern string, role access.Role) (Route, error) {
 		role = access.Admin
 	}
 	if !role.Valid() {
-		return Route{}, fmt.Errorf("the route %q needs the role %.64q; use public, read or admin", pattern, role)
+		return Route{}, fmt.Errorf("the route %q needs the role %.64q; use public, read, operator or admin", pattern, role)
 	}
 	prefix := "/" + strings.TrimPrefix(parts[2], "/")
 	return Route{Method: parts[1], Prefix: prefix, Exact: parts[3] == "/"+exactMark, Role: role}, nil
