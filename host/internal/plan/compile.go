@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/sighost/sighost/host/internal/document"
 	"github.com/sighost/sighost/sdk/base/hint"
@@ -115,7 +116,8 @@ var bundledModules = map[string]string{
 	"mqtt_in": "mqtt", "mqtt_out": "mqtt",
 	"nats_in": "nats", "nats_out": "nats", "remote": "nats",
 	"http_poll": "http_client", "http_out": "http_client",
-	"exec": "exec",
+	"modbus_in": "modbus", "modbus_out": "modbus",
+	"opcua_in": "opcua", "exec": "exec",
 }
 
 // BundledModule returns the bundled module that provides a capsule type, or "".
@@ -154,10 +156,15 @@ func (r *propertyReader) resolve(instance *Instance) {
 			r.At(r.holder, "%v", err)
 			continue
 		}
-		_, readable := r.given[wrong.Property]
-		switch n := r.nodes[wrong.Property]; {
+		name, key, inMap := strings.Cut(wrong.Property, ".")
+		_, readable := r.given[name]
+		switch n := r.nodes[name]; {
 		case n == nil:
 			r.At(r.holder.Absent(wrong.Property), "%v", wrong.Err)
+		case inMap && n.Get(key) != nil:
+			r.At(n.Get(key), "%v", wrong.Err)
+		case inMap: // The map came from a parameter.
+			r.At(n, "%s: %v", key, wrong.Err)
 		case readable:
 			r.At(n, "%v%s", wrong.Err, typeCure(n, wrong.Property))
 		}
