@@ -42,3 +42,11 @@ func TestBehindAProxyThatHidesTheHostName(t *testing.T) {
 	rig.Do(t, "POST", base+"/ui/session", "", "Origin", origin).WantError(t, fault.ForbiddenOrigin, origin, "-o ORIGIN", "Host header")
 	answerOf(rawws.Upgrade(t, base+"/feed", nil, "Origin", origin)).WantError(t, fault.ForbiddenOrigin)
 }
+
+func TestCallersOfABareProxyMayOnlyRead(t *testing.T) {
+	t.Parallel()
+	h := start(t)
+	origin := proxies.StartExample(t, "console.conf", h.URL, "proxy_http_version", "#", "proxy_set_header", "#", "http://sighost/", h.URL+"/")
+	rig.Do(t, "GET", origin+"/sig/services/main", "").Want(t, http.StatusOK)
+	rig.Do(t, "DELETE", origin+"/sig/services/main", "").WantError(t, fault.Forbidden, "through a proxy")
+}

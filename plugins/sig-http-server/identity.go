@@ -45,7 +45,7 @@ var (
 // A token among the subprotocols counts for an upgrade only, since caches tell callers apart by Authorization.
 func (s *server) identify(r *http.Request, upgrade bool) (*identity, error) {
 	if s.tokenFile == "" {
-		if s.insecureNoAuth || seemsLocal(r) {
+		if s.insecureNoAuth || s.isLocalAdmin(r) {
 			return localAdmin, nil
 		}
 		return visitor, nil
@@ -69,7 +69,7 @@ func (who *identity) require(role access.Role) error {
 	err := who.Require(role)
 	if err != nil && who == visitor {
 		return fault.New(fault.Forbidden, "this needs the role %s; without --token-file, a request through a proxy, "+
-			"from another machine's page or to another name than localhost has only read", role)
+			"from another machine's page, to another name than localhost, or from another user than the host's or root has only read", role)
 	}
 	return err
 }

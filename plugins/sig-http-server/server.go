@@ -8,6 +8,7 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -40,6 +41,7 @@ type server struct {
 	log     hclog.Logger
 	publish func(ctx context.Context, credentials []string) error
 
+	user        uint32 // that the host runs as
 	sites       sites
 	tokens      keyring
 	certificate atomic.Pointer[tls.Certificate]
@@ -56,7 +58,7 @@ type server struct {
 }
 
 func newServer(given settings, logger hclog.Logger, publish func(context.Context, []string) error) *server {
-	s := &server{settings: given, log: logger, publish: publish, connections: newConnections(0)}
+	s := &server{settings: given, log: logger, publish: publish, user: uint32(os.Geteuid()), connections: newConnections(0)}
 	s.routes.Store(new(routeTable))
 	return s
 }
@@ -119,6 +121,7 @@ func (s *server) Listen(ctx context.Context, port net.Listener) error {
 	s.http = &http.Server{
 		Handler:                      s,
 		BaseContext:                  func(net.Listener) context.Context { return requests },
+		ConnContext:                  s.withPeerCheck,
 		ConnState:                    s.connections.track,
 		ErrorLog:                     log.New(errorLog{s.log}, "", 0),
 		ReadHeaderTimeout:            s.headerTimeout,

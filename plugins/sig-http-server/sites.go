@@ -100,28 +100,6 @@ func (s sites) allowedOrigin(r *http.Request) string {
 	return ""
 }
 
-// seemsLocal reports whether nothing in r says that it comes from another machine or its web page.
-func seemsLocal(r *http.Request) bool {
-	if r.Header["Forwarded"] != nil || r.Header["X-Forwarded-For"] != nil || r.Header["Via"] != nil {
-		return false
-	}
-	for _, origin := range r.Header["Origin"] {
-		if _, host, _ := strings.Cut(origin, "://"); !isLoopback(host) {
-			return false
-		}
-	}
-	return isLoopback(r.Host)
-}
-
-func isLoopback(hostPort string) bool {
-	name := hostName(hostPort)
-	if name == "localhost" {
-		return true
-	}
-	address, err := netip.ParseAddr(name)
-	return err == nil && address.IsLoopback()
-}
-
 // decorate completes the headers of any answer to r. What a module says about CORS does not count.
 func (s sites) decorate(answer http.Header, r *http.Request) {
 	for name := range answer {

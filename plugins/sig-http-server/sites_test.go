@@ -37,6 +37,9 @@ func TestOriginHostAndRoleWithoutTokens(t *testing.T) {
 		{"Host", "127.0.0.1.example", fault.ForbiddenHost},
 		{"Forwarded", "for=192.0.2.1", fault.Forbidden},
 		{"X-Forwarded-For", "127.0.0.1", fault.Forbidden},
+		{"X-Forwarded-Proto", "https", fault.Forbidden},
+		{"X-Forwarded-Host", "localhost", fault.Forbidden},
+		{"X-Real-IP", "127.0.0.1", fault.Forbidden},
 		{"Via", "1.1 proxy", fault.Forbidden},
 	} {
 		t.Run(c.header+" "+c.value, func(t *testing.T) { s.get("/x", c.header, c.value).want(t, c.want) })
