@@ -3,6 +3,7 @@ package capsules
 import (
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/sighost/sighost/sdk/base/text"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/value"
 )
@@ -34,7 +35,7 @@ type logger struct {
 
 func (l *logger) Handle(_ string, v value.Value) {
 	if l.level >= l.log.GetLevel() {
-		l.log.Log(l.level, v.String()) // As a field, the JSON would be quoted a second time.
+		l.log.Log(l.level, text.Printable(v.String())) // As a field, the JSON would be quoted a second time.
 	}
 }
 

@@ -10,9 +10,10 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-	"unicode"
 
 	"github.com/hashicorp/go-hclog"
+
+	"github.com/sighost/sighost/sdk/base/text"
 )
 
 const (
@@ -113,11 +114,6 @@ func shorten(text string, most int) string {
 }
 
 // oneLine keeps a module's text from forging a log line or steering a terminal.
-func oneLine(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, text)
-}
+func oneLine(s string) string { return text.Printable(lineBreaks.Replace(s)) }
+
+var lineBreaks = strings.NewReplacer("\n", " ", "\r", " ", "\t", " ")

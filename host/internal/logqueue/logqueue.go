@@ -3,6 +3,7 @@
 package logqueue
 
 import (
+	"bytes"
 	"io"
 	"slices"
 	"sync"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/sighost/sighost/sdk/base/text"
 	"github.com/sighost/sighost/sdk/base/wake"
 )
 
@@ -48,11 +50,15 @@ func New(options hclog.LoggerOptions) *Logger {
 	return l
 }
 
-// Write queues whole lines, or drops them.
+// Write queues whole lines, or drops them. It escapes what hclog leaves in a message or in JSON, and a
+// terminal would act on.
 func (l *Logger) Write(lines []byte) (int, error) {
 	l.mu.Lock()
 	if len(l.lines) < maxQueued {
-		l.lines = append(l.lines, lines...)
+		for line := range bytes.Lines(lines) {
+			l.lines = text.AppendPrintable(l.lines, string(bytes.TrimSuffix(line, []byte("\n"))))
+			l.lines = append(l.lines, '\n')
+		}
 	} else {
 		l.dropped.Add(1)
 	}

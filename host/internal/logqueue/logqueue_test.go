@@ -1,12 +1,14 @@
 package logqueue
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
+	"unicode"
 
 	"github.com/hashicorp/go-hclog"
 )
@@ -56,4 +58,22 @@ func TestCloseGivesUpOnAReaderThatHasStalled(t *testing.T) {
 			t.Errorf("it took %v", took)
 		}
 	})
+}
+
+func TestNothingInTheLogSteersATerminal(t *testing.T) {
+	const key = "Süd\u009b\u0085\u202e\U000e0041\x1b"
+	for _, inJSON := range []bool{false, true} {
+		var out strings.Builder
+		log := New(hclog.LoggerOptions{Output: &out, JSONFormat: inJSON})
+		log.Info(key, "key", key, "keys", []string{key})
+		log.Close()
+		line := strings.TrimSuffix(out.String(), "\n")
+		if strings.ContainsFunc(line, func(r rune) bool { return !unicode.IsGraphic(r) }) || strings.Count(line, `Süd\u009b\u0085\u202e`) != 3 {
+			t.Errorf("got %q", line)
+		}
+		var fields map[string]any
+		if err := json.Unmarshal([]byte(line), &fields); inJSON && (err != nil || fields["key"] != key) {
+			t.Errorf("%s reads as %v, %v", line, fields, err)
+		}
+	}
 }

@@ -6,30 +6,15 @@ import (
 	"os"
 	"strings"
 	"text/tabwriter"
-	"unicode"
-	"unicode/utf16"
-	"unicode/utf8"
 
 	"golang.org/x/term"
+
+	"github.com/sighost/sighost/sdk/base/text"
 )
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
-// appendPrintable writes what a terminal would act on as JSON's \u escapes, so JSON stays the same JSON.
-func appendPrintable(dst []byte, text string) []byte {
-	for _, r := range text {
-		if unicode.IsGraphic(r) {
-			dst = utf8.AppendRune(dst, r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			dst = fmt.Appendf(dst, `\u%04x`, unit)
-		}
-	}
-	return dst
-}
-
-func printable(text string) string { return string(appendPrintable(nil, text)) }
+func printable(s string) string { return text.Printable(s) }
 
 // printableLines is printable for a text whose line breaks are meant. It indents all lines but the first.
 func printableLines(text string) string {

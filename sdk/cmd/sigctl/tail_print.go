@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sighost/sighost/sdk/base/text"
 	"github.com/sighost/sighost/sdk/client"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
@@ -102,7 +103,7 @@ type printableWriter struct{ io.Writer }
 func (w printableWriter) Write(lines []byte) (int, error) {
 	safe := make([]byte, 0, len(lines))
 	for line := range strings.Lines(string(lines)) {
-		safe = append(appendPrintable(safe, strings.TrimSuffix(line, "\n")), '\n')
+		safe = append(text.AppendPrintable(safe, strings.TrimSuffix(line, "\n")), '\n')
 	}
 	_, err := w.Writer.Write(safe)
 	return len(lines), err
