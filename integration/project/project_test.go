@@ -103,9 +103,16 @@ func TestTheProjectOfTheDocs(t *testing.T) {
 	project := inTheDocs(t)
 	rig.WantText(t, run(t, 0, "sighost", "-p", moduletest.WriteProject(t, "", project), "--test"), "3 tests passed")
 
+	sound := moduletest.WriteProject(t, "", project)
+	rig.WantText(t, run(t, 0, "sighost", "-p", sound, "--check"), "no problems", "a start needs --module mqtt")
+	if said := run(t, 0, "sighost", "-p", sound, "--check", "--module", "mqtt"); strings.Contains(said, "needs") {
+		t.Errorf("with the module, the check says %s", said)
+	}
+	rig.WantText(t, run(t, 1, "sighost", "-p", sound, "--check", "--module", "mqtt", "--disable", "mqtt"), "mqtt, which is disabled")
+
 	project["tests/cold.yaml"] = strings.Replace(project["tests/cold.yaml"], "expect: publish", "expect: pubish", 1)
 	dir := moduletest.WriteProject(t, "", project)
-	rig.WantText(t, run(t, 1, "sighost", "-p", dir, "--check"), "services/cold.yaml:5: capsules.telemetry.type", "add --module mqtt")
+	rig.WantText(t, run(t, 1, "sighost", "-p", dir), "services/cold.yaml:5: capsules.telemetry.type", "add --module mqtt")
 	rig.WantText(t, run(t, 1, "sighost", "-p", dir, "--check", "--module", "mqtt"), "tests/cold.yaml:15: tests[0].steps[5].expect", "did you mean publish?")
 }
 
