@@ -18,7 +18,10 @@ import (
 	"github.com/sighost/sighost/sdk/value"
 )
 
-const versionMark = "\nversion of acme: "
+const (
+	versionMark = "\nversion of acme: "
+	acmeStatus  = "serving vault from broker.example"
+)
 
 // ownVersion reads what site.release has appended to the program. The test binary itself is version 0.
 func ownVersion() string {
@@ -55,6 +58,7 @@ func serveAcme() {
 		module.Setting(a.Module, &a.licence, "licence", "The key that came with it", module.Secret, module.Required)
 	}
 	a.OnStart(a.start)
+	a.Status(func() string { return acmeStatus })
 	a.HandleFunc("GET /"+info.Name+"/hello", access.Read, func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, a.greeting, " from ", a.version)
 	})

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -98,6 +99,56 @@ func TestASandboxStopsWhatAnUnconfinedModuleCanDo(t *testing.T) {
 	h.WaitForRecovery("acme")
 	rig.WantText(t, try(h, "read", s.path("secret")), "permission denied")
 	wantEqual(t, "after a crash", try(h, "read", s.path("data/in")), allowed)
+}
+
+func TestASandboxFollowsFilesThatAreReplaced(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, map[string]string{"etc/given": "1", "shared/own": "1"})
+	s.writeJSON("modules.d/acme.json", map[string]any{
+		"path": self, "sandbox": true, "allow_paths": []string{"../etc/given", "../etc/late", "../shared", "../shared/own"},
+	})
+	h := s.start(moduletest.Options{})
+	needSandbox(t, h)
+	renameOver := func(name string) {
+		s.write("new", "2")
+		must(t, os.Rename(s.path("new"), s.path(name)))
+	}
+
+	renameOver("shared/own")
+	wantEqual(t, "a file in an allowed folder", try(h, "read", s.path("shared/own")), allowed)
+	wantEqual(t, "an apply", apply(t, h, true), "")
+	for i, name := range []string{"etc/given", "etc/late"} {
+		renameOver(name)
+		moduletest.Eventually(t, "a new process", func() bool { return h.Module("acme").Restarts == i+1 })
+		wantEqual(t, name, try(h, "read", s.path(name)), allowed)
+		rig.WantText(t, h.Module("acme").LastError, s.path(name))
+	}
+	s.write("etc/other", "hidden")
+	rig.WantText(t, try(h, "read", s.path("etc/other")), "permission denied")
+}
+
+func TestASandboxHasSharedMemoryOfItsOwn(t *testing.T) {
+	t.Parallel()
+	if _, err := os.Stat(systemPython); err != nil {
+		rig.Missing(t, systemPython)
+	}
+	if err := exec.Command("unshare", "--map-root-user", "--mount", "true").Run(); err != nil {
+		t.Skip("this system forbids namespaces")
+	}
+	others, err := os.CreateTemp("/dev/shm", "sighost-test")
+	must(t, err)
+	defer os.Remove(others.Name())
+	defer others.Close()
+	s := newSite(t, nil)
+	s.writeJSON("modules.d/acme.json", map[string]any{"path": self, "sandbox": true})
+	h := s.start(moduletest.Options{})
+	needSandbox(t, h)
+
+	const pool = "import multiprocessing\nwith multiprocessing.Pool(2) as pool: assert pool.map(abs, [-1, -2]) == [1, 2]"
+	wantEqual(t, "multiprocessing", try(h, "python", pool), allowed)
+	rig.WantText(t, try(h, "read", others.Name()), "no such file")
+	_, err = os.Stat(others.Name())
+	must(t, err)
 }
 
 func TestAnInstalledModuleCannotGetRoundItsRole(t *testing.T) {

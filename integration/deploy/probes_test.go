@@ -70,10 +70,25 @@ var probes = map[string]func(a *acme, ctx context.Context, target string) error{
 		_, err := a.Tap(ctx, terminal.Ref{Service: service, Instance: "entry", Terminal: terminal.Default}, func(value.Batch) {})
 		return err
 	},
+	"python": func(_ *acme, ctx context.Context, program string) error {
+		output, err := exec.CommandContext(ctx, systemPython, "-c", program).CombinedOutput()
+		if err != nil {
+			return fmt.Errorf("%w: %s", err, output)
+		}
+		return nil
+	},
+	"exit": func(_ *acme, _ context.Context, words string) error {
+		fmt.Fprintln(os.Stderr, words)
+		os.Exit(3)
+		return nil
+	},
 	"memory": func(*acme, context.Context, string) error { return fillMemory() },
 }
 
 const allowed = "allowed"
+
+// systemPython lies where a sandbox may run it.
+const systemPython = "/usr/bin/python3"
 
 func (a *acme) try(w http.ResponseWriter, r *http.Request) {
 	err := probes[r.FormValue("probe")](a, r.Context(), r.FormValue("target"))

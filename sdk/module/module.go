@@ -41,7 +41,7 @@ type Info struct {
 	Needs []string
 	// After are modules that must come first if they are registered at all.
 	After []string
-	// KeepsFiles asks for a [Module.StateDir]. The module does not start where the host has none to give.
+	// KeepsFiles asks for a [Module.StateDir]. Where the host has none to give, the module shows as down.
 	KeepsFiles bool
 	// MayKeepFiles asks for one too, but the module also starts without.
 	MayKeepFiles bool

@@ -24,14 +24,14 @@ import (
 type Binary struct {
 	path   string
 	opened fs.FileInfo
+	sum    string // SHA-256 in hex, which tells a file that was only touched from one that was rewritten
 	pinned bool
 	// script marks a program that usually has further files, and so is always run as it is on disk.
 	script bool
 
 	mu     sync.Mutex
 	file   *os.File
-	copied bool   // file is a private copy, which has no name
-	sum    string // empty until it is needed
+	copied bool // file is a private copy, which has no name
 }
 
 // OpenBinary opens a program. If pin is not empty, it must be the program's SHA-256.
@@ -53,21 +53,19 @@ func (b *Binary) examine(pin string) (err error) {
 	if err != nil {
 		return err
 	}
-	if !b.pinned {
+	if b.pinned {
+		// The copy is what is hashed and run, so nothing can change between the two.
+		if err := b.copyPrivately(); err != nil {
+			return err
+		}
+	} else {
 		start := make([]byte, 2)
 		_, _ = b.file.ReadAt(start, 0) // What is shorter fails when it is run.
 		b.script = bytes.Equal(start, []byte("#!"))
-		if b.script {
-			b.SHA256() // Now, since a script can be written to while it runs.
-		}
-		return nil
 	}
-	// The copy is what is hashed and run, so nothing can change between the two.
-	if err := b.copyPrivately(); err != nil {
-		return err
-	}
-	if !strings.EqualFold(b.SHA256(), pin) {
-		return fmt.Errorf("%s has the sha256 %s, but is pinned to %s; it was not run", b.path, b.SHA256(), pin)
+	b.sum = hashOf(b.content())
+	if !b.IsPinnedTo(pin) {
+		return fmt.Errorf("%s has the sha256 %s, but is pinned to %s; it was not run", b.path, b.sum, pin)
 	}
 	return nil
 }
@@ -75,20 +73,8 @@ func (b *Binary) examine(pin string) (err error) {
 // Path returns where it was found.
 func (b *Binary) Path() string { return b.path }
 
-// SHA256 returns its hash in hex, or "" if it cannot be read. Once that is known, a file that has only
-// been touched still counts as kept.
-func (b *Binary) SHA256() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.sum != "" {
-		return b.sum
-	}
-	sum := hashOf(b.content())
-	if b.copied || b.isUnchanged(b.file.Stat()) {
-		b.sum = sum
-	}
-	return sum
-}
+// SHA256 returns its hash in hex, or "" if it could not be read.
+func (b *Binary) SHA256() string { return b.sum }
 
 func hashOf(content io.Reader) string {
 	hash := sha256.New()
@@ -114,8 +100,7 @@ func (b *Binary) IsOnDisk() bool {
 		return false
 	}
 	defer file.Close()
-	known := b.script || b.Kept() // Or its own content has been written over.
-	return known && hashOf(file) == b.SHA256()
+	return hashOf(file) == b.sum
 }
 
 // IsPinnedTo reports whether it is what [OpenBinary] would accept with that pin.
@@ -123,7 +108,7 @@ func (b *Binary) IsPinnedTo(pin string) bool {
 	if pin == "" {
 		return true
 	}
-	return !b.script && strings.EqualFold(b.SHA256(), pin)
+	return !b.script && strings.EqualFold(b.sum, pin)
 }
 
 // Kept reports whether it can be run again as it was.
@@ -140,7 +125,7 @@ func (b *Binary) kept() bool {
 	case b.copied || b.isUnchanged(b.file.Stat()):
 		return true
 	default:
-		return b.sum != "" && hashOf(b.content()) == b.sum
+		return hashOf(b.content()) == b.sum
 	}
 }
 

@@ -39,7 +39,6 @@ func TestABinaryRunsAsItWasWhateverHappensOnDisk(t *testing.T) {
 		must(t, os.WriteFile(path, []byte("old"), 0o700))
 		b, err := OpenBinary(path, "")
 		must(t, err)
-		b.SHA256()
 		must(t, c.change(b))
 		runnable, err := b.runnable(t.TempDir())
 		must(t, err)

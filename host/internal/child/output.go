@@ -98,6 +98,9 @@ func (o *Output) Clean(text string) string {
 	return oneLine(shorten(o.secrets.Replace(text), maxLineBytes))
 }
 
+// OutputHeading stands between an error and the lines that [Output.Quote] adds.
+const OutputHeading = "\nits last output:"
+
 // Quote adds the last lines that the process wrote to err.
 func (o *Output) Quote(err error) error {
 	o.mu.Lock()
@@ -109,7 +112,7 @@ func (o *Output) Quote(err error) error {
 	if len(lines) == 0 {
 		return err
 	}
-	return fmt.Errorf("%w\nits last output:\n  %s", err, strings.Join(lines, "\n  "))
+	return fmt.Errorf("%w%s\n  %s", err, OutputHeading, strings.Join(lines, "\n  "))
 }
 
 func (o *Output) protocolVersion() (version int, shookHands bool) {

@@ -25,7 +25,7 @@ const (
 func (c *Child) limitMemory() {
 	limit := c.command.MaxMemory
 	for {
-		used := c.Usage().Memory
+		used := UsageOf(c.pid)[c.pid].Memory
 		if used > limit {
 			c.mu.Lock()
 			c.overrun = fmt.Sprintf("killed at %d MiB of memory, past its max_memory of %d MiB", used>>20, limit>>20)

@@ -2,21 +2,22 @@ package child
 
 import (
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"time"
 )
 
-// MeasuresUsage says whether [Child.Usage] works on this system.
+// MeasuresUsage says whether [UsageOf] works on this system.
 const MeasuresUsage = true
 
 // clockTick is the unit of the times in /proc on every architecture that Go has.
 const clockTick = 10 * time.Millisecond
 
-// Usage sums the processes of the group. One that ends meanwhile counts as nothing.
-func (c *Child) Usage() Usage {
-	var sum Usage
+// UsageOf sums the processes of each group, in one walk of /proc. One that ends meanwhile counts as nothing.
+func UsageOf(groups ...int) map[int]Usage {
+	sums := map[int]Usage{}
 	entries, _ := os.ReadDir("/proc")
 	for _, entry := range entries {
 		pid, err := strconv.Atoi(entry.Name())
@@ -24,12 +25,12 @@ func (c *Child) Usage() Usage {
 			continue
 		}
 		group, _ := syscall.Getpgid(pid)
-		if group == c.pid {
-			sum.Memory += memoryOf(entry.Name())
-			sum.CPU += cpuOf(entry.Name())
+		if slices.Contains(groups, group) {
+			sum := sums[group]
+			sums[group] = Usage{Memory: sum.Memory + memoryOf(entry.Name()), CPU: sum.CPU + cpuOf(entry.Name())}
 		}
 	}
-	return sum
+	return sums
 }
 
 func memoryOf(pid string) (bytes uint64) {

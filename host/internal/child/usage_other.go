@@ -2,10 +2,10 @@
 
 package child
 
-// MeasuresUsage says whether [Child.Usage] works on this system.
+// MeasuresUsage says whether [UsageOf] works on this system.
 const MeasuresUsage = false
 
-// Usage returns nothing.
-func (*Child) Usage() Usage { return Usage{} }
+// UsageOf returns nothing.
+func UsageOf(...int) map[int]Usage { return nil }
 
 func preferAsOOMVictim(int) {}

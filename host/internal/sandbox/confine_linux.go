@@ -63,7 +63,7 @@ func (p *Policy) gapsAt(version int) string {
 }
 
 // helperName is argument 0 of a process that is to confine itself. The others are the descriptor of
-// its ruleset, the program to become, and that program's arguments from 0 on.
+// its ruleset, whether it mounts a /dev/shm, the program to become, and that program's arguments from 0 on.
 const helperName = "sighost-sandbox"
 
 // Start starts the command confined, and changes it to do so. The command may read and run its own program.
@@ -80,7 +80,11 @@ func (p *Policy) Start(command *exec.Cmd) error {
 	const firstExtraFile = 3
 	descriptor := strconv.Itoa(firstExtraFile + len(command.ExtraFiles))
 	command.ExtraFiles = append(command.ExtraFiles, ruleset)
-	command.Args = append([]string{helperName, descriptor, command.Path}, command.Args...)
+	ownShm := p.getsOwnShm(command.Path)
+	if ownShm {
+		unshareMounts(command.SysProcAttr)
+	}
+	command.Args = append([]string{helperName, descriptor, strconv.FormatBool(ownShm), command.Path}, command.Args...)
 	command.Path = "/proc/self/exe"
 	// In a session of its own it has no terminal to type into, and leads its process group all the same.
 	command.SysProcAttr.Setpgid, command.SysProcAttr.Setsid = false, true
@@ -154,23 +158,34 @@ func writable(path string) landlock.FSRule {
 }
 
 func init() {
-	if len(os.Args) < 4 || os.Args[0] != helperName {
+	if len(os.Args) == 1 && os.Args[0] == shmProbeName {
+		if err := mountShm(); err != nil {
+			os.Exit(1)
+		}
+		os.Exit(0)
+	}
+	if len(os.Args) < 5 || os.Args[0] != helperName {
 		return
 	}
-	err := confineAndExec(os.Args[1], os.Args[2], os.Args[3:])
-	fmt.Fprintf(os.Stderr, "cannot run %s in its sandbox: %v\n", os.Args[3], err)
+	err := confineAndExec(os.Args[1], os.Args[2] == "true", os.Args[3], os.Args[4:])
+	fmt.Fprintf(os.Stderr, "cannot run %s in its sandbox: %v\n", os.Args[4], err)
 	os.Exit(1)
 }
 
 // confineAndExec returns only if it fails. Each step binds the calling thread alone, which is the one
 // that the exec leaves.
-func confineAndExec(descriptor, program string, args []string) error {
+func confineAndExec(descriptor string, ownShm bool, program string, args []string) error {
 	runtime.LockOSThread()
 	ruleset, err := strconv.Atoi(descriptor)
 	if err != nil {
 		return err
 	}
 	unix.CloseOnExec(ruleset)
+	if ownShm {
+		if err := allowOwnShm(ruleset); err != nil {
+			return err
+		}
+	}
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return os.NewSyscallError("prctl", err)
 	}

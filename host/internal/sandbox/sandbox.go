@@ -20,6 +20,8 @@ type Policy struct {
 	ClosedPort int
 	// NoTCP closes every port.
 	NoTCP bool
+	// NoNamespace is for a process that must see all user ids as they are. It gets no /dev/shm of its own.
+	NoNamespace bool
 }
 
 // Equal reports whether two policies allow the same. Nil stands for no sandbox.
@@ -27,7 +29,8 @@ func (p *Policy) Equal(other *Policy) bool {
 	if p == nil || other == nil {
 		return p == other
 	}
-	return slices.Equal(p.Paths, other.Paths) && p.ClosedPort == other.ClosedPort && p.NoTCP == other.NoTCP
+	return slices.Equal(p.Paths, other.Paths) && p.ClosedPort == other.ClosedPort && p.NoTCP == other.NoTCP &&
+		p.NoNamespace == other.NoNamespace
 }
 
 // CheckHides returns an error if the policy would open one of the paths.

@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 )
@@ -49,19 +50,33 @@ func (pl *Plan) carryOut(ctx context.Context, st *step) error {
 	case !st.replaces:
 		return nil
 	}
-	err := st.replace(ctx, st.before != nil && !st.before.pending())
+	err := st.replaceOrWait(ctx, st.before != nil && !st.before.pending())
 	switch {
 	case err == nil:
-		return nil
-	case st.mayWait():
-		st.wait(err)
-		st.startWaiting()
 		return nil
 	case st.before == nil:
 		return fmt.Errorf("module %s: %w", st.after.GetName(), err)
 	default:
 		return st.rollBack(ctx, err)
 	}
+}
+
+// replaceOrWait is replace, but for two failures that the host can run with. The module then shows as down.
+func (st *step) replaceOrWait(ctx context.Context, countRestart bool) error {
+	_, running := st.module.view()
+	err := st.replace(ctx, countRestart)
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, errNoFolder) && running == nil:
+		st.failure = err
+	case st.mayWait():
+		st.wait(err)
+	default:
+		return err
+	}
+	st.startWaiting()
+	return nil
 }
 
 // replace stops the module's process, and starts the candidate. The two never run together, since
@@ -99,12 +114,16 @@ func (st *step) rollBack(ctx context.Context, failure error) error {
 	return fmt.Errorf("module %s did not start, so version %q serves again with its previous settings: %w", m.name(), p.GetVersion(), failure)
 }
 
-// startWaiting has an optional module tried again and again, with its new entry.
+// startWaiting has a module that did not start tried again and again, with its new entry.
 func (st *step) startWaiting() {
 	m := st.module
 	m.halt(errStopped)
 	m.setSetup(st.after)
-	m.fail("optional module did not start; trying again", st.failure)
+	message := "module did not start; trying again"
+	if st.after.spec.Optional {
+		message = "optional " + message
+	}
+	m.fail(message, st.failure)
 	m.supervise(nil)
 	st.done = true
 }
@@ -196,13 +215,7 @@ func (st *step) resume(ctx context.Context) {
 		st.module.startIfHalted(ctx)
 		return
 	}
-	err := st.replace(ctx, false)
-	switch {
-	case err == nil:
-	case st.mayWait():
-		st.wait(err)
-		st.startWaiting()
-	default:
+	if err := st.replaceOrWait(ctx, false); err != nil {
 		_ = st.rollBack(ctx, err) // It has logged its failure.
 	}
 }

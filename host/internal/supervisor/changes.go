@@ -39,14 +39,16 @@ func (pl *Plan) Changes() []manage.Change {
 
 func (st *step) describe() (action string, details []string) {
 	switch {
-	case st.before == nil && st.failure != nil:
+	case st.before == nil && st.failure != nil && st.after.spec.Optional:
 		return manage.ActionAdded, []string{"it is optional, and has not started: " + st.failure.Error()}
+	case st.before == nil && st.failure != nil:
+		return manage.ActionAdded, []string{"it has not started: " + st.failure.Error()}
 	case !st.replaces:
 		return "", nil
 	case st.before == nil || st.before.pending():
 		return manage.ActionAdded, nil
 	}
-	if differences := st.before.differences(st.after); len(differences) > 0 {
+	if differences := st.differences(); len(differences) > 0 {
 		details = append(details, strings.Join(differences, ", "))
 	}
 	if st.before.binary.Path() == st.after.binary.Path() && st.before.binary.SHA256() == st.after.binary.SHA256() {

@@ -174,7 +174,6 @@ type fakeProcess struct {
 
 func (p *fakeProcess) Client() pb.ModuleClient             { return p }
 func (p *fakeProcess) PID() int                            { return p.pid }
-func (p *fakeProcess) Usage() child.Usage                  { return child.Usage{} }
 func (p *fakeProcess) Exited() <-chan struct{}             { return p.exited }
 func (p *fakeProcess) Ending() string                      { return "signal: killed" }
 func (p *fakeProcess) Kill()                               { p.exit.Do(func() { close(p.exited) }) }

@@ -175,7 +175,7 @@ func (s *Set) warnOfLimits(u *setup) {
 	}
 	for _, path := range u.policy.Paths {
 		if _, err := os.Stat(path); err != nil {
-			log.Warn("a sandbox can only open what exists; make it, and restart the module", "path", path)
+			log.Warn("a sandbox can only open what exists; the module is restarted once this does", "path", path)
 		}
 	}
 }

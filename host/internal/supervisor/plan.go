@@ -47,12 +47,25 @@ type step struct {
 	candidate *process
 	// failure is why an optional module has no candidate.
 	failure error
+	// outdated names what has changed on disk under the running process.
+	outdated []string
 	// replaces says that a new process is to take over, and done that it has.
 	replaces, done bool
 	// forced says that the module is to run even if it had been stopped.
 	forced bool
 	// postponed says that the answer to the request has to pass through the module first.
 	postponed bool
+}
+
+// differences names the settings, files and keys of the entry that call for a new process.
+func (st *step) differences() []string {
+	names := st.before.differences(st.after)
+	for _, name := range st.outdated {
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // mayWait reports whether the plan goes on without the module. One that has run is upgraded like any other.
@@ -139,9 +152,9 @@ func (pl *Plan) launchAll(ctx context.Context, scope Scope) error {
 func (pl *Plan) launch(ctx context.Context, spec Spec, scope Scope) (*step, error) {
 	st := &step{module: pl.set.owner(spec)}
 	if st.module != nil {
-		st.before = st.module.setup()
-		st.after = st.before.withSpec(spec, pl.options)
-		unchanged := st.after != nil && len(st.before.differences(st.after)) == 0
+		current, running := st.module.view()
+		st.before, st.after, st.outdated = current, current.withSpec(spec, pl.options), running.outdated()
+		unchanged := st.after != nil && len(st.differences()) == 0
 		if unchanged && (scope != Afresh || st.before.GetGateway()) {
 			return st, nil
 		}

@@ -46,7 +46,6 @@ func routeSocket(upgrade bool) string {
 type runner interface {
 	Client() pb.ModuleClient
 	PID() int
-	Usage() child.Usage
 	Exited() <-chan struct{}
 	Ending() string
 	Kill()
@@ -66,7 +65,8 @@ type process struct {
 	output     *child.Output
 	confinedTo *sandbox.Policy            // nil for no sandbox
 	hostServer *grpc.Server               // set by start
-	files      atomic.Pointer[fileHashes] // for the gateway: as it last read them
+	files      atomic.Pointer[fileHashes] // as it last read them
+	grants     sandbox.Grants
 }
 
 // launch runs a setup's binary, and has it describe itself. The process gets a copy of the setup, with
@@ -77,7 +77,7 @@ func (s *Set) launch(ctx context.Context, from *setup, name string) (*process, e
 		return nil, err
 	}
 	own := *from
-	p := &process{setup: &own, output: child.NewOutput(s.log.ResetNamed(from.GetName())), confinedTo: policy}
+	p := &process{setup: &own, output: child.NewOutput(s.log.ResetNamed(from.GetName())), confinedTo: policy, grants: policy.Grants()}
 	launching, cancel := context.WithTimeout(ctx, launchLimit)
 	defer cancel()
 	p.runner, err = s.run(launching, child.Command{Binary: from.binary, Sandbox: policy, MaxMemory: from.spec.MaxMemory, Output: p.output})
@@ -135,9 +135,7 @@ func (s *Set) configure(ctx context.Context, p *process) (*process, error) {
 			return nil, err
 		}
 	}
-	if p.GetGateway() {
-		p.files.Store(new(p.readFiles()))
-	}
+	p.files.Store(new(p.readFiles()))
 	p.output.SetSecrets(p.secrets)
 	_, err = call(ctx, p, launchLimit, p.Client().Configure, &pb.ConfigureRequest{Settings: p.settings})
 	if err != nil {
@@ -204,7 +202,8 @@ func (p *process) start(ctx context.Context, host pb.HostServer, projectID strin
 	return p.checkSockets()
 }
 
-var errSocketGone = errors.New("its socket is not there")
+// errOutdated marks a process that is sound, but has lost something that a new one would have.
+var errOutdated = errors.New("it needs a new process")
 
 // checkSockets notices a cleaner of temporary files. Open connections would outlive it, new ones not.
 func (p *process) checkSockets() error {
@@ -216,7 +215,7 @@ func (p *process) checkSockets() error {
 	}
 	for _, name := range names {
 		if !p.HasSocket(name) {
-			return fmt.Errorf("%w: %s", errSocketGone, p.Socket(name))
+			return fmt.Errorf("%w: its socket is not there: %s", errOutdated, p.Socket(name))
 		}
 	}
 	return nil

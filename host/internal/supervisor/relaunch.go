@@ -28,6 +28,9 @@ func (m *module) relaunch(ctx context.Context, afterFailure bool) *process {
 }
 
 func (m *module) relaunchKept(ctx context.Context, before *setup, countRestart bool) (*process, error) {
+	if _, err := before.stateDir(); err != nil {
+		return nil, err // Without a launch, since this may last.
+	}
 	p, err := m.set.launch(ctx, before, before.GetName())
 	if err != nil {
 		return nil, err

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -43,35 +44,47 @@ func (s *Set) ChangedFiles() []string {
 	if p == nil {
 		return nil
 	}
-	return changedKeys(*p.files.Load(), p.readFiles())
+	return p.changedFiles()
 }
 
 // Report describes the modules, in the order of their registration, as far as the caller may know them.
 func (s *Set) Report(caller access.Caller) []manage.Module {
 	var reports []manage.Module
+	var groups []int
 	for _, m := range s.list() {
-		reports = append(reports, m.describe(caller))
+		report := m.describe(caller)
+		reports = append(reports, report)
+		if report.PID != 0 {
+			groups = append(groups, report.PID)
+		}
+	}
+	usage := child.UsageOf(groups...)
+	for i, report := range reports {
+		reports[i].MemoryBytes, reports[i].CPUSeconds = usage[report.PID].Memory, usage[report.PID].CPU.Seconds()
 	}
 	return reports
 }
 
 func (m *module) describe(caller access.Caller) manage.Module {
 	m.mu.Lock()
-	report, u, p := m.report, m.current, m.process
+	report, u := m.report, m.current
 	m.mu.Unlock()
 
 	report.Name, report.Version, report.Role = u.GetName(), u.GetVersion(), formatRole(u.role)
-	if len(caller.Patterns) > 0 {
-		report.Role = string(u.role.Role) // Its patterns name services that the caller may not see.
-	}
 	if u.policy != nil {
 		report.Sandboxed, report.SandboxGaps = sandbox.Available(), u.policy.Gaps()
 	}
-	if p != nil {
-		usage := p.Usage()
-		report.MemoryBytes, report.CPUSeconds = usage.Memory, usage.CPU.Seconds()
-	}
-	if caller.Role == access.Admin && !u.pending() {
+	switch {
+	case len(caller.Patterns) > 0:
+		// The role's patterns, and anything that the module has said, may name another service or an address.
+		report.Role, report.Status = string(u.role.Role), ""
+		if report.LastError != "" {
+			report.LastError = "the reason is not shown to a token with patterns"
+		}
+	case caller.Role != access.Admin:
+		// The module's output may quote properties and settings.
+		report.LastError, _, _ = strings.Cut(report.LastError, child.OutputHeading)
+	case !u.pending():
 		report.Path, report.SHA256, report.Settings = u.binary.Path(), u.binary.SHA256(), u.visibleSettings()
 	}
 	return report

@@ -1,11 +1,9 @@
 package supervisor
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 
 	"github.com/sighost/sighost/host/internal/child"
@@ -55,11 +53,6 @@ func openBinary(spec Spec, options *Options) (*setup, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A build that changes nothing still touches its output, and only the hash tells that from a rewrite.
-	// The bundled modules go without, since reading them whole would slow each start.
-	if !u.bundled() {
-		u.binary.SHA256()
-	}
 	return u, nil
 }
 
@@ -95,6 +88,7 @@ func (u *setup) settle() (err error) {
 	if u.GetGateway() && u.role.Role != access.Admin {
 		return errors.New(`it serves the port, and so can act for any caller; a sandbox cannot hold it to less than "role": "admin"`)
 	}
+	u.policy.NoNamespace = u.GetGateway() // It tells local callers by their user ids.
 	paths := u.pathSettings()
 	for _, key := range slices.Sorted(maps.Keys(paths)) {
 		u.policy.Paths = append(u.policy.Paths, paths[key])
@@ -131,6 +125,8 @@ func (u *setup) confinement() (*sandbox.Policy, error) {
 	return &policy, policy.CheckHides(private)
 }
 
+var errNoFolder = errors.New("it keeps files")
+
 // stateDir returns the module's own folder, or "" if it keeps no files.
 func (u *setup) stateDir() (string, error) {
 	wanted := u.GetKeepsFiles() || u.GetMayKeepFiles()
@@ -142,7 +138,7 @@ func (u *setup) stateDir() (string, error) {
 	case err == nil:
 		return dir, nil
 	case u.GetKeepsFiles():
-		return "", fmt.Errorf("it keeps files, but %w", err)
+		return "", fmt.Errorf("%w, but %w", errNoFolder, err)
 	default:
 		return "", nil
 	}
@@ -199,21 +195,4 @@ func changedKeys[Value comparable](a, b map[string]Value) []string {
 		}
 	}
 	return changed
-}
-
-// fileHashes are those of the files that path settings name, by the setting.
-type fileHashes = map[string][sha256.Size]byte
-
-// readFiles hashes the gateway's token and certificate files, to tell later whether they have changed.
-// It leaves out a pipe, which can be read only once.
-func (u *setup) readFiles() fileHashes {
-	hashes := fileHashes{}
-	for key, path := range u.pathSettings() {
-		info, err := os.Stat(path)
-		if err == nil && info.Mode().IsRegular() {
-			content, _ := os.ReadFile(path) // The gateway reports what it cannot read.
-			hashes[key] = sha256.Sum256(content)
-		}
-	}
-	return hashes
 }

@@ -110,11 +110,15 @@ func (m *module) retry(ctx context.Context, launches int) *process {
 
 // watch returns why a process has failed, or that ctx has ended.
 func (m *module) watch(ctx context.Context, p *process) error {
+	sandbox := sandboxWatch{set: m.set, process: p}
 	for {
 		// A fifth of the time-out passes between checks, and the rest is the time to answer.
 		timeout := m.set.healthTimeout()
 		interval := timeout / 5
 		if err := m.checkHealth(ctx, p, timeout-interval); err != nil {
+			return err
+		}
+		if err := sandbox.check(ctx); err != nil {
 			return err
 		}
 		// Checking all modules at the same moment wakes the host less.
@@ -139,24 +143,25 @@ func (m *module) checkHealth(ctx context.Context, p *process, limit time.Duratio
 	return p.checkSockets()
 }
 
-// takeDown ends a process that has failed: cleanly, if only its sockets are lost.
+// takeDown ends a process that has failed: cleanly, if it is only outdated.
 func (m *module) takeDown(p *process, failure error) {
 	m.fail("module went down; starting it again", failure)
-	if errors.Is(failure, errSocketGone) {
+	if errors.Is(failure, errOutdated) {
 		m.stop(p, manage.Restarting, true)
 		return
 	}
 	m.kill(p)
 }
 
-// fail records why the module is down. An optional module may be away for weeks, so its reason is
-// logged only when it changes.
+// fail records why the module is down. An optional module, or a state folder, may be away for weeks,
+// so that reason is logged only when it changes.
 func (m *module) fail(message string, err error) {
 	m.mu.Lock()
 	current, repeated := m.current, m.report.LastError == err.Error()
 	m.report.State, m.report.LastError = manage.Restarting, err.Error()
 	m.mu.Unlock()
-	if !repeated || !current.pending() {
+	lasting := current.pending() || errors.Is(err, errNoFolder)
+	if !repeated || !lasting {
 		m.set.log.Error(message, "module", current.GetName(), "error", err)
 	}
 }
