@@ -47,7 +47,7 @@ func (h *Host) Survey(ctx context.Context) (string, error) {
 }
 
 func survey(ctx context.Context, config Config) (string, error) {
-	modules, err := launchModules(ctx, config, supervisor.Trial)
+	modules, err := launchModules(ctx, config, supervisor.DryRun)
 	if err != nil {
 		return "", err
 	}

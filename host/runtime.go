@@ -132,7 +132,7 @@ func (r *runtime) prepareModules(ctx context.Context, config Config, scope super
 	if err != nil {
 		return nil, err
 	}
-	if scope == supervisor.Trial {
+	if scope == supervisor.DryRun {
 		options.StateDir = nil
 	}
 	return r.modules.Prepare(ctx, options, scope)
@@ -193,4 +193,23 @@ func (r *runtime) Metrics(ctx context.Context) []manage.Metric {
 		})
 	}
 	return metrics
+}
+
+// updateTypes gives the project the modules' capsule types as they are now, and starts the services
+// whose start had failed for want of an optional module that is now there.
+func (r *runtime) updateTypes() {
+	r.typesMu.Lock()
+	defer r.typesMu.Unlock()
+	files := r.services.Project()
+	before := files.Services()
+	files.SetTypes(r.modules.Types())
+	for _, plan := range before {
+		if !plan.Waiting {
+			continue
+		}
+		status, err := r.services.Status(plan.Name)
+		if err == nil && status.State == manage.Failed && !status.Stored.Waiting {
+			_, _ = r.services.Start(r.life, plan.Name) // A failure is logged, and shown as the service's state.
+		}
+	}
 }

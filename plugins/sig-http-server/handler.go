@@ -71,7 +71,7 @@ func (s *server) handle(w http.ResponseWriter, r *http.Request) error {
 	}
 	who, err := s.identify(r, wantsWebSocket(r) && (to == nil || to.Upgrade))
 	if s.sites.isForeign(r) {
-		who = stranger
+		who = anonymous
 	}
 	if err != nil && (to == nil || to.Role != access.Public) {
 		w.Header().Set("WWW-Authenticate", `Bearer realm="sighost"`)
@@ -141,9 +141,9 @@ func errModuleDown(to *route) error {
 	return fault.New(fault.Unavailable, "the module %s is not answering; try again", to.Module)
 }
 
-// vouch turns a client's headers into those that a module gets: no credentials, nothing in our
+// rewriteHeaders turns a client's headers into those that a module gets: no credentials, nothing in our
 // own name, and then the route and the caller.
-func vouch(header http.Header, to *route, who *identity) {
+func rewriteHeaders(header http.Header, to *route, who *identity) {
 	for name := range header {
 		if strings.HasPrefix(name, "Sig-") || name == "Authorization" || name == "Proxy-Authorization" {
 			delete(header, name)

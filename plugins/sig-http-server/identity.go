@@ -30,9 +30,9 @@ func newIdentity(caller access.Caller) *identity {
 
 // The callers that have no token.
 var (
-	stranger   = newIdentity(access.Caller{Role: access.Public})
-	visitor    = newIdentity(access.Caller{Role: access.Read})
-	localAdmin = newIdentity(access.Caller{Role: access.Admin})
+	anonymous   = newIdentity(access.Caller{Role: access.Public})
+	localReader = newIdentity(access.Caller{Role: access.Read})
+	localAdmin  = newIdentity(access.Caller{Role: access.Admin})
 )
 
 var (
@@ -41,14 +41,14 @@ var (
 	errRevoked    = fault.New(fault.Unauthorized, "the token has been revoked")
 )
 
-// identify returns who is calling: with an error, a stranger, whom only public routes serve.
+// identify returns who is calling: with an error, the anonymous caller, whom only public routes serve.
 // A token among the subprotocols counts for an upgrade only, since caches tell callers apart by Authorization.
 func (s *server) identify(r *http.Request, upgrade bool) (*identity, error) {
 	if s.tokenFile == "" {
 		if s.insecureNoAuth || s.isLocalAdmin(r) {
 			return localAdmin, nil
 		}
-		return visitor, nil
+		return localReader, nil
 	}
 	var token string
 	if scheme, rest, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
@@ -57,17 +57,17 @@ func (s *server) identify(r *http.Request, upgrade bool) (*identity, error) {
 		token, _ = splitProtocols(r.Header)
 	}
 	if token == "" {
-		return stranger, errNoToken
+		return anonymous, errNoToken
 	}
 	if who := s.tokens.find(token); who != nil {
 		return who, nil
 	}
-	return stranger, errWrongToken
+	return anonymous, errWrongToken
 }
 
 func (who *identity) require(role access.Role) error {
 	err := who.Require(role)
-	if err != nil && who == visitor {
+	if err != nil && who == localReader {
 		return fault.New(fault.Forbidden, "this needs the role %s; without --token-file, a request through a proxy, "+
 			"from another machine's page, to another name than localhost, or from another user than the host's or root has only read", role)
 	}

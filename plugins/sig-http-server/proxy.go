@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"net"
 	"net/http"
 	"net/http/httputil"
 	"os"
@@ -10,17 +11,18 @@ import (
 	"time"
 
 	"github.com/sighost/sighost/sdk/fault"
+	"github.com/sighost/sighost/sdk/x/gateway"
 )
 
 // forward passes a request to its module, and the answer back. It does not limit the module's time:
 // the host kills a module that is silent, and that ends the request.
 func (s *server) forward(w http.ResponseWriter, r *http.Request, to *route, who *identity) error {
-	if to.hop == nil {
+	if to.transport == nil {
 		return errModuleDown(to)
 	}
 	defer func() {
-		if s.routes.Load().hops[to.Socket] == nil { // The module is stopping, and waits for its connections to close.
-			to.hop.CloseIdleConnections()
+		if s.routes.Load().transports[to.Socket] == nil { // The module is stopping, and waits for its connections to close.
+			to.transport.CloseIdleConnections()
 		}
 	}()
 	if who.valid == nil {
@@ -63,7 +65,7 @@ func (s *server) proxyUntilRevoked(w http.ResponseWriter, r *http.Request, to *r
 // proxy has written nothing if it returns an error.
 func (s *server) proxy(w http.ResponseWriter, r *http.Request, to *route, who *identity) (failure error) {
 	proxy := httputil.ReverseProxy{
-		Transport:  to.hop,
+		Transport:  to.transport,
 		BufferPool: buffers,
 		ErrorLog:   s.http.ErrorLog,
 		Rewrite: func(p *httputil.ProxyRequest) {
@@ -72,7 +74,7 @@ func (s *server) proxy(w http.ResponseWriter, r *http.Request, to *route, who *i
 			for _, name := range [...]string{"Connection", "Upgrade", "Expect"} {
 				delete(p.Out.Header, name) // It concerns only the client's own connection.
 			}
-			vouch(p.Out.Header, to, who)
+			rewriteHeaders(p.Out.Header, to, who)
 		},
 		ModifyResponse: func(answer *http.Response) error {
 			s.sites.decorate(answer.Header, r)
@@ -130,3 +132,57 @@ var buffers = &bufferPool{sync.Pool{New: func() any { return new([bufferSize]byt
 
 func (p *bufferPool) Get() []byte  { return p.pool.Get().(*[bufferSize]byte)[:] }
 func (p *bufferPool) Put(b []byte) { p.pool.Put((*[bufferSize]byte)(b)) }
+
+const (
+	dialTimeout = 3 * time.Second
+	// answerWindow is how much of a module's answer may wait here for a slow client.
+	answerWindow = 256 << 10
+)
+
+// newTransport returns the way to one module process. It opens one connection, when first used.
+func newTransport(socket string) *http.Transport {
+	transport := &http.Transport{
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "unix", socket)
+			if err != nil {
+				return nil, err
+			}
+			return gateway.NewBatchingConn(conn), nil
+		},
+		MaxConnsPerHost:    1,
+		DisableCompression: true,
+		HTTP2:              &http.HTTP2Config{MaxReceiveBufferPerStream: answerWindow},
+		Protocols:          new(http.Protocols),
+	}
+	transport.Protocols.SetUnencryptedHTTP2(true)
+	return transport
+}
+
+// stallGuard gives each write to a client a time limit. The time between writes has none, so a held
+// poll or a quiet stream goes on.
+type stallGuard struct {
+	http.ResponseWriter
+	timeout time.Duration
+}
+
+func (g *stallGuard) Write(p []byte) (int, error) {
+	g.arm()
+	defer g.disarm()
+	return g.ResponseWriter.Write(p)
+}
+
+func (g *stallGuard) FlushError() error {
+	g.arm()
+	defer g.disarm()
+	return http.NewResponseController(g.ResponseWriter).Flush()
+}
+
+func (g *stallGuard) Unwrap() http.ResponseWriter { return g.ResponseWriter }
+
+func (g *stallGuard) arm()    { g.setDeadline(time.Now().Add(g.timeout)) }
+func (g *stallGuard) disarm() { g.setDeadline(time.Time{}) }
+
+func (g *stallGuard) setDeadline(deadline time.Time) {
+	// It fails only once the connection has gone, and then so does the write.
+	_ = http.NewResponseController(g.ResponseWriter).SetWriteDeadline(deadline)
+}

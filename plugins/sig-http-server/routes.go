@@ -15,8 +15,8 @@ import (
 // route is a target, ready to be matched and reached.
 type route struct {
 	gateway.Target
-	segments []string
-	hop      *http.Transport // nil for an upgrade, and while the module is down
+	segments  []string
+	transport *http.Transport // nil for an upgrade, and while the module is down
 }
 
 // healthRoute is the one route that the server answers itself.
@@ -28,22 +28,22 @@ func newRoute(target gateway.Target) *route {
 
 // routeTable never changes once it is made.
 type routeTable struct {
-	running bool
-	routes  []*route                   // the most specific first
-	hops    map[string]*http.Transport // by socket
+	running    bool
+	routes     []*route                   // the most specific first
+	transports map[string]*http.Transport // by socket
 }
 
 // newRouteTable takes over old's connections to the sockets that remain.
 func newRouteTable(table gateway.Table, old *routeTable) *routeTable {
-	t := &routeTable{running: table.Running, routes: []*route{healthRoute}, hops: map[string]*http.Transport{}}
+	t := &routeTable{running: table.Running, routes: []*route{healthRoute}, transports: map[string]*http.Transport{}}
 	for _, target := range table.Targets {
 		r := newRoute(target)
 		if target.Socket != "" && !target.Upgrade {
-			r.hop = cmp.Or(t.hops[target.Socket], old.hops[target.Socket])
-			if r.hop == nil {
-				r.hop = newHop(target.Socket)
+			r.transport = cmp.Or(t.transports[target.Socket], old.transports[target.Socket])
+			if r.transport == nil {
+				r.transport = newTransport(target.Socket)
 			}
-			t.hops[target.Socket] = r.hop
+			t.transports[target.Socket] = r.transport
 		}
 		t.routes = append(t.routes, r)
 	}

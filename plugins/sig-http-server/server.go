@@ -16,6 +16,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/sighost/sighost/plugins/internal/certificate"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/x/gateway"
 )
@@ -94,9 +95,9 @@ func (s *server) SetRoutes(table gateway.Table) {
 	old := s.routes.Load()
 	next := newRouteTable(table, old)
 	s.routes.Store(next)
-	for socket, hop := range old.hops {
-		if next.hops[socket] == nil {
-			hop.CloseIdleConnections() // A busy one is closed after its last request.
+	for socket, transport := range old.transports {
+		if next.transports[socket] == nil {
+			transport.CloseIdleConnections() // A busy one is closed after its last request.
 		}
 	}
 }
@@ -200,7 +201,7 @@ func (s *server) stop(ctx context.Context) {
 	_ = s.http.Shutdown(farewell) // What is still open ends with the process.
 }
 
-// errorLog takes net/http's complaints. Those that any stranger can cause stay out of the default log.
+// errorLog takes net/http's complaints. Those that any client can cause stay out of the default log.
 type errorLog struct{ log hclog.Logger }
 
 func (l errorLog) Write(p []byte) (int, error) {
@@ -210,4 +211,17 @@ func (l errorLog) Write(p []byte) (int, error) {
 	}
 	l.log.Log(level, line)
 	return len(p), nil
+}
+
+// loadCertificate reads the pair of files, if there is one. After an error nothing has changed.
+func (s *server) loadCertificate() error {
+	if s.tlsCert == "" {
+		return nil
+	}
+	pair, err := certificate.Load(s.tlsCert, s.tlsKey)
+	if err != nil {
+		return fmt.Errorf("--tls-cert and --tls-key: %w", err)
+	}
+	s.certificate.Store(&pair)
+	return nil
 }

@@ -81,7 +81,7 @@ func (s *server) upgrade(w http.ResponseWriter, r *http.Request, to *route, who 
 func replayOf(r *http.Request, to *route, who *identity) []byte {
 	header := r.Header.Clone()
 	header.Del("Origin")
-	vouch(header, to, who)
+	rewriteHeaders(header, to, who)
 	var replay bytes.Buffer
 	target := url.URL{Path: r.URL.Path, RawQuery: r.URL.RawQuery}
 	fmt.Fprintf(&replay, "GET %s HTTP/1.1\r\nHost: %s\r\n", target.RequestURI(), r.Host)

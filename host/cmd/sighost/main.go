@@ -11,10 +11,12 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/pflag"
+	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/sighost/sighost/host"
 	"github.com/sighost/sighost/host/internal/logqueue"
 	"github.com/sighost/sighost/host/internal/project"
+	"github.com/sighost/sighost/host/internal/supervisor"
 	"github.com/sighost/sighost/sdk/x/gctune"
 	"github.com/sighost/sighost/sdk/x/version"
 )
@@ -124,4 +126,17 @@ func serve(ctx context.Context, config host.Config, caught signals) error {
 			return nil
 		}
 	}
+}
+
+// describe prints what a binary says of itself, as the JSON form of the protocol's Description.
+func describe(ctx context.Context, binary string) error {
+	description, gaps, err := supervisor.Inspect(ctx, binary)
+	if err != nil {
+		return err
+	}
+	if gaps != "" {
+		fmt.Fprintln(os.Stderr, "sighost: the sandbox is incomplete:", gaps)
+	}
+	fmt.Println(protojson.MarshalOptions{Multiline: true, UseProtoNames: true}.Format(description))
+	return nil
 }

@@ -55,7 +55,7 @@ func (b *Binary) examine(pin string) (err error) {
 	}
 	if b.pinned {
 		// The copy is what is hashed and run, so nothing can change between the two.
-		if err := b.copyPrivately(); err != nil {
+		if err := b.moveToCopy(); err != nil {
 			return err
 		}
 	} else {
@@ -111,14 +111,14 @@ func (b *Binary) IsPinnedTo(pin string) bool {
 	return !b.script && strings.EqualFold(b.sum, pin)
 }
 
-// Kept reports whether it can be run again as it was.
-func (b *Binary) Kept() bool {
+// Intact reports whether it can be run again as it was.
+func (b *Binary) Intact() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.kept()
+	return b.intact()
 }
 
-func (b *Binary) kept() bool {
+func (b *Binary) intact() bool {
 	switch {
 	case b.script:
 		return false
@@ -129,18 +129,18 @@ func (b *Binary) kept() bool {
 	}
 }
 
-// Secure makes a private copy. Call it when the program stops running for more than a moment, since
+// CopyPrivately makes a private copy. Call it when the program stops running for more than a moment, since
 // its file can then be written over.
-func (b *Binary) Secure() error {
+func (b *Binary) CopyPrivately() error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.copied || !b.kept() {
+	if b.copied || !b.intact() {
 		return nil
 	}
-	return b.copyPrivately()
+	return b.moveToCopy()
 }
 
-func (b *Binary) copyPrivately() error {
+func (b *Binary) moveToCopy() error {
 	private, err := os.CreateTemp("", "sighost")
 	if err != nil {
 		return tempError("copy "+b.path, err)

@@ -30,7 +30,7 @@ func TestABinaryRunsAsItWasWhateverHappensOnDisk(t *testing.T) {
 			return replace(b.path)
 		}, false},
 		"secured, then written over": {func(b *Binary) error {
-			must(t, b.Secure())
+			must(t, b.CopyPrivately())
 			must(t, os.WriteFile(b.path, []byte("new"), 0o700))
 			return os.Chtimes(b.path, later, later)
 		}, false},
@@ -44,8 +44,8 @@ func TestABinaryRunsAsItWasWhateverHappensOnDisk(t *testing.T) {
 		must(t, err)
 		content, err := os.ReadFile(runnable)
 		must(t, err)
-		if !b.Kept() || string(content) != "old" || (runnable == path) != c.inPlace || b.IsOnDisk() != c.inPlace {
-			t.Errorf("%s: it runs %q from %s; kept %v, on disk %v", name, content, runnable, b.Kept(), b.IsOnDisk())
+		if !b.Intact() || string(content) != "old" || (runnable == path) != c.inPlace || b.IsOnDisk() != c.inPlace {
+			t.Errorf("%s: it runs %q from %s; kept %v, on disk %v", name, content, runnable, b.Intact(), b.IsOnDisk())
 		}
 		b.Close()
 	}

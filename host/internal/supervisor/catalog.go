@@ -29,13 +29,13 @@ var unowned = &remote.Availability{Changed: make(chan struct{})}
 // Checker implements [remote.Provider].
 func (p *provider) Checker() *remote.Process { return p.Availability().Process }
 
-// onTrial has a candidate, not the running process, check the project's properties.
-type onTrial struct {
+// checkedByCandidate has a candidate, not the running process, check the project's properties.
+type checkedByCandidate struct {
 	*provider
 	candidate *process
 }
 
-func (t onTrial) Checker() *remote.Process { return t.candidate.remote() }
+func (t checkedByCandidate) Checker() *remote.Process { return t.candidate.remote() }
 
 func (s *Set) providerOf(typeName string) *provider {
 	known, _ := s.providers.LoadOrStore(typeName, new(provider))
@@ -70,7 +70,7 @@ func (c *catalog) add(u *setup, candidate *process) {
 		if candidate == nil {
 			c.types = append(c.types, remote.Bind(t, running))
 		} else {
-			c.types = append(c.types, remote.Bind(t, onTrial{running, candidate}))
+			c.types = append(c.types, remote.Bind(t, checkedByCandidate{running, candidate}))
 		}
 	}
 }

@@ -147,13 +147,13 @@ func (m *module) kill(p *process) {
 	p.close()
 }
 
-// secureBinary keeps the binary of a module that is not running from being written over.
-func (m *module) secureBinary() {
+// copyBinary keeps the binary of a module that is not running from being written over.
+func (m *module) copyBinary() {
 	current := m.setup()
 	if current.pending() {
 		return
 	}
-	if err := current.binary.Secure(); err != nil {
+	if err := current.binary.CopyPrivately(); err != nil {
 		m.set.log.Warn("the module has no private copy", "module", current.GetName(), "error", err)
 	}
 }

@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -17,10 +18,10 @@ type Scope int
 const (
 	// Changed keeps each running module whose binary and entry are as they were.
 	Changed Scope = iota
-	// Trial is Changed for a plan that will not start. It also has the gateway's files checked.
-	Trial
-	// Afresh gives every module a new process, but for an unchanged gateway.
-	Afresh
+	// DryRun is Changed for a plan that will not start. It also has the gateway's files checked.
+	DryRun
+	// Restart gives every module a new process, but for an unchanged gateway.
+	Restart
 	// TypesOnly has the modules describe themselves, and checks nothing.
 	TypesOnly
 )
@@ -155,7 +156,7 @@ func (pl *Plan) launch(ctx context.Context, spec Spec, scope Scope) (*step, erro
 		current, running := st.module.view()
 		st.before, st.after, st.outdated = current, current.withSpec(spec, pl.options), running.outdated()
 		unchanged := st.after != nil && len(st.differences()) == 0
-		if unchanged && (scope != Afresh || st.before.GetGateway()) {
+		if unchanged && (scope != Restart || st.before.GetGateway()) {
 			return st, nil
 		}
 	}
@@ -227,4 +228,90 @@ func (st *step) close(registered bool) {
 			u.binary.Close()
 		}
 	}
+}
+
+// check checks the modules against each other, and has each candidate check its settings.
+func (pl *Plan) check(ctx context.Context, scope Scope) error {
+	hasPort := pl.options.Address != nil
+	all := make([]*description, len(pl.steps))
+	for i, st := range pl.steps {
+		all[i] = st.after.description
+	}
+	if err := checkTogether(all, pl.options.OwnTypes, hasPort); err != nil {
+		return err
+	}
+	for _, st := range pl.steps {
+		st.postponed = st.module.carries(ctx)
+		if err := pl.configure(ctx, st, scope); err != nil {
+			return fmt.Errorf("module %s: %w", st.after.GetName(), err)
+		}
+	}
+	if err := checkPort(all, hasPort); err != nil {
+		return err
+	}
+	return pl.checkMoves(scope)
+}
+
+func (pl *Plan) configure(ctx context.Context, st *step, scope Scope) error {
+	if st.candidate == nil {
+		if scope == DryRun && st.after.GetGateway() && len(pl.set.ChangedFiles()) > 0 {
+			return pl.set.tryOut(ctx, st.after)
+		}
+		return nil
+	}
+	p, err := pl.set.resolveAndConfigure(ctx, st.candidate)
+	st.candidate = p
+	switch {
+	case err == nil:
+		st.after = p.setup
+	case st.mayWait():
+		st.wait(err)
+	default:
+		return err
+	}
+	return nil
+}
+
+// resolveAndConfigure is for a process whose description is new. After an error the process is gone.
+func (s *Set) resolveAndConfigure(ctx context.Context, p *process) (*process, error) {
+	if err := p.resolve(); err != nil {
+		p.close()
+		return nil, err
+	}
+	return s.configure(ctx, p)
+}
+
+// tryOut reports whether a new process would accept the setup.
+func (s *Set) tryOut(ctx context.Context, u *setup) error {
+	p, err := s.launch(ctx, u, u.GetName())
+	if err != nil {
+		return err
+	}
+	p, err = s.configure(ctx, p)
+	if err != nil {
+		return err
+	}
+	p.close()
+	return nil
+}
+
+// checkMoves refuses what cannot pass from one running module to another.
+func (pl *Plan) checkMoves(scope Scope) error {
+	gateway := pl.set.gateway()
+	for _, st := range pl.steps {
+		if gateway != nil && st.after.GetGateway() && st.module != gateway {
+			return errors.New("another module would serve the port, which needs a new process of the host")
+		}
+		if scope == Restart {
+			continue
+		}
+		for _, t := range st.after.types {
+			owner := pl.set.find(func(u *setup) bool { return u.hasType(t.Name) })
+			if owner != nil && owner != st.module {
+				return fmt.Errorf("the capsule type %s would move from the module %s to %s, which needs a restart of the runtime",
+					t.Name, owner.name(), st.after.GetName())
+			}
+		}
+	}
+	return nil
 }

@@ -74,7 +74,7 @@ func TestACapsuleTypeMovesToAnotherModuleOnlyInARestart(t *testing.T) {
 		if _, err := w.apply(fork); err == nil || !strings.Contains(err.Error(), "needs a restart of the runtime") {
 			t.Errorf("got %v", err)
 		}
-		plan, err := w.Prepare(t.Context(), Options{Specs: []Spec{fork}, Dirs: []string{w.dir}, HealthTimeout: healthTimeout}, Afresh)
+		plan, err := w.Prepare(t.Context(), Options{Specs: []Spec{fork}, Dirs: []string{w.dir}, HealthTimeout: healthTimeout}, Restart)
 		if err != nil {
 			t.Fatal(err)
 		}

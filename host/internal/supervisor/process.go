@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -120,7 +121,7 @@ func (s *Set) launchFromDisk(ctx context.Context, spec Spec, options *Options, n
 	return p, err
 }
 
-// configure gives a process its settled settings. A sandbox cannot be widened, so a process whose
+// configure gives a process its resolved settings. A sandbox cannot be widened, so a process whose
 // description calls for more paths is exchanged for a new one. After an error the process is gone.
 func (s *Set) configure(ctx context.Context, p *process) (*process, error) {
 	policy, err := p.confinement()
@@ -234,4 +235,24 @@ func (p *process) close() {
 	if p.hostServer != nil {
 		p.hostServer.Stop()
 	}
+}
+
+// inspectionMemory is far more than a module needs to describe itself.
+const inspectionMemory = 1 << 30
+
+// Inspect has a binary that is not trusted describe itself: in a sandbox, and without a network port.
+// gaps says what this system could not enforce.
+func Inspect(ctx context.Context, path string) (d *pb.Description, gaps string, err error) {
+	u, err := openBinary(Spec{Path: path, Sandbox: true, MaxMemory: inspectionMemory}, new(Options))
+	if err != nil {
+		return nil, "", err
+	}
+	defer u.binary.Close()
+	u.policy.NoTCP = true
+	p, err := New(hclog.NewNullLogger()).launch(ctx, u, "")
+	if err != nil {
+		return nil, "", err
+	}
+	defer p.close()
+	return p.Description, u.policy.Gaps(), nil
 }

@@ -152,7 +152,7 @@ func (s *Set) StopModule(ctx context.Context, name string) (manage.StateChange, 
 			"the module %s carries this request, and would have to carry the one that starts it again; disable it and apply instead", name)
 	}
 	m.halt(errStopped)
-	m.secureBinary()
+	m.copyBinary()
 	return manage.StateChange{Name: name, State: manage.Stopped}, nil
 }
 

@@ -22,7 +22,7 @@ type setup struct {
 	// binary is nil for an optional module that has never started. Its description is then only a name.
 	binary *child.Binary
 
-	// Set by settle.
+	// Set by resolve.
 	settings map[string]string
 	secrets  []string
 	role     access.Caller
@@ -31,7 +31,7 @@ type setup struct {
 
 func newSetup(spec Spec, options *Options, name string) *setup {
 	u := &setup{description: &description{Description: &pb.Description{Name: name}}, spec: spec, options: options}
-	u.role, _ = ParseRole(spec.Role) // settle reports a mistake.
+	u.role, _ = ParseRole(spec.Role) // resolve reports a mistake.
 	u.policy = u.basePolicy()
 	return u
 }
@@ -71,8 +71,8 @@ func (u *setup) basePolicy() *sandbox.Policy {
 	return policy
 }
 
-// settle works out the settings, the role and the sandbox, from the description and the spec.
-func (u *setup) settle() (err error) {
+// resolve works out the settings, the role and the sandbox, from the description and the spec.
+func (u *setup) resolve() (err error) {
 	u.settings, u.secrets, err = u.spec.resolveSettings(u.Description, u.options.Settings[u.GetName()])
 	if err != nil {
 		return err
@@ -158,7 +158,7 @@ func (u *setup) withSpec(spec Spec, options *Options) *setup {
 		return nil
 	}
 	next := &setup{description: u.description, spec: spec, options: options, binary: u.binary}
-	if err := next.settle(); err != nil {
+	if err := next.resolve(); err != nil {
 		return nil
 	}
 	return next

@@ -70,7 +70,7 @@ func (s *Set) checkAlone(ctx context.Context, m *module, p *process) (*process, 
 		p.close()
 		return nil, err
 	}
-	p, err := s.settleAndConfigure(ctx, p)
+	p, err := s.resolveAndConfigure(ctx, p)
 	if err != nil {
 		return nil, err
 	}
