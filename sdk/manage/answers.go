@@ -161,6 +161,8 @@ type Module struct {
 	Name    string `json:"name"`
 	Version string `json:"version"`
 	State   State  `json:"state"`
+	// Since is when it got this state or process, in Unix milliseconds.
+	Since int64 `json:"since"`
 	// PID is 0 while the module is down.
 	PID int `json:"pid"`
 	// Restarts counts the times that it came back from a crash or was restarted on request.

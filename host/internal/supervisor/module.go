@@ -6,6 +6,7 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/sighost/sighost/host/internal/child"
 	"github.com/sighost/sighost/host/internal/remote"
@@ -29,7 +30,8 @@ type module struct {
 }
 
 func newModule(set *Set, first *setup) *module {
-	m := &module{set: set, current: first, report: manage.Module{State: manage.Stopped}}
+	m := &module{set: set, current: first}
+	m.setState(manage.Stopped, 0)
 	m.availability.Store(&remote.Availability{Changed: make(chan struct{})})
 	return m
 }
@@ -58,6 +60,13 @@ func (m *module) update(change func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	change()
+}
+
+// setState needs mu.
+func (m *module) setState(state manage.State, pid int) {
+	if state != m.report.State || pid != m.report.PID {
+		m.report.State, m.report.PID, m.report.Since = state, pid, time.Now().UnixMilli()
+	}
 }
 
 func (m *module) setSetup(next *setup) {
@@ -95,7 +104,7 @@ func (m *module) bringUp(ctx context.Context, p *process, countRestart bool) err
 		m.set.port.publish()
 	}
 	m.update(func() {
-		m.report.State, m.report.PID = manage.Running, p.PID()
+		m.setState(manage.Running, p.PID())
 		if countRestart {
 			m.report.Restarts++
 		}
@@ -120,7 +129,8 @@ func (m *module) start(ctx context.Context, p *process) error {
 func (m *module) withdraw(p *process, state manage.State, soon bool) {
 	m.update(func() {
 		m.process = nil
-		m.report.State, m.report.PID, m.report.Status = state, 0, ""
+		m.report.Status = ""
+		m.setState(state, 0)
 	})
 	m.announce(nil, soon)
 	m.set.port.forget(p)

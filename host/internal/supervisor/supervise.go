@@ -90,7 +90,7 @@ func (m *module) keepUp(ctx context.Context, p *process) {
 		m.stop(p, manage.Stopped, false)
 	}
 	m.announce(nil, false)
-	m.update(func() { m.report.State = manage.Stopped })
+	m.update(func() { m.setState(manage.Stopped, 0) })
 }
 
 // retry launches the module again: at once the first time, and then after pauses that grow.
@@ -160,7 +160,8 @@ func (m *module) takeDown(p *process, failure error) {
 func (m *module) fail(message string, err error) {
 	m.mu.Lock()
 	current, repeated := m.current, m.report.LastError == err.Error()
-	m.report.State, m.report.LastError = manage.Restarting, err.Error()
+	m.report.LastError = err.Error()
+	m.setState(manage.Restarting, m.report.PID)
 	m.mu.Unlock()
 	lasting := current.pending() || errors.Is(err, errNoFolder)
 	if !repeated || !lasting {

@@ -13,9 +13,10 @@ func TestACrashedModuleComesBackAtOnceFromItsCopy(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.mustApply(w.install("a", "1"))
 		w.install("a", "2")
+		time.Sleep(time.Minute)
 		w.processOf("a").Kill()
 		w.wantEvents("start a 1", "start a 1")
-		if m := w.report("a"); m.State != manage.Running || m.Restarts != 1 || !strings.Contains(m.LastError, "signal: killed") {
+		if m := w.report("a"); m.State != manage.Running || m.Restarts != 1 || m.Since != time.Now().UnixMilli() || !strings.Contains(m.LastError, "signal: killed") {
 			t.Errorf("got %+v", m)
 		}
 	})
