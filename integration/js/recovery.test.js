@@ -76,6 +76,23 @@ test('a connection that goes silent without closing is given up', async (t) => {
   await seen.live();
 });
 
+for (const transport of ['feed', 'poll']) {
+  test(`${transport}: a heartbeat confirms a silent terminal, and replaces a connection that has died`, async (t) => {
+    const line = await cuttableLine(t);
+    const seen = await record(open(t, { transport, heartbeat: 100 }, line.url), 'main/kept').live();
+    const first = seen.subscription.heardAt();
+    await until(() => seen.subscription.heardAt() > first + 100);
+    line.silence();
+    const failures = seen.causes.length;
+    await until(() => seen.causes.length > failures);
+    assert.ok(performance.now() - seen.subscription.heardAt() >= 700);
+    line.cut();
+    line.mend();
+    await inject('kept', [4711]);
+    await until(() => seen.values.includes(4711));
+  });
+}
+
 test('both transports outlast a runtime restart', async (t) => {
   const both = ['feed', 'poll'].map((transport) => record(open(t, { transport }), 'main/tick/count'));
   await until(() => both.every(({ values }) => values.length));

@@ -52,26 +52,34 @@ export function inject(relay, values) {
   return new Client(url).manage.call(`/services/main/instances/${relay}/inputs/__default_terminal_value`, request);
 }
 
-/** Puts a line in front of the host that the test can cut and mend. */
+/**
+ * Puts a line in front of the host that the test can cut, silence and mend. A connection that has been silenced
+ * stays open and dead, as behind a router that has forgotten it.
+ */
 export async function cuttableLine(t, address = url) {
   const sockets = new Set();
-  let whole = true;
+  let state = 'whole';
   const server = createServer((near) => {
-    if (!whole) return near.destroy();
+    if (state === 'cut') return near.destroy();
+    sockets.add(near.on('error', () => {}));
+    if (state === 'silent') return near.resume();
     const far = connect(new URL(address).port, '127.0.0.1');
-    for (const [from, to] of [[near, far], [far, near]]) {
-      sockets.add(from);
-      from.on('error', () => {}).on('close', () => to.destroy()).pipe(to);
-    }
+    sockets.add(far.on('error', () => {}));
+    for (const [from, to] of [[near, far], [far, near]]) from.on('close', () => from.silenced || to.destroy()).pipe(to);
   });
   await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
-  const cut = () => {
-    whole = false;
+  function cut() {
+    state = 'cut';
     for (const socket of sockets) socket.destroy();
-  };
+    sockets.clear();
+  }
+  function silence() {
+    state = 'silent';
+    for (const socket of sockets) Object.assign(socket.unpipe().resume(), { silenced: true });
+  }
   t.after(() => {
     cut();
     server.close();
   });
-  return { url: `http://127.0.0.1:${server.address().port}`, cut, mend: () => (whole = true) };
+  return { url: `http://127.0.0.1:${server.address().port}`, cut, silence, mend: () => (state = 'whole') };
 }

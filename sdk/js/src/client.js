@@ -15,6 +15,7 @@ import { Subscription } from './subscription.js';
  * @property {string} [token]
  * @property {'feed' | 'poll'} [transport] The default is `feed`.
  * @property {boolean} [state] Whether long poll asks for `State`. The default is true.
+ * @property {number} [heartbeat] Ask a silent transport for a sign of life every so many milliseconds.
  * @property {WebSocketClass} [WebSocket] For a runtime without a global one, such as Node 20.
  * @property {typeof fetch} [fetch]
  */
@@ -48,11 +49,11 @@ export class Client {
    */
   subscribe(path, options) {
     const subscription = new Subscription(path, options);
-    const { transport, state = true, WebSocket = globalThis.WebSocket } = this.#options;
+    const { transport, state = true, heartbeat, WebSocket = globalThis.WebSocket } = this.#options;
     if (transport === 'poll') {
-      void new Poller(this.#endpoint, subscription, state).run();
+      void new Poller(this.#endpoint, subscription, state, heartbeat).run();
     } else {
-      this.#feed ??= new Feed(this.#endpoint, WebSocket);
+      this.#feed ??= new Feed(this.#endpoint, WebSocket, heartbeat);
       this.#feed.add(subscription);
     }
     this.#subscriptions.add(subscription);

@@ -28,6 +28,7 @@ import { FeedSocket } from './socket.js';
 export class Feed {
   #endpoint;
   #WebSocket;
+  #heartbeat;
   /** @type {Set<Connection>} */
   #connections = new Set();
   #lastID = 0;
@@ -35,8 +36,9 @@ export class Feed {
   /**
    * @param {Endpoint} endpoint
    * @param {WebSocketClass | undefined} WebSocket
+   * @param {number} [heartbeat]
    */
-  constructor(endpoint, WebSocket) {
+  constructor(endpoint, WebSocket, heartbeat) {
     if (!WebSocket) {
       throw new TypeError(
         'this runtime has no WebSocket: pass one, as in new Client(url, { WebSocket }) with the class from the package "ws", ' +
@@ -45,6 +47,7 @@ export class Feed {
     }
     this.#endpoint = endpoint;
     this.#WebSocket = WebSocket;
+    this.#heartbeat = heartbeat;
   }
 
   /** @param {Subscription} subscription */
@@ -54,6 +57,7 @@ export class Feed {
     this.#lastID++;
     /** @type {Member} */
     const member = { id: String(this.#lastID), subscription, position };
+    subscription.heardAt = () => member.connection?.socket.heardAt ?? -Infinity;
     subscription.ended.addEventListener('abort', () => {
       if (member.connection) member.connection.full = false;
       member.connection?.socket.send({ op: 'unsubscribe', id: member.id });
@@ -92,7 +96,7 @@ export class Feed {
       },
       broke: (cause) => members.forEach(({ subscription }) => subscription.reportStatus('connecting', cause)),
       refused: (error) => members.forEach(({ subscription }) => subscription.fail(error)),
-    });
+    }, this.#heartbeat);
     const connection = { socket, members, full: false };
     this.#connections.add(connection);
     return connection;

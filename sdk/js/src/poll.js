@@ -3,6 +3,7 @@ import { SighostError } from './error.js';
 import { Gauge } from './gauge.js';
 import { valueOf, valueText } from './json.js';
 import { PollPosition } from './position.js';
+import { MISSED_HEARTBEATS } from './subscription.js';
 
 /** @import { Answer, Endpoint } from './http.js' */
 /** @import { Gap } from './position.js' */
@@ -23,13 +24,20 @@ export class Poller {
   #path;
   #askingState = false;
   #begun = false;
+  #heardAt = -Infinity;
+  #checking = false;
+  /** How long a request that is not held may take, if not the default. */
+  #patience;
+  /** Gives up the requests that are under way. */
+  #attempt = new AbortController();
 
   /**
    * @param {Endpoint} endpoint
    * @param {Subscription} subscription
    * @param {boolean} useState
+   * @param {number} [heartbeat]
    */
-  constructor(endpoint, subscription, useState) {
+  constructor(endpoint, subscription, useState, heartbeat) {
     const { where, maxHz, after } = subscription.options;
     if (where !== undefined || maxHz !== undefined) throw new TypeError('where and maxHz need the feed: long poll carries every signal');
     if (subscription.pattern) throw new TypeError('a pattern needs the feed: long poll carries one terminal');
@@ -37,9 +45,16 @@ export class Poller {
     this.#endpoint = endpoint;
     this.#subscription = subscription;
     this.#useState = useState;
+    this.#patience = heartbeat && MISSED_HEARTBEATS * heartbeat;
     this.#position = new PollPosition(after);
     this.#path = `/signals/${service}/${instance}/${terminal}?dir=${dir}&LongPollingIdx=`;
     subscription.reading = () => (subscription.status === 'live' ? this.#gauge.read(performance.now()) : undefined);
+    subscription.heardAt = () => this.#heardAt;
+    const timer = heartbeat ? setInterval(() => this.#checkSilence(heartbeat), heartbeat) : undefined;
+    subscription.ended.addEventListener('abort', () => {
+      clearInterval(timer);
+      this.#attempt.abort();
+    });
   }
 
   /** Polls until the subscription ends. It never rejects. */
@@ -68,12 +83,36 @@ export class Poller {
   async #connect() {
     const { replay = 0 } = this.#subscription.options;
     if (!this.#useState && !replay) return;
-    // It must not come from a cache, or earlier signals would count as this subscription's, or a restart go unseen.
-    const answer = await this.#get(`State&fresh=${Math.random().toString(36).slice(2)}`);
-    const { first, next, epoch } = answer.json();
+    const { first, next, epoch } = await this.#freshState();
+    this.#heardAt = performance.now();
     this.#position.next ??= Math.max(first ?? next, next - replay);
     this.#report(this.#position.enter(epoch));
     this.#subscription.reportStatus('live');
+  }
+
+  /** It must not come from a cache, or earlier signals would count as new ones, or a restart go unseen. */
+  async #freshState() {
+    const answer = await this.#get(`State&fresh=${Math.random().toString(36).slice(2)}`, this.#patience);
+    return answer.json();
+  }
+
+  /**
+   * A poll that is held looks like one whose connection has died. `State` tells whether it should have been answered.
+   * @param {number} heartbeat
+   */
+  async #checkSilence(heartbeat) {
+    const silence = performance.now() - this.#heardAt;
+    if (this.#subscription.status !== 'live' || silence < heartbeat / 2) return;
+    if (silence > MISSED_HEARTBEATS * heartbeat) {
+      this.#attempt.abort();
+      this.#attempt = new AbortController();
+      return;
+    }
+    if (this.#checking) return;
+    this.#checking = true;
+    const state = await this.#freshState().catch(() => undefined); // The polls report any trouble.
+    this.#checking = false;
+    if (state && state.next === this.#position.next) this.#heardAt = performance.now();
   }
 
   /** Makes one request. If that brings a message, it returns the consumer's work on it. */
@@ -81,6 +120,7 @@ export class Poller {
     const asked = performance.now();
     const skipping = Boolean(this.#subscription.options.skip) && this.#gauge.read(asked).hopeless;
     const answer = await this.#get(skipping ? 'Last' : (this.#position.next ?? 'Next'), POLL_TIMEOUT);
+    this.#heardAt = performance.now();
     if (answer.status === 504 && answer.headers.has(INDEX_HEADER)) {
       this.#position.next ??= Number(answer.headers.get(INDEX_HEADER));
       if (answer.headers.has(EPOCH_HEADER)) this.#report(this.#position.enter(Number(answer.headers.get(EPOCH_HEADER))));
@@ -152,6 +192,6 @@ export class Poller {
    * @param {number} [timeout]
    */
   #get(index, timeout) {
-    return this.#endpoint.request(this.#path + index, { signal: this.#subscription.ended, timeout });
+    return this.#endpoint.request(this.#path + index, { signal: this.#attempt.signal, timeout });
   }
 }

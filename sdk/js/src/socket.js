@@ -2,6 +2,7 @@ import { Backoff } from './backoff.js';
 import { SighostError } from './error.js';
 import { parse } from './json.js';
 import { PackedFrame } from './packed.js';
+import { MISSED_HEARTBEATS } from './subscription.js';
 
 /** @import { Endpoint } from './http.js' */
 
@@ -16,19 +17,27 @@ import { PackedFrame } from './packed.js';
  * @property {(error: SighostError) => void} refused It has given up.
  */
 
-/** A connection that is silent for one such span is probed, and after another it is given up. */
-const SILENCE = 15_000;
+/** Without a heartbeat: a connection that is silent for one whole span is probed, and after another it is given up. */
+const LAZY_WATCH = { span: 15_000, probeFrom: 2, giveUpAfter: 2 };
 /** Scripts cannot see WebSocket pings. The feed answers this with an error, which is a sign of life. */
 const PROBE = { op: 'unsubscribe', id: 'probe' };
 const REFUSALS = [401, 403, 404];
-const FITS_SUBPROTOCOL = /^[\w!#$%&'*+.^`|~-]+$/;
+
+/**
+ * Reports whether the standard WebSocket can offer a token to the feed.
+ * @param {string} token
+ */
+export const fitsSubprotocol = (token) => /^[\w!#$%&'*+.^`|~-]+$/.test(token);
 
 /** One connection to the feed, which comes back by itself until it is closed or refused. */
 export class FeedSocket {
   backoff = new Backoff();
+  /** When the feed last sent anything, by `performance.now()`. */
+  heardAt = -Infinity;
   #endpoint;
   #WebSocket;
   #events;
+  #watch;
   /** @type {WebSocket | undefined} */
   #socket;
   #open = false;
@@ -41,11 +50,13 @@ export class FeedSocket {
    * @param {Endpoint} endpoint
    * @param {WebSocketClass} WebSocket
    * @param {SocketEvents} events
+   * @param {number} [heartbeat]
    */
-  constructor(endpoint, WebSocket, events) {
+  constructor(endpoint, WebSocket, events, heartbeat) {
     this.#endpoint = endpoint;
     this.#WebSocket = WebSocket;
     this.#events = events;
+    this.#watch = heartbeat ? { span: heartbeat, probeFrom: 1, giveUpAfter: MISSED_HEARTBEATS } : LAZY_WATCH;
     this.#timer = setTimeout(() => this.#connect());
   }
 
@@ -84,7 +95,7 @@ export class FeedSocket {
     }
     this.#socket = socket;
     this.#silentSpans = 0;
-    this.#timer = setInterval(() => this.#watchSilence(), SILENCE);
+    this.#timer = setInterval(() => this.#watchSilence(), this.#watch.span);
     socket.binaryType = 'arraybuffer';
     socket.onopen = () => {
       this.#open = true;
@@ -103,13 +114,14 @@ export class FeedSocket {
     const { base, token } = this.#endpoint;
     const url = `ws${base.slice('http'.length)}/feed`;
     if (!token) return new this.#WebSocket(url, []);
-    if (FITS_SUBPROTOCOL.test(token)) return new this.#WebSocket(url, ['sig.v1', `sig.bearer.${token}`]);
+    if (fitsSubprotocol(token)) return new this.#WebSocket(url, ['sig.v1', `sig.bearer.${token}`]);
     if (this.#WebSocket === globalThis.WebSocket) throw new Error('the token holds a character, such as = or /, that this WebSocket cannot send');
     return new this.#WebSocket(url, [], { headers: { Authorization: `Bearer ${token}` } });
   }
 
   /** @param {string | ArrayBuffer} data */
   #receive(data) {
+    this.heardAt = performance.now();
     this.#silentSpans = 0;
     try {
       if (typeof data === 'string') this.#receiveText(data);
@@ -129,8 +141,8 @@ export class FeedSocket {
 
   #watchSilence() {
     this.#silentSpans++;
-    if (this.#silentSpans === 2) this.send(PROBE);
-    if (this.#silentSpans > 2) this.retry(new SighostError('unreachable', 'the feed has stopped answering'));
+    if (this.#silentSpans > this.#watch.giveUpAfter) this.retry(new SighostError('unreachable', 'the feed has stopped answering'));
+    else if (this.#silentSpans >= this.#watch.probeFrom) this.send(PROBE);
   }
 
   /** A browser hides why an upgrade failed, so ask the same route over plain HTTP. */

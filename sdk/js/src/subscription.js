@@ -51,12 +51,17 @@ import { parsePattern } from './terminal.js';
 
 /** @typedef {Pick<Signal, 'lost' | 'skipped' | 'restarted' | 'interrupted' | 'inexact'>} Missed */
 
+/** A connection that has given no sign of life for so many heartbeats is replaced. */
+export const MISSED_HEARTBEATS = 8;
+
 /** The consumer's side of one subscription, whatever carries it. */
 export class Subscription {
   /** @type {Status} */
   status = 'connecting';
   /** @type {() => Reading | undefined} How far behind it is now. There is no reading over the feed. */
   reading = () => undefined;
+  /** When its transport last showed that it carries signals, by `performance.now()`. */
+  heardAt = () => -Infinity;
 
   #ending = new AbortController();
   /** @type {Map<string | undefined, Missed>} The gaps since each terminal's last signal. */

@@ -6,6 +6,7 @@
  * @property {string} [token]
  * @property {'feed' | 'poll'} [transport] The default is `feed`.
  * @property {boolean} [state] Whether long poll asks for `State`. The default is true.
+ * @property {number} [heartbeat] Ask a silent transport for a sign of life every so many milliseconds.
  * @property {WebSocketClass} [WebSocket] For a runtime without a global one, such as Node 20.
  * @property {typeof fetch} [fetch]
  */
@@ -65,6 +66,10 @@ export type ClientOptions = {
      * Whether long poll asks for `State`. The default is true.
      */
     state?: boolean | undefined;
+    /**
+     * Ask a silent transport for a sign of life every so many milliseconds.
+     */
+    heartbeat?: number | undefined;
     /**
      * For a runtime without a global one, such as Node 20.
      */

@@ -20,8 +20,9 @@ export class Feed {
     /**
      * @param {Endpoint} endpoint
      * @param {WebSocketClass | undefined} WebSocket
+     * @param {number} [heartbeat]
      */
-    constructor(endpoint: Endpoint, WebSocket: WebSocketClass | undefined);
+    constructor(endpoint: Endpoint, WebSocket: WebSocketClass | undefined, heartbeat?: number);
     /** @param {Subscription} subscription */
     add(subscription: Subscription): void;
     #private;

@@ -4,8 +4,9 @@ export class Poller {
      * @param {Endpoint} endpoint
      * @param {Subscription} subscription
      * @param {boolean} useState
+     * @param {number} [heartbeat]
      */
-    constructor(endpoint: Endpoint, subscription: Subscription, useState: boolean);
+    constructor(endpoint: Endpoint, subscription: Subscription, useState: boolean, heartbeat?: number);
     /** Polls until the subscription ends. It never rejects. */
     run(): Promise<void>;
     #private;

@@ -1,12 +1,16 @@
+export function fitsSubprotocol(token: string): boolean;
 /** One connection to the feed, which comes back by itself until it is closed or refused. */
 export class FeedSocket {
     /**
      * @param {Endpoint} endpoint
      * @param {WebSocketClass} WebSocket
      * @param {SocketEvents} events
+     * @param {number} [heartbeat]
      */
-    constructor(endpoint: Endpoint, WebSocket: WebSocketClass, events: SocketEvents);
+    constructor(endpoint: Endpoint, WebSocket: WebSocketClass, events: SocketEvents, heartbeat?: number);
     backoff: Backoff;
+    /** When the feed last sent anything, by `performance.now()`. */
+    heardAt: number;
     /**
      * Sends a command, if the connection is open.
      * @param {object} command

@@ -43,6 +43,8 @@
  * @property {'packed' | 'json'} [format] How the feed sends signals. The default is `packed`.
  */
 /** @typedef {Pick<Signal, 'lost' | 'skipped' | 'restarted' | 'interrupted' | 'inexact'>} Missed */
+/** A connection that has given no sign of life for so many heartbeats is replaced. */
+export const MISSED_HEARTBEATS: 8;
 /** The consumer's side of one subscription, whatever carries it. */
 export class Subscription {
     /**
@@ -54,6 +56,8 @@ export class Subscription {
     status: Status;
     /** @type {() => Reading | undefined} How far behind it is now. There is no reading over the feed. */
     reading: () => Reading | undefined;
+    /** When its transport last showed that it carries signals, by `performance.now()`. */
+    heardAt: () => number;
     terminal: {
         dir: "in" | "out";
         service: string;
