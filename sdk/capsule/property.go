@@ -50,6 +50,14 @@ func List(name, description string) Property { return declare(value.KindList, na
 // Map declares a map property.
 func Map(name, description string) Property { return declare(value.KindMap, name, description) }
 
+// typeAny is the type of a property that takes values of every kind.
+const typeAny = "any"
+
+// Any declares a property that may be of several kinds, such as a number or a list of them. Judge it in [Type.Check].
+func Any(name, description string) Property {
+	return Property{Name: name, Type: typeAny, Required: true, Description: description}
+}
+
 // Expression declares a property that is an expression over input.
 func Expression(name, description string) Property {
 	p := String(name, description)

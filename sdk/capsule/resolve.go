@@ -22,7 +22,7 @@ func (p Property) accept(v value.Value) (value.Value, error) {
 		v = value.String(expr.Literal(v))
 	}
 	switch {
-	case v.Kind().String() != p.Type:
+	case v.Kind().String() != p.Type && p.Type != typeAny:
 		return v, fmt.Errorf("must be of type %s, not the %s %.64s", p.Type, v.Kind(), v)
 	case p.Min != nil && !ordered(*p.Min, v):
 		return v, fmt.Errorf("must be at least %s, not %s", p.Min, v)
@@ -74,6 +74,7 @@ func ordered(a, b value.Value) bool {
 
 // PropertyError says what is wrong with one property.
 type PropertyError struct {
+	// Property is its name, or NAME.KEY for one entry of a map, which is then reported with its own line.
 	Property string
 	Err      error
 }

@@ -13,8 +13,9 @@ func (t Type) Validate() error {
 	properties := make([]string, len(t.Properties))
 	for i, p := range t.Properties {
 		properties[i] = p.Name
-		if kind, ok := value.ParseKind(p.Type); !ok || kind == value.KindBytes {
-			return fmt.Errorf("capsule %q: property %q has the type %q; use int, bool, double, string, list or map", t.Name, p.Name, p.Type)
+		kind, isKind := value.ParseKind(p.Type)
+		if p.Type != typeAny && (!isKind || kind == value.KindBytes) {
+			return fmt.Errorf("capsule %q: property %q has the type %q; use int, bool, double, string, list, map or any", t.Name, p.Name, p.Type)
 		}
 		if p.Syntax != "" && p.Syntax != SyntaxExpression && p.Syntax != SyntaxTemplate {
 			return fmt.Errorf("capsule %q: property %q has the syntax %q; use expression or template", t.Name, p.Name, p.Syntax)
