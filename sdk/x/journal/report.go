@@ -1,0 +1,234 @@
+package journal
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Report sums up a span.
+type Report struct {
+	From int64 `json:"from"`
+	To   int64 `json:"to"`
+	// CompleteFrom is the time from which every event is known. LostEvents counts those missing in the span after that.
+	CompleteFrom int64 `json:"complete_from"`
+	LostEvents   int64 `json:"lost_events,omitempty"`
+	Rows         []Row `json:"rows"`
+}
+
+// Row is one key of an alarm. Its times count as far as they lie in the span.
+type Row struct {
+	Service   string  `json:"service"`
+	Instance  string  `json:"instance"`
+	Key       *string `json:"key,omitempty"`
+	Rises     int64   `json:"rises"`
+	RaisedMs  int64   `json:"raised_ms"`
+	LongestMs int64   `json:"longest_ms"`
+	// MeanAcknowledgeMs is that of the span's rises which were acknowledged, whenever. It is nil if none was.
+	MeanAcknowledgeMs *int64   `json:"mean_acknowledge_ms,omitempty"`
+	AcknowledgedBy    []string `json:"acknowledged_by"`
+	UnwatchedMs       int64    `json:"unwatched_ms"`
+}
+
+// interval is the time from its start to before its end.
+type interval struct{ start, end int64 }
+
+func (i interval) within(other interval) interval {
+	return interval{max(i.start, other.start), min(i.end, other.end)}
+}
+
+func (i interval) length() int64 { return max(i.end-i.start, 0) }
+
+// tally is a row in the making.
+type tally struct {
+	Row
+	// rise is the latest, while it lies in the span and awaits its answer.
+	rise             *Event
+	answers, waitSum int64
+	// known is from the key's first event until it is forgotten for good.
+	known interval
+}
+
+// summer folds events, in the order of their recording, into a report.
+type summer struct {
+	span interval
+	selection
+	tallies map[subject]*tally
+	// begun has the events whose periods have not ended.
+	begun     map[Period]Event
+	unwatched map[subject][]interval
+	lost      int64
+}
+
+// sumUp takes a span that ends in the past.
+func sumUp(ctx context.Context, source Source, span interval, selected selection) (*Report, error) {
+	s := &summer{span: span, selection: selected, tallies: map[subject]*tally{}, begun: map[Period]Event{}, unwatched: map[subject][]interval{}}
+	err := source.Concerning(ctx, span.start, span.end, func(e *Event) error {
+		if s.includes(e.subject()) && (e.Time < span.end || e.Kind == Acknowledged) {
+			s.add(e)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	for period := range s.begun {
+		s.end(period, span.end)
+	}
+	return &Report{From: span.start, To: span.end, CompleteFrom: source.CompleteFrom(), LostEvents: s.lost, Rows: s.rows()}, nil
+}
+
+func (s *summer) add(e *Event) {
+	for _, period := range e.Ends() {
+		s.end(period, e.Time)
+	}
+	period := e.Begins()
+	if _, hasBegun := s.begun[period]; period != "" && !hasBegun {
+		s.begun[period] = *e
+	}
+	inSpan := e.Time >= s.span.start
+	switch e.Kind {
+	case Seen:
+		s.know(e)
+	case Raised:
+		t := s.know(e)
+		t.rise = nil
+		if inSpan {
+			t.Rises++
+			t.rise = new(*e)
+		}
+	case Acknowledged:
+		if t := s.tallies[e.subject()]; t != nil {
+			t.answer(e)
+		}
+	case Forgotten:
+		if t := s.tallies[e.subject()]; t != nil {
+			t.known.end = e.Time
+		}
+	case Lost:
+		if inSpan {
+			s.lost += e.Count
+		}
+	}
+}
+
+// know returns the tally of a key that is being watched.
+func (s *summer) know(e *Event) *tally {
+	t := s.tallies[e.subject()]
+	if t == nil {
+		t = &tally{Row: Row{Service: e.Service, Instance: e.Instance, Key: e.Key, AcknowledgedBy: []string{}}, known: interval{start: e.Time}}
+		s.tallies[e.subject()] = t
+	}
+	t.known.end = s.span.end
+	return t
+}
+
+func (t *tally) answer(e *Event) {
+	if t.rise == nil || t.rise.ID != e.ID {
+		return
+	}
+	t.answers++
+	t.waitSum += max(e.Time-t.rise.Time, 0)
+	t.MeanAcknowledgeMs = new(t.waitSum / t.answers)
+	t.rise = nil
+	if at, found := slices.BinarySearch(t.AcknowledgedBy, e.By); !found && e.By != "" {
+		t.AcknowledgedBy = slices.Insert(t.AcknowledgedBy, at, e.By)
+	}
+}
+
+func (s *summer) end(period Period, time int64) {
+	begun, found := s.begun[period]
+	if !found {
+		return
+	}
+	delete(s.begun, period)
+	lasted := interval{begun.Time, time}.within(s.span)
+	switch begun.Kind {
+	case Raised:
+		t := s.tallies[begun.subject()]
+		t.RaisedMs += lasted.length()
+		t.LongestMs = max(t.LongestMs, lasted.length())
+	case Unwatched:
+		if lasted.length() > 0 {
+			s.unwatched[begun.subject()] = append(s.unwatched[begun.subject()], lasted)
+		}
+	}
+}
+
+func (s *summer) rows() []Row {
+	// A key whose signals could never be judged has no other event.
+	for of, intervals := range s.unwatched {
+		if !of.keyed {
+			continue
+		}
+		first := slices.MinFunc(intervals, byStart).start
+		if s.tallies[of] == nil {
+			s.know(&Event{Time: first, Service: of.service, Instance: of.instance, Key: &of.key})
+		}
+		s.tallies[of].known.start = min(s.tallies[of].known.start, first)
+	}
+	rows := make([]Row, 0, len(s.tallies))
+	var shared subject
+	var outages timeline
+	for _, of := range slices.SortedFunc(maps.Keys(s.tallies), compareSubjects) {
+		t := s.tallies[of]
+		if t.known.end < s.span.start || (s.key != nil && !of.keyed) {
+			continue
+		}
+		if alarm := (subject{service: of.service, instance: of.instance}); alarm != shared {
+			shared = alarm
+			outages = newTimeline(slices.Concat(s.unwatched[subject{service: AllServices}], s.unwatched[subject{service: of.service}], s.unwatched[alarm]))
+		}
+		t.UnwatchedMs = outages.overlap(t.known)
+		for _, own := range newTimeline(s.unwatched[of]).intervals {
+			own = own.within(t.known)
+			t.UnwatchedMs += own.length() - outages.overlap(own)
+		}
+		rows = append(rows, t.Row)
+	}
+	return rows
+}
+
+func compareSubjects(a, b subject) int {
+	return cmp.Or(strings.Compare(a.service, b.service), strings.Compare(a.instance, b.instance), strings.Compare(a.key, b.key))
+}
+
+func byStart(a, b interval) int { return cmp.Compare(a.start, b.start) }
+
+// timeline is intervals that do not overlap, in order.
+type timeline struct {
+	intervals []interval
+	// before has, for each of them, the length of those before it.
+	before []int64
+}
+
+// newTimeline joins what overlaps, and reorders its argument.
+func newTimeline(intervals []interval) (t timeline) {
+	slices.SortFunc(intervals, byStart)
+	for _, next := range intervals {
+		last := len(t.intervals) - 1
+		switch {
+		case last < 0:
+			t.intervals, t.before = append(t.intervals, next), append(t.before, 0)
+		case next.start <= t.intervals[last].end:
+			t.intervals[last].end = max(t.intervals[last].end, next.end)
+		default:
+			t.intervals, t.before = append(t.intervals, next), append(t.before, t.before[last]+t.intervals[last].length())
+		}
+	}
+	return t
+}
+
+// overlap returns how much of the timeline lies within an interval.
+func (t timeline) overlap(i interval) int64 { return max(t.until(i.end)-t.until(i.start), 0) }
+
+func (t timeline) until(time int64) int64 {
+	count, _ := slices.BinarySearchFunc(t.intervals, interval{start: time}, byStart)
+	if count == 0 {
+		return 0
+	}
+	last := t.intervals[count-1]
+	return t.before[count-1] + min(last.end, time) - last.start
+}
