@@ -3,6 +3,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 
@@ -32,6 +33,8 @@ const (
 const (
 	// Seen gives a key a row, until it is forgotten. A repeat does nothing.
 	Seen Kind = "seen"
+	// Retired says that an alarm is gone or renamed, which ends the rows of all its keys.
+	Retired Kind = "retired"
 	// Unwatched begins a time in which a service, an instance or a key is not watched, and Watched ends it.
 	// Note is the cause: each cause has times of its own.
 	Unwatched Kind = "unwatched"
@@ -44,37 +47,47 @@ const AllServices = "*"
 // Event is a line of the journal.
 type Event struct {
 	Time int64 `json:"t"`
+	// At is the own time of a rise or a clearing, or 0.
+	At   int64 `json:"at,omitempty"`
 	Kind Kind  `json:"event"`
 	// ID is that of the occurrence, or 0.
 	ID       int64  `json:"id,omitempty"`
 	Service  string `json:"service"`
 	Instance string `json:"instance,omitempty"`
 	// Key is nil for an alarm without keys, and for an event of all keys.
-	Key       *string `json:"key,omitempty"`
-	By        string  `json:"by,omitempty"`
-	Note      string  `json:"note,omitempty"`
-	Uncertain bool    `json:"uncertain,omitempty"`
-	Count     int64   `json:"count,omitempty"`
+	Key *string `json:"key,omitempty"`
+	// Severity and Message are those of a rise, and Until is the end of a shelf.
+	Severity  string `json:"severity,omitempty"`
+	Message   string `json:"message,omitempty"`
+	Until     int64  `json:"until,omitempty"`
+	By        string `json:"by,omitempty"`
+	Note      string `json:"note,omitempty"`
+	Uncertain bool   `json:"uncertain,omitempty"`
+	Count     int64  `json:"count,omitempty"`
 }
 
 // Value returns the event as a map with the fields of its JSON.
 func (e *Event) Value() value.Value {
-	fields := make([]value.Entry, 0, 10)
+	fields := make([]value.Entry, 0, 14)
 	add := func(name string, v value.Value, present bool) {
 		if present {
 			fields = append(fields, value.Pair(name, v))
 		}
 	}
+	add("at", value.Int(e.At), e.At != 0)
 	add("by", value.String(e.By), e.By != "")
 	add("count", value.Int(e.Count), e.Count != 0)
 	add("event", value.String(string(e.Kind)), true)
 	add("id", value.Int(e.ID), e.ID != 0)
 	add("instance", value.String(e.Instance), e.Instance != "")
 	add("key", value.String(e.key()), e.Key != nil)
+	add("message", value.String(e.Message), e.Message != "")
 	add("note", value.String(e.Note), e.Note != "")
 	add("service", value.String(e.Service), true)
+	add("severity", value.String(e.Severity), e.Severity != "")
 	add("t", value.Int(e.Time), true)
 	add("uncertain", value.Bool(true), e.Uncertain)
+	add("until", value.Int(e.Until), e.Until != 0)
 	return value.MapOf(fields...)
 }
 
@@ -84,6 +97,8 @@ func Parse(v value.Value) (e Event) {
 		text, _ := field.AsString()
 		number, _ := field.AsInt()
 		switch name {
+		case "at":
+			e.At = number
 		case "by":
 			e.By = text
 		case "count":
@@ -96,18 +111,27 @@ func Parse(v value.Value) (e Event) {
 			e.Instance = text
 		case "key":
 			e.Key = new(text)
+		case "message":
+			e.Message = text
 		case "note":
 			e.Note = text
 		case "service":
 			e.Service = text
+		case "severity":
+			e.Severity = text
 		case "t":
 			e.Time = number
 		case "uncertain":
 			e.Uncertain, _ = field.AsBool()
+		case "until":
+			e.Until = number
 		}
 	}
 	return e
 }
+
+// When returns the time by which e counts in a report: its own, or else that of its recording.
+func (e *Event) When() int64 { return cmp.Or(e.At, e.Time) }
 
 func (e *Event) key() string {
 	if e.Key == nil {
@@ -128,12 +152,12 @@ func (e *Event) subject() subject { return subject{e.Service, e.Instance, e.key(
 type Period string
 
 func (e *Event) period(begunBy Kind) Period {
-	name := string(begunBy[:1]) + e.Service + "/" + e.Instance
+	name := string(begunBy[:1]) + e.Service + "/" + e.Instance + "/"
 	if begunBy == Unwatched {
 		name += strconv.Quote(e.Note)
 	}
 	if e.Key != nil {
-		name += "/" + *e.Key
+		name += "=" + *e.Key
 	}
 	return Period(name)
 }
@@ -146,7 +170,7 @@ func (e *Event) Begins() Period {
 	return ""
 }
 
-// Ends returns the periods that e ends. A rise ends the one before it, should its clearing be missing.
+// Ends returns the periods that e ends by their names. A rise ends the one before it, should its clearing be missing.
 func (e *Event) Ends() []Period {
 	switch e.Kind {
 	case Raised, Cleared:
@@ -160,10 +184,13 @@ func (e *Event) Ends() []Period {
 	}
 }
 
-// Answers returns the period whose latest beginning e acknowledges. It is empty if there is none.
-func (e *Event) Answers() Period {
-	if e.Kind == Acknowledged {
-		return e.period(Raised)
+// EndsRise reports whether e ends the rise with its id, which may have had another name.
+func (e *Event) EndsRise() bool { return e.ID != 0 && (e.Kind == Cleared || e.Kind == Forgotten) }
+
+// EndsAll returns how the names of all further periods that e ends begin. It is empty if there are none.
+func (e *Event) EndsAll() Period {
+	if e.Kind == Retired {
+		return e.period(Seen)
 	}
 	return ""
 }
@@ -186,8 +213,8 @@ type Source interface {
 	CompleteFrom() int64
 	// Between visits at least the events from one time to before another, in the order of their recording.
 	Between(ctx context.Context, from, to int64, visit func(*Event) error) error
-	// Concerning is Between that also visits the beginnings of the periods which reach into the span,
-	// and the later answers to those that begin in it. The visit must not block.
+	// Concerning is Between that also goes by own times, and also visits the beginnings of the periods which
+	// reach into the span and the later answers to its rises. The visit must not block.
 	Concerning(ctx context.Context, from, to int64, visit func(*Event) error) error
 }
 

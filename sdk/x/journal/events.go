@@ -19,7 +19,7 @@ const CompleteHeader = "History-Complete-From"
 
 var (
 	shownKinds = []Kind{Raised, Cleared, Acknowledged, Shelved, Unshelved, Notified, Forgotten, Undecided, Lost}
-	allKinds   = append(slices.Clip(shownKinds), Seen, Unwatched, Watched)
+	allKinds   = append(slices.Clip(shownKinds), Seen, Retired, Unwatched, Watched)
 )
 
 // selection is the subjects that a request asks for, and may see.
@@ -143,11 +143,11 @@ func (q *eventQuery) scan(ctx context.Context, source Source, visit func(*Event)
 			return nil
 		}
 		// A key's journal has the shelves that cover it, but not the rises of alarms without keys.
-		if q.key != nil && e.Key == nil && e.Kind != Shelved && e.Kind != Unshelved && e.ID != 0 {
+		if q.key != nil && e.Key == nil && e.ID != 0 && e.Kind != Shelved && e.Kind != Unshelved {
 			return nil
 		}
 		if q.where != nil && e.Kind != Lost {
-			holds, err := q.where(e.Value(), e.Time)
+			holds, err := q.where(e.Value(), e.When())
 			if !holds {
 				return err
 			}
@@ -157,7 +157,7 @@ func (q *eventQuery) scan(ctx context.Context, source Source, visit func(*Event)
 }
 
 func (q *eventQuery) writeTable(ctx context.Context, out *export.Output, source Source) error {
-	titles := []string{q.format.TimeTitle("time"), "event", "id", "service", "instance", "key", "by", "note", "uncertain", "count"}
+	titles := []string{q.format.TimeTitle("time"), "event", "id", "service", "instance", "key", "severity", "message", "by", "note", "at", "until", "uncertain", "count"}
 	zoned := q.format.Zone != time.UTC
 	if zoned {
 		titles = append(titles, export.OffsetTitle)
@@ -171,7 +171,14 @@ func (q *eventQuery) writeTable(ctx context.Context, out *export.Output, source 
 		if zoned {
 			table.Offset(len(titles)-1, e.Time)
 		}
-		setCells(table, titles, e.Value())
+		texts := *e
+		texts.At, texts.Until = 0, 0
+		setCells(table, titles, texts.Value())
+		for title, time := range map[string]int64{"at": e.At, "until": e.Until} {
+			if time != 0 {
+				table.Time(slices.Index(titles, title), time)
+			}
+		}
 		return table.EndRow()
 	})
 }

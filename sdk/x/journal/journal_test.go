@@ -34,7 +34,7 @@ var pharmacy = List{From: october - 100*hour, Events: []Event{
 	fridge(22, Unwatched, 0, "=b", ""), outage(23, Watched, AllServices, "down"), fridge(25, Watched, 0, "=b", ""),
 	{Time: october + 30*hour, Kind: Raised, ID: 3, Service: "south", Instance: "door"},
 	{Time: october + 31*hour, Kind: Forgotten, ID: 3, Service: "south", Instance: "door"},
-	{Time: october + 578*hour, Kind: Shelved, Service: "north", By: "day", Note: "+cleaning, \"all\""},
+	{Time: october + 578*hour, Kind: Shelved, Service: "north", Until: october + 580*hour, By: "day", Note: "+cleaning, \"all\""},
 	{Time: october + 579*hour, Kind: Unshelved, Service: "north"},
 	fridge(744, Raised, 4, "a", ""), fridge(746, Acknowledged, 4, "a", "day"), fridge(750, Cleared, 4, "a", ""),
 }}
@@ -65,6 +65,19 @@ func TestAMonthsReport(t *testing.T) {
 			`"rises":2,"raised_ms":18000000,"longest_ms":10800000,"mean_acknowledge_ms":10800000,"acknowledged_by":["day","night"],"unwatched_ms":14400000}]}`)
 }
 
+func TestARiseCountsByItsOwnTimeAndSurvivesARename(t *testing.T) {
+	late, cleared, retired := fridge(10, Raised, 1, "a", ""), fridge(30, Cleared, 1, "a", ""), Event{Time: october + 20*hour, Kind: Retired, Service: "north", Instance: "warm"}
+	late.At, cleared.Instance = october+7*hour, "hot"
+	renamed := List{Events: []Event{
+		fridge(0, Seen, 0, "a", ""), late, fridge(11, Acknowledged, 1, "a", "first"), fridge(12, Acknowledged, 1, "a", "again"), retired, cleared,
+		outage(40, Unwatched, AllServices, ""),
+	}}
+	want(t, ask(ServeReport, renamed, "month=2026-10&tz=Europe/Berlin&format=csv"), reportTitles, `"north","warm","a",1,82800000,82800000,3600000,"first",0`)
+	if answer := ask(ServeReport, renamed, "month=2026-11"); !strings.Contains(answer, `"rows":[]`) {
+		t.Errorf("the next month has %s", answer)
+	}
+}
+
 func TestAReportSaysWhatItLacks(t *testing.T) {
 	partial := List{From: october + hour, Events: []Event{fridge(1, Seen, 0, "a", ""), {Time: november - 1, Kind: Lost, Service: AllServices, Count: 3}}}
 	want(t, ask(ServeReport, partial, "month=2026-10&tz=Europe/Berlin&format=csv"), reportTitles+`,"incomplete"`,
@@ -76,9 +89,9 @@ func TestTheJournal(t *testing.T) {
 		`{"t":1790845200000,"event":"cleared","id":2,"service":"north","instance":"warm","key":"a"}`,
 		`{"t":1790856000000,"event":"acknowledged","id":2,"service":"north","instance":"warm","key":"a","by":"night"}`)
 	want(t, ask(ServeEvents, pharmacy, "from=2026-10-01T00:00:00Z&key==b&format=csv&tz=Europe/Berlin&decimal=comma"),
-		`time (Europe/Berlin);"event";"id";"service";"instance";"key";"by";"note";"uncertain";"count";"utc_offset"`,
-		`2026-10-25 02:00:00,000;"shelved";;"north";;;"day";"'+cleaning, ""all""";;;"UTC+02:00"`,
-		`2026-10-25 02:00:00,000;"unshelved";;"north";;;;;;;"UTC+01:00"`)
+		`time (Europe/Berlin);"event";"id";"service";"instance";"key";"severity";"message";"by";"note";"at";"until";"uncertain";"count";"utc_offset"`,
+		`2026-10-25 02:00:00,000;"shelved";;"north";;;;;"day";"'+cleaning, ""all""";;2026-10-25 03:00:00,000;;;"UTC+02:00"`,
+		`2026-10-25 02:00:00,000;"unshelved";;"north";;;;;;;;;;;"UTC+01:00"`)
 	want(t, ask(ServeEvents, pharmacy, "from=0&event=unwatched&service=south"), `{"t":1790881200000,"event":"unwatched","service":"*","note":"down"}`)
 }
 
@@ -106,7 +119,10 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestAnEventSurvivesAsAValue(t *testing.T) {
-	e := Event{Time: 1, Kind: Raised, ID: 2, Service: "s", Instance: "i", Key: new(""), By: "b", Note: "n", Uncertain: true, Count: 3}
+	e := Event{
+		At: 4, Severity: "info", Message: "m", Until: 5,
+		Time: 1, Kind: Raised, ID: 2, Service: "s", Instance: "i", Key: new(""), By: "b", Note: "n", Uncertain: true, Count: 3,
+	}
 	parsed := Parse(e.Value())
 	if parsed.Key == nil || *parsed.Key != "" {
 		t.Fatalf("the key is %v", parsed.Key)

@@ -44,11 +44,25 @@ func (i interval) length() int64 { return max(i.end-i.start, 0) }
 // tally is a row in the making.
 type tally struct {
 	Row
-	// rise is the latest, while it lies in the span and awaits its answer.
-	rise             *Event
 	answers, waitSum int64
 	// known is from the key's first event until it is forgotten for good.
 	known interval
+}
+
+// rise is an occurrence of an alarm.
+type rise struct {
+	tally  *tally
+	period Period
+	time   int64
+	// awaited says that it lies in the span, and has had no answer.
+	awaited bool
+}
+
+// beginning is what a period needs of the event that began it.
+type beginning struct {
+	subject
+	kind     Kind
+	id, time int64
 }
 
 // summer folds events, in the order of their recording, into a report.
@@ -56,17 +70,21 @@ type summer struct {
 	span interval
 	selection
 	tallies map[subject]*tally
-	// begun has the events whose periods have not ended.
-	begun     map[Period]Event
+	// begun has the periods that have not ended.
+	begun     map[Period]beginning
+	rises     map[int64]rise
 	unwatched map[subject][]interval
 	lost      int64
 }
 
 // sumUp takes a span that ends in the past.
 func sumUp(ctx context.Context, source Source, span interval, selected selection) (*Report, error) {
-	s := &summer{span: span, selection: selected, tallies: map[subject]*tally{}, begun: map[Period]Event{}, unwatched: map[subject][]interval{}}
+	s := &summer{
+		span: span, selection: selected,
+		tallies: map[subject]*tally{}, begun: map[Period]beginning{}, rises: map[int64]rise{}, unwatched: map[subject][]interval{},
+	}
 	err := source.Concerning(ctx, span.start, span.end, func(e *Event) error {
-		if s.includes(e.subject()) && (e.Time < span.end || e.Kind == Acknowledged) {
+		if s.includes(e.subject()) && (e.When() < span.end || e.Kind == Acknowledged) {
 			s.add(e)
 		}
 		return nil
@@ -81,31 +99,26 @@ func sumUp(ctx context.Context, source Source, span interval, selected selection
 }
 
 func (s *summer) add(e *Event) {
-	for _, period := range e.Ends() {
-		s.end(period, e.Time)
-	}
+	s.endPeriods(e)
 	period := e.Begins()
 	if _, hasBegun := s.begun[period]; period != "" && !hasBegun {
-		s.begun[period] = *e
+		s.begun[period] = beginning{e.subject(), e.Kind, e.ID, e.When()}
 	}
-	inSpan := e.Time >= s.span.start
+	inSpan := e.When() >= s.span.start
 	switch e.Kind {
 	case Seen:
-		s.know(e)
+		s.know(e.subject(), e.When())
 	case Raised:
-		t := s.know(e)
-		t.rise = nil
+		t := s.know(e.subject(), e.When())
+		s.rises[e.ID] = rise{t, period, e.Time, inSpan}
 		if inSpan {
 			t.Rises++
-			t.rise = new(*e)
 		}
 	case Acknowledged:
-		if t := s.tallies[e.subject()]; t != nil {
-			t.answer(e)
-		}
-	case Forgotten:
-		if t := s.tallies[e.subject()]; t != nil {
-			t.known.end = e.Time
+		if r := s.rises[e.ID]; r.awaited {
+			r.tally.answer(e.By, max(e.Time-r.time, 0))
+			r.awaited = false
+			s.rises[e.ID] = r
 		}
 	case Lost:
 		if inSpan {
@@ -114,27 +127,44 @@ func (s *summer) add(e *Event) {
 	}
 }
 
-// know returns the tally of a key that is being watched.
-func (s *summer) know(e *Event) *tally {
-	t := s.tallies[e.subject()]
+func (s *summer) endPeriods(e *Event) {
+	for _, period := range e.Ends() {
+		s.end(period, e.When())
+	}
+	if period := s.rises[e.ID].period; e.EndsRise() && s.begun[period].id == e.ID {
+		s.end(period, e.When())
+	}
+	prefix := string(e.EndsAll())
+	if prefix == "" {
+		return
+	}
+	for period := range s.begun {
+		if strings.HasPrefix(string(period), prefix) {
+			s.end(period, e.When())
+		}
+	}
+}
+
+// know returns the tally of a key that is being watched at a time.
+func (s *summer) know(of subject, time int64) *tally {
+	t := s.tallies[of]
 	if t == nil {
-		t = &tally{Row: Row{Service: e.Service, Instance: e.Instance, Key: e.Key, AcknowledgedBy: []string{}}, known: interval{start: e.Time}}
-		s.tallies[e.subject()] = t
+		t = &tally{Row: Row{Service: of.service, Instance: of.instance, AcknowledgedBy: []string{}}, known: interval{start: time}}
+		if of.keyed {
+			t.Key = new(of.key)
+		}
+		s.tallies[of] = t
 	}
 	t.known.end = s.span.end
 	return t
 }
 
-func (t *tally) answer(e *Event) {
-	if t.rise == nil || t.rise.ID != e.ID {
-		return
-	}
+func (t *tally) answer(by string, wait int64) {
 	t.answers++
-	t.waitSum += max(e.Time-t.rise.Time, 0)
+	t.waitSum += wait
 	t.MeanAcknowledgeMs = new(t.waitSum / t.answers)
-	t.rise = nil
-	if at, found := slices.BinarySearch(t.AcknowledgedBy, e.By); !found && e.By != "" {
-		t.AcknowledgedBy = slices.Insert(t.AcknowledgedBy, at, e.By)
+	if at, found := slices.BinarySearch(t.AcknowledgedBy, by); !found && by != "" {
+		t.AcknowledgedBy = slices.Insert(t.AcknowledgedBy, at, by)
 	}
 }
 
@@ -144,15 +174,16 @@ func (s *summer) end(period Period, time int64) {
 		return
 	}
 	delete(s.begun, period)
-	lasted := interval{begun.Time, time}.within(s.span)
-	switch begun.Kind {
+	lasted := interval{begun.time, time}.within(s.span)
+	switch t := s.tallies[begun.subject]; begun.kind {
+	case Seen:
+		t.known.end = time
 	case Raised:
-		t := s.tallies[begun.subject()]
 		t.RaisedMs += lasted.length()
 		t.LongestMs = max(t.LongestMs, lasted.length())
 	case Unwatched:
 		if lasted.length() > 0 {
-			s.unwatched[begun.subject()] = append(s.unwatched[begun.subject()], lasted)
+			s.unwatched[begun.subject] = append(s.unwatched[begun.subject], lasted)
 		}
 	}
 }
@@ -165,7 +196,7 @@ func (s *summer) rows() []Row {
 		}
 		first := slices.MinFunc(intervals, byStart).start
 		if s.tallies[of] == nil {
-			s.know(&Event{Time: first, Service: of.service, Instance: of.instance, Key: &of.key})
+			s.know(of, first)
 		}
 		s.tallies[of].known.start = min(s.tallies[of].known.start, first)
 	}
@@ -174,7 +205,7 @@ func (s *summer) rows() []Row {
 	var outages timeline
 	for _, of := range slices.SortedFunc(maps.Keys(s.tallies), compareSubjects) {
 		t := s.tallies[of]
-		if t.known.end < s.span.start || (s.key != nil && !of.keyed) {
+		if (t.known.end < s.span.start && t.RaisedMs == 0) || (s.key != nil && !of.keyed) {
 			continue
 		}
 		if alarm := (subject{service: of.service, instance: of.instance}); alarm != shared {
