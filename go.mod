@@ -34,7 +34,7 @@ require (
 	github.com/eclipse/paho.mqtt.golang v1.5.2 // indirect
 	github.com/gorilla/websocket v1.5.3 // indirect
 	github.com/wneessen/go-mail v0.8.1 // indirect
-	gonum.org/v1/gonum v0.17.0 // indirect
+	gonum.org/v1/gonum v0.17.0
 )
 
 require (

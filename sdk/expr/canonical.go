@@ -7,12 +7,16 @@ import (
 )
 
 // Canonical returns one text for all spellings of e: input.k, (input.k) and input['k'] give the same.
-// Stored state is matched by it, so it must not change between versions.
+// A table stands there by its name, whatever its rows. Stored state is matched by this text, so it
+// must not change between versions.
 func (e *Expr) Canonical() string { return string(appendCanonical(nil, e.root)) }
 
 func appendCanonical(dst []byte, n *node) []byte {
 	switch n.form {
 	case formConstant:
+		if n.shared != nil && n.shared.isTable() {
+			return append(dst, n.shared.name()...)
+		}
 		return appendLiteral(dst, n.constant)
 	case formField:
 		return appendCanonicalField(appendCanonical(dst, n.operands[0]), n.name)

@@ -22,9 +22,13 @@ type checker struct {
 }
 
 func newChecker(text string) *checker {
-	// The budget grows with the text, so a short one is checked quickly whatever it would compute.
+	// The budget grows with the text and its constants, so a short one is checked quickly whatever it would compute.
 	const costPerByte = 1000
-	return &checker{text: text, env: Env{left: min(4*MaxCost, costPerByte*Budget(len(text)))}}
+	size := Budget(len(text))
+	for _, constant := range ConstantsIn(text) {
+		size += Budget(constant.Value().Size())
+	}
+	return &checker{text: text, env: Env{left: min(4*MaxCost, costPerByte*size)}}
 }
 
 type typeError struct{ error }
@@ -77,7 +81,7 @@ func (c *checker) checkRoot(root *node, result *operandType) error {
 // check handles n and all below it. mayOmit says that n's value becomes a field or an item.
 func (c *checker) check(n *node, mayOmit bool) error {
 	for i, operand := range n.operands {
-		isEntry := n.form == formMap || n.form == formList
+		isEntry := n.form == formMap || n.form == formList || (i == 1 && n.isCall("map"))
 		err := c.check(operand, isEntry || (mayOmit && n.isAlternative(i)))
 		if err != nil {
 			return err
@@ -88,7 +92,7 @@ func (c *checker) check(n *node, mayOmit bool) error {
 	case formConstant:
 		n.eval, n.gives = evalConstant, kindsOfConstant(n.constant)
 		return nil
-	case formVariable:
+	case formVariable, formLoopVariable:
 		return c.checkVariable(n)
 	case formField, formIndex:
 		c.checkLookUp(n)
@@ -110,8 +114,10 @@ func (c *checker) check(n *node, mayOmit bool) error {
 
 // isAlternative reports whether n's outcome, decided or not, may be that of its operand i.
 func (n *node) isAlternative(i int) bool {
-	return i > 0 && (n.isOperator("??") || (n.form == formCall && n.name == "if"))
+	return i > 0 && (n.isOperator("??") || n.isCall("if"))
 }
+
+func (n *node) isCall(name string) bool { return n.form == formCall && n.name == name }
 
 func (n *node) isOperator(symbols ...string) bool {
 	return n.form == formOperator && slices.Contains(symbols, n.name)
@@ -138,7 +144,7 @@ func (c *checker) checkVariable(n *node) error {
 
 func (c *checker) checkLookUp(n *node) {
 	parent := n.operands[0]
-	parent.buildTable(&c.env)
+	parent.indexConstant(&c.env)
 	n.gives = givesIfAll(n, kindAny)
 	if n.form == formField {
 		c.need("."+n.name, parent, aMap)
@@ -147,12 +153,12 @@ func (c *checker) checkLookUp(n *node) {
 			c.inputFields = append(c.inputFields, n)
 		}
 	} else {
-		c.need("[…]", parent, aContainer)
-		c.need("an index", n.operands[1], anIndex)
+		c.need("[…]", parent, anIndexable)
+		c.need("an index", n.operands[1], aKey)
 		n.eval = evalIndex
 	}
-	if parent.isInTable() {
-		n.eval = evalTableLookUp
+	if parent.isIndexed() {
+		n.eval = evalIndexedLookUp
 	}
 }
 
@@ -189,7 +195,7 @@ func (c *checker) checkOperator(n *node) {
 		both(anOrdered)
 		c.needComparable(n)
 	case "~":
-		left.buildTable(&c.env)
+		left.indexConstant(&c.env)
 		c.need(n.name, left, aCollection)
 		if !left.gives.has(kindList | kindMap) {
 			c.need(n.name, right, aString)
@@ -233,6 +239,9 @@ func (c *checker) checkCall(n *node, mayOmit bool) error {
 	if ours := foreignFunctions[n.name]; ours != "" {
 		return c.errorf(n, "unknown function %q; write %s", n.name, ours)
 	}
+	if n.name == levelsFunction {
+		return c.errorf(n, "levels takes one argument, and must stand alone in a topic's template, as in ${levels(input.name)}")
+	}
 	f := functions[n.name]
 	if f == nil {
 		names := slices.Sorted(maps.Keys(functions))
@@ -258,11 +267,23 @@ func (c *checker) checkCall(n *node, mayOmit bool) error {
 	return nil
 }
 
-// fold turns n into a constant if all its operands are.
-func (c *checker) fold(n *node) {
+// isFixed reports whether n gives the same for every signal. Its operands have been folded.
+func (n *node) isFixed() bool {
+	if n.isLoop() {
+		return n.operands[0].isConstant() && n.operands[1].find((*node).readsSignal) == nil
+	}
 	isVariable := func(operand *node) bool { return !operand.isConstant() }
-	// The functions without arguments, such as now, are not constant.
-	if slices.ContainsFunc(n.operands, isVariable) || (n.form == formCall && len(n.operands) == 0) {
+	return !slices.ContainsFunc(n.operands, isVariable) && !n.readsClock() && !n.isCall("omit")
+}
+
+// readsSignal reports whether n itself is a variable that a capsule sets, or reads a clock.
+func (n *node) readsSignal() bool {
+	return n.readsClock() || (n.form == formVariable && !n.isProjectVariable())
+}
+
+// fold turns n into a constant if it is fixed.
+func (c *checker) fold(n *node) {
+	if !n.isFixed() {
 		return
 	}
 	v, decided := n.eval(n, &c.env)

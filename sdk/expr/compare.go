@@ -112,7 +112,7 @@ func flatten(container value.Value) []value.Value {
 func isNaN(v value.Value) bool { return math.IsNaN(float(v)) }
 
 func evalContains(n *node, env *Env) (value.Value, bool) {
-	whole, decided := n.operands[0].evalAs(env, aCollection)
+	whole, decided := n.operands[0].evalCollection(env)
 	if !decided {
 		return undecided()
 	}
@@ -120,28 +120,40 @@ func evalContains(n *node, env *Env) (value.Value, bool) {
 	if !decided {
 		return undecided()
 	}
-	if t := n.operands[0].table; t != nil && part.Kind() == value.KindString && t.indexesStrings() {
-		affordable := env.spend(part.Size())
-		return value.Bool(affordable && t.fields[str(part)] != nil), affordable
-	}
-	switch whole.Kind() {
+	switch whole.value.Kind() {
 	case value.KindList:
-		return listContains(env, whole, part)
+		if whole.places != nil && part.Kind() == value.KindString {
+			return value.Bool(whole.placeOf(env, str(part)) >= 0), true
+		}
+		return listContains(env, whole.value, part)
 	case value.KindMap:
 		key, decided := fieldName(env, n.operands[1], part)
 		if !decided {
 			return undecided()
 		}
-		_, found := lookUpField(env, whole, key)
+		_, found := whole.lookUp(env, value.String(key))
 		return value.Bool(found), true
 	default:
 		part, decided = aString.take(env, n.operands[1], part)
 		if !decided {
 			return undecided()
 		}
-		affordable := env.spend(whole.Size())
-		return value.Bool(affordable && strings.Contains(str(whole), str(part))), affordable
+		affordable := env.spend(whole.value.Size())
+		return value.Bool(affordable && strings.Contains(str(whole.value), str(part))), affordable
 	}
+}
+
+// evalCollection evaluates what ~ searches, with its index if it has one.
+func (n *node) evalCollection(env *Env) (whole indexed, decided bool) {
+	if n.isIndexed() {
+		whole, decided = n.evalIndexed(env)
+	} else {
+		whole.value, decided = n.eval(n, env)
+	}
+	if decided {
+		_, decided = aCollection.take(env, n, whole.value)
+	}
+	return whole, decided
 }
 
 func listContains(env *Env, list, sought value.Value) (value.Value, bool) {

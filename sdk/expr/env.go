@@ -32,6 +32,8 @@ type Env struct {
 	// Item and Index are an item of a list and its place, for a capsule that goes through one.
 	Item  value.Value
 	Index int
+	// Memo, unless nil, lasts while only Item and Index change, and one expression is evaluated.
+	Memo *Memo
 	// RefuseNaN makes arithmetic and comparisons with NaN undecidable. A list has NaN in place of null,
 	// and "not above the limit" would be a wrong answer for a broken sensor.
 	RefuseNaN bool
@@ -45,7 +47,10 @@ type Env struct {
 	left   Budget // for the evaluation in progress; below 0 once it is over budget
 	reason reason // of the latest undecidable node
 
-	values []value.Value // the stack of the calls and literals in progress
+	values  []value.Value // the stack of the calls and literals in progress
+	memo    []memoSlot    // of Memo, or else of ownMemo
+	ownMemo Memo
+	memory  sampleMemory
 
 	// The fields of Input that the expression names, read before it is evaluated.
 	fields []value.Value

@@ -15,7 +15,7 @@ type Escape uint8
 const (
 	// EscapeNone writes a string as it is, and anything else as JSON.
 	EscapeNone Escape = iota
-	// EscapeMQTT keeps a value within one level of a topic. It refuses an empty one.
+	// EscapeMQTT keeps a value within one level of a topic, unless its place is ${levels(…)}. It refuses an empty level.
 	EscapeMQTT
 	// EscapeNATS keeps a value within one token of a subject. It refuses an empty one.
 	EscapeNATS
@@ -75,6 +75,20 @@ func (e Escape) appendValue(dst []byte, at position, v value.Value) (filled []by
 	default:
 		return e.appendPercentEncoded(dst, at, textOf(v))
 	}
+}
+
+// appendLevels writes text as one or more levels of an MQTT topic.
+func appendLevels(dst []byte, at position, text string) (filled []byte, needed string) {
+	for i, level := range strings.Split(text, "/") {
+		if i > 0 {
+			dst, at.started = append(dst, '/'), true
+		}
+		dst, needed = EscapeMQTT.appendPercentEncoded(dst, at, level)
+		if needed != "" {
+			return dst, "names with / between them"
+		}
+	}
+	return dst, ""
 }
 
 func textOf(v value.Value) string {

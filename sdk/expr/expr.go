@@ -2,7 +2,7 @@
 //
 //	input.celsius > 80 && input.site ~ "north"
 //
-// An expression has no loops, and each evaluation has a budget. Where it has no answer, as for a
+// An expression loops only over lists, and each evaluation has a budget. Where it has no answer, as for a
 // missing key, a type mismatch, an int overflow or a division by zero, it is undecidable, and the
 // error says why. docs/expressions.md describes the language.
 package expr
@@ -55,11 +55,12 @@ type Options struct {
 
 // Expr is a compiled expression. Any number of goroutines may use it at once.
 type Expr struct {
-	text   string
-	root   *node
-	fields *value.Keys // of the input; nil if it names none
-	result *operandType
-	cost   Budget // of visiting each node once
+	text      string
+	root      *node
+	fields    *value.Keys // of the input; nil if it names none
+	result    *operandType
+	cost      Budget // of visiting each node once
+	memoSlots int    // one for each hoisted node
 }
 
 // Compile checks text and compiles it. Its errors give the place of the mistake, counting characters
@@ -89,6 +90,7 @@ func compileTree(text string, root *node, result *operandType) (*Expr, error) {
 		return nil, err
 	}
 	e := &Expr{text: root.source, root: root, fields: pickFields(c.inputFields), result: result, cost: nodeCost * Budget(root.count())}
+	e.hoist(root, root.readsItem())
 	return e, c.typeError
 }
 
@@ -140,6 +142,9 @@ func (e *Expr) evaluate(env *Env, result *operandType) (value.Value, bool) {
 	if e.fields != nil {
 		env.pick(e.fields)
 	}
+	if e.memoSlots > 0 {
+		env.useMemo(e.memoSlots)
+	}
 	v, decided := e.root.evalAs(env, result)
 	if env.Budget != nil {
 		*env.Budget -= granted - max(env.left, 0)
@@ -174,7 +179,7 @@ func (e *Expr) evaluateInput(input value.Value, result *operandType) (value.Valu
 
 // Reads reports whether e uses a variable, such as "input".
 func (e *Expr) Reads(variable string) bool {
-	return e.root.find(func(n *node) bool { return n.form == formVariable && n.name == variable }) != nil
+	return e.root.find(func(n *node) bool { return n.isVariable(variable) }) != nil
 }
 
 // String returns the text that e was compiled from.

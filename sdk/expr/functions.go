@@ -14,6 +14,8 @@ type function struct {
 	optional int  // how many of the last arguments may be left out
 	variadic bool // the last argument may be repeated
 	gives    kinds
+	// fixedCost says that its work does not grow with its arguments.
+	fixedCost bool
 	// prepare, if set, does once what needs only constant arguments.
 	prepare func(*node) error
 	// apply gets arguments of the declared types. Reading them once is paid for.
@@ -35,19 +37,34 @@ var functions = functionTable([]*function{
 	{usage: "abs(x)", takes: types(aNumber), gives: kindNumber, apply: abs},
 	{usage: "sqrt(x)", takes: types(aNumber), gives: kindDouble, apply: sqrt},
 	{usage: "pow(x, y)", takes: types(aNumber, aNumber), gives: kindNumber, apply: calculating(power)},
+	{usage: "exp(x)", takes: types(aNumber), gives: kindDouble, apply: exp},
 	{usage: "log(x) or log(x, base)", takes: types(aNumber, aNumber), optional: 1, gives: kindDouble, apply: logarithm},
-	{usage: "bit(x, n)", takes: types(aWholeNumber, aWholeNumber), gives: kindBool, apply: bit},
 	{usage: "min(list) or min(a, b, …)", takes: types(aNumberOrList), variadic: true, gives: kindNumber, apply: extreme(-1)},
 	{usage: "max(list) or max(a, b, …)", takes: types(aNumberOrList), variadic: true, gives: kindNumber, apply: extreme(1)},
 	{usage: "sum(list) or sum(a, b, …)", takes: types(aNumberOrList), variadic: true, gives: kindNumber, apply: sum},
 	{usage: "mean(list) or mean(a, b, …)", takes: types(aNumberOrList), variadic: true, gives: kindDouble, apply: mean},
+
+	{usage: "rms(list)", takes: types(aList), gives: kindDouble, apply: statistic(rms)},
+	{usage: "stddev(list)", takes: types(aList), gives: kindDouble, apply: statistic(stddev)},
+	{usage: "percentile(list, p)", takes: types(aList, aNumber), gives: kindDouble, apply: percentile},
+	{usage: "spectrum(list)", takes: types(aList), gives: kindList, apply: spectrum},
+	{usage: "band_rms(list, rate_hz, low_hz, high_hz)", takes: types(aList, aNumber, aNumber, aNumber), gives: kindDouble, apply: bandRMS},
+
+	{usage: "from_base64(text)", takes: types(aString), gives: kindBytes, apply: fromBase64},
+	{usage: "from_hex(text)", takes: types(aString), gives: kindBytes, apply: fromHex},
+	{usage: "to_hex(bytes)", takes: types(someBytes), gives: kindString, apply: toHex},
+	{usage: "unpack(bytes, offset, type)", takes: types(someBytes, aWholeNumber, aString), gives: kindNumber, fixedCost: true, prepare: prepareUnpack, apply: unpack},
+	{usage: "bit(x, n)", takes: types(aWholeNumber, aWholeNumber), gives: kindBool, apply: bit},
+	{usage: "bits(x, lowest, count)", takes: types(aWholeNumber, aWholeNumber, aWholeNumber), gives: kindInt, apply: bits},
 
 	{usage: "len(x)", takes: types(aSized), gives: kindInt, apply: length},
 	{usage: "keys(map)", takes: types(aMap), gives: kindList, apply: keys},
 	{usage: "entries(map)", takes: types(aMap), gives: kindList, apply: entries},
 	{usage: "merge(a, b, …)", takes: types(aMap), variadic: true, gives: kindMap, apply: merge},
 	{usage: "concat(a, b, …)", takes: types(anything), variadic: true, gives: kindString | kindList, apply: concat},
-	{usage: "slice(x, start) or slice(x, start, end)", takes: types(aSequence, aWholeNumber, aWholeNumber), optional: 1, gives: kindString | kindList, apply: slice},
+	{usage: "slice(x, start) or slice(x, start, end)", takes: types(aSequence, aWholeNumber, aWholeNumber), optional: 1, gives: kindString | kindBytes | kindList, apply: slice},
+	{usage: "map(list, EXPRESSION)", takes: types(aList, anything), gives: kindList, prepare: prepareLoop},
+	{usage: "filter(list, CONDITION)", takes: types(aList, aBool), gives: kindList, prepare: prepareLoop},
 
 	{usage: "text(x)", takes: types(anything), gives: kindString, apply: toText},
 	{usage: "split(text, separator)", takes: types(aString, aString), gives: kindList, apply: split},
@@ -98,7 +115,9 @@ func evalCall(n *node, env *Env) (value.Value, bool) {
 			return undecided()
 		}
 		env.values = append(env.values, argument)
-		cost += argument.Size() * byteCost
+		if !n.function.fixedCost {
+			cost += argument.Size() * byteCost
+		}
 	}
 	affordable := env.spend(cost)
 	if !affordable {

@@ -11,7 +11,7 @@ import (
 // bytes packed, and is 32 as a Value.
 const unpackCost = 32
 
-var aSequence = &operandType{name: "a string or a list", plain: kindWords | kindList}
+var aSequence = &operandType{name: "a string, bytes or a list", plain: kindWords | kindBytes | kindList}
 
 func length(c call) (value.Value, bool) {
 	if text, isString := c.args[0].AsString(); isString {
@@ -30,7 +30,7 @@ func (c call) affordUnpacking() bool {
 }
 
 func keys(c call) (value.Value, bool) {
-	affordable := c.affordUnpacking()
+	affordable := c.env.spend(c.args[0].Len() * 2 * callCost)
 	if !affordable {
 		return undecided()
 	}
@@ -94,8 +94,11 @@ func concat(c call) (value.Value, bool) {
 	return value.List(items...), true
 }
 
-// slice returns a part of a string or list. A negative place counts from the end.
+// slice returns a part of a string, bytes or a list. A negative place counts from the end.
 func slice(c call) (value.Value, bool) {
+	if data, isBytes := c.args[0].AsBytes(); isBytes {
+		return value.Bytes(part(data, c.args[1:])), true
+	}
 	affordable := c.affordUnpacking()
 	if !affordable {
 		return undecided()

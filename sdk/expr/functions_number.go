@@ -80,6 +80,8 @@ func abs(c call) (value.Value, bool) {
 
 func sqrt(c call) (value.Value, bool) { return c.calculated(finite(math.Sqrt(float(c.args[0])))) }
 
+func exp(c call) (value.Value, bool) { return c.calculated(finite(math.Exp(float(c.args[0])))) }
+
 // power gives an int for two ints where the result is one, so that pow(2, 32) works with %.
 func power(x, y value.Value) (value.Value, fault) {
 	if bothInts(x, y) && integer(y) >= 0 && integer(y) < 64 {
@@ -109,14 +111,6 @@ func logarithm(c call) (value.Value, bool) {
 		result = whole
 	}
 	return c.calculated(finite(result))
-}
-
-func bit(c call) (value.Value, bool) {
-	place := integer(c.args[1])
-	if place < 0 || place > 63 {
-		return c.unfit(1, "from 0 to 63")
-	}
-	return value.Bool(integer(c.args[0])>>place&1 == 1), true
 }
 
 // reduce combines the numbers among the arguments and in those that are lists. It passes over NaN,

@@ -3,6 +3,7 @@ package expr
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -73,7 +74,9 @@ func splitLayout(layout string) ([]layoutPart, error) {
 	var parts []layoutPart
 	for layout != "" {
 		text, rest, found := strings.Cut(layout, "%")
-		parts = append(parts, layoutPart{text: text})
+		if text != "" {
+			parts = append(parts, layoutPart{text: text})
+		}
 		if !found {
 			break
 		}
@@ -103,7 +106,7 @@ func signalTime(c call) (value.Value, bool) {
 	return value.Int(c.env.Time().UnixMilli()), true
 }
 
-func (n *node) readsClock() bool { return n.form == formCall && (n.name == "now" || n.name == "time") }
+func (n *node) readsClock() bool { return n.isCall("now") || n.isCall("time") }
 
 func prepareTimeFormat(n *node) error {
 	format, err := readTimeFormat(n)
@@ -163,17 +166,22 @@ func prepareTimeParser(n *node) error {
 		return nil
 	}
 	layout, err := parsingLayout(format.parts)
-	n.prepared = timeParser{[]string{layout}, format.zone, "a time in the layout " + n.operands[1].label()}
+	layouts := slices.Compact([]string{layout, strings.Replace(layout, "PM", "pm", 1)})
+	n.prepared = timeParser{layouts, format.zone, "a time in the layout " + n.operands[1].label()}
 	return err
 }
+
+// unpadded are the Go layouts that read a number with or without its leading zeros, as strptime does.
+var unpadded = map[byte]string{'m': "1", 'd': "2", 'j': "__2", 'I': "3", 'M': "4", 'S': "5", 'F': "2006-1-2", 'T': "15:4:5"}
 
 func parsingLayout(parts []layoutPart) (string, error) {
 	// Go's layouts cannot quote text, and would take some words and digits for directives.
 	isRisky := func(r rune) bool {
 		return r != 'T' && r != 'Z' && (r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r))
 	}
-	layout := ""
-	for _, part := range parts {
+	layout, hasYear := "", false
+	for i, part := range parts {
+		hasYear = hasYear || strings.IndexByte("YyF", part.directive) >= 0
 		switch {
 		case part.directive == 'u' || part.directive == 'Z':
 			return "", fmt.Errorf("%%%c cannot be read, since it names no one day or offset", part.directive)
@@ -185,11 +193,21 @@ func parsingLayout(parts []layoutPart) (string, error) {
 			layout += "000"
 		case part.directive == 'z':
 			layout += "Z0700"
+		case unpadded[part.directive] != "" && !isNumberAt(parts, i-1) && !isNumberAt(parts, i+1):
+			layout += unpadded[part.directive]
 		default:
 			layout += part.text + directives[part.directive]
 		}
 	}
+	if !hasYear {
+		return "", errors.New("the layout has no year, so its times would lie in the year 0; add %Y or %y")
+	}
 	return layout, nil
+}
+
+// isNumberAt reports whether there is a directive of digits at i. Numbers that touch, as in %Y%m%d, need their zeros.
+func isNumberAt(parts []layoutPart, i int) bool {
+	return i >= 0 && i < len(parts) && strings.IndexByte("YymdjHIMSFT", parts[i].directive) >= 0
 }
 
 func parseTime(c call) (value.Value, bool) {

@@ -235,13 +235,13 @@ func FuzzCompile(f *testing.F) {
 	for _, seed := range []string{
 		`!(input.n % 2 == 1) || input["site"] ~ 'n\x41'`, "-input.tags[1] / 1.5e3 <= 2", "((", `"\`,
 		"{a: input.x ?? omit(), 'b': [if(input.ok, 1, 2)]}", "merge(input, {k: split(input.site, '-')})", "params.a[0] + params.m[input.site]",
-		"format_time(parse_time('1', '%d'), '%u')", "matches(slice(to_json(input), -3), 'a{2}')", "round(pow(min(input.tags[1], 3), 9), 2)",
+		"format_time(parse_time('1', '%y'), '%u')", "matches(slice(to_json(input), -3), 'a{2}')", "round(pow(min(input.tags[1], 3), 9), 2)",
 	} {
 		f.Add(seed)
 	}
 	params := signal(f, `{"a":[-1.5],"m":{"north-2":"`+strings.Repeat("x", 300)+`"}}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		bound, err := expr.Bind(text, params)
+		bound, err := scopeOf(params).Bind(text)
 		if err != nil {
 			bound = text
 		}
@@ -262,7 +262,7 @@ func FuzzCompile(f *testing.F) {
 		if _, err := value.ParseBatch(value.BatchOf(result).Packed()); err != nil {
 			t.Fatalf("the result is no sound value: %v", err)
 		}
-		if holds, _ := e.Test(reading); holds != (result == value.Bool(true)) && !strings.Contains(text, "now") {
+		if holds, _ := e.Test(reading); holds != (result == value.Bool(true)) && !strings.Contains(text, "now") && !strings.Contains(text, "time") {
 			t.Fatalf("Value gave %v and Test %v", result, holds)
 		}
 	})

@@ -10,7 +10,7 @@ import (
 // smallSize is the size of a map or list up to which a scan is as good as an index.
 const smallSize = 256
 
-var anIndex = &operandType{name: "a string or an int", plain: kindWords | kindInt}
+var anIndexable = &operandType{name: "a map, a list or bytes", plain: kindMap | kindList | kindBytes}
 
 // maxPicked is how many of the input's fields an expression reads in one pass.
 const maxPicked = 16
@@ -93,9 +93,9 @@ func lookUpField(env *Env, m value.Value, key string) (value.Value, bool) {
 	return value.Value{}, false
 }
 
-// fieldName returns the key that v, which n gave, names in a map. As for keyed capsules, 7 names "7".
+// fieldName returns the key that v, which n gave, names in a map. As for keyed capsules, 7 and 7.0 name "7".
 func fieldName(env *Env, n *node, v value.Value) (string, bool) {
-	v, decided := anIndex.take(env, n, v)
+	v, decided := aKey.take(env, n, v)
 	if decided && v.Kind() == value.KindInt {
 		return strconv.FormatInt(integer(v), 10), true
 	}
@@ -103,7 +103,7 @@ func fieldName(env *Env, n *node, v value.Value) (string, bool) {
 }
 
 func evalIndex(n *node, env *Env) (value.Value, bool) {
-	parent, decided := n.operands[0].evalAs(env, aContainer)
+	parent, decided := n.operands[0].evalAs(env, anIndexable)
 	if !decided {
 		return undecided()
 	}
@@ -118,17 +118,17 @@ func evalIndex(n *node, env *Env) (value.Value, bool) {
 	return entry, true
 }
 
-// evalIndexInto returns what the look-up n seeks in parent: a string in a map, an int in a list.
+// evalIndexInto returns what the look-up n seeks in parent: a string in a map, an int in a list or bytes.
 func (n *node) evalIndexInto(env *Env, parent value.Value) (value.Value, bool) {
 	if n.form == formField {
 		_, isMap := aMap.take(env, n.operands[0], parent)
 		return value.String(n.name), isMap
 	}
-	_, isContainer := aContainer.take(env, n.operands[0], parent)
-	if !isContainer {
+	_, isIndexable := anIndexable.take(env, n.operands[0], parent)
+	if !isIndexable {
 		return undecided()
 	}
-	if parent.Kind() == value.KindList {
+	if parent.Kind() != value.KindMap {
 		return n.operands[1].evalAs(env, anInt)
 	}
 	index, decided := n.operands[1].evalAs(env, anything)
@@ -147,103 +147,12 @@ func lookUp(env *Env, parent, index value.Value) (value.Value, bool) {
 	if i < 0 || i >= int64(parent.Size()) {
 		return value.Value{}, false
 	}
+	if data := raw(parent); i < int64(len(data)) {
+		return value.Int(int64(data[i])), true
+	}
 	affordable := env.spend(int(i) * entryCost)
 	if !affordable {
 		return value.Value{}, false
 	}
 	return parent.Item(int(i))
-}
-
-// table is a constant with an index, such as a parameter with a limit for each of 10,000 devices.
-// A small one has only its value.
-type table struct {
-	value  value.Value
-	fields map[string]*table // of a map; or the items of a list that has only strings
-	items  []*table
-}
-
-// buildTable indexes n if it is a large constant.
-func (n *node) buildTable(env *Env) {
-	if !n.isConstant() || n.constant.Size() <= smallSize {
-		return
-	}
-	affordable := env.spend(n.constant.Size() * 10 * byteCost)
-	if affordable {
-		n.table = newTable(n.constant)
-	}
-}
-
-func newTable(v value.Value) *table {
-	t := &table{value: v}
-	if v.Size() <= smallSize || !aContainer.admits(kindOf(v)) {
-		return t
-	}
-	t.fields = map[string]*table{}
-	for key, field := range v.Fields() {
-		t.fields[key] = newTable(field)
-	}
-	for item := range v.Items() {
-		entry := newTable(item)
-		t.items = append(t.items, entry)
-		if item.Kind() != value.KindString {
-			t.fields = nil
-		} else if t.fields != nil {
-			t.fields[str(item)] = entry
-		}
-	}
-	return t
-}
-
-func (t *table) indexesStrings() bool { return t.fields != nil }
-
-// isInTable reports whether n is a table, or a look-up into one at any depth.
-func (n *node) isInTable() bool {
-	for n.form == formField || n.form == formIndex {
-		n = n.operands[0]
-	}
-	return n.table != nil
-}
-
-func evalTableLookUp(n *node, env *Env) (value.Value, bool) {
-	t, decided := n.evalTable(env)
-	return t.value, decided
-}
-
-func (n *node) evalTable(env *Env) (table, bool) {
-	if n.table != nil {
-		return *n.table, true
-	}
-	parent, decided := n.operands[0].evalTable(env)
-	if !decided {
-		return table{}, false
-	}
-	index, decided := n.evalIndexInto(env, parent.value)
-	if !decided {
-		return table{}, false
-	}
-	entry, found := parent.lookUp(env, index)
-	if !found {
-		env.missing(n, parent.value, index)
-	}
-	return entry, found
-}
-
-func (t table) lookUp(env *Env, index value.Value) (table, bool) {
-	var entry *table
-	switch {
-	case t.items != nil:
-		if i := integer(index); i >= 0 && i < int64(len(t.items)) {
-			entry = t.items[i]
-		}
-	case t.fields != nil:
-		env.spend(index.Size())
-		entry = t.fields[str(index)]
-	default:
-		v, found := lookUp(env, t.value, index)
-		return table{value: v}, found
-	}
-	if entry == nil {
-		return table{}, false
-	}
-	return *entry, true
 }

@@ -6,14 +6,15 @@ import "github.com/sighost/sighost/sdk/value"
 type form uint8
 
 const (
-	formConstant form = iota
-	formVariable      // name
-	formField         // operands[0].name
-	formIndex         // operands[0][operands[1]]
-	formOperator      // name, with one or two operands
-	formCall          // name(operands...)
-	formList          // [operands...]
-	formMap           // {keys[i]: operands[i], ...}, by ascending key
+	formConstant     form = iota
+	formVariable          // name
+	formLoopVariable      // item or index, of the map or filter around it
+	formField             // operands[0].name
+	formIndex             // operands[0][operands[1]]
+	formOperator          // name, with one or two operands
+	formCall              // name(operands...)
+	formList              // [operands...]
+	formMap               // {keys[i]: operands[i], ...}, by ascending key
 )
 
 // node is a part of an expression's tree.
@@ -22,11 +23,16 @@ type node struct {
 	eval       evalFunc
 	gives      kinds       // none if it is always undecidable
 	function   *function   // of a call
-	table      *table      // of a large constant that is looked into
+	index      *indexed    // of a large constant that is looked into
 	packedKeys *value.Keys // of a map
 	slot       int         // of input.NAME, in the env's fields
 	slotBit    uint64      // for that slot, in the env's found
 	prepared   any         // what a function has made of its constant arguments
+	turnCost   int         // of a loop, for each item
+
+	// A node that is hoisted out of a loop has these.
+	compute  evalFunc // what eval was before
+	memoSlot int
 
 	// The parser sets these.
 	form     form
@@ -34,10 +40,11 @@ type node struct {
 	operands []*node
 	keys     []string
 	constant value.Value
-	source   string // the node's text
-	at       int    // where source starts in the whole text
-	height   int    // of the tree below it
-	grouped  bool   // it stands in parentheses
+	shared   *Constant // if that is where the constant comes from
+	source   string    // the node's text
+	at       int       // where source starts in the whole text
+	height   int       // of the tree below it
+	grouped  bool      // it stands in parentheses
 }
 
 // evalFunc evaluates n. If n is undecidable, it leaves the reason in env.

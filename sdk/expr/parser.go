@@ -27,6 +27,8 @@ type parser struct {
 	tolerated []string // variables that only some expressions have, which advice leaves out
 	depth     int
 	maxDepth  int
+	loops     int  // the calls of map and filter whose item is in reach
+	inProject bool // it may refer to constants
 }
 
 func newParser(text string, maxLength int, variables []string) (*parser, error) {
@@ -35,7 +37,7 @@ func newParser(text string, maxLength int, variables []string) (*parser, error) 
 	}
 	p := &parser{scanner: scanner{text: text}, variables: variables, maxDepth: MaxDepth}
 	if maxLength > MaxLength {
-		p.maxDepth = maxProjectDepth
+		p.maxDepth, p.inProject = maxProjectDepth, true
 	}
 	return p, nil
 }
@@ -171,7 +173,9 @@ func (p *parser) operand() (*node, error) {
 		n.constant = value.String(text)
 	case p.sees("["):
 		n.form = formList
-		n.operands, err = p.expressions("]")
+		err = p.operands(n, "]")
+	case p.seesReference():
+		err = p.reference(n)
 	case p.sees("{"):
 		err = p.mapLiteral(n)
 	default:
@@ -192,6 +196,22 @@ func (p *parser) group() (*node, error) {
 	return n, nil
 }
 
+func (p *parser) seesReference() bool {
+	return p.inProject && (p.sees(paramsVariable) || p.sees(tablesVariable)) && leadingReference.MatchString(p.rest())
+}
+
+// reference reads the reference to a [Constant] into n.
+func (p *parser) reference(n *node) error {
+	reference := leadingReference.FindString(p.rest())
+	n.shared = findConstant(reference)
+	if n.shared == nil {
+		return p.errorf("this version of %s is not loaded; leave out the @ and its digits", withoutDigests(reference))
+	}
+	n.constant, n.index = n.shared.Value(), n.shared.index
+	p.skip(len(reference))
+	return nil
+}
+
 // named reads a bool, a variable or a call into n.
 func (p *parser) named(n *node) (err error) {
 	n.name = p.word()
@@ -204,7 +224,9 @@ func (p *parser) named(n *node) (err error) {
 		n.constant = value.Bool(n.name == "true")
 	case p.sees("("):
 		n.form = formCall
-		n.operands, err = p.expressions(")")
+		err = p.operands(n, ")")
+	case p.loops > 0 && (n.name == "item" || n.name == "index"):
+		n.form = formLoopVariable
 	case slices.Contains(p.variables, n.name) || slices.Contains(p.tolerated, n.name):
 		n.form = formVariable
 	default:
@@ -255,14 +277,17 @@ func (p *parser) sequence(closing string, entry func() error) error {
 	return nil
 }
 
-func (p *parser) expressions(closing string) ([]*node, error) {
-	var nodes []*node
-	err := p.sequence(closing, func() error {
-		n, err := p.binary(0)
-		nodes = append(nodes, n)
+// operands reads the items of a list, or the arguments of a call, into n.
+func (p *parser) operands(n *node, closing string) error {
+	return p.sequence(closing, func() error {
+		if n.isLoop() && len(n.operands) > 0 {
+			p.loops++
+			defer func() { p.loops-- }()
+		}
+		operand, err := p.binary(0)
+		n.operands = append(n.operands, operand)
 		return err
 	})
-	return nodes, err
 }
 
 func (p *parser) mapLiteral(n *node) error {

@@ -18,7 +18,8 @@ var (
 	forms = strings.Fields(`(@??@) (@||@) (@&&@) (@==@) (@!=@) (@<@) (@>=@) (@~@) (@+@) (@-@) (@*@) (@/@) (@%@) (!@) (-(@))
 		(@).k1 (@)[@] [@,@] {a:@,b:@??omit()} if(@,@,@) number(@) int(@) floor(@) ceil(@) round(@) round(@,@) div(@,@) abs(@) sqrt(@)
 		pow(@,@) log(@,@) bit(@,@) min(@,@) max(@) sum(@) mean(@) len(@) keys(@) entries(@) merge(@,@) concat(@,@) slice(@,@) slice(@,@,@)
-		text(@) split(@,@) join(@,@) upper(@) trim(@) replace(@,@,@) matches(@,'1') parse_json(@) to_json(@) format_time(@) parse_time(@)`)
+		text(@) split(@,@) join(@,@) upper(@) trim(@) replace(@,@,@) matches(@,'1') parse_json(@) to_json(@) format_time(@) parse_time(@)
+		map(@,[item,@]) map(@,(@)[index]??omit()) filter(@,@~item) exp(@) bits(@,@,@) rms(@) stddev(@) percentile(@,@) spectrum(@) from_base64(@)`)
 )
 
 func randomExpression(random *rand.Rand, depth int) string {

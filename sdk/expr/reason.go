@@ -68,6 +68,9 @@ func (r *reason) Error() string {
 		if r.node.form == formIndex && !r.node.operands[1].isConstant() {
 			subject += " (" + describe(r.b) + ")"
 		}
+		if parent := r.node.operands[0].shared; parent != nil {
+			return subject + " is missing; " + parent.name() + " has no such entry"
+		}
 		return subject + " is missing; " + contents(r.a)
 	case causeIncomparable:
 		return fmt.Sprintf("%s cannot compare %s with %s", subject, describe(r.a), describe(r.b))
@@ -102,6 +105,8 @@ func describe(v value.Value) string {
 
 func contents(container value.Value) string {
 	switch {
+	case container.Kind() == value.KindBytes:
+		return fmt.Sprintf("there are %d bytes", container.Len())
 	case container.Len() == 0:
 		return "the " + container.Kind().String() + " is empty"
 	case container.Kind() == value.KindList:
@@ -126,7 +131,7 @@ func keyList(m value.Value) string {
 // label is the node's text on one line, without the middle if it is long, as bound parameters make it.
 func (n *node) label() string {
 	const half = 30
-	text := n.source
+	text := withoutDigests(n.source)
 	if len(text) > 3*half {
 		text = strings.ToValidUTF8(text[:half]+"…"+text[len(text)-half:], "")
 	}

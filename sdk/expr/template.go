@@ -9,7 +9,11 @@ import (
 	"github.com/sighost/sighost/sdk/value"
 )
 
-const secretsVariable = "secrets"
+const (
+	secretsVariable = "secrets"
+	// levelsFunction marks a place whose value may fill several levels of a topic.
+	levelsFunction = "levels"
+)
 
 // Template is text with places, written ${EXPRESSION}, that are filled for each signal. $${ is a
 // literal ${. Any number of goroutines may use it at once.
@@ -21,7 +25,9 @@ type Template struct {
 // templatePart is a place, or else text that is written as it is.
 type templatePart struct {
 	place *Expr
-	text  string
+	// levels says that the place was written ${levels(…)}.
+	levels bool
+	text   string
 	// secret names the secret that belongs here. Until it is given, text is the place as it was written.
 	secret string
 }
@@ -91,14 +97,19 @@ func compilePiece(text string, p piece) (templatePart, error) {
 	if p.root.form == formField && p.root.operands[0].isVariable(secretsVariable) {
 		return templatePart{secret: p.root.name, text: "${" + p.root.source + "}"}, nil
 	}
-	place, err := compileTree(text, p.root, anything)
+	root := p.root
+	levels := root.isCall(levelsFunction) && len(root.operands) == 1
+	if levels {
+		root = root.operands[0]
+	}
+	place, err := compileTree(text, root, anything)
 	if err != nil {
 		return templatePart{}, errors.New(err.Error()) // Not ErrType, which promises something that works.
 	}
 	if place.root.isConstant() {
 		return templatePart{text: string(appendText(nil, place.root.constant))}, nil
 	}
-	return templatePart{place: place}, nil
+	return templatePart{place: place, levels: levels}, nil
 }
 
 func (n *node) isVariable(name string) bool { return n.form == formVariable && n.name == name }
@@ -169,7 +180,11 @@ func (t *Template) Fill(dst []byte, env *Env, escape Escape) ([]byte, error) {
 				return dst, err
 			}
 			var needed string
-			filled, needed = escape.appendValue(filled, at, v)
+			if part.levels && escape == EscapeMQTT {
+				filled, needed = appendLevels(filled, at, textOf(v))
+			} else {
+				filled, needed = escape.appendValue(filled, at, v)
+			}
 			if needed != "" {
 				return dst, &reason{cause: causeUnfit, node: part.place.root, a: v, detail: needed}
 			}
@@ -182,89 +197,5 @@ func (t *Template) Fill(dst []byte, env *Env, escape Escape) ([]byte, error) {
 	return filled, nil
 }
 
-// SettleTemplate fills the places of a property's text that read only params, which is a map.
-//
-// With no variables the property is no template: any other place is an error, $${ becomes ${, and
-// text that is one place alone gives that place's value with its type. Otherwise the result is a
-// string for [ParseTemplate] with those variables, and params are bound in the places that remain.
-func SettleTemplate(text string, params value.Value, variables []string) (value.Value, error) {
-	if !strings.Contains(text, "${") {
-		return value.String(text), nil
-	}
-	pieces, err := splitTemplate(text, append([]string{paramsVariable}, variables...), "input", secretsVariable, "state")
-	if err != nil {
-		return value.Value{}, err
-	}
-	var settled, literal []byte // literal is the text since the last place that remains
-	for _, p := range pieces {
-		if p.root == nil {
-			literal = append(literal, p.text...)
-			continue
-		}
-		v, remaining, err := settlePlace(text, p, params, variables)
-		switch {
-		case err != nil:
-			return value.Value{}, err
-		case remaining != "":
-			settled = fmt.Appendf(settled, "%s${%s}", quoteBeforePlace(string(literal)), remaining)
-			literal = literal[:0]
-		case len(pieces) == 1 && len(variables) == 0:
-			return v, nil
-		default:
-			literal = appendText(literal, v)
-		}
-		if len(settled)+len(literal) > MaxProjectLength {
-			return value.Value{}, fmt.Errorf("with its parameters, the text is over the limit of %d bytes", MaxProjectLength)
-		}
-	}
-	if len(variables) == 0 {
-		return value.String(string(literal)), nil
-	}
-	return value.String(string(settled) + QuoteTemplate(string(literal))), nil
-}
-
-// settlePlace returns the value of a place, or else the expression that remains for each signal.
-func settlePlace(text string, p piece, params value.Value, variables []string) (v value.Value, remaining string, err error) {
-	refused := p.root.find(func(n *node) bool {
-		if n.form == formCall {
-			return n.readsClock() && len(variables) == 0
-		}
-		return n.form == formVariable && n.name != paramsVariable && !slices.Contains(variables, n.name)
-	})
-	if refused != nil && len(variables) == 0 {
-		return v, "", errorAt(text, refused.at, "this property is settled at load, so it can read params but not %s", refused.label())
-	}
-	if refused != nil {
-		return v, "", errorAt(text, refused.at, "this template cannot read %s", refused.label())
-	}
-	bound, err := bindTree(text, p.root, params, p.start, p.end)
-	if err != nil {
-		return v, "", err
-	}
-	varying := p.root.find(func(n *node) bool {
-		return (n.form == formVariable && n.name != paramsVariable) || n.readsClock()
-	})
-	if varying != nil {
-		return v, bound, nil
-	}
-	e, err := Compile(bound, Options{MaxLength: MaxProjectLength})
-	if err == nil {
-		v, err = e.Value(new(Env))
-	}
-	if err != nil {
-		return v, "", fmt.Errorf("in ${%s}: %w", p.root.label(), err)
-	}
-	return v, "", nil
-}
-
 // QuoteTemplate returns the template that gives text.
 func QuoteTemplate(text string) string { return strings.ReplaceAll(text, "${", "$${") }
-
-// quoteBeforePlace is QuoteTemplate for text that a place follows, which a final $ would turn into text.
-func quoteBeforePlace(text string) string {
-	head := strings.TrimRight(text, "$")
-	if head == text {
-		return QuoteTemplate(text)
-	}
-	return QuoteTemplate(head) + "${'" + text[len(head):] + "'}"
-}

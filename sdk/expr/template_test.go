@@ -3,8 +3,10 @@ package expr_test
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math"
 	"net/url"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -13,6 +15,10 @@ import (
 )
 
 const someParams = `{"limit":-15,"prefix":"a/b","odd":"${x}$","m":{"f7":{"max":2.0}},"xs":[1,"it's"]}`
+
+func scopeOf(params value.Value) *expr.Scope {
+	return expr.NewScope(maps.Collect(params.Fields()), nil)
+}
 
 func TestBindWritesParametersIn(t *testing.T) {
 	for text, want := range map[string]string{
@@ -24,7 +30,7 @@ func TestBindWritesParametersIn(t *testing.T) {
 		"1 + params.limt ?? 2":                  "at character 5: unknown parameter params.limt; params has: limit, m, odd, prefix, xs; did you mean limit?",
 		"params.m.f8":                           "at character 1: unknown parameter params.m.f8; params.m has: f7; did you mean f7?",
 	} {
-		got, err := expr.Bind(text, signal(t, someParams))
+		got, err := scopeOf(signal(t, someParams)).Bind(text)
 		if err != nil {
 			got = err.Error()
 		}
@@ -53,7 +59,9 @@ func TestALargeParameterIsLookedUpAtAFixedCost(t *testing.T) {
 	}
 	sites := value.MapOf(value.Pair("north", value.Map(limits)))
 	params := value.MapOf(value.Pair("names", value.List(names...)), value.Pair("sites", sites))
-	bound, err := expr.Bind("[params.sites[input.site][input.key].max ?? -1, params.names ~ input.key, params.names[input.n] ?? '']", params)
+	scope := scopeOf(params)
+	defer runtime.KeepAlive(scope)
+	bound, err := scope.Bind("[params.sites[input.site][input.key].max ?? -1, params.names ~ input.key, params.names[input.n] ?? '']")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -84,7 +92,7 @@ func TestSettleTemplate(t *testing.T) {
 		{"${params.prefix * 2}", "", `in ${params.prefix * 2}: at character 1: * needs a number, but "a/b" is a string`},
 		{"${params.limit", "", `at character 15: expected "}", but the expression ends (for a literal ${, write $${)`},
 	} {
-		v, err := expr.SettleTemplate(row.text, signal(t, someParams), strings.Fields(row.variables))
+		v, err := scopeOf(signal(t, someParams)).SettleTemplate(row.text, strings.Fields(row.variables))
 		got := v.String()
 		if err != nil {
 			got = err.Error()
@@ -175,7 +183,7 @@ func FuzzTemplate(f *testing.F) {
 		if line, _ := fill(t, `m,t=${input} a=${input},b="${input}"`, env.Input, expr.EscapeLineProtocol); strings.Contains(line, "\n") {
 			t.Fatalf("two lines: %s", line)
 		}
-		settled, err := expr.SettleTemplate(text, params, []string{"input"})
+		settled, err := scopeOf(params).SettleTemplate(text, []string{"input"})
 		if err != nil {
 			return
 		}

@@ -129,6 +129,11 @@ func str(v value.Value) string {
 	return s
 }
 
+func raw(v value.Value) string {
+	data, _ := v.BytesView()
+	return data
+}
+
 func isTrue(v value.Value) bool {
 	b, _ := v.AsBool()
 	return b

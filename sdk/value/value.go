@@ -119,6 +119,14 @@ func (v Value) AsBytes() ([]byte, bool) {
 	return []byte(v.data), true
 }
 
+// BytesView is [Value.AsBytes] without the copy.
+func (v Value) BytesView() (string, bool) {
+	if v.kind != KindBytes {
+		return "", false
+	}
+	return v.data, true
+}
+
 // Size estimates the bytes that v takes, in constant time. Queues and limits count with it.
 func (v Value) Size() int { return 8 + len(v.data) }
 

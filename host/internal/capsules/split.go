@@ -43,6 +43,7 @@ type splitJob struct {
 	rest   value.Value // the items that are left
 	index  int         // of the first of them
 	budget expr.Budget // for all evaluations of each
+	memo   expr.Memo
 	gap    value.Gap
 }
 
@@ -74,7 +75,7 @@ func (s *split) Handle(_ string, v value.Value) {
 		s.ctx.Reject(errSplitBacklog)
 		return
 	}
-	s.env.Budget = nil
+	s.env.Budget, s.env.Memo = nil, nil
 	list, decided := s.value(s.items, v)
 	if decided {
 		s.submit(splitJob{input: v, rest: list, budget: expr.MaxCost})
@@ -118,7 +119,7 @@ func (s *split) emit(job *splitJob) (done bool) {
 		if s.each != nil {
 			const allowancePerItem = 10_000
 			s.budget = job.budget + allowancePerItem
-			s.env.Item, s.env.Index, s.env.Budget = item, job.index, &s.budget
+			s.env.Item, s.env.Index, s.env.Budget, s.env.Memo = item, job.index, &s.budget, &job.memo
 			item, decided = s.value(s.each, job.input)
 			job.budget = s.budget
 		}

@@ -23,6 +23,8 @@ type Problem struct {
 	Message string
 	// Syntax says that the text is not JSON or YAML at all.
 	Syntax bool
+	// Service is the one for which a blueprint has this problem.
+	Service string
 }
 
 var oneLine = strings.NewReplacer("\n", `\n`, "\r", `\r`)
@@ -36,6 +38,9 @@ func (p *Problem) Error() string {
 		file = fmt.Sprintf("%s:%d", file, p.Line)
 	case !p.Syntax:
 		message = fmt.Sprintf("%s (line %d)", message, p.Line)
+	}
+	if p.Service != "" {
+		message += " (for " + p.Service + ")"
 	}
 	parts := slices.DeleteFunc([]string{file, p.Field, message}, func(part string) bool { return part == "" })
 	return oneLine.Replace(strings.Join(parts, ": "))
@@ -148,11 +153,34 @@ func Refusal(reports ...*Report) error {
 	if len(problems) == 0 {
 		return nil
 	}
+	problems = merged(problems)
 	lines := make([]string, len(problems))
 	for i, p := range problems {
 		lines[i] = p.Error()
 	}
 	return &fault.Error{Code: fault.InvalidConfig, Field: problems[0].Field, Message: strings.Join(lines, "\n")}
+}
+
+// merged lists once what a blueprint has for several services.
+func merged(problems []*Problem) []*Problem {
+	var distinct []*Problem
+	services := map[Problem][]string{}
+	for _, p := range problems {
+		shared := *p
+		shared.Service = ""
+		if p.Service == "" || services[shared] == nil {
+			distinct = append(distinct, &shared)
+		}
+		if p.Service != "" {
+			services[shared] = append(services[shared], p.Service)
+		}
+	}
+	for _, p := range distinct {
+		if names := services[*p]; names != nil {
+			p.Service = hint.List(names)
+		}
+	}
+	return distinct
 }
 
 // order puts the problems of a whole file after those of its lines.

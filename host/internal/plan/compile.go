@@ -1,17 +1,15 @@
 package plan
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/sighost/sighost/host/internal/document"
 	"github.com/sighost/sighost/sdk/base/hint"
 	"github.com/sighost/sighost/sdk/capsule"
+	"github.com/sighost/sighost/sdk/expr"
 	"github.com/sighost/sighost/sdk/terminal"
-	"github.com/sighost/sighost/sdk/value"
 )
 
 // Scope is what a document is compiled against.
@@ -19,10 +17,27 @@ type Scope struct {
 	Types map[string]capsule.Type
 	// Pending, if set, says which module is not up yet. An unknown type then makes a plan wait.
 	Pending string
-	// Params is a map.
-	Params value.Value
+	Common
 	// Check calls a type's own Check, which may wait for another process. If it is nil, none is called.
 	Check func(capsule.Type, capsule.Properties) error
+}
+
+// Common is what a project's services have in common. It never changes.
+type Common struct {
+	Params Params
+	// Assignments are each KEY=VALUE, and win over a service's own parameters. Params have them already.
+	Assignments []string
+	// Forced, unless nil, are all the parameters of a service under test, in place of any others.
+	Forced     Params
+	Tables     map[string]*expr.Constant
+	Blueprints map[string]File
+}
+
+// Same reports whether every document compiles to the same with either.
+func (c Common) Same(other Common) bool {
+	sameFile := func(a, b File) bool { return a.ETag == b.ETag }
+	return maps.Equal(c.Params, other.Params) && slices.Equal(c.Assignments, other.Assignments) && maps.Equal(c.Forced, other.Forced) &&
+		maps.Equal(c.Tables, other.Tables) && maps.EqualFunc(c.Blueprints, other.Blueprints, sameFile)
 }
 
 // Compiler compiles one file. If its report then has problems, the result must not be run.
@@ -30,6 +45,7 @@ type Scope struct {
 type Compiler struct {
 	Scope
 	*document.Report
+	expressions *expr.Scope
 	// spelled holds the numbers and bools that were taken as the strings that they spell.
 	spelled map[*document.Node]bool
 	// standIns are the types of a converted service's instances, by the instance's name.
@@ -38,7 +54,13 @@ type Compiler struct {
 
 // NewCompiler returns a compiler for the file of that name.
 func NewCompiler(scope Scope, file string) *Compiler {
-	return &Compiler{Scope: scope, Report: &document.Report{File: file}, spelled: map[*document.Node]bool{}}
+	if scope.Forced != nil {
+		scope.Params = scope.Forced
+	}
+	return &Compiler{
+		Scope: scope, Report: &document.Report{File: file},
+		expressions: expr.NewScope(scope.Params, scope.Tables), spelled: map[*document.Node]bool{},
+	}
 }
 
 // JSON returns the compiled document as the API shows it: YAML's 1.10 is "1.10" where it meant that.
@@ -46,33 +68,43 @@ func (c *Compiler) JSON(root *document.Node) []byte {
 	return root.AppendJSON(nil, func(n *document.Node) bool { return c.spelled[n] && n.LosesSpelling() })
 }
 
-// IsOneFile tells the two forms of a service's document apart.
-func IsOneFile(root *document.Node) bool { return root.Get("capsules") != nil }
+// IsOneFile tells the two forms of a service's document apart: this one lists no configurations.
+func IsOneFile(root *document.Node) bool {
+	return root.Get("capsules") != nil || root.Get("blueprint") != nil
+}
 
-// Service compiles a service. The released form lists configurations, which are compiled before.
+// Service compiles a service. The execution form lists configurations, which are compiled before.
 func (c *Compiler) Service(name string, root *document.Node, configurations Configurations) *Plan {
-	p := &Plan{Name: name, Params: c.Params}
-	if !c.IsObject(root, "auto_start", "execution", "capsules", "keep_state", "description") {
+	p := &Plan{Name: name, AutoStart: IsOneFile(root), KeepState: IsOneFile(root), Params: c.Params, Scope: c.expressions}
+	files := c.filesOf(root)
+	if files == nil {
 		return p
 	}
-	oneFile := IsOneFile(root)
-	p.AutoStart = c.Flag(root.Get("auto_start"), oneFile)
-	p.KeepState = c.Flag(root.Get("keep_state"), oneFile)
-	p.Description, _ = c.text(root.Get("description"))
-
+	p.Params = c.readParams(files)
+	c.expressions = expr.NewScope(p.Params, c.Tables)
+	p.Scope = c.expressions
+	c.inEach(files, func(root *document.Node) {
+		p.AutoStart = c.Flag(root.Get("auto_start"), p.AutoStart)
+		p.KeepState = c.Flag(root.Get("keep_state"), p.KeepState)
+		if description, given := c.text(root.Get("description")); given {
+			p.Description = description
+		}
+	})
 	g := &graph{Compiler: c, plan: p, index: map[string]int{}, linked: map[terminal.Link]bool{}}
-	switch execution := root.Get("execution"); {
-	case oneFile && execution != nil:
-		c.At(execution, "a service has capsules or execution, not both")
-	case oneFile:
-		g.readCapsules(root.Get("capsules"))
-	default:
-		g.readExecution(execution, configurations)
-	}
+	c.inEach(files[:1], func(root *document.Node) { g.read(root, configurations) })
+
 	for _, instance := range p.Instances {
 		if !instance.known && c.Pending != "" {
 			p.Waiting = true
 			p.unfit = fmt.Errorf("%s: no capsule type %s yet: %s", instance.Name, instance.Type.Name, c.Pending)
+		}
+	}
+	if len(c.Problems) == 0 && !p.Waiting { // Or not every property has been read.
+		c.checkParamsAreRead(files)
+	}
+	for _, problem := range c.Problems {
+		if problem.File != c.File {
+			problem.Service = name
 		}
 	}
 	return p
@@ -135,38 +167,4 @@ func (h typeHint) String() string {
 	}
 	names := slices.Sorted(maps.Keys(h.types))
 	return "the types are: " + hint.List(names) + hint.Near(h.wrong, append(names, slices.Sorted(maps.Keys(bundledModules))...))
-}
-
-// resolve fills in the defaults of an instance whose properties have been read, and checks the whole.
-func (r *propertyReader) resolve(instance *Instance) {
-	t := instance.Type
-	t.Check = nil
-	if r.Check != nil && instance.Type.Check != nil && len(r.Problems) == r.problemsBefore {
-		t.Check = func(p capsule.Properties) error { return r.Check(instance.Type, p) }
-	}
-	var errs []error
-	instance.given = r.given
-	instance.Properties, errs = t.Resolve(r.given)
-	for _, err := range errs {
-		if !capsule.PreventsRunning(err) && len(r.Warnings) > 0 {
-			continue // It is among them.
-		}
-		wrong, ok := errors.AsType[*capsule.PropertyError](err)
-		if !ok {
-			r.At(r.holder, "%v", err)
-			continue
-		}
-		name, key, inMap := strings.Cut(wrong.Property, ".")
-		_, readable := r.given[name]
-		switch n := r.nodes[name]; {
-		case n == nil:
-			r.At(r.holder.Absent(wrong.Property), "%v", wrong.Err)
-		case inMap && n.Get(key) != nil:
-			r.At(n.Get(key), "%v", wrong.Err)
-		case inMap: // The map came from a parameter.
-			r.At(n, "%s: %v", key, wrong.Err)
-		case readable:
-			r.At(n, "%v%s", wrong.Err, typeCure(n, wrong.Property))
-		}
-	}
 }

@@ -42,7 +42,7 @@ func compile(text string, p capsule.Property, result expr.Result) error {
 
 // bind returns a scalar as the text of a well-formed expression that needs no parameters.
 func (r *propertyReader) bind(n *document.Node) (string, error) {
-	v, err := n.Value()
+	v, err := untypedValue(n)
 	if n.Kind == document.String {
 		v, err = r.settle(n, n.Text)
 	}
@@ -53,7 +53,7 @@ func (r *propertyReader) bind(n *document.Node) (string, error) {
 	if !isString {
 		return expr.Literal(v), nil
 	}
-	bound, err := expr.Bind(text, r.Params)
+	bound, err := r.expressions.Bind(text)
 	if err != nil {
 		return "", expressionProblem(n, err)
 	}

@@ -19,6 +19,19 @@ type graph struct {
 	linked map[terminal.Link]bool
 }
 
+func (g *graph) read(root *document.Node, configurations Configurations) {
+	switch capsules, execution, params := root.Get("capsules"), root.Get("execution"), root.Get("params"); {
+	case capsules != nil && execution != nil:
+		g.At(execution, "a service has capsules or execution, not both")
+	case capsules != nil:
+		g.readCapsules(capsules)
+	case params != nil:
+		g.At(params, "only a service with capsules or a blueprint has parameters of its own")
+	default:
+		g.readExecution(execution, configurations)
+	}
+}
+
 func (g *graph) add(instance Instance) {
 	if instance.Type.LinkedInputs {
 		instance.Type.Inputs = slices.Clone(instance.Type.Inputs) // Links add to it.

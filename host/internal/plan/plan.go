@@ -9,6 +9,7 @@ import (
 	"github.com/sighost/sighost/host/internal/document"
 	"github.com/sighost/sighost/sdk/base/hint"
 	"github.com/sighost/sighost/sdk/capsule"
+	"github.com/sighost/sighost/sdk/expr"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
@@ -24,8 +25,9 @@ type Plan struct {
 	// Instances and Links are in the file's order.
 	Instances []Instance
 	Links     []terminal.Link
-	// Params is the map of parameters that it was compiled with.
-	Params value.Value
+	// Params are those that it was compiled with. Scope binds them, and the tables, into an expression.
+	Params Params
+	Scope  *expr.Scope
 	// Waiting says that it uses a capsule type which a module that is not up yet may provide.
 	Waiting bool
 	// unfit is why it cannot run.
@@ -44,6 +46,8 @@ type Instance struct {
 	Type capsule.Type
 	// Properties are checked and complete, with the parameters bound.
 	Properties capsule.Properties
+	// Constants are the tables and large parameters that Properties refer to.
+	Constants []*expr.Constant
 	// given leaves out the defaults.
 	given map[string]value.Value
 	// known is false if Type has only a name.

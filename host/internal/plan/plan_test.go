@@ -66,7 +66,7 @@ func parse(t testing.TB, format document.Format, text string) *document.Node {
 
 func compileYAML(t testing.TB, text string) (*Plan, error) {
 	params := ReadParams(parse(t, document.YAML, `{limit: -15, hold: 2m, site: "a/${b}", ids: [1, 2], rule: input > 1}`), nil)
-	c := NewCompiler(Scope{Types: types, Params: params.Value()}, "s.yaml")
+	c := NewCompiler(Scope{Types: types, Common: Common{Params: params}}, "s.yaml")
 	p := c.Service("s", parse(t, document.YAML, text), nil)
 	return p, document.Refusal(c.Report)
 }
@@ -139,7 +139,7 @@ capsules:
 }
 
 var mistakes = map[string]string{
-	"capsule: {}":                       "1: capsule: unknown key; the keys here are: auto_start, execution, capsules, keep_state, description; did you mean capsules?",
+	"capsule: {}":                       "1: capsule: unknown key; the keys here are: auto_start, execution, capsules, keep_state, description, params, blueprint; did you mean capsules?",
 	"capsules:":                         "1: capsules: has no value",
 	"capsules: [a]":                     "1: capsules: must be an object, not a list",
 	"capsules: {}\nexecution: []":       "2: execution: a service has capsules or execution, not both",

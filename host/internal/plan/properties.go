@@ -1,7 +1,7 @@
 package plan
 
 import (
-	"regexp"
+	"errors"
 	"slices"
 	"strings"
 
@@ -116,8 +116,10 @@ func (r *propertyReader) scalar(p capsule.Property, n *document.Node, wantsStrin
 	}
 	text, isText := n.AsText()
 	switch {
-	case !isText, n.Kind != document.String && !wantsString:
+	case !isText, n.Kind != document.String && !wantsString && r.nodes[p.Name] == n:
 		return n.Value()
+	case n.Kind != document.String && !wantsString: // It is inside a list or a map.
+		return untypedValue(n)
 	case n.Kind != document.String:
 		r.spelled[n] = true
 	}
@@ -139,7 +141,7 @@ func (r *propertyReader) settle(n *document.Node, text string) (value.Value, err
 	if !r.oneFile {
 		return value.String(text), nil
 	}
-	v, err := expr.SettleTemplate(text, r.Params, nil)
+	v, err := r.expressions.SettleTemplate(text, nil)
 	if err != nil {
 		return v, n.Problemf("%v%s", err, commentCure(n))
 	}
@@ -154,7 +156,7 @@ func (r *propertyReader) template(p capsule.Property, n *document.Node, text str
 	if len(variables) == 0 {
 		variables = []string{"input"}
 	}
-	settled, err := expr.SettleTemplate(text, r.Params, variables)
+	settled, err := r.expressions.SettleTemplate(text, variables)
 	if err == nil {
 		text, _ = settled.AsString()
 		_, err = expr.ParseTemplate(text, variables)
@@ -180,38 +182,41 @@ func (r *propertyReader) millis(p capsule.Property, n *document.Node) (value.Val
 	return value.Int(duration.Milliseconds()), nil
 }
 
-var numberSign = regexp.MustCompile(`^#\d`)
-
-// cutShort refuses text such as Pump #3, of which YAML keeps only the first word.
-func cutShort(n *document.Node) error {
-	if n.Kind != document.String || !numberSign.MatchString(n.Comment) {
-		return nil
+// resolve fills in the defaults of an instance whose properties have been read, and checks the whole.
+func (r *propertyReader) resolve(instance *Instance) {
+	t := instance.Type
+	t.Check = nil
+	if r.Check != nil && instance.Type.Check != nil && len(r.Problems) == r.problemsBefore {
+		t.Check = func(p capsule.Properties) error { return r.Check(instance.Type, p) }
 	}
-	return n.Problemf("YAML takes %.32q for a comment; put the whole value in quotes, or a space after the #", n.Comment)
-}
-
-// commentCure adds to the error of a text that a comment may have cut short.
-func commentCure(n *document.Node) string {
-	if n.Comment == "" {
-		return ""
+	var errs []error
+	instance.given = r.given
+	instance.Properties, errs = t.Resolve(r.given)
+	for _, p := range t.Properties {
+		if p.Syntax != "" {
+			instance.Constants = append(instance.Constants, expr.ConstantsIn(r.given[p.Name].String())...)
+		}
 	}
-	return `; YAML takes " #" for the start of a comment, so if the value goes on there, put all of it in double quotes`
-}
-
-var otherBools = regexp.MustCompile(`^(?i:yes|no|on|off)$`)
-
-// typeCure adds to the error of a value that its type refused.
-func typeCure(n *document.Node, property string) string {
-	if n.Kind != document.String || n.Key != property {
-		return ""
+	for _, err := range errs {
+		if !capsule.PreventsRunning(err) && len(r.Warnings) > 0 {
+			continue // It is among them.
+		}
+		wrong, ok := errors.AsType[*capsule.PropertyError](err)
+		if !ok {
+			r.At(r.holder, "%v", err)
+			continue
+		}
+		name, key, inMap := strings.Cut(wrong.Property, ".")
+		_, readable := r.given[name]
+		switch n := r.nodes[name]; {
+		case n == nil:
+			r.At(r.holder.Absent(wrong.Property), "%v", wrong.Err)
+		case inMap && n.Get(key) != nil:
+			r.At(n.Get(key), "%v", wrong.Err)
+		case inMap: // The map came from a parameter.
+			r.At(n, "%s: %v", key, wrong.Err)
+		case readable:
+			r.At(n, "%v%s", wrong.Err, typeCure(n, wrong.Property))
+		}
 	}
-	short, isMillis := strings.CutSuffix(property, millisSuffix)
-	_, notDuration := Duration(value.String(n.Text))
-	switch {
-	case isMillis && notDuration == nil:
-		return "; with a unit, write " + short + ": " + n.Text
-	case otherBools.MatchString(n.Spelling):
-		return "; only true and false are bools in YAML 1.2"
-	}
-	return ""
 }

@@ -29,6 +29,8 @@ type fileCache struct {
 	entries map[string]cacheEntry // by path
 }
 
+func newFileCache() fileCache { return fileCache{entries: map[string]cacheEntry{}} }
+
 type cacheEntry struct {
 	file    *file
 	stamp   stamp
@@ -81,7 +83,7 @@ func (c *fileCache) forget(path string) {
 	delete(c.entries, path)
 }
 
-// keepOnly forgets the services and configurations that are not among files.
+// keepOnly forgets the files of the folders that are not among these.
 func (c *fileCache) keepOnly(files map[place]*file) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

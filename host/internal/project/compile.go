@@ -1,9 +1,9 @@
 package project
 
 import (
-	"bytes"
 	"errors"
 	"maps"
+	"regexp"
 	"slices"
 
 	"github.com/sighost/sighost/host/internal/document"
@@ -16,18 +16,13 @@ import (
 type checker = func(capsule.Type, capsule.Properties) error
 
 // with returns l with the changed files in place of its own; nil stands for a file that is gone. Only
-// they are compiled, and the services that list one of them. The reports are those of what was compiled.
+// they are compiled, and the services that list one of them. The reports are those of what was compiled,
+// and that of the imports.
 func (l *Loaded) with(changed map[place]*file, check checker) (*Loaded, []*document.Report) {
 	next := *l
 	next.base = nil
 	next.services = cloned(l.services)
-	var changedShards shardSet
-	for at := range changed {
-		if at.Folder == configurationsFolder {
-			changedShards.add(at.Name)
-		}
-	}
-	next.configurations.detach(changedShards)
+	next.configurations = cloned(l.configurations)
 	scope := l.builders.indirect(l.scope)
 	scope.Check = check
 
@@ -37,7 +32,7 @@ func (l *Loaded) with(changed map[place]*file, check checker) (*Loaded, []*docum
 		case f == nil && at.Folder == servicesFolder:
 			delete(next.services, at.Name)
 		case f == nil:
-			next.configurations.remove(at.Name)
+			delete(next.configurations, at.Name)
 		case at.Folder == servicesFolder:
 			serviceFiles = append(serviceFiles, f)
 		default:
@@ -45,21 +40,22 @@ func (l *Loaded) with(changed map[place]*file, check checker) (*Loaded, []*docum
 		}
 	}
 	for _, s := range l.services {
-		if s.listedIn.overlaps(changedShards) && s.isAffectedBy(changed) {
+		if s.isAffectedBy(changed) {
 			serviceFiles = append(serviceFiles, s.file)
 		}
 	}
 
 	var reports []*document.Report
 	for _, c := range compileAll(configurationFiles, func(f *file) *Configuration { return compileConfiguration(f, scope) }) {
-		next.configurations.put(c)
+		next.configurations[c.Name] = c
 		reports = append(reports, c.report)
 	}
-	for _, s := range compileAll(serviceFiles, func(f *file) *service { return compileService(f, scope, &next.configurations) }) {
+	for _, s := range compileAll(serviceFiles, func(f *file) *service { return compileService(f, scope, next.configurations) }) {
 		next.services[s.Name] = s
 		reports = append(reports, s.report)
 	}
-	return &next, sortedByFile(reports)
+	next.importLoop = next.checkImports()
+	return &next, append(sortedByFile(reports), next.importLoop)
 }
 
 // cloned is [maps.Clone], but never nil.
@@ -105,17 +101,23 @@ func (l *Loaded) changesTo(files map[place]*file) map[place]*file {
 	return changed
 }
 
-// rebuilt returns the project that has these files, types and parameters. If the last two are as in l,
-// only the files that differ are compiled.
-func (l *Loaded) rebuilt(files map[place]*file, scope plan.Scope, params plan.Params, check checker) *Loaded {
-	scope.Params = params.Value()
+// rebuilt returns the project that has these files in this scope. If that is as in l, only the files
+// that differ are compiled.
+func (l *Loaded) rebuilt(files map[place]*file, scope plan.Scope, check checker) *Loaded {
 	start := *l
-	start.scope, start.params = scope, params
+	start.scope = scope
 	if !sameScope(l.scope, scope) {
-		start.configurations, start.services = configurations{}, nil
+		start.configurations, start.services = nil, nil
 	}
 	next, _ := start.with(start.changesTo(files), check)
 	return next
+}
+
+// scopeWith returns l's scope with other capsule types.
+func (l *Loaded) scopeWith(types []capsule.Type) plan.Scope {
+	scope := scopeOf(types)
+	scope.Common = l.scope.Common
+	return scope
 }
 
 // emptied returns a project without files, so that all that goes into it is compiled.
@@ -124,18 +126,25 @@ func (l *Loaded) emptied() *Loaded { return &Loaded{builders: l.builders} }
 // PlanWith returns the plan that a service has if the entries of each object, unless it is nil, replace
 // the parameters in turn. The objects' problems go to r, and those that they cause in the service are the error.
 func (l *Loaded) PlanWith(name string, overrides []*document.Node, r *document.Report) (*Plan, error) {
-	params := l.params
+	stored, err := l.Plan(name)
+	if err != nil {
+		return nil, err
+	}
+	common := l.scope.Common
+	common.Forced = stored.Params
 	for _, object := range overrides {
-		params = params.Overridden(object, r)
+		common.Forced = common.Forced.Overridden(object, plan.InService, r)
 	}
-	if l.services[name] == nil || maps.Equal(params, l.params) {
-		return l.Plan(name)
+	if maps.Equal(common.Forced, stored.Params) {
+		return stored, nil
 	}
-	return l.replanned(l.services[name], params, new(passedChecks).check)
+	return l.replanned(l.services[name], common, new(passedChecks).check)
 }
 
-func (l *Loaded) replanned(s *service, params plan.Params, check checker) (*Plan, error) {
-	alone := l.emptied().rebuilt(l.filesOf(s), l.scope, params, check)
+func (l *Loaded) replanned(s *service, common plan.Common, check checker) (*Plan, error) {
+	scope := l.scope
+	scope.Common = common
+	alone := l.emptied().rebuilt(l.filesOf(s), scope, check)
 	return alone.services[s.Name].plan, document.Refusal(alone.reports()...)
 }
 
@@ -171,7 +180,9 @@ func compileConfiguration(f *file, scope plan.Scope) *Configuration {
 	return &Configuration{documentOf(f, c), instance.Type.Name, instance}
 }
 
-func compileService(f *file, scope plan.Scope, listed *configurations) *service {
+var commonWords = regexp.MustCompile(`params|tables|blueprint`)
+
+func compileService(f *file, scope plan.Scope, listed configurations) *service {
 	c := newCompiler(f, scope)
 	root := f.root
 	if root != nil && root.Kind == document.Null {
@@ -179,21 +190,20 @@ func compileService(f *file, scope plan.Scope, listed *configurations) *service 
 		root = nil
 	}
 	s := &service{plan: c.Service(f.Name, root, listed)}
-	s.Document = documentOf(f, c)
+	s.Document, s.imports = documentOf(f, c), importsOf(s.plan)
 	if !plan.IsOneFile(f.root) {
 		for _, instance := range s.plan.Instances {
 			s.listed = append(s.listed, instance.Name)
-			s.listedIn.add(instance.Name)
 		}
 	}
 
 	parts := []Document{s.Document}
 	for _, instance := range s.plan.Instances {
-		if configuration := listed.named(instance.Configuration); configuration != nil {
+		if configuration := listed[instance.Configuration]; configuration != nil {
 			parts = append(parts, configuration.Document)
 		}
 	}
-	s.readsParams = slices.ContainsFunc(parts, func(d Document) bool { return bytes.Contains(d.JSON, []byte(paramsName)) })
+	s.readsCommon = slices.ContainsFunc(parts, func(d Document) bool { return commonWords.Match(d.JSON) })
 	// A project with problems is in use only if a module's types have changed under it.
 	for _, part := range parts {
 		if len(part.report.Problems) > 0 {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/sighost/sighost/host/internal/document"
 	"github.com/sighost/sighost/host/internal/plan"
+	"github.com/sighost/sighost/sdk/base/durable"
 	"github.com/sighost/sighost/sdk/base/text"
 	"github.com/sighost/sighost/sdk/terminal"
 )
@@ -62,24 +63,18 @@ func Convert(dir string, out io.Writer) error {
 
 // claimProject takes the lock that a host holds for as long as it may write.
 func claimProject(dir string) (*os.File, error) {
-	folder, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	folder, err := lockFolder(dir)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		return nil, fmt.Errorf("a host has %s open; stop it first", dir)
+	}
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("cannot open and lock %s: %w", dir, cause(err))
 	}
-	lockErr := syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-	_, journalErr := os.Lstat(filepath.Join(dir, ".journal"))
-	switch {
-	case errors.Is(lockErr, syscall.EWOULDBLOCK):
-		err = fmt.Errorf("a host has %s open; stop it first", dir)
-	case lockErr != nil:
-		err = fmt.Errorf("cannot lock %s: %w", dir, lockErr)
-	case journalErr == nil:
-		err = fmt.Errorf("a crash has interrupted an edit of %s; start a host on it once, which finishes the edit", dir)
-	default:
-		return folder, nil
+	if _, err := os.Lstat(filepath.Join(dir, journalName)); err == nil {
+		folder.Close()
+		return nil, fmt.Errorf("a crash has interrupted an edit of %s; start a host on it once, which finishes the edit", dir)
 	}
-	folder.Close()
-	return nil, err
+	return folder, nil
 }
 
 func (c *converter) path(file string) string { return filepath.Join(c.dir, file) }
@@ -175,7 +170,7 @@ func (c *converter) replace(stem string, root *document.Node) error {
 	if err != nil {
 		return errors.Join(err, os.Remove(c.path(stem+".yaml")))
 	}
-	return syncPath(c.path("services"))
+	return durable.SyncFolder(c.path("services"))
 }
 
 // writeNew makes STEM.yaml durable. One that says the same is what an interrupted run has left.
@@ -186,29 +181,7 @@ func (c *converter) writeNew(stem string, data []byte, permissions fs.FileMode) 
 			return fmt.Errorf("%s is there already", file)
 		}
 	}
-	staged := c.path("services/." + path.Base(stem) + ".yaml.saving")
-	_ = os.Remove(staged) // It would keep its permissions.
-	defer os.Remove(staged)
-	err := os.WriteFile(staged, data, permissions)
-	if err == nil {
-		err = syncPath(staged)
-	}
-	if err == nil {
-		err = os.Rename(staged, c.path(stem+".yaml"))
-	}
-	if err != nil {
-		return err
-	}
-	return syncPath(c.path("services"))
-}
-
-func syncPath(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return file.Sync()
+	return durable.WriteFile(c.path(stem+".yaml"), data, permissions)
 }
 
 // removeCopied leaves the configurations that a service still lists, and those that none ever did.

@@ -15,14 +15,16 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/sighost/sighost/sdk/base/durable"
 	"github.com/sighost/sighost/sdk/fault"
 )
 
 // disk is a project's folder.
 type disk struct {
-	dir   string
-	cache fileCache
-	log   hclog.Logger
+	dir string
+	// cache has the services, configurations and parameters, and commonCache the tables and blueprints.
+	cache, commonCache fileCache
+	log                hclog.Logger
 	// syncFolder makes a folder's entries durable. A test replaces it with one that fails.
 	syncFolder func(path string) error
 }
@@ -31,7 +33,7 @@ func newDisk(dir string, log hclog.Logger) *disk {
 	if log == nil {
 		log = hclog.NewNullLogger()
 	}
-	return &disk{dir: dir, cache: fileCache{entries: map[string]cacheEntry{}}, log: log, syncFolder: syncFolder}
+	return &disk{dir: dir, cache: newFileCache(), commonCache: newFileCache(), log: log, syncFolder: durable.SyncFolder}
 }
 
 func (d *disk) path(name fileName) string {
@@ -51,12 +53,16 @@ func (d *disk) readOneOf(at place, extensions []string) *file {
 		switch {
 		case f == nil:
 		case found != nil:
-			return &file{fileName: f.fileName, err: fmt.Errorf("has the same name as %s; remove or rename one of them", found)}
+			return sameName(found, f)
 		default:
 			found = f
 		}
 	}
 	return found
+}
+
+func sameName(first, second *file) *file {
+	return &file{fileName: second.fileName, err: fmt.Errorf("has the same name as %s; remove or rename one of them", first)}
 }
 
 // holds reports whether a place has the document with that ETag; for "", whether it has no file.
@@ -78,8 +84,18 @@ func (d *disk) scan() (listing, error) {
 	if err != nil {
 		return listing{}, fault.New(fault.InvalidConfig, "%v", err)
 	}
+	files := d.readAll(&d.cache, names)
+	if err := d.overlayJournal(files); err != nil {
+		return listing{}, fault.New(fault.InvalidConfig, "%v", err)
+	}
+	maps.DeleteFunc(files, func(_ place, f *file) bool { return f == nil })
+	d.cache.keepOnly(files)
+	return listing{files, passedOver}, nil
+}
+
+func (d *disk) readAll(cache *fileCache, names []fileName) map[place]*file {
 	read := make([]*file, len(names))
-	inParallel(len(names), func(i int) { read[i] = d.read(names[i]) })
+	inParallel(len(names), func(i int) { read[i] = cache.read(d.path(names[i]), names[i]) })
 	files := make(map[place]*file, len(names))
 	for _, f := range read {
 		switch {
@@ -87,15 +103,10 @@ func (d *disk) scan() (listing, error) {
 		case files[f.place] == nil:
 			files[f.place] = f
 		default:
-			files[f.place] = d.find(f.place) // It says which files have the same name.
+			files[f.place] = sameName(files[f.place], f)
 		}
 	}
-	if err := d.overlayJournal(files); err != nil {
-		return listing{}, fault.New(fault.InvalidConfig, "%v", err)
-	}
-	maps.DeleteFunc(files, func(_ place, f *file) bool { return f == nil })
-	d.cache.keepOnly(files)
-	return listing{files, passedOver}, nil
+	return files
 }
 
 // list returns the files that are to be read, and those that are not.
@@ -109,29 +120,31 @@ func (d *disk) list() (names []fileName, passedOver []string, err error) {
 	case !info.IsDir():
 		return nil, nil, fmt.Errorf("the project %s is a file; give -p the folder that holds services/", d.dir)
 	}
-	services := 0
 	for _, folder := range folders {
-		entries, err := visibleEntries(filepath.Join(d.dir, folder))
+		more, others, err := d.listFolder(folder, extensions[folder])
 		if err != nil {
-			return nil, nil, fmt.Errorf("%s: cannot read the folder: %w", folder, cause(err))
+			return nil, nil, err
 		}
-		names = slices.Grow(names, len(entries))
-		readable := extensions[folder]
-		for _, entry := range entries {
-			extension := path.Ext(entry)
-			if !slices.Contains(readable, extension) {
-				passedOver = append(passedOver, path.Join(folder, entry))
-				continue
-			}
-			at := place{folder, strings.TrimSuffix(entry, extension)}
-			names = append(names, fileName{at, extension})
-			if folder == servicesFolder {
-				services++
-			}
+		names, passedOver = append(names, more...), append(passedOver, others...)
+	}
+	hasServices := slices.ContainsFunc(names, func(name fileName) bool { return name.Folder == servicesFolder })
+	return names, append(passedOver, d.strays(hasServices)...), nil
+}
+
+func (d *disk) listFolder(folder string, readable []string) (names []fileName, passedOver []string, err error) {
+	entries, err := visibleEntries(filepath.Join(d.dir, folder))
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s: cannot read the folder: %w", folder, cause(err))
+	}
+	for _, entry := range entries {
+		extension := path.Ext(entry)
+		if slices.Contains(readable, extension) {
+			names = append(names, fileName{place{folder, strings.TrimSuffix(entry, extension)}, extension})
+		} else {
+			passedOver = append(passedOver, path.Join(folder, entry))
 		}
 	}
-	slices.Sort(passedOver)
-	return names, append(passedOver, d.strays(services > 0)...), nil
+	return names, passedOver, nil
 }
 
 // strays returns what stands at the top of the project and looks like parameters, or, if there are no
@@ -151,11 +164,10 @@ func (d *disk) strays(hasServices bool) []string {
 			strays = append(strays, entry)
 		}
 	}
-	slices.Sort(strays)
 	return strays
 }
 
-// visibleEntries leaves out dot files and editors' backups. A missing folder is empty. They come in no order.
+// visibleEntries leaves out dot files, editors' backups and spreadsheets' locks. A missing folder is empty. They are sorted.
 func visibleEntries(folder string) ([]string, error) {
 	dir, err := os.OpenFile(folder, os.O_RDONLY|syscall.O_DIRECTORY, 0)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -166,7 +178,10 @@ func visibleEntries(folder string) ([]string, error) {
 	}
 	defer dir.Close()
 	names, err := dir.Readdirnames(0)
-	isHidden := func(name string) bool { return strings.HasPrefix(name, ".") || strings.HasSuffix(name, "~") }
+	slices.Sort(names)
+	isHidden := func(name string) bool {
+		return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "~$") || strings.HasSuffix(name, "~")
+	}
 	return slices.DeleteFunc(names, isHidden), err
 }
 

@@ -122,9 +122,10 @@ func (p *Project) draftPut(base *Loaded, folder string, e Edit) (draft, []*docum
 		return draft{}, nil, err
 	}
 	next, reports := base.with(map[place]*file{at: edited}, p.checks.check)
-	own := next.document(at).report
-	others := slices.DeleteFunc(reports, func(r *document.Report) bool { return r == own })
-	return draft{next, []change{replace(old, edited)}, at}, append([]*document.Report{strict(own)}, others...), nil
+	others := slices.DeleteFunc(reports, func(r *document.Report) bool { return r == next.document(at).report || r == next.importLoop })
+	own := strict(next.document(at).report)
+	own.Problems = append(own.Problems, next.importLoop.Problems...)
+	return draft{next, []change{replace(old, edited)}, at}, append([]*document.Report{own}, others...), nil
 }
 
 func (p *Project) put(folder string, e Edit) (saved Document, created bool, err error) {
@@ -137,7 +138,7 @@ func (p *Project) put(folder string, e Edit) (saved Document, created bool, err 
 			return d, err
 		}
 		if err := document.Refusal(reports[1:]...); err != nil {
-			message := "the type " + d.next.configurations.named(e.Name).Type + " does not fit " + err.Error()
+			message := "the type " + d.next.configurations[e.Name].Type + " does not fit " + err.Error()
 			return d, &fault.Error{Code: fault.InvalidConfig, Field: "type", Message: message}
 		}
 		return d, nil
@@ -165,8 +166,14 @@ func (p *Project) CheckService(e Edit) (*Plan, []*document.Problem, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if len(reports[0].Problems) > 0 {
-		return nil, reports[0].Problems, nil
+	problems := reports[0].Problems
+	for i, problem := range problems {
+		if problem.Service != "" { // Its line and field are the blueprint's.
+			problems[i] = &document.Problem{Field: "blueprint", Message: problem.Error()}
+		}
+	}
+	if len(problems) > 0 {
+		return nil, problems, nil
 	}
 	return d.next.services[e.Name].plan, nil, nil
 }

@@ -13,9 +13,12 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/sighost/sighost/host/internal/document"
+	"github.com/sighost/sighost/host/internal/table"
 	"github.com/sighost/sighost/sdk/base/text"
+	"github.com/sighost/sighost/sdk/expr"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/terminal"
+	"github.com/sighost/sighost/sdk/value"
 )
 
 const (
@@ -43,7 +46,7 @@ var (
 	errTooLarge = fmt.Errorf("is over the limit of %d MiB", maxFileSize>>20)
 )
 
-// place is a service or a configuration, in whichever format it is stored.
+// place is a service, configuration, table or blueprint, in whichever format it is stored.
 type place struct {
 	Folder string `json:"folder"`
 	Name   string `json:"name"`
@@ -71,12 +74,20 @@ type file struct {
 	// root is nil if the file cannot be read or parsed, and err then says why.
 	root *document.Node
 	err  error
+	// table is set in place of root for a table.
+	table *expr.Constant
 	// etag is the same for files that differ only in spacing, comments or encoding.
 	etag string
 }
 
 func parseFile(name fileName, data []byte) *file {
 	f := &file{fileName: name, data: data}
+	if name.Folder == tablesFolder {
+		var rows value.Value
+		rows, f.err = table.Parse(data)
+		f.table = expr.NewTable(name.Name, rows)
+		return f
+	}
 	decoded, err := text.Decode(data)
 	if err == nil {
 		f.root, err = name.format().Parse(decoded)

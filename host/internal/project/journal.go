@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/sighost/sighost/sdk/base/durable"
 	"github.com/sighost/sighost/sdk/terminal"
 )
 
@@ -21,7 +22,7 @@ func (d *disk) journalPath() string { return filepath.Join(d.dir, journalName) }
 
 func (d *disk) applyThroughJournal(changes []change) error {
 	if err := d.writeJournal(changes); err != nil {
-		_ = os.Remove(staged(d.journalPath()))
+		_ = os.Remove(durable.Staged(d.journalPath()))
 		_ = os.Remove(d.journalPath())
 		return err
 	}
@@ -37,10 +38,10 @@ func (d *disk) writeJournal(changes []change) error {
 	if err := d.syncFolders(changes); err != nil {
 		return err
 	}
-	if err := writeDurably(staged(d.journalPath()), data, ""); err != nil {
+	if err := durable.Stage(d.journalPath(), data, 0o666, ""); err != nil {
 		return err
 	}
-	if err := os.Rename(staged(d.journalPath()), d.journalPath()); err != nil {
+	if err := os.Rename(durable.Staged(d.journalPath()), d.journalPath()); err != nil {
 		return err
 	}
 	return d.syncFolder(d.dir)
@@ -69,7 +70,7 @@ func (d *disk) readJournal() (changes, pending []change, err error) {
 		if !slices.Contains(extensions[c.Folder], c.Extension) || !terminal.ValidName(c.Name) {
 			return nil, nil, fmt.Errorf("%s: %.200q is no file of a project", journalName, c.fileName)
 		}
-		waiting := staged(d.target(c.fileName))
+		waiting := durable.Staged(d.target(c.fileName))
 		if c.Delete {
 			waiting = d.path(c.fileName)
 		}
@@ -109,7 +110,7 @@ func (d *disk) overlayJournal(files map[place]*file) error {
 		if c.Delete {
 			files[c.place] = nil
 		} else {
-			files[c.place] = d.cache.read(staged(d.target(c.fileName)), c.fileName)
+			files[c.place] = d.cache.read(durable.Staged(d.target(c.fileName)), c.fileName)
 		}
 	}
 	return err

@@ -1,6 +1,9 @@
 package project
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/sighost/sighost/host/internal/document"
 	"github.com/sighost/sighost/host/internal/plan"
 	"github.com/sighost/sighost/sdk/capsule"
@@ -21,9 +24,13 @@ func Check(dir string, options Options) (*Loaded, error) {
 
 // CapsuleTypes returns the names of the types that the files in dir use, as far as they can be read.
 func CapsuleTypes(dir string) []string {
-	found, _ := newDisk(dir, nil).scan() // Loading reports what is wrong.
+	d := newDisk(dir, nil)
+	found, _ := d.scan() // Loading reports what is wrong.
+	blueprints, _, _ := d.listFolder(blueprintsFolder, commonExtensions[blueprintsFolder])
+	files := d.readAll(&d.commonCache, blueprints)
+	maps.Copy(files, found.files)
 	var types []string
-	for _, f := range found.files {
+	for _, f := range files {
 		types = append(types, plan.CapsuleTypes(f.root)...)
 	}
 	return types
@@ -55,13 +62,14 @@ func (p *Project) load(scope plan.Scope, overrides Overrides) (*Loaded, []*docum
 	if err != nil {
 		return nil, nil, err
 	}
-	params, reports := p.disk.readParams(overrides)
-	if params == nil {
-		return nil, nil, document.Refusal(reports...)
+	common := p.disk.readCommon(overrides)
+	if common.Params == nil || len(common.broken) > 0 { // Each service that reads one would only repeat it.
+		return nil, nil, document.Refusal(slices.Concat(common.paramReports, common.broken)...)
 	}
-	l := base.rebuilt(found.files, scope, params, p.checks.check)
-	l.base, l.overrides, l.passedOver = base, overrides, found.passedOver
-	return l, append(reports, l.reports()...), nil
+	scope.Common = common.Common
+	l := base.rebuilt(found.files, scope, p.checks.check)
+	l.base, l.overrides, l.passedOver = base, overrides, slices.Concat(found.passedOver, common.passedOver)
+	return l, slices.Concat(common.paramReports, []*document.Report{l.unknownAssignments()}, l.reports()), nil
 }
 
 // Commit takes what was prepared into use, with its capsule types. Edits that were saved meanwhile stay,

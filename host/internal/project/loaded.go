@@ -11,6 +11,7 @@ import (
 	"github.com/sighost/sighost/host/internal/plan"
 	"github.com/sighost/sighost/sdk/base/hint"
 	"github.com/sighost/sighost/sdk/fault"
+	"github.com/sighost/sighost/sdk/terminal"
 )
 
 type (
@@ -39,26 +40,38 @@ type Configuration struct {
 	instance Instance
 }
 
+// configurations are a project's, by name.
+type configurations map[string]*Configuration
+
+func (c configurations) Names() iter.Seq[string] { return maps.Keys(c) }
+
+func (c configurations) Get(name string) (Instance, bool) {
+	if c[name] == nil {
+		return Instance{}, false
+	}
+	return c[name].instance, true
+}
+
 type service struct {
 	Document
 	plan *Plan
 	// listed names the configurations that it lists, also those that are missing.
-	listed []string
-	// listedIn are their shards.
-	listedIn shardSet
-	// readsParams is false if neither it nor one of its configurations can.
-	readsParams bool
+	listed  []string
+	imports terminal.Patterns
+	// readsCommon is false if neither it nor one of its configurations can read a parameter, table or blueprint.
+	readsCommon bool
 }
 
 // Loaded is a whole project, compiled, at one moment. It never changes: an edit makes the next.
 type Loaded struct {
 	scope          plan.Scope
 	builders       *builders
-	params         plan.Params
 	overrides      Overrides
 	configurations configurations
 	services       map[string]*service
 	passedOver     []string
+	// importLoop has a problem if the imports form one.
+	importLoop *document.Report
 	// base is what was in use when this one was prepared, until it is committed.
 	base *Loaded
 }
@@ -105,7 +118,7 @@ func (l *Loaded) passedOverText() string {
 			names[i] = quoted
 		}
 	}
-	return hint.List(names) + " (read are services/*.yaml, *.yml and *.cfg, configurations/*.cfg, and params.yaml)"
+	return hint.List(names) + " (read are services/*.yaml, *.yml and *.cfg, configurations/*.cfg, blueprints/*.yaml, tables/*.csv, and params.yaml)"
 }
 
 // document returns what is stored at a place. If that is nothing, it has no file.
@@ -116,7 +129,7 @@ func (l *Loaded) document(at place) Document {
 			return s.Document
 		}
 	case configurationsFolder:
-		if c := l.configurations.named(at.Name); c != nil {
+		if c := l.configurations[at.Name]; c != nil {
 			return c.Document
 		}
 	}
@@ -125,7 +138,7 @@ func (l *Loaded) document(at place) Document {
 
 func (l *Loaded) documents() iter.Seq[Document] {
 	return func(yield func(Document) bool) {
-		for c := range l.configurations.all() {
+		for _, c := range l.configurations {
 			if !yield(c.Document) {
 				return
 			}
@@ -138,13 +151,7 @@ func (l *Loaded) documents() iter.Seq[Document] {
 	}
 }
 
-func (l *Loaded) count() int {
-	count := len(l.services)
-	for _, shard := range l.configurations {
-		count += len(shard)
-	}
-	return count
-}
+func (l *Loaded) count() int { return len(l.services) + len(l.configurations) }
 
 func (l *Loaded) files() map[place]*file {
 	files := make(map[place]*file, l.count())
@@ -158,7 +165,7 @@ func (l *Loaded) files() map[place]*file {
 func (l *Loaded) filesOf(s *service) map[place]*file {
 	files := map[place]*file{s.file.place: s.file}
 	for _, instance := range s.plan.Instances {
-		if c := l.configurations.named(instance.Configuration); c != nil {
+		if c := l.configurations[instance.Configuration]; c != nil {
 			files[c.file.place] = c.file
 		}
 	}
@@ -173,7 +180,7 @@ func (l *Loaded) reports() []*document.Report {
 			reports = append(reports, d.report)
 		}
 	}
-	return sortedByFile(reports)
+	return append(sortedByFile(reports), l.importLoop)
 }
 
 func sortedByFile(reports []*document.Report) []*document.Report {

@@ -54,10 +54,10 @@ func TestOverridesKeepEachParametersType(t *testing.T) {
 	}
 	l, err := load("limit: -1\nhold: 3s\nsite: 007", "limit=-2.5")
 	must(t, err)
-	wantEqual(t, l.params.Value().String(), `{"hold":"3s","limit":-2.5,"site":"007"}`)
+	wantEqual(t, l.scope.Params.Value().String(), `{"hold":"3s","limit":-2.5,"site":"007"}`)
 	l, err = load("", "site=a: #b=c")
 	must(t, err)
-	wantEqual(t, l.params["site"], value.String("a: #b=c"))
+	wantEqual(t, l.scope.Params["site"], value.String("a: #b=c"))
 
 	_, err = load("hold: 1s\nlimt: 1", "limit=warm", "site", "Site=x")
 	wantRefusal(t, err, fault.InvalidConfig,

@@ -15,9 +15,10 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/sighost/sighost/host/internal/document"
+	"github.com/sighost/sighost/host/internal/plan"
 	"github.com/sighost/sighost/sdk/capsule"
+	"github.com/sighost/sighost/sdk/expr"
 	"github.com/sighost/sighost/sdk/fault"
-	"github.com/sighost/sighost/sdk/value"
 )
 
 // ErrSuspended refuses what is asked between [Project.Suspend] and [Project.Reload].
@@ -69,8 +70,18 @@ func Open(dir string, options Options) (*Project, error) {
 	return p, nil
 }
 
-// Params returns the parameters that are loaded, as a map.
-func (p *Project) Params() value.Value { return p.loaded.Load().params.Value() }
+// Params returns the project's parameters.
+func (p *Project) Params() plan.Params { return p.loaded.Load().scope.Params }
+
+// Scope returns what binds parameters and tables into an expression: a service's, or else the project's.
+func (p *Project) Scope(service string) *expr.Scope {
+	l := p.loaded.Load()
+	params := l.scope.Params
+	if s := l.services[service]; s != nil {
+		params = s.plan.Params
+	}
+	return expr.NewScope(params, l.scope.Tables)
+}
 
 // Suspend refuses further edits until [Project.Reload].
 func (p *Project) Suspend() { p.suspended.Store(true) }
@@ -94,7 +105,7 @@ func (p *Project) CheckTypes(types []capsule.Type) error { return p.loaded.Load(
 
 // CheckTypes asks the types about all properties afresh, as is needed when their module has been replaced.
 func (l *Loaded) CheckTypes(types []capsule.Type) error {
-	other := l.emptied().rebuilt(l.files(), scopeOf(types), l.params, new(passedChecks).check)
+	other := l.emptied().rebuilt(l.files(), l.scopeWith(types), new(passedChecks).check)
 	return document.Refusal(other.reports()...)
 }
 
@@ -104,7 +115,7 @@ func (p *Project) SetTypes(types []capsule.Type) {
 	defer p.editing.Unlock()
 	p.checks.clear()
 	l := p.loaded.Load()
-	p.use(l.rebuilt(l.files(), scopeOf(types), l.params, nil))
+	p.use(l.rebuilt(l.files(), l.scopeWith(types), nil))
 }
 
 // Types lists the capsule types by name.
@@ -134,13 +145,13 @@ func (p *Project) Service(name string) (Document, error) {
 // Configurations lists the configurations by name.
 func (p *Project) Configurations() []*Configuration {
 	byName := func(a, b *Configuration) int { return strings.Compare(a.Name, b.Name) }
-	return slices.SortedFunc(p.loaded.Load().configurations.all(), byName)
+	return slices.SortedFunc(maps.Values(p.loaded.Load().configurations), byName)
 }
 
 // Configuration returns a configuration, and the sorted names of the services that use it.
 func (p *Project) Configuration(name string) (c *Configuration, usedBy []string, err error) {
 	l := p.loaded.Load()
-	c = l.configurations.named(name)
+	c = l.configurations[name]
 	if c == nil {
 		return nil, nil, l.missing(place{configurationsFolder, name})
 	}

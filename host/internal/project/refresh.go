@@ -22,22 +22,22 @@ func (p *Project) ChangedOnDisk(name string) bool {
 			return true
 		}
 	}
-	if !s.readsParams {
+	if !s.readsCommon {
 		return false
 	}
-	params, reports := p.disk.readParams(l.overrides)
+	common := p.disk.readCommon(l.overrides)
 	switch {
-	case document.Refusal(reports...) != nil:
+	case document.Refusal(common.paramReports...) != nil:
 		return true
-	case maps.Equal(params, l.params):
+	case common.Same(l.scope.Common):
 		return false
 	}
-	next, err := l.replanned(s, params, nil)
+	next, err := l.replanned(s, common.Common, nil)
 	return err != nil || !next.Same(s.plan)
 }
 
-// Refresh loads a service from disk, with its configurations and the parameters. If they are invalid,
-// nothing changes. Other services' files count only where they share what has changed.
+// Refresh loads a service from disk, with its configurations and what all have in common. If they are
+// invalid, nothing changes. Other services' files count only where they share what has changed.
 func (p *Project) Refresh(name string) error {
 	_, err := p.update(false, func(base *Loaded) (draft, error) {
 		next, err := p.refreshed(base, name)
@@ -70,14 +70,17 @@ func (p *Project) refreshed(base *Loaded, name string) (*Loaded, error) {
 	if err != nil {
 		return nil, err
 	}
-	params, reports := p.disk.readParams(base.overrides)
-	if err := document.Refusal(reports...); err != nil {
-		if s := base.services[name]; s == nil || s.readsParams || len(changed) > 0 {
+	common := p.disk.readCommon(base.overrides)
+	if err := document.Refusal(common.paramReports...); err != nil {
+		if s := base.services[name]; s == nil || s.readsCommon || len(changed) > 0 {
 			return nil, err
 		}
-		params = base.params
+		common.Common = base.scope.Common
 	}
-	next, err := p.compileChanges(base, changed, params)
+	next, err := p.compileChanges(base, changed, common.Common)
+	if err != nil && len(common.broken) > 0 {
+		return nil, document.Refusal(common.broken...)
+	}
 	if err == nil {
 		return next, nil
 	}
@@ -87,15 +90,15 @@ func (p *Project) refreshed(base *Loaded, name string) (*Loaded, error) {
 		return nil, scanErr
 	}
 	maps.Copy(changed, found.files)
-	wider, widerErr := p.compileChanges(base, changed, params)
+	wider, widerErr := p.compileChanges(base, changed, common.Common)
 	if widerErr != nil {
 		return nil, err
 	}
 	return wider, nil
 }
 
-func (p *Project) compileChanges(base *Loaded, changed map[place]*file, params plan.Params) (*Loaded, error) {
-	if maps.Equal(params, base.params) {
+func (p *Project) compileChanges(base *Loaded, changed map[place]*file, common plan.Common) (*Loaded, error) {
+	if common.Same(base.scope.Common) {
 		if len(changed) == 0 {
 			return base, nil
 		}
@@ -105,7 +108,9 @@ func (p *Project) compileChanges(base *Loaded, changed map[place]*file, params p
 	files := base.files()
 	maps.Copy(files, changed)
 	maps.DeleteFunc(files, func(_ place, f *file) bool { return f == nil })
-	next := base.rebuilt(files, base.scope, params, p.checks.check)
+	scope := base.scope
+	scope.Common = common
+	next := base.rebuilt(files, scope, p.checks.check)
 	return next, document.Refusal(next.reports()...)
 }
 

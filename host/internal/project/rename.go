@@ -20,7 +20,7 @@ func (p *Project) RenameConfiguration(e Edit) (Document, error) {
 			return draft{}, err
 		case name == e.Name:
 			return draft{next: base, subject: old.place}, nil
-		case base.configurations.named(name) != nil:
+		case base.configurations[name] != nil:
 			return draft{}, fault.New(fault.NameTaken, "there is already a configuration %q", name)
 		}
 		return p.draftRename(base, old, name)

@@ -9,11 +9,9 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/sighost/sighost/sdk/base/durable"
 	"github.com/sighost/sighost/sdk/fault"
 )
-
-// stagedSuffix ends the name of the dot file in which a file's next text waits.
-const stagedSuffix = ".saving"
 
 // change is what an edit does to one file.
 type change struct {
@@ -38,10 +36,6 @@ func (d *disk) target(at fileName) string {
 		return path
 	}
 	return d.path(at)
-}
-
-func staged(target string) string {
-	return filepath.Join(filepath.Dir(target), "."+strings.TrimPrefix(filepath.Base(target), ".")+stagedSuffix)
 }
 
 // save makes all the changes durable, or none. Every new text is on the disk before any file is
@@ -108,34 +102,13 @@ func (d *disk) stage(c change) error {
 	if c.model != (fileName{}) {
 		model = d.path(c.model)
 	}
-	return writeDurably(staged(target), c.data, model)
+	return durable.Stage(target, c.data, 0o666, model)
 }
 
 func (d *disk) unstage(changes []change) {
 	for _, c := range changes {
-		_ = os.Remove(staged(d.target(c.fileName))) // The next start sweeps up what is left.
+		_ = os.Remove(durable.Staged(d.target(c.fileName))) // The next start sweeps up what is left.
 	}
-}
-
-// writeDurably gives the file the permissions and, if it may, the owner of model, if that exists.
-func writeDurably(path string, data []byte, model string) error {
-	_ = os.Remove(path) // If something stays there, the next line says so.
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if info, err := os.Stat(model); err == nil {
-		owner := info.Sys().(*syscall.Stat_t)
-		_ = file.Chown(int(owner.Uid), int(owner.Gid))
-		if err := file.Chmod(info.Mode().Perm()); err != nil {
-			return err
-		}
-	}
-	if _, err := file.Write(data); err != nil {
-		return err
-	}
-	return file.Sync()
 }
 
 func (d *disk) applyDirectly(changes []change) error {
@@ -158,7 +131,7 @@ func (d *disk) apply(changes []change) error {
 			err = os.Remove(d.path(c.fileName))
 		} else {
 			target := d.target(c.fileName)
-			err = os.Rename(staged(target), target)
+			err = os.Rename(durable.Staged(target), target)
 		}
 		if err != nil {
 			return err
@@ -182,21 +155,12 @@ func (d *disk) syncFolders(changes []change) error {
 	return nil
 }
 
-func syncFolder(path string) error {
-	folder, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer folder.Close()
-	return folder.Sync()
-}
-
 // sweep removes what saves that never took effect have left. The caller holds the lock.
 func (d *disk) sweep() {
 	for _, folder := range append([]string{"."}, folders...) {
 		entries, _ := os.ReadDir(filepath.Join(d.dir, folder))
 		for _, entry := range entries {
-			saved, isStaged := strings.CutSuffix(entry.Name(), stagedSuffix)
+			saved, isStaged := strings.CutSuffix(entry.Name(), durable.StagedSuffix)
 			isOurs := saved == journalName || strings.HasPrefix(saved, ".") && slices.Contains(extensions[folder], filepath.Ext(saved))
 			if isStaged && isOurs {
 				_ = os.Remove(filepath.Join(d.dir, folder, entry.Name())) // Loading ignores it.

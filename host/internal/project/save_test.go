@@ -15,7 +15,7 @@ func crashInRename(t *testing.T, steps int) (dir string, committed, finished boo
 	p, dir := openCopy(t, nil)
 	defer p.Close()
 	base := p.loaded.Load()
-	renaming, err := p.draftRename(base, base.configurations.named("Log").file, "Out")
+	renaming, err := p.draftRename(base, base.configurations["Log"].file, "Out")
 	must(t, err)
 	changes := renaming.changes
 	var all []func() error

@@ -37,7 +37,7 @@ func sameScope(a, b plan.Scope) bool {
 		y.New, y.Check, y.CheckInputs = nil, nil, nil
 		return reflect.DeepEqual(x, y)
 	}
-	return a.Pending == b.Pending && a.Params == b.Params && maps.EqualFunc(a.Types, b.Types, sameDeclaration)
+	return a.Pending == b.Pending && a.Same(b.Common) && maps.EqualFunc(a.Types, b.Types, sameDeclaration)
 }
 
 // maxPassedChecks bounds a [passedChecks], which starts afresh when it is full.
