@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net"
 	"net/http"
 	"slices"
 	"sync"
@@ -13,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sighost/sighost/plugins/internal/budget"
+	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/module"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/ws"
@@ -63,27 +63,16 @@ func newFeed(m *module.Module, s *settings) *feed {
 }
 
 func (f *feed) serve(w http.ResponseWriter, r *http.Request) {
-	var c *connection
-	library, err := ws.AcceptOver(w, r, func(socket net.Conn, early []byte) net.Conn {
-		c = newConnection(socket, f.settings, &f.shared, f.release)
-		return newInbound(c, early)
-	})
+	socket, early, err := ws.AcceptRaw(w, r)
 	if err != nil {
 		return // The library has answered.
 	}
-	// On a goroutine of its own, so that the HTTP server's buffers and deep stack are freed.
-	go f.converse(newSession(context.WithoutCancel(r.Context()), f, c), library)
-}
-
-func (f *feed) converse(s *session, library *ws.Conn) {
-	code, reason := f.admit(s.connection)
+	c := newConnection(socket, f.settings, &f.shared, f.release)
+	code, reason := f.admit(c)
 	if code != 0 {
-		s.connection.close(code, reason)
-	} else {
-		s.run(library)
+		c.close(code, reason)
 	}
-	_ = library.CloseNow() // It ends the library's goroutine, and leaves the socket to linger.
-	s.connection.linger()
+	go newSession(access.CallerOf(r.Context()), f, c, early).read()
 }
 
 // admit returns how to close a connection that it has no room for.

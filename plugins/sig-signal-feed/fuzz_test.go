@@ -1,7 +1,9 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
+	"slices"
 	"testing"
 	"unicode/utf8"
 
@@ -55,6 +57,12 @@ func FuzzCheckFrame(f *testing.F) {
 			}
 			if early, refused := checkFrame(data[:size-1]); early != 0 || refused != nil {
 				t.Fatalf("the verdict depends on how % x arrives", data)
+			}
+			in := inbound{received: slices.Clone(data)}
+			_, payload := in.take(size)
+			answerToClose(payload)
+			if len(payload) > maxFramePayload || !bytes.Equal(in.received, data[size:]) {
+				t.Fatalf("% x gives % x, and leaves % x", data, payload, in.received)
 			}
 		}
 	})

@@ -1,12 +1,13 @@
 package main
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"slices"
 	"time"
+	"unicode/utf8"
 
 	"github.com/sighost/sighost/sdk/ws"
 	"github.com/sighost/sighost/sdk/x/wsio"
@@ -15,7 +16,10 @@ import (
 const (
 	maxFramePayload   = 4096
 	maxControlPayload = 125
-	readStep          = 256
+	// An idle client sends only pongs, which fit in idleRead. What is longer is read in steps of busyRead.
+	idleRead = 16
+	busyRead = 1024
+	notUTF8  = "the text is not UTF-8"
 )
 
 // violation is a frame that the feed answers with a close.
@@ -54,49 +58,66 @@ func checkFrame(data []byte) (size int, refused *violation) {
 	return 0, &violation{ws.CloseProtocolError, problem}
 }
 
-// inbound is the socket as the WebSocket library sees it. The library accepts frames that the feed
-// must refuse, and would write around the connection's queue; so it is given only whole, checked
-// frames, and its pongs join the queue. Only the session's goroutine reads it.
+// answerToClose returns the code and the reason that answer a client's close frame.
+func answerToClose(payload []byte) (ws.CloseCode, string) {
+	switch {
+	case len(payload) == 0:
+		return ws.CloseNormal, ""
+	case len(payload) == 1 || !mayBeSent(binary.BigEndian.Uint16(payload)):
+		return ws.CloseProtocolError, "the close frame is invalid"
+	case !utf8.Valid(payload[2:]):
+		return ws.CloseInvalidText, notUTF8
+	default:
+		return ws.CloseNormal, ""
+	}
+}
+
+// mayBeSent holds a close code to RFC 6455, section 7.4, and the codes that IANA has added.
+func mayBeSent(code uint16) bool {
+	return code >= 1000 && code <= 1003 || code >= 1007 && code <= 1014 || code >= 3000 && code <= 4999
+}
+
+// inbound reads a client's frames. The WebSocket library would accept some that the feed must refuse,
+// and write its answers around the connection's queue. One goroutine at a time may use it.
 type inbound struct {
-	net.Conn
 	connection *connection
 	received   []byte
-	checked    int           // how much of received the library may have
 	heard      time.Duration // on the connection's reading clock
 }
 
-func newInbound(c *connection, early []byte) *inbound {
-	return &inbound{Conn: c.socket, connection: c, received: slices.Clone(early), heard: c.readingClock()}
-}
-
-func (in *inbound) Read(p []byte) (int, error) {
-	for in.checked == 0 {
-		open := in.connection.awaitReadTurn()
-		if !open {
-			return 0, net.ErrClosed
-		}
-		in.checkOrReceive()
-	}
-	n := copy(p, in.received[:in.checked])
-	in.received = slices.Delete(in.received, 0, n)
-	in.checked -= n
-	return n, nil
-}
-
-// checkOrReceive checks the next frame if all of it is there, and otherwise waits for more.
-func (in *inbound) checkOrReceive() {
-	size, refused := checkFrame(in.received)
-	switch {
-	case refused != nil:
-		in.connection.close(refused.code, refused.reason)
-	case size > 0:
-		in.checked = size
-	default:
-		alive := in.receive()
-		if !alive {
-			in.connection.drop()
+// next waits for a frame, and while the connection is behind. It closes the connection at a frame that
+// is refused, and drops one whose client has gone.
+func (in *inbound) next() (op wsio.Opcode, payload []byte, open bool) {
+	for in.connection.awaitReadTurn() {
+		size, refused := checkFrame(in.received)
+		switch {
+		case refused != nil:
+			in.connection.close(refused.code, refused.reason)
+		case size > 0:
+			op, payload = in.take(size)
+			return op, payload, true
+		default:
+			alive := in.receive()
+			if !alive {
+				in.connection.drop()
+			}
 		}
 	}
+	return 0, nil, false
+}
+
+// take removes a frame that has been checked, and unmasks it.
+func (in *inbound) take(size int) (wsio.Opcode, []byte) {
+	h, _ := wsio.ParseHeader(in.received)
+	mask, payload := in.received[h.Size-4:h.Size], in.received[h.Size:size]
+	for i := range payload {
+		payload[i] ^= mask[i%4]
+	}
+	in.received = in.received[size:]
+	if len(in.received) == 0 {
+		in.received = nil
+	}
+	return h.Opcode, payload
 }
 
 // receive waits for more bytes, and reports whether the client is still there.
@@ -104,24 +125,17 @@ func (in *inbound) receive() bool {
 	c := in.connection
 	const minWait = 10 * time.Millisecond // A deadline that has passed would hide bytes that have come.
 	left := func() time.Duration { return in.heard + c.settings.silenceTimeout - c.readingClock() }
-	_ = in.SetReadDeadline(time.Now().Add(max(left(), minWait)))
+	_ = c.socket.SetReadDeadline(time.Now().Add(max(left(), minWait)))
 
-	in.received = slices.Grow(in.received, readStep)
-	n, err := in.Conn.Read(in.received[len(in.received):cap(in.received)])
+	room := busyRead
+	if len(in.received) == 0 {
+		room = idleRead
+	}
+	in.received = slices.Grow(in.received, room)
+	n, err := c.socket.Read(in.received[len(in.received):cap(in.received)])
 	in.received = in.received[:len(in.received)+n]
 	if n > 0 {
 		in.heard = c.readingClock()
 	}
 	return err == nil || (errors.Is(err, os.ErrDeadlineExceeded) && left() > 0)
 }
-
-// Write gets one control frame at a time. The session chooses the close frame itself.
-func (in *inbound) Write(frame []byte) (int, error) {
-	if h, _ := wsio.ParseHeader(frame); h.Opcode == wsio.OpPong {
-		in.connection.send(slices.Clone(frame))
-	}
-	return len(frame), nil
-}
-
-// Close leaves the socket to the connection, which has a close frame to send.
-func (in *inbound) Close() error { return nil }

@@ -12,53 +12,60 @@ import (
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
 	"github.com/sighost/sighost/sdk/ws"
+	"github.com/sighost/sighost/sdk/x/wsio"
 )
 
 // session carries out one connection's commands, one at a time, so replies come in their order.
 type session struct {
-	caller     context.Context
+	caller     access.Caller
 	feed       *feed
 	connection *connection
+	in         inbound
 	live       map[string]*subscription
 	warned     bool
 }
 
-func newSession(caller context.Context, f *feed, c *connection) *session {
-	return &session{caller: caller, feed: f, connection: c, live: map[string]*subscription{}}
+func newSession(caller access.Caller, f *feed, c *connection, early []byte) *session {
+	in := inbound{connection: c, received: early, heard: c.readingClock()}
+	return &session{caller: caller, feed: f, connection: c, in: in, live: map[string]*subscription{}}
 }
 
-func (s *session) run(library *ws.Conn) {
-	err := s.executeAll(library)
-	reason, closed := ws.ReceivedClose(err)
-	switch {
-	case closed && utf8.ValidString(reason):
-		s.connection.close(ws.CloseNormal, "")
-	case closed || errors.Is(err, errNotUTF8):
-		s.connection.close(ws.CloseInvalidText, errNotUTF8.Error())
-	default: // Whatever else went wrong has closed the connection already.
-		s.connection.close(ws.CloseProtocolError, "the close frame is invalid")
+// read handles the client's next frame, and leaves the one after it to a new goroutine. A command
+// needs a deep stack, which this one would keep while the client is idle.
+func (s *session) read() {
+	op, payload, open := s.in.next()
+	if !open {
+		s.finish()
+		return
 	}
+	s.handle(op, payload)
+	go s.read()
+}
+
+func (s *session) handle(op wsio.Opcode, payload []byte) {
+	switch {
+	case op == wsio.OpPong:
+	case op == wsio.OpPing:
+		s.connection.send(wsio.AppendFrame(nil, wsio.OpPong, payload))
+	case op == wsio.OpClose:
+		s.connection.close(answerToClose(payload))
+	case !utf8.Valid(payload):
+		s.connection.close(ws.CloseInvalidText, notUTF8)
+	default:
+		s.execute(payload)
+	}
+}
+
+func (s *session) finish() {
 	for _, sub := range s.live {
 		s.unsubscribe(sub)
 	}
+	s.connection.linger()
 }
 
-var errNotUTF8 = errors.New("the text is not UTF-8")
-
-// executeAll returns why no more commands come.
-func (s *session) executeAll(library *ws.Conn) error {
-	for {
-		message, err := library.Read(context.Background())
-		if err != nil {
-			return err
-		}
-		if !utf8.Valid(message) {
-			return errNotUTF8
-		}
-		var command sync.WaitGroup // It needs a deep stack, which this goroutine would keep while idle.
-		command.Go(func() { s.execute(message) })
-		command.Wait()
-	}
+// asCaller returns a context in which the host holds a tap to the client's rights.
+func (s *session) asCaller() context.Context {
+	return access.WithCaller(context.Background(), s.caller)
 }
 
 func (s *session) execute(message []byte) {
@@ -86,8 +93,7 @@ func (s *session) subscribe(c command) *refusal {
 		}
 		return &refusal{code: tooMany}
 	}
-	caller := access.CallerOf(s.caller)
-	if c.wildcard && len(caller.Patterns) > 0 && !caller.Patterns.Overlap(c.terminal) {
+	if c.wildcard && len(s.caller.Patterns) > 0 && !s.caller.Patterns.Overlap(c.terminal) {
 		return &refusal{code: forbidden}
 	}
 	if c.indexed() && !s.feed.settings.retain.Overlap(c.terminal) {
@@ -113,7 +119,7 @@ func (s *session) subscribe(c command) *refusal {
 }
 
 func (s *session) tapTerminal(sub *subscription, ref terminal.Ref) (err error) {
-	sub.tap, err = s.feed.module.TapShared(s.caller, ref, func(settled terminal.Ref) module.Sink {
+	sub.tap, err = s.feed.module.TapShared(s.asCaller(), ref, func(settled terminal.Ref) module.Sink {
 		return s.feed.topics.join(settled, sub)
 	})
 	return err
@@ -122,7 +128,7 @@ func (s *session) tapTerminal(sub *subscription, ref terminal.Ref) (err error) {
 // tapPattern confirms the subscription before its first terminal, or at the end if it has none yet.
 func (s *session) tapPattern(sub *subscription, pattern terminal.Ref) (err error) {
 	confirm := sync.OnceFunc(func() { s.connection.send(subscribedFrame(sub.id, pattern.Dir, 0)) })
-	sub.tap, err = s.feed.module.TapPattern(s.caller, pattern, func(ref terminal.Ref) module.Sink {
+	sub.tap, err = s.feed.module.TapPattern(s.asCaller(), pattern, func(ref terminal.Ref) module.Sink {
 		confirm()
 		return s.feed.topics.join(ref, sub)
 	})
@@ -137,7 +143,7 @@ func (s *session) tapPattern(sub *subscription, pattern terminal.Ref) (err error
 // refuseUnretained asks the host first, because a terminal that is forbidden or absent must say so.
 func (s *session) refuseUnretained(ref terminal.Ref) *refusal {
 	if !ref.IsPattern() {
-		tap, err := s.feed.module.Tap(s.caller, ref, func(value.Batch) {})
+		tap, err := s.feed.module.Tap(s.asCaller(), ref, func(value.Batch) {})
 		if err != nil {
 			return refusalOf(err)
 		}

@@ -4,9 +4,9 @@ package ws
 import (
 	"bufio"
 	"context"
-	"errors"
 	"net"
 	"net/http"
+	"slices"
 
 	"nhooyr.io/websocket"
 )
@@ -47,12 +47,6 @@ const (
 	CloseTryAgainLater = websocket.StatusTryAgainLater
 )
 
-// ReceivedClose reports whether a read ended with err because the peer sent a valid close frame.
-func ReceivedClose(err error) (reason string, closed bool) {
-	frame, closed := errors.AsType[websocket.CloseError](err)
-	return frame.Reason, closed
-}
-
 // Accept completes an upgrade that the HTTP server has checked, its origin included.
 func Accept(w http.ResponseWriter, r *http.Request) (*Conn, error) {
 	library, err := websocket.Accept(w, r, &websocket.AcceptOptions{Subprotocols: []string{Subprotocol}, InsecureSkipVerify: true})
@@ -62,25 +56,35 @@ func Accept(w http.ResponseWriter, r *http.Request) (*Conn, error) {
 	return &Conn{library}, nil
 }
 
-// AcceptOver is [Accept] with a layer between the library and the socket. wrap gets the socket and
-// the bytes that were read past the request; all that the library reads and writes passes through
-// what it returns.
-func AcceptOver(w http.ResponseWriter, r *http.Request, wrap func(socket net.Conn, early []byte) net.Conn) (*Conn, error) {
-	return Accept(wrappingHijacker{w, wrap}, r)
+// AcceptRaw is [Accept] for a caller that reads and writes frames itself, which spares each connection
+// the library's goroutine and buffers. It returns the socket, and the bytes that were read past the request.
+func AcceptRaw(w http.ResponseWriter, r *http.Request) (socket net.Conn, early []byte, err error) {
+	kept := &keepSocket{ResponseWriter: w}
+	conn, err := Accept(kept, r)
+	if err != nil {
+		return nil, nil, err
+	}
+	_ = conn.CloseNow() // It ends the library's goroutine, and closes only the stand-in.
+	return kept.socket, kept.early, nil
 }
 
-type wrappingHijacker struct {
+// keepSocket gives the library a stand-in for the socket, once the handshake has been answered.
+type keepSocket struct {
 	http.ResponseWriter
-	wrap func(net.Conn, []byte) net.Conn
+	socket net.Conn
+	early  []byte
 }
 
-func (h wrappingHijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	socket, buffered, err := http.NewResponseController(h.ResponseWriter).Hijack()
+func (k *keepSocket) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	socket, buffered, err := http.NewResponseController(k.ResponseWriter).Hijack()
 	if err != nil {
 		return nil, nil, err
 	}
 	early, _ := buffered.Peek(buffered.Reader.Buffered())
-	layer := h.wrap(socket, early)
-	const bufferSize = 256 // Holds any control frame, so that each is one write.
-	return layer, bufio.NewReadWriter(bufio.NewReaderSize(layer, bufferSize), bufio.NewWriterSize(layer, bufferSize)), nil
+	k.socket, k.early = socket, slices.Clone(early)
+	return unclosable{socket}, buffered, nil
 }
+
+type unclosable struct{ net.Conn }
+
+func (unclosable) Close() error { return nil }
