@@ -14,6 +14,7 @@ require (
 	github.com/rogpeppe/go-internal v1.16.0
 	github.com/spf13/cobra v1.10.2
 	github.com/spf13/pflag v1.1.0
+	github.com/x448/float16 v0.8.4
 	go.bug.st/serial v1.8.0
 	go.uber.org/goleak v1.3.0
 	golang.org/x/mod v0.42.0
@@ -29,6 +30,8 @@ require (
 )
 
 require github.com/segmentio/asm v1.2.1
+
+require github.com/x448/float16 v0.8.4 // indirect
 
 require (
 	github.com/eclipse/paho.mqtt.golang v1.5.2 // indirect
