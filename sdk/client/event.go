@@ -15,6 +15,8 @@ type Event struct {
 	Value value.Value
 	// UnixMilli is when the host saw the signal.
 	UnixMilli int64
+	// At is the signal's own time in Unix milliseconds, or 0 if it has none.
+	At int64
 	// Index is the signal's place in a retained or polled terminal's history, and otherwise 0.
 	Index int64
 	// Backlog is how many more signals the server is known to hold, of the Capacity that it keeps.

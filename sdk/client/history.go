@@ -35,12 +35,16 @@ type HistoryQuery struct {
 	From, To string
 	// Key is one series of a keyed terminal, and Where a condition.
 	Key, Where string
+	// By is "t" to select and order by the time of observation. The default, "at", takes a signal's own time where it has one.
+	By string
 
-	// At most one of these may be set. Step, such as "10m", sums up the signals of each step and key.
+	// At most one of these may be set. Step, such as "10m" or "1mo", sums up the signals of each step and key.
 	// Limit keeps only so many of the newest signals. Last gives each key's newest signal, however old.
 	Step  string
 	Limit int
 	Last  bool
+	// Zone, such as "Europe/Berlin", is that whose days, weeks and months the steps follow.
+	Zone string
 }
 
 // CSVOptions suit a table to its reader.
@@ -57,7 +61,7 @@ type HistoryLine struct {
 	Event
 	// Until is when a gap ends, in Unix milliseconds.
 	Until int64
-	// Cause says why a time was not recorded: stopped, crashed, excluded, evicted or damaged.
+	// Cause says why a time was not recorded: stopped, crashed, excluded, evicted, damaged or waiting.
 	Cause string
 	// Step, unless it is nil, makes this a step, with no value.
 	Step *Step
@@ -86,6 +90,8 @@ type Measures struct {
 type History struct {
 	// From and To are the span in Unix milliseconds, on the host's clock.
 	From, To int64
+	// CompleteFrom is, for the alarms' journal and report, the time from which the host has every event.
+	CompleteFrom int64
 
 	client  *Client
 	body    io.ReadCloser
@@ -102,16 +108,18 @@ func (c *Client) History(ctx context.Context, ref terminal.Ref, query HistoryQue
 	return c.openHistory(ctx, ref, query.parameters())
 }
 
+// HistoryMerged asks for the signals and gaps of several outputs, in the order of their times. A path
+// is SERVICE/INSTANCE[/TERMINAL], and a part may be *. The query may have no Step, Limit or Last.
+func (c *Client) HistoryMerged(ctx context.Context, paths []string, query HistoryQuery) (*History, error) {
+	parameters := query.parameters()
+	parameters.Set("terminals", strings.Join(paths, ","))
+	return c.openAnswer(ctx, "/history", parameters)
+}
+
 // HistoryCSV is [Client.History] as a table for a spreadsheet.
 func (c *Client) HistoryCSV(ctx context.Context, ref terminal.Ref, query HistoryQuery, options CSVOptions) (io.ReadCloser, error) {
 	parameters := query.parameters()
-	parameters.Set("format", "csv")
-	if options.Zone != "" {
-		parameters.Set("tz", options.Zone)
-	}
-	if options.DecimalComma {
-		parameters.Set("decimal", "comma")
-	}
+	options.set(parameters)
 	table, err := c.openHistory(ctx, ref, parameters)
 	if err != nil {
 		return nil, err
@@ -119,13 +127,29 @@ func (c *Client) HistoryCSV(ctx context.Context, ref terminal.Ref, query History
 	return table, nil
 }
 
-func (q HistoryQuery) parameters() url.Values {
+func (o CSVOptions) set(parameters url.Values) {
+	parameters.Set("format", "csv")
+	if o.Zone != "" {
+		parameters.Set("tz", o.Zone)
+	}
+	if o.DecimalComma {
+		parameters.Set("decimal", "comma")
+	}
+}
+
+// givenParameters leaves out those that are empty.
+func givenParameters(all map[string]string) url.Values {
 	parameters := url.Values{}
-	for name, text := range map[string]string{"from": q.From, "to": q.To, "key": q.Key, "where": q.Where, "step": q.Step} {
+	for name, text := range all {
 		if text != "" {
 			parameters.Set(name, text)
 		}
 	}
+	return parameters
+}
+
+func (q HistoryQuery) parameters() url.Values {
+	parameters := givenParameters(map[string]string{"from": q.From, "to": q.To, "by": q.By, "key": q.Key, "where": q.Where, "step": q.Step, "tz": q.Zone})
 	if q.Limit != 0 {
 		parameters.Set("limit", strconv.Itoa(q.Limit))
 	}
@@ -140,6 +164,10 @@ func (c *Client) openHistory(ctx context.Context, ref terminal.Ref, parameters u
 	if _, err := terminal.Parse(path); err != nil {
 		return nil, fault.New(fault.BadRequest, "%v", err)
 	}
+	return c.openAnswer(ctx, "/history/"+path, parameters)
+}
+
+func (c *Client) openAnswer(ctx context.Context, path string, parameters url.Values) (*History, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	forget := context.AfterFunc(c.life, func() { cancel(ErrClosed) })
 	h := &History{client: c, body: http.NoBody, cancel: func() {
@@ -147,7 +175,7 @@ func (c *Client) openHistory(ctx context.Context, ref terminal.Ref, parameters u
 		cancel(nil)
 	}}
 	h.silence = time.AfterFunc(historySilence, func() { cancel(fmt.Errorf("nothing arrived for %v", historySilence)) })
-	if err := h.open(ctx, "/history/"+path+"?"+parameters.Encode()); err != nil {
+	if err := h.open(ctx, path+"?"+parameters.Encode()); err != nil {
 		h.Close()
 		return nil, err
 	}
@@ -166,6 +194,7 @@ func (h *History) open(ctx context.Context, path string) error {
 		return h.client.unreachable(err)
 	}
 	h.From, _ = strconv.ParseInt(response.Header.Get("History-From"), 10, 64) // To is checked for both.
+	h.CompleteFrom, _ = strconv.ParseInt(response.Header.Get("History-Complete-From"), 10, 64)
 	h.To, err = strconv.ParseInt(response.Header.Get("History-To"), 10, 64)
 	if response.StatusCode == http.StatusOK && err == nil {
 		h.body = response.Body
@@ -227,12 +256,17 @@ func (h *History) scanSignal(text []byte) (line HistoryLine, isSignal bool) {
 	if !started || !typed || !valued || !ended {
 		return line, false
 	}
-	unixMilli, err := strconv.ParseInt(string(digits), 10, 64)
-	if err != nil {
-		return line, false
+	digits, ownDigits, hasOwnTime := bytes.Cut(digits, []byte(`,"at":`))
+	var err error
+	line.UnixMilli, err = strconv.ParseInt(string(digits), 10, 64)
+	if err == nil && hasOwnTime {
+		line.At, err = strconv.ParseInt(string(ownDigits), 10, 64)
 	}
-	v, err := parseValue(kind, text)
-	return HistoryLine{Event: Event{Terminal: h.terminal, UnixMilli: unixMilli, Value: v}}, err == nil
+	if err == nil {
+		line.Value, err = parseValue(kind, text)
+	}
+	line.Terminal = h.terminal
+	return line, err == nil
 }
 
 func parseHistoryLine(text []byte) (HistoryLine, error) {

@@ -21,6 +21,7 @@ type message struct {
 	ExactFrom int64           `json:"exact_from"`
 	Index     int64           `json:"idx"`
 	Time      int64           `json:"t"`
+	At        int64           `json:"at"`
 	Type      string          `json:"type"`
 	Value     json.RawMessage `json:"value"`
 	Count     uint64          `json:"count"`
@@ -54,7 +55,7 @@ func (m *message) signal() Event {
 	if err != nil {
 		return Event{Gap: Lost, Count: 1, Terminal: m.Terminal}
 	}
-	return Event{Value: v, UnixMilli: m.Time, Index: m.Index, Terminal: m.Terminal}
+	return Event{Value: v, UnixMilli: m.Time, At: m.At, Index: m.Index, Terminal: m.Terminal}
 }
 
 var errWrongType = errors.New("the value is not of its type")

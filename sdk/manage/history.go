@@ -9,7 +9,9 @@ type HistoryList struct {
 	// Recording is the patterns of the outputs that it records.
 	Recording []string `json:"recording"`
 	// Problem says why nothing can be saved now, if that is so.
-	Problem   string         `json:"problem,omitempty"`
+	Problem string `json:"problem,omitempty"`
+	// Damaged names the file that has been set aside since the module started, if one has.
+	Damaged   string         `json:"damaged,omitempty"`
 	Terminals []KeptTerminal `json:"terminals"`
 }
 
@@ -21,4 +23,6 @@ type KeptTerminal struct {
 	Signals  int64  `json:"signals"`
 	Keys     int64  `json:"keys"`
 	Bytes    int64  `json:"bytes"`
+	// KeepMs is the age at which its signals are deleted.
+	KeepMs int64 `json:"keep_ms"`
 }

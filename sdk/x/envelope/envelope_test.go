@@ -25,3 +25,12 @@ func TestBothWaysWriteTheSameFields(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOwnTimeBelongsToOneSignal(t *testing.T) {
+	var e Encoder
+	got := e.AppendAt(nil, 5e6, 3e6, value.Int(1))
+	got = e.AppendAt(append(got, ' '), 5e6, 0, value.Int(2))
+	if want := `"t":5,"at":3,"type":"int","value":1 "t":5,"type":"int","value":2`; string(got) != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
