@@ -100,6 +100,7 @@ func percentile(c call) (value.Value, bool) {
 type transform struct {
 	coefficients []complex128
 	count        int
+	scale        float64 // of a coefficient's square
 }
 
 func (c call) transform() (transform, bool) {
@@ -116,7 +117,7 @@ func (c call) transform() (transform, bool) {
 		memory.fft, memory.coefficients = fourier.NewFFT(count), nil
 	}
 	memory.coefficients = memory.fft.Coefficients(memory.coefficients, samples)
-	return transform{memory.coefficients, count}, true
+	return transform{memory.coefficients, count, math.Pow(float64(count), -2)}, true
 }
 
 // fftCost follows the sum of count's prime factors, so that of a prime is its square.
@@ -142,7 +143,7 @@ func (t transform) sides(bin int) float64 {
 // power is the share of a bin in the samples' mean square.
 func (t transform) power(bin int) float64 {
 	re, im := real(t.coefficients[bin]), imag(t.coefficients[bin])
-	return t.sides(bin) * (re*re + im*im) / (float64(t.count) * float64(t.count))
+	return t.sides(bin) * (re*re + im*im) * t.scale
 }
 
 // spectrum gives the amplitude in each bin.

@@ -66,11 +66,6 @@ func (s *Scope) Bind(text string) (string, error) {
 	return s.bindTree(text, root, 0, len(text))
 }
 
-// Bind is [Scope.Bind] without tables.
-func Bind(text string, params map[string]value.Value) (string, error) {
-	return NewScope(params, nil).Bind(text)
-}
-
 // bindTree returns text[start:end], which holds root, with s bound.
 func (s *Scope) bindTree(text string, root *node, start, end int) (string, error) {
 	b := binder{Scope: s, text: text}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"runtime"
 
 	"github.com/sighost/sighost/sdk/expr"
 	"github.com/sighost/sighost/sdk/fault"
@@ -115,7 +116,9 @@ func (c *call) trialInput(ctx context.Context, trial manage.Trial) (input value.
 
 // compileTrial takes the steps that the expression would go through in a service's file.
 func (c *call) compileTrial(trial manage.Trial) (*expr.Expr, error) {
-	bound, err := expr.Bind(trial.Expression, c.engine.Project().Params())
+	scope := c.engine.Project().Expressions(trial.Service)
+	defer runtime.KeepAlive(scope) // It holds what the bound text refers to.
+	bound, err := scope.Bind(trial.Expression)
 	if err != nil {
 		return nil, err
 	}

@@ -51,8 +51,8 @@ func (c *Compiler) filesOf(root *document.Node) []File {
 			c.At(field, "no blueprint %.64q; the blueprints are: %s", name, document.SortedChoices(name, maps.Keys(c.Blueprints)))
 			return nil
 		case slices.Contains(names, name):
-			loop := append(names[slices.Index(names, name):], name)
-			c.At(field, "the blueprints form a loop: %s", strings.Join(loop, " -> "))
+			loop := names[slices.Index(names, name):]
+			c.At(field, "the blueprints form a loop: %s -> %s", strings.Join(loop, " -> "), name)
 			return nil
 		}
 		names, files = append(names, name), append(files, blueprint)

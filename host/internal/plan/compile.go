@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/sighost/sighost/host/internal/document"
-	"github.com/sighost/sighost/sdk/base/hint"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/expr"
 	"github.com/sighost/sighost/sdk/terminal"
@@ -41,7 +40,7 @@ func (c Common) Same(other Common) bool {
 }
 
 // Compiler compiles one file. If its report then has problems, the result must not be run.
-// A warning is a mistake that the released form of document has always let pass.
+// A warning is a mistake that the execution form has always let pass.
 type Compiler struct {
 	Scope
 	*document.Report
@@ -75,14 +74,14 @@ func IsOneFile(root *document.Node) bool {
 
 // Service compiles a service. The execution form lists configurations, which are compiled before.
 func (c *Compiler) Service(name string, root *document.Node, configurations Configurations) *Plan {
-	p := &Plan{Name: name, AutoStart: IsOneFile(root), KeepState: IsOneFile(root), Params: c.Params, Scope: c.expressions}
+	p := &Plan{Name: name, AutoStart: IsOneFile(root), KeepState: IsOneFile(root), Params: c.Params, Expressions: c.expressions}
 	files := c.filesOf(root)
 	if files == nil {
 		return p
 	}
 	p.Params = c.readParams(files)
 	c.expressions = expr.NewScope(p.Params, c.Tables)
-	p.Scope = c.expressions
+	p.Expressions = c.expressions
 	c.inEach(files, func(root *document.Node) {
 		p.AutoStart = c.Flag(root.Get("auto_start"), p.AutoStart)
 		p.KeepState = c.Flag(root.Get("keep_state"), p.KeepState)
@@ -123,48 +122,4 @@ func (c *Compiler) text(n *document.Node) (string, bool) {
 		c.Add(err)
 	}
 	return text, true
-}
-
-// typeOf returns an instance of the type that entry names, without properties.
-func (c *Compiler) typeOf(entry *document.Node) Instance {
-	field := c.Require(entry, "type")
-	name, ok := c.text(field)
-	if !ok {
-		return Instance{}
-	}
-	t, known := c.Types[name]
-	if c.standIns != nil {
-		t, known = c.standIns[entry.Key]
-	}
-	if !known && c.Pending == "" {
-		c.At(field, "no capsule type %.64q; %s", name, typeHint{name, c.Types})
-	}
-	t.Name = name
-	return Instance{Type: t, known: known}
-}
-
-// bundledModules names the module of each capsule type that comes with the host but is not built in.
-var bundledModules = map[string]string{
-	"mqtt_in": "mqtt", "mqtt_out": "mqtt",
-	"nats_in": "nats", "nats_out": "nats", "remote": "nats",
-	"http_poll": "http_client", "http_out": "http_client",
-	"modbus_in": "modbus", "modbus_out": "modbus",
-	"opcua_in": "opcua", "exec": "exec",
-}
-
-// BundledModule returns the bundled module that provides a capsule type, or "".
-func BundledModule(capsuleType string) string { return bundledModules[capsuleType] }
-
-// typeHint prints as the way out of an unknown type.
-type typeHint struct {
-	wrong string
-	types map[string]capsule.Type
-}
-
-func (h typeHint) String() string {
-	if module := BundledModule(h.wrong); module != "" {
-		return fmt.Sprintf("it comes with the module %s: add --module %[1]s", module)
-	}
-	names := slices.Sorted(maps.Keys(h.types))
-	return "the types are: " + hint.List(names) + hint.Near(h.wrong, append(names, slices.Sorted(maps.Keys(bundledModules))...))
 }

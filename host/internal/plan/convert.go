@@ -15,12 +15,12 @@ import (
 	"github.com/sighost/sighost/sdk/terminal"
 )
 
-// Convert returns a service of the released form as the text of one YAML file. It compiles both, and
+// Convert returns a service of the execution form as the text of one YAML file. It compiles both, and
 // fails unless their plans are the same. configurations holds the documents that the service lists.
 //
 // It needs no capsule types: each instance gets one that has just what the service uses of it.
 func Convert(name string, service *document.Node, configurations map[string]*document.Node) ([]byte, error) {
-	before, err := compileReleased(name, service, configurations)
+	before, err := compileExecution(name, service, configurations)
 	if err != nil {
 		return nil, err
 	}
@@ -56,8 +56,8 @@ func (m instances) Get(name string) (Instance, bool) {
 	return instance, found
 }
 
-// compileReleased leaves every type unknown, so that its terminals are those that links name.
-func compileReleased(name string, service *document.Node, configurations map[string]*document.Node) (*Plan, error) {
+// compileExecution leaves every type unknown, so that its terminals are those that links name.
+func compileExecution(name string, service *document.Node, configurations map[string]*document.Node) (*Plan, error) {
 	scope := Scope{Pending: "no types are known"}
 	compiled := instances{}
 	var reports []*document.Report
@@ -154,7 +154,7 @@ func oneFileOf(p *Plan, order []Instance, configurations map[string]*document.No
 	if p.Description != "" {
 		root.Add("description", document.NewString(p.Description))
 	}
-	// This form's defaults are the opposite of the released one's.
+	// This form's defaults are the opposite of the execution form's.
 	if !p.AutoStart {
 		root.Add("auto_start", &document.Node{Kind: document.Bool, Text: "false"})
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -44,4 +45,12 @@ func parseDuration(text string) (time.Duration, bool) {
 	}
 	rest, err := time.ParseDuration("0s" + parts[2])
 	return asHours*(day/time.Hour) + rest, err == nil // A sum that overflows is negative.
+}
+
+// months reads a number of calendar months, such as 3mo.
+func months(v value.Value) (count int64, ok bool) {
+	text, _ := v.AsString()
+	digits, hasUnit := strings.CutSuffix(text, "mo")
+	count, err := strconv.ParseInt(strings.TrimSpace(digits), 10, 64)
+	return count, hasUnit && err == nil
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/sighost/sighost/sdk/terminal"
 )
 
-// This file reads the released form: a service lists configurations, each in a file of its own.
+// This file reads the execution form: a service lists configurations, each in a file of its own.
 
 // Configurations are a project's compiled configurations.
 type Configurations interface {

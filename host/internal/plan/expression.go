@@ -12,7 +12,7 @@ import (
 )
 
 // expression returns the text of an expression, with its parameters bound. A map or a list of
-// expressions becomes one literal.
+// expressions becomes one literal. The capsule type checks the whole.
 func (r *propertyReader) expression(p capsule.Property, n *document.Node) (value.Value, error) {
 	var text string
 	var err error
@@ -21,23 +21,7 @@ func (r *propertyReader) expression(p capsule.Property, n *document.Node) (value
 	} else {
 		text, err = r.literal(p, n)
 	}
-	if err != nil {
-		return value.Value{}, err
-	}
-	err = compile(text, p, expr.Result(p.Result))
-	if errors.Is(err, expr.ErrType) && !r.oneFile {
-		r.Warn(n.Problemf("%v", err))
-		err = nil
-	}
-	if err != nil {
-		return value.Value{}, expressionProblem(n, err)
-	}
-	return value.String(text), nil
-}
-
-func compile(text string, p capsule.Property, result expr.Result) error {
-	_, err := expr.Compile(text, expr.Options{Variables: p.Variables, Result: result, MaxLength: expr.MaxProjectLength})
-	return err
+	return value.String(text), err
 }
 
 // bind returns a scalar as the text of a well-formed expression that needs no parameters.
@@ -94,12 +78,13 @@ func (r *propertyReader) leaf(p capsule.Property, n *document.Node) (string, err
 		return "", n.Problemf(`%.64q would be worked out as a number; for text write "'%.64[1]s'", and for the number (%.64[1]s)`, n.Text)
 	}
 	text, err := r.bind(n)
-	// Only inside the literal does omit() have a meaning. In the released form an impossible type is
+	// Only inside the literal does omit() have a meaning. In the execution form an impossible type is
 	// a warning, which the whole gives.
 	if err != nil || strings.Contains(text, "omit") || !r.oneFile {
 		return text, err
 	}
-	if err := compile(text, p, expr.ResultAny); err != nil {
+	_, err = expr.Compile(text, expr.Options{Variables: p.Variables, MaxLength: expr.MaxProjectLength})
+	if err != nil {
 		return "", expressionProblem(n, err)
 	}
 	return text, nil

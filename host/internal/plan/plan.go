@@ -25,9 +25,9 @@ type Plan struct {
 	// Instances and Links are in the file's order.
 	Instances []Instance
 	Links     []terminal.Link
-	// Params are those that it was compiled with. Scope binds them, and the tables, into an expression.
-	Params Params
-	Scope  *expr.Scope
+	// Params are those that it was compiled with. Expressions binds them, and the tables, into a text.
+	Params      Params
+	Expressions *expr.Scope
 	// Waiting says that it uses a capsule type which a module that is not up yet may provide.
 	Waiting bool
 	// unfit is why it cannot run.

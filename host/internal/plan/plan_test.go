@@ -26,7 +26,7 @@ var types = map[string]capsule.Type{
 		Name: "box", Inputs: []string{capsule.Default, "enabled"}, Outputs: []string{capsule.Default, "error"},
 		Properties: optional(
 			capsule.String("text", ""), capsule.Int("n", ""), capsule.Double("x", ""), capsule.Bool("flag", ""), capsule.String("type", ""),
-			capsule.Int("for_ms", ""), capsule.List("list", ""), capsule.Map("headers", "").AsTemplate(),
+			capsule.Int("for_ms", ""), capsule.Int("for_months", ""), capsule.List("list", ""), capsule.Map("headers", "").AsTemplate(),
 			capsule.Expression("expression", ""), capsule.Condition("when", ""), capsule.Template("topic", ""),
 		),
 	},
@@ -84,6 +84,8 @@ func TestWhatAPropertyBecomes(t *testing.T) {
 		"n: 010\nx: 2":                   `{"n":10,"x":2.0}`,
 		"for: 1h30m":                     `{"for_ms":5400000}`,
 		"for: 1.5d":                      `{"for_ms":129600000}`,
+		"for: 3mo":                       `{"for_months":3}`,
+		"for: ${1 + 1}mo":                `{"for_months":2}`,
 		"for: 0":                         `{"for_ms":0}`,
 		"for: ${params.hold}":            `{"for_ms":120000}`,
 		"n: ${params.limit * 2}":         `{"n":-30}`,

@@ -12,15 +12,18 @@ import (
 	"github.com/sighost/sighost/sdk/value"
 )
 
-// millisSuffix ends the name of a property that may also be written without it, as a duration.
-const millisSuffix = "_ms"
+// These end the name of a property that may also be written without them, as a duration.
+const (
+	millisSuffix = "_ms"
+	monthsSuffix = "_months" // as in 3mo
+)
 
 // propertyReader reads the properties of one instance.
 type propertyReader struct {
 	*Compiler
 	// holder is the object that a missing property is reported at.
 	holder *document.Node
-	// oneFile says that ${…} is filled in. In the released form strings are literal.
+	// oneFile says that ${…} is filled in. In the execution form strings are literal.
 	oneFile        bool
 	problemsBefore int
 	// By the property's declared name. One that could not be read has a node and no value.
@@ -44,6 +47,9 @@ func (r *propertyReader) read(instance *Instance, entries []*document.Node) {
 		if !declared {
 			r.At(entry, "%s has no such property; it has: %s", instance.Type.Name, propertyHint{r, instance.Type, entry.Key})
 			continue
+		}
+		if inMonths, has := propertyFor(instance.Type, entry.Key+monthsSuffix); has && r.isInMonths(entry) {
+			p = inMonths
 		}
 		if first := r.nodes[p.Name]; first != nil {
 			r.At(entry, "is also given as %s, on line %d", first.Key, first.Line)
@@ -96,7 +102,7 @@ func (r *propertyReader) value(p capsule.Property, n *document.Node) (value.Valu
 	wantsString := p.Type == value.KindString.String()
 	switch {
 	case n.Key != p.Name:
-		return r.millis(p, n)
+		return r.duration(p, n)
 	case wantsString && p.Syntax == capsule.SyntaxExpression:
 		return r.expression(p, n)
 	case n.Kind == document.Null:
@@ -157,7 +163,7 @@ func (r *propertyReader) template(p capsule.Property, n *document.Node, text str
 		variables = []string{"input"}
 	}
 	settled, err := r.expressions.SettleTemplate(text, variables)
-	if err == nil {
+	if err == nil && r.nodes[p.Name] != n { // One in a map or a list is checked here, to name its own line.
 		text, _ = settled.AsString()
 		_, err = expr.ParseTemplate(text, variables)
 	}
@@ -167,13 +173,24 @@ func (r *propertyReader) template(p capsule.Property, n *document.Node, text str
 	return settled, nil
 }
 
-func (r *propertyReader) millis(p capsule.Property, n *document.Node) (value.Value, error) {
+func (r *propertyReader) isInMonths(n *document.Node) bool {
+	v, _ := r.settle(n, n.Text) // Reading it as a duration reports a mistake.
+	_, is := months(v)
+	return is
+}
+
+// duration reads a property that is written without its suffix.
+func (r *propertyReader) duration(p capsule.Property, n *document.Node) (value.Value, error) {
 	v, err := n.Value()
 	if n.Kind == document.String {
 		v, err = r.settle(n, n.Text)
 	}
 	if err != nil {
 		return v, err
+	}
+	if strings.HasSuffix(p.Name, monthsSuffix) {
+		count, _ := months(v)
+		return value.Int(count), nil
 	}
 	duration, err := Duration(v)
 	if err != nil {
@@ -198,9 +215,6 @@ func (r *propertyReader) resolve(instance *Instance) {
 		}
 	}
 	for _, err := range errs {
-		if !capsule.PreventsRunning(err) && len(r.Warnings) > 0 {
-			continue // It is among them.
-		}
 		wrong, ok := errors.AsType[*capsule.PropertyError](err)
 		if !ok {
 			r.At(r.holder, "%v", err)
@@ -216,7 +230,20 @@ func (r *propertyReader) resolve(instance *Instance) {
 		case inMap: // The map came from a parameter.
 			r.At(n, "%s: %v", key, wrong.Err)
 		case readable:
-			r.At(n, "%v%s", wrong.Err, typeCure(n, wrong.Property))
+			p, _ := propertyFor(t, name)
+			r.refuse(p, n, wrong.Err)
 		}
+	}
+}
+
+// refuse reports what a type has against the property at n, with the cure if YAML may be the cause.
+func (r *propertyReader) refuse(p capsule.Property, n *document.Node, err error) {
+	switch {
+	case !capsule.PreventsRunning(err) && !r.oneFile:
+		r.Warn(n.Problemf("%v", err))
+	case p.Syntax == capsule.SyntaxExpression:
+		r.Add(expressionProblem(n, err))
+	default:
+		r.At(n, "%v%s", err, typeCure(n, p.Name))
 	}
 }

@@ -12,9 +12,6 @@ import (
 	"github.com/sighost/sighost/sdk/terminal"
 )
 
-// checker calls a type's Check. With nil, properties are checked only against their declarations.
-type checker = func(capsule.Type, capsule.Properties) error
-
 // with returns l with the changed files in place of its own; nil stands for a file that is gone. Only
 // they are compiled, and the services that list one of them. The reports are those of what was compiled,
 // and that of the imports.

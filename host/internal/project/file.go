@@ -18,7 +18,6 @@ import (
 	"github.com/sighost/sighost/sdk/expr"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/terminal"
-	"github.com/sighost/sighost/sdk/value"
 )
 
 const (
@@ -83,9 +82,7 @@ type file struct {
 func parseFile(name fileName, data []byte) *file {
 	f := &file{fileName: name, data: data}
 	if name.Folder == tablesFolder {
-		var rows value.Value
-		rows, f.err = table.Parse(data)
-		f.table = expr.NewTable(name.Name, rows)
+		f.table, f.err = parseTable(name.Name, data)
 		return f
 	}
 	decoded, err := text.Decode(data)
@@ -103,6 +100,14 @@ func parseFile(name fileName, data []byte) *file {
 	sum := sha256.Sum256(content)
 	f.etag = `"` + hex.EncodeToString(sum[:12]) + `"`
 	return f
+}
+
+func parseTable(name string, data []byte) (*expr.Constant, error) {
+	rows, err := table.Parse(data)
+	if err != nil {
+		return nil, err
+	}
+	return expr.NewTable(name, rows), nil
 }
 
 // rewritten returns f changed only where it differs from wanted, in the same encoding.

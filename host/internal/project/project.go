@@ -15,7 +15,6 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/sighost/sighost/host/internal/document"
-	"github.com/sighost/sighost/host/internal/plan"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/expr"
 	"github.com/sighost/sighost/sdk/fault"
@@ -70,11 +69,8 @@ func Open(dir string, options Options) (*Project, error) {
 	return p, nil
 }
 
-// Params returns the project's parameters.
-func (p *Project) Params() plan.Params { return p.loaded.Load().scope.Params }
-
-// Scope returns what binds parameters and tables into an expression: a service's, or else the project's.
-func (p *Project) Scope(service string) *expr.Scope {
+// Expressions returns what binds parameters and tables into an expression: a service's, or else the project's.
+func (p *Project) Expressions(service string) *expr.Scope {
 	l := p.loaded.Load()
 	params := l.scope.Params
 	if s := l.services[service]; s != nil {

@@ -1,11 +1,10 @@
 package project
 
 import (
-	"crypto/sha256"
-	"encoding/json"
+	"fmt"
 	"maps"
 	"reflect"
-	"sync"
+	"sync/atomic"
 
 	"github.com/sighost/sighost/host/internal/plan"
 	"github.com/sighost/sighost/sdk/capsule"
@@ -40,41 +39,25 @@ func sameScope(a, b plan.Scope) bool {
 	return a.Pending == b.Pending && a.Same(b.Common) && maps.EqualFunc(a.Types, b.Types, sameDeclaration)
 }
 
-// maxPassedChecks bounds a [passedChecks], which starts afresh when it is full.
-const maxPassedChecks = 1 << 17
-
-// passedChecks remembers the properties that a type has accepted, so that a module is not asked again.
-type passedChecks struct {
-	mu      sync.Mutex
-	digests map[[sha256.Size]byte]bool
+// builders are the capsule types in use. A plan's instances are built through them, so a plan that
+// has not changed can stay the very same value when a module's functions are replaced.
+type builders struct {
+	types atomic.Pointer[map[string]capsule.Type]
 }
 
-func (c *passedChecks) check(t capsule.Type, properties capsule.Properties) error {
-	question, err := json.Marshal([]any{t, properties})
-	if err != nil {
-		return err
+// indirect returns scope with types that build through b.
+func (b *builders) indirect(scope plan.Scope) plan.Scope {
+	types := make(map[string]capsule.Type, len(scope.Types))
+	for name, t := range scope.Types {
+		t.New = func(ctx capsule.Context, properties capsule.Properties) (capsule.Capsule, error) {
+			current, provided := (*b.types.Load())[name]
+			if !provided {
+				return nil, fmt.Errorf("the capsule type %s is no longer provided", name)
+			}
+			return current.New(ctx, properties)
+		}
+		types[name] = t
 	}
-	digest := sha256.Sum256(question)
-	c.mu.Lock()
-	passed := c.digests[digest]
-	c.mu.Unlock()
-	if passed {
-		return nil
-	}
-	if err := t.Check(properties); err != nil {
-		return err
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.digests == nil || len(c.digests) == maxPassedChecks {
-		c.digests = map[[sha256.Size]byte]bool{}
-	}
-	c.digests[digest] = true
-	return nil
-}
-
-func (c *passedChecks) clear() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.digests = nil
+	scope.Types = types
+	return scope
 }

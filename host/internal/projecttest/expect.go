@@ -61,7 +61,7 @@ func (r *stepReader) readCondition(n *document.Node) *expr.Expr {
 	if !ok {
 		return nil
 	}
-	text, err := expr.Bind(text, r.plan.Params)
+	text, err := r.plan.Expressions.Bind(text)
 	var condition *expr.Expr
 	if err == nil {
 		condition, err = expr.Compile(text, expr.Options{Result: expr.ResultBool, MaxLength: expr.MaxProjectLength})

@@ -17,6 +17,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	pb "github.com/sighost/sighost/proto"
+	"github.com/sighost/sighost/sdk/base/durable"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/x/wire"
 )
@@ -101,6 +102,9 @@ func (d modulesDir) install(source string, settings []string) error {
 		return err
 	}
 	if err := os.Rename(stagedEntry, d.entry(name)); err != nil {
+		return err
+	}
+	if err := durable.SyncFolder(string(d)); err != nil {
 		return err
 	}
 	for _, line := range entry.advise(description, d.entry(name)) {
