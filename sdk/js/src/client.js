@@ -1,3 +1,4 @@
+import { Alarms } from './alarms.js';
 import { Feed } from './feed.js';
 import { readCSV, readHistory } from './history.js';
 import { Endpoint } from './http.js';
@@ -40,6 +41,7 @@ export class Client {
     this.#endpoint = new Endpoint(url, options);
     this.#options = options;
     this.manage = new Manage(this.#endpoint);
+    this.alarms = new Alarms(this.#endpoint);
   }
 
   /**

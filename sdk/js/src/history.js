@@ -117,7 +117,7 @@ export async function readCSV(endpoint, path, options) {
 }
 
 /** @param {AsyncIterable<Uint8Array<ArrayBuffer>>} chunks */
-async function gather(chunks) {
+export async function gather(chunks) {
   const parts = [];
   for await (const chunk of chunks) parts.push(chunk);
   return new Blob(parts, { type: 'text/csv' });
@@ -128,15 +128,33 @@ async function gather(chunks) {
  * @param {string} path
  * @param {CSVOptions & { format?: string }} options
  */
-async function open(endpoint, path, { signal, ...parameters }) {
+function open(endpoint, path, options) {
   parseTerminal(path);
+  return openRecord(endpoint, `/history/${path}`, options);
+}
+
+/**
+ * Leaves out what is not given, and writes a time as Unix milliseconds.
+ * @param {object} parameters
+ */
+export function queryOf(parameters) {
   const query = new URLSearchParams();
   for (const [name, given] of Object.entries(parameters)) {
     if (given === undefined || given === null) continue;
     const isTime = given instanceof Date || (typeof given === 'number' && (name === 'from' || name === 'to'));
     query.set(name, String(isTime ? Math.floor(Number(given)) : given));
   }
-  const { response, chunks } = await endpoint.stream(`/history/${path}?${query}`, { signal, timeout: SILENCE });
+  return query;
+}
+
+/**
+ * Asks a route that answers for a span of time.
+ * @param {Endpoint} endpoint
+ * @param {string} route
+ * @param {{ signal?: AbortSignal } & Record<string, unknown>} options
+ */
+export async function openRecord(endpoint, route, { signal, ...parameters }) {
+  const { response, chunks } = await endpoint.stream(`${route}?${queryOf(parameters)}`, { signal, timeout: SILENCE });
   if (response.ok && response.headers.has('History-To')) return { headers: response.headers, chunks };
   const body = await gather(chunks);
   new Answer(response, await body.text()).json();

@@ -5,6 +5,9 @@ export { Pacer } from './pacer.js';
 export { DEFAULT_TERMINAL, parseTerminal } from './terminal.js';
 
 /**
+ * @typedef {import('./alarms.js').Alarm} Alarm
+ * @typedef {import('./alarms.js').AlarmList} AlarmList
+ * @typedef {import('./alarms.js').Shelf} Shelf
  * @typedef {import('./client.js').ClientOptions} ClientOptions
  * @typedef {import('./history.js').History} History
  * @typedef {import('./history.js').HistoryLine} HistoryLine

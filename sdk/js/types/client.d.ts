@@ -18,6 +18,7 @@ export class Client {
      */
     constructor(url: string | URL, options?: ClientOptions);
     manage: Manage;
+    alarms: Alarms;
     /**
      * Watches a terminal until the subscription is closed or refused. Passing failures are retried for ever.
      * @param {string} path SERVICE/INSTANCE[/TERMINAL]. Over the feed, each part may be `*`.
@@ -77,6 +78,7 @@ export type ClientOptions = {
     fetch?: typeof fetch | undefined;
 };
 import { Manage } from './manage.js';
+import { Alarms } from './alarms.js';
 import type { SubscribeOptions } from './subscription.js';
 import { Subscription } from './subscription.js';
 import type { HistoryOptions } from './history.js';

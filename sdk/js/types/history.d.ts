@@ -10,6 +10,25 @@ export function readHistory(endpoint: Endpoint, path: string, options: HistoryOp
  * @param {CSVOptions} options
  */
 export function readCSV(endpoint: Endpoint, path: string, options: CSVOptions): Promise<Blob>;
+/** @param {AsyncIterable<Uint8Array<ArrayBuffer>>} chunks */
+export function gather(chunks: AsyncIterable<Uint8Array<ArrayBuffer>>): Promise<Blob>;
+/**
+ * Leaves out what is not given, and writes a time as Unix milliseconds.
+ * @param {object} parameters
+ */
+export function queryOf(parameters: object): URLSearchParams;
+/**
+ * Asks a route that answers for a span of time.
+ * @param {Endpoint} endpoint
+ * @param {string} route
+ * @param {{ signal?: AbortSignal } & Record<string, unknown>} options
+ */
+export function openRecord(endpoint: Endpoint, route: string, { signal, ...parameters }: {
+    signal?: AbortSignal;
+} & Record<string, unknown>): Promise<{
+    headers: Headers;
+    chunks: AsyncGenerator<Uint8Array<ArrayBuffer>, void, unknown>;
+}>;
 /**
  * @typedef {object} HistoryOptions At most one of `step`, `limit` and `last` may be given.
  * @property {number | Date | string} [from] Unix milliseconds, RFC 3339, `now`, or a time ago such as `-8h`. The default is the last hour.

@@ -1,6 +1,9 @@
 export { Client } from "./client.js";
 export { SighostError } from "./error.js";
 export { Pacer } from "./pacer.js";
+export type Alarm = import("./alarms.js").Alarm;
+export type AlarmList = import("./alarms.js").AlarmList;
+export type Shelf = import("./alarms.js").Shelf;
 export type ClientOptions = import("./client.js").ClientOptions;
 export type History = import("./history.js").History;
 export type HistoryLine = import("./history.js").HistoryLine;
