@@ -29,8 +29,6 @@ require (
 	pgregory.net/rapid v1.3.0
 )
 
-require github.com/segmentio/asm v1.2.1
-
 require github.com/x448/float16 v0.8.4 // indirect
 
 require (

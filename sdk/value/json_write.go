@@ -1,13 +1,11 @@
 package value
 
 import (
+	"encoding/base64"
 	"math"
 	"math/bits"
-	"slices"
 	"strconv"
 	"unicode/utf8"
-
-	"github.com/segmentio/asm/base64"
 )
 
 // AppendJSON appends v as compact JSON: map keys sorted bytewise, bytes as padded base64, non-finite
@@ -23,7 +21,7 @@ func (v Value) AppendJSON(dst []byte) []byte {
 	case KindString:
 		return appendQuoted(dst, v.data)
 	case KindBytes:
-		return appendBase64(dst, view(v.data))
+		return append(base64.StdEncoding.AppendEncode(append(dst, '"'), view(v.data)), '"')
 	case KindMap:
 		return appendEntries(append(dst, '{'), v.data, '}')
 	default:
@@ -33,13 +31,6 @@ func (v Value) AppendJSON(dst []byte) []byte {
 
 // MarshalJSON implements [encoding/json.Marshaler].
 func (v Value) MarshalJSON() ([]byte, error) { return v.AppendJSON(nil), nil }
-
-func appendBase64(dst, data []byte) []byte {
-	start, size := len(dst)+1, base64.StdEncoding.EncodedLen(len(data))
-	dst = slices.Grow(append(dst, '"'), size+1)[:start+size]
-	base64.StdEncoding.Encode(dst[start:], data)
-	return append(dst, '"')
-}
 
 // appendEntries appends the entries of a map or list, and its closing bracket. For the common kinds it
 // makes no Value.
