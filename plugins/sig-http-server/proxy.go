@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/sighost/sighost/sdk/fault"
-	"github.com/sighost/sighost/sdk/x/gateway"
 )
 
 // forward passes a request to its module, and the answer back. It does not limit the module's time:
@@ -143,11 +142,7 @@ const (
 func newTransport(socket string) *http.Transport {
 	transport := &http.Transport{
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "unix", socket)
-			if err != nil {
-				return nil, err
-			}
-			return gateway.NewBatchingConn(conn), nil
+			return (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "unix", socket)
 		},
 		MaxConnsPerHost:    1,
 		DisableCompression: true,
