@@ -4,12 +4,81 @@ import (
 	"errors"
 	"net"
 	"os"
+	"runtime"
 	"slices"
+	"sync"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
+
+// A write has about this many bytes: fewer when many connections wait, since each whose client is
+// slow then holds on to what is left of its write.
+const (
+	largeWrite = 256 << 10
+	smallWrite = 64 << 10
+	crowd      = 32
+)
+
+// writers write for all connections in turn, one for each processor, and never wait for a client.
+// With a goroutine for each of thousands of connections, the one that takes signals from the host would
+// run once in a round, and each write would carry only what that one message held.
+type writers struct {
+	mu      sync.Mutex
+	waiting []*connection
+	next    int
+	running int
+}
+
+// schedule gives a connection one turn.
+func (p *writers) schedule(c *connection) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.waiting = append(p.waiting, c)
+	if p.running < processors {
+		p.running++
+		go p.work()
+	}
+}
+
+var processors = runtime.GOMAXPROCS(0)
+
+func (p *writers) work() {
+	w := workspaces.Get().(*workspace)
+	defer workspaces.Put(w)
+	for {
+		c, maxBytes := p.take()
+		if c == nil {
+			return
+		}
+		size := c.writeOnce(w, maxBytes)
+		if size >= smallWrite || maxBytes == smallWrite {
+			runtime.Gosched() // Let the goroutine that takes signals from the host have its turn.
+		}
+	}
+}
+
+// take returns nil when the writer must end.
+func (p *writers) take() (c *connection, maxBytes int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.next*2 >= len(p.waiting) {
+		p.waiting = slices.Delete(p.waiting, 0, p.next)
+		p.next = 0
+	}
+	left := len(p.waiting) - p.next
+	if left == 0 {
+		p.running--
+		return nil, 0
+	}
+	c = p.waiting[p.next]
+	p.next++
+	if left > crowd {
+		return c, smallWrite
+	}
+	return c, largeWrite
+}
 
 // writeOnce is a connection's turn with a writer, and returns how much it took on. What the socket
 // does not take at once is left to a goroutine of the connection's own.
@@ -142,4 +211,65 @@ func discardUnsentOnClose(socket net.Conn) {
 	withDescriptor(socket, func(fd int) {
 		_ = syscall.SetsockoptLinger(fd, syscall.SOL_SOCKET, syscall.SO_LINGER, &syscall.Linger{Onoff: 1})
 	})
+}
+
+// sharedFrom is the size from which a signal's text is written from its chunk instead of being copied.
+const sharedFrom = 4 << 10
+
+// workspace is where a writer puts one write together.
+type workspace struct {
+	items  []item
+	frames []byte
+	// pieces is the write so far: parts of frames, and texts in chunks. frames[cut:] is not in it yet.
+	pieces [][]byte
+	cut    int
+
+	scratch []byte
+}
+
+var workspaces = sync.Pool{New: func() any { return new(workspace) }}
+
+// add adds a text that stays as it is until reset.
+func (w *workspace) add(text []byte) {
+	if len(text) < sharedFrom {
+		w.frames = append(w.frames, text...)
+	} else {
+		w.share(text)
+	}
+}
+
+// share adds a text without copying it.
+func (w *workspace) share(text []byte) {
+	w.pieces = append(w.pieces, w.frames[w.cut:], text) // If frames moves later, the old memory stays as it is.
+	w.cut = len(w.frames)
+}
+
+// finish returns the whole write, which is good until reset.
+func (w *workspace) finish() [][]byte {
+	if w.cut < len(w.frames) {
+		w.pieces = append(w.pieces, w.frames[w.cut:])
+	}
+	return w.pieces
+}
+
+// reset releases the chunks of the items.
+func (w *workspace) reset() {
+	for _, it := range w.items {
+		it.release()
+	}
+	clear(w.items)
+	clear(w.pieces)
+	*w = workspace{items: w.items[:0], frames: w.frames[:0], pieces: w.pieces[:0], scratch: w.scratch}
+}
+
+// after returns a copy of what follows the first n bytes of the pieces.
+func after(n int, pieces [][]byte) []byte {
+	for ; len(pieces) > 0 && n >= len(pieces[0]); pieces = pieces[1:] {
+		n -= len(pieces[0])
+	}
+	if len(pieces) == 0 {
+		return nil
+	}
+	pieces[0] = pieces[0][n:]
+	return slices.Concat(pieces...)
 }

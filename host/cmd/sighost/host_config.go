@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/sighost/sighost/host"
+	"github.com/sighost/sighost/host/internal/supervisor"
 	"github.com/sighost/sighost/sdk/module"
 )
 
@@ -79,12 +79,7 @@ func sameModule(listed, given host.Module) bool {
 	if given.Path == "" {
 		return listed.Name == given.Name
 	}
-	if listed.Path == given.Path {
-		return true // Also while the binary is missing.
-	}
-	a, errA := os.Stat(listed.Path)
-	b, errB := os.Stat(given.Path)
-	return errA == nil && errB == nil && os.SameFile(a, b)
+	return listed.Path == given.Path || supervisor.SameFile(listed.Path, given.Path) // The first holds also while the binary is missing.
 }
 
 func (f *flags) moduleSettings() (map[string]map[string]string, error) {

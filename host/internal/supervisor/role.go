@@ -45,11 +45,12 @@ func (u *setup) bundled() bool {
 	path := u.binary.Path()
 	target, _ := filepath.EvalSymlinks(path)
 	return slices.ContainsFunc(u.options.BundledDirs, func(dir string) bool {
-		return sameFile(dir, filepath.Dir(path)) || target != "" && sameFile(dir, filepath.Dir(target))
+		return SameFile(dir, filepath.Dir(path)) || target != "" && SameFile(dir, filepath.Dir(target))
 	})
 }
 
-func sameFile(a, b string) bool {
+// SameFile reports whether two paths lead to one file that exists.
+func SameFile(a, b string) bool {
 	infoA, errA := os.Stat(a)
 	infoB, errB := os.Stat(b)
 	return errA == nil && errB == nil && os.SameFile(infoA, infoB)

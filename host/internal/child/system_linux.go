@@ -64,3 +64,9 @@ func cpuOf(pid string) (cpu time.Duration) {
 func preferAsOOMVictim(pid int) {
 	_ = os.WriteFile("/proc/"+strconv.Itoa(pid)+"/oom_score_adj", []byte("1000"), 0) // It may have ended already.
 }
+
+// processAttributes has a frozen module thawed when the host dies, so that it sees its lifeline end.
+// The signal also comes when just the spawning thread ends, which is why it is a harmless one.
+func processAttributes() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGCONT}
+}
