@@ -11,6 +11,15 @@ import (
 type nodeRED struct{ bareValues }
 
 func (nodeRED) start(s *stage, w workload) (source, string, error) {
+	var https string
+	if w.TLS {
+		https = fmt.Sprintf(`const pem = require("fs").readFileSync(%q); module.exports.https = {key: pem, cert: pem};`, s.path(certificateFile))
+	}
+	return startNodeRED(s, nodeREDFlow(w), https)
+}
+
+// startNodeRED runs a flow, and returns its address. moreSettings is JavaScript for the end of its settings.
+func startNodeRED(s *stage, flow []properties, moreSettings string) (*process, string, error) {
 	node, err := findTool("node")
 	if err != nil {
 		return nil, "", err
@@ -23,10 +32,7 @@ func (nodeRED) start(s *stage, w workload) (source, string, error) {
 	settings := fmt.Sprintf(`module.exports = {uiHost: "127.0.0.1", uiPort: 0, httpAdminRoot: false, flowFile: "flows.json",
 		credentialSecret: false, runtimeSyncDelivery: true, telemetry: {enabled: false},
 		functionGlobalContext: {source: require(%q)}};`, s.source("source.cjs"))
-	if w.TLS {
-		settings += fmt.Sprintf(`const pem = require("fs").readFileSync(%q); module.exports.https = {key: pem, cert: pem};`, s.path(certificateFile))
-	}
-	if err := s.write(map[string]string{"settings.js": settings, "flows.json": asJSON(nodeREDFlow(w))}); err != nil {
+	if err := s.write(map[string]string{"settings.js": settings + moreSettings, "flows.json": asJSON(flow)}); err != nil {
 		return nil, "", err
 	}
 	p := s.spawn(node, program, "--userDir", s.dir, "--settings", s.path("settings.js"))
