@@ -63,6 +63,9 @@ func serveAcme() {
 		fmt.Fprint(w, a.greeting, " from ", a.version)
 	})
 	a.HandleFunc("GET /"+info.Name+"/try", access.Read, a.try)
+	a.HandleFunc("GET /"+info.Name+"/operator", access.Operator, func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprint(w, access.CallerOf(r.Context()).Name)
+	})
 	a.Capsule(capsule.Type{
 		Name: info.Name + "_stamp", Inputs: []string{capsule.Default}, Outputs: []string{capsule.Default},
 		Check: func(capsule.Properties) error {

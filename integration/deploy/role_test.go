@@ -74,3 +74,20 @@ func TestABundledNameGivesNoRole(t *testing.T) {
 	h.WaitForRecovery("mgmt_http")
 	rig.Do(t, http.MethodPost, h.URL+"/services/main/stop", "").WantError(t, fault.Forbidden, `"role"`)
 }
+
+func TestARouteForOperatorsGetsTheCallersName(t *testing.T) {
+	t.Parallel()
+	const operatorToken = "operator-0123456789abcdef"
+	s := newSite(t, map[string]string{
+		"sighost.json": `{"token_file": "tokens"}`,
+		"tokens":       adminToken + " admin\n" + readToken + " read\n" + operatorToken + ` operator name="Night shift"`,
+	})
+	s.writeJSON("modules.d/acme.json", map[string]any{"path": self})
+	h := s.start(moduletest.Options{Token: adminToken})
+	get := func(token string) rig.Response {
+		return rig.Do(t, http.MethodGet, h.URL+"/acme/operator", "", "Authorization", "Bearer "+token)
+	}
+	wantEqual(t, "the operator", get(operatorToken).Want(t, http.StatusOK).Body, "Night shift")
+	get(adminToken).Want(t, http.StatusOK)
+	get(readToken).WantError(t, fault.Forbidden, "operator")
+}

@@ -25,7 +25,7 @@ var tour = []struct {
 	{"GET /system", "", 200, `{"version":"…","uptime_seconds":…,"modules":["http_server","mgmt_http","signal_feed"],"state":{"kept":true,"dir":"…/.state"}}`},
 	{"GET /capsules", "", 200, `{"capsules":[{"name":"accumulate",…{"name":"ticker","category":…"inputs":[],"outputs":["count"],` +
 		`"properties":[{"name":"interval_ms","type":"int","required":false,"default":1000,"min":1,…`},
-	{"GET /modules", "", 200, `{"modules":[{"name":"http_server","version":"…","state":"running","pid":…,"restarts":0,"memory_bytes":…,"cpu_seconds":…,"role":"read","sandboxed":false,"path":"…/sig-http-server","sha256":"…`},
+	{"GET /modules", "", 200, `{"modules":[{"name":"http_server","version":"…","state":"running","since":…,"pid":…,"restarts":0,"memory_bytes":…,"cpu_seconds":…,"role":"read","sandboxed":false,"path":"…/sig-http-server","sha256":"…`},
 	{"POST /modules/signal_feed/restart", "", 200, `{"name":"signal_feed","state":"running"}`},
 	{"POST /modules/signal_feed/stop", "", 200, `{"name":"signal_feed","state":"stopped"}`},
 	{"POST /modules/signal_feed/start", "", 200, `{"name":"signal_feed","state":"running"}`},
