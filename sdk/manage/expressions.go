@@ -16,7 +16,7 @@ var TryExpression = declare(Operation{
 	Body:    reflect.TypeFor[Trial](), Answer: reflect.TypeFor[TrialResult](), ChangesNothing: true,
 })
 
-// Trial is an expression and what to evaluate it on. It may read the project's params.
+// Trial is an expression and what to evaluate it on. It may read tables and params: Service's, or else the project's.
 type Trial struct {
 	Expression string `json:"expression"`
 	// Result is the type that it must give: "bool", "number", "key", "list", or "" for any.
