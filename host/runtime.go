@@ -105,13 +105,14 @@ func (r *runtime) openProject(options project.Options) error {
 	}
 	r.taps = tap.NewHub(r.services)
 	r.services.OnGone(r.taps.Gone)
+	r.services.Join(r.taps)
 	r.manage = logChanges(control.New(r.services, r), r.log)
 	id, err := projectID(r.first.Project)
 	if err != nil {
 		return err
 	}
 	r.modules.Connect(supervisor.Host{
-		Manage: r.manage, Watch: r.taps.Serve, CheckTypes: r.services.CheckTypes, TypesChanged: r.updateTypes,
+		Manage: r.manage, Watch: r.taps.Serve, Follow: r.taps.Follow, CheckTypes: r.services.CheckTypes, TypesChanged: r.updateTypes,
 		Port: r.port, ProjectID: id,
 	})
 	return nil
@@ -198,6 +199,7 @@ func (r *runtime) Metrics(ctx context.Context) []manage.Metric {
 // updateTypes gives the project the modules' capsule types as they are now, and starts the services
 // whose start had failed for want of an optional module that is now there.
 func (r *runtime) updateTypes() {
+	r.taps.KeepFollowers(r.modules.Names())
 	r.typesMu.Lock()
 	defer r.typesMu.Unlock()
 	files := r.services.Project()

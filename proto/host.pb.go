@@ -267,6 +267,7 @@ type WatchRequest struct {
 	//
 	//	"gaps"  inexact gaps. Without it they come as plain ones
 	//	"gone"  events with `gone`
+	//	"time"  own times. Without it they are left out
 	Features      []string `protobuf:"bytes,3,rep,name=features,proto3" json:"features,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -480,7 +481,9 @@ type WatchEvent struct {
 	Lost    uint64 `protobuf:"varint,9,opt,name=lost,proto3" json:"lost,omitempty"`
 	Inexact bool   `protobuf:"varint,10,opt,name=inexact,proto3" json:"inexact,omitempty"`
 	// In the first answer to a pattern: how many terminals match already. Their answers come next.
-	Matches       uint64 `protobuf:"varint,11,opt,name=matches,proto3" json:"matches,omitempty"`
+	Matches uint64 `protobuf:"varint,11,opt,name=matches,proto3" json:"matches,omitempty"`
+	// One of the signals has a time of its own.
+	OwnTimes      bool `protobuf:"varint,12,opt,name=own_times,json=ownTimes,proto3" json:"own_times,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -592,6 +595,286 @@ func (x *WatchEvent) GetMatches() uint64 {
 	return 0
 }
 
+func (x *WatchEvent) GetOwnTimes() bool {
+	if x != nil {
+		return x.OwnTimes
+	}
+	return false
+}
+
+// Position is the end of an entry. Offsets rise; the epoch tells them from those of a log that was lost.
+type Position struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Epoch         uint64                 `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Offset        uint64                 `protobuf:"varint,2,opt,name=offset,proto3" json:"offset,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Position) Reset() {
+	*x = Position{}
+	mi := &file_sighost_v1_host_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Position) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Position) ProtoMessage() {}
+
+func (x *Position) ProtoReflect() protoreflect.Message {
+	mi := &file_sighost_v1_host_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Position.ProtoReflect.Descriptor instead.
+func (*Position) Descriptor() ([]byte, []int) {
+	return file_sighost_v1_host_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Position) GetEpoch() uint64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *Position) GetOffset() uint64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+type FollowRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In the first request: patterns of outputs, as SERVICE/INSTANCE/TERMINAL; or the alarms' events.
+	Outputs []string `protobuf:"bytes,1,rep,name=outputs,proto3" json:"outputs,omitempty"`
+	Journal bool     `protobuf:"varint,2,opt,name=journal,proto3" json:"journal,omitempty"`
+	// The module has all up to here, for good. In the first request, the entries go on from it.
+	Confirmed *Position `protobuf:"bytes,3,opt,name=confirmed,proto3" json:"confirmed,omitempty"`
+	// If above 0: commit now, and answer with this number after all that was emitted until now.
+	// The first request is answered like that too, once the host is recording.
+	Sync          uint64 `protobuf:"varint,4,opt,name=sync,proto3" json:"sync,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FollowRequest) Reset() {
+	*x = FollowRequest{}
+	mi := &file_sighost_v1_host_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FollowRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FollowRequest) ProtoMessage() {}
+
+func (x *FollowRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sighost_v1_host_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FollowRequest.ProtoReflect.Descriptor instead.
+func (*FollowRequest) Descriptor() ([]byte, []int) {
+	return file_sighost_v1_host_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *FollowRequest) GetOutputs() []string {
+	if x != nil {
+		return x.Outputs
+	}
+	return nil
+}
+
+func (x *FollowRequest) GetJournal() bool {
+	if x != nil {
+		return x.Journal
+	}
+	return false
+}
+
+func (x *FollowRequest) GetConfirmed() *Position {
+	if x != nil {
+		return x.Confirmed
+	}
+	return nil
+}
+
+func (x *FollowRequest) GetSync() uint64 {
+	if x != nil {
+		return x.Sync
+	}
+	return 0
+}
+
+type FollowEntries struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Entries       []*FollowEntry         `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
+	Synced        uint64                 `protobuf:"varint,2,opt,name=synced,proto3" json:"synced,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FollowEntries) Reset() {
+	*x = FollowEntries{}
+	mi := &file_sighost_v1_host_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FollowEntries) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FollowEntries) ProtoMessage() {}
+
+func (x *FollowEntries) ProtoReflect() protoreflect.Message {
+	mi := &file_sighost_v1_host_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FollowEntries.ProtoReflect.Descriptor instead.
+func (*FollowEntries) Descriptor() ([]byte, []int) {
+	return file_sighost_v1_host_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *FollowEntries) GetEntries() []*FollowEntry {
+	if x != nil {
+		return x.Entries
+	}
+	return nil
+}
+
+func (x *FollowEntries) GetSynced() uint64 {
+	if x != nil {
+		return x.Synced
+	}
+	return 0
+}
+
+type FollowEntry struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// SERVICE/INSTANCE/TERMINAL; empty in the journal.
+	Terminal string `protobuf:"bytes,1,opt,name=terminal,proto3" json:"terminal,omitempty"`
+	// Packed signals, each value with a time.
+	Signals  []byte    `protobuf:"bytes,2,opt,name=signals,proto3" json:"signals,omitempty"`
+	Position *Position `protobuf:"bytes,3,opt,name=position,proto3" json:"position,omitempty"`
+	// In place of signals: the host was down between these times, in Unix nanoseconds.
+	DownFrom int64 `protobuf:"varint,4,opt,name=down_from,json=downFrom,proto3" json:"down_from,omitempty"`
+	DownTo   int64 `protobuf:"varint,5,opt,name=down_to,json=downTo,proto3" json:"down_to,omitempty"`
+	Crashed  bool  `protobuf:"varint,6,opt,name=crashed,proto3" json:"crashed,omitempty"`
+	// In place of all else: entries after the module's position are no longer in the log.
+	Missed        bool `protobuf:"varint,7,opt,name=missed,proto3" json:"missed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FollowEntry) Reset() {
+	*x = FollowEntry{}
+	mi := &file_sighost_v1_host_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FollowEntry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FollowEntry) ProtoMessage() {}
+
+func (x *FollowEntry) ProtoReflect() protoreflect.Message {
+	mi := &file_sighost_v1_host_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FollowEntry.ProtoReflect.Descriptor instead.
+func (*FollowEntry) Descriptor() ([]byte, []int) {
+	return file_sighost_v1_host_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *FollowEntry) GetTerminal() string {
+	if x != nil {
+		return x.Terminal
+	}
+	return ""
+}
+
+func (x *FollowEntry) GetSignals() []byte {
+	if x != nil {
+		return x.Signals
+	}
+	return nil
+}
+
+func (x *FollowEntry) GetPosition() *Position {
+	if x != nil {
+		return x.Position
+	}
+	return nil
+}
+
+func (x *FollowEntry) GetDownFrom() int64 {
+	if x != nil {
+		return x.DownFrom
+	}
+	return 0
+}
+
+func (x *FollowEntry) GetDownTo() int64 {
+	if x != nil {
+		return x.DownTo
+	}
+	return 0
+}
+
+func (x *FollowEntry) GetCrashed() bool {
+	if x != nil {
+		return x.Crashed
+	}
+	return false
+}
+
+func (x *FollowEntry) GetMissed() bool {
+	if x != nil {
+		return x.Missed
+	}
+	return false
+}
+
 var File_sighost_v1_host_proto protoreflect.FileDescriptor
 
 const file_sighost_v1_host_proto_rawDesc = "" +
@@ -628,7 +911,7 @@ const file_sighost_v1_host_proto_rawDesc = "" +
 	"\x06caller\x18\x05 \x01(\tR\x06caller\x12\x18\n" +
 	"\apattern\x18\x06 \x01(\bR\apattern\"=\n" +
 	"\vWatchEvents\x12.\n" +
-	"\x06events\x18\x01 \x03(\v2\x16.sighost.v1.WatchEventR\x06events\"\x99\x02\n" +
+	"\x06events\x18\x01 \x03(\v2\x16.sighost.v1.WatchEventR\x06events\"\xb6\x02\n" +
 	"\n" +
 	"WatchEvent\x12\x10\n" +
 	"\x03tap\x18\x01 \x01(\x04R\x03tap\x12\x18\n" +
@@ -642,10 +925,31 @@ const file_sighost_v1_host_proto_rawDesc = "" +
 	"\x04lost\x18\t \x01(\x04R\x04lost\x12\x18\n" +
 	"\ainexact\x18\n" +
 	" \x01(\bR\ainexact\x12\x18\n" +
-	"\amatches\x18\v \x01(\x04R\amatches2\xc6\x01\n" +
+	"\amatches\x18\v \x01(\x04R\amatches\x12\x1b\n" +
+	"\town_times\x18\f \x01(\bR\bownTimes\"8\n" +
+	"\bPosition\x12\x14\n" +
+	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x16\n" +
+	"\x06offset\x18\x02 \x01(\x04R\x06offset\"\x8b\x01\n" +
+	"\rFollowRequest\x12\x18\n" +
+	"\aoutputs\x18\x01 \x03(\tR\aoutputs\x12\x18\n" +
+	"\ajournal\x18\x02 \x01(\bR\ajournal\x122\n" +
+	"\tconfirmed\x18\x03 \x01(\v2\x14.sighost.v1.PositionR\tconfirmed\x12\x12\n" +
+	"\x04sync\x18\x04 \x01(\x04R\x04sync\"Z\n" +
+	"\rFollowEntries\x121\n" +
+	"\aentries\x18\x01 \x03(\v2\x17.sighost.v1.FollowEntryR\aentries\x12\x16\n" +
+	"\x06synced\x18\x02 \x01(\x04R\x06synced\"\xdd\x01\n" +
+	"\vFollowEntry\x12\x1a\n" +
+	"\bterminal\x18\x01 \x01(\tR\bterminal\x12\x18\n" +
+	"\asignals\x18\x02 \x01(\fR\asignals\x120\n" +
+	"\bposition\x18\x03 \x01(\v2\x14.sighost.v1.PositionR\bposition\x12\x1b\n" +
+	"\tdown_from\x18\x04 \x01(\x03R\bdownFrom\x12\x17\n" +
+	"\adown_to\x18\x05 \x01(\x03R\x06downTo\x12\x18\n" +
+	"\acrashed\x18\x06 \x01(\bR\acrashed\x12\x16\n" +
+	"\x06missed\x18\a \x01(\bR\x06missed2\x8a\x02\n" +
 	"\x04Host\x12<\n" +
 	"\x06Manage\x12\x19.sighost.v1.ManageRequest\x1a\x17.sighost.v1.ManageReply\x12>\n" +
-	"\x05Watch\x12\x18.sighost.v1.WatchRequest\x1a\x17.sighost.v1.WatchEvents(\x010\x01\x12@\n" +
+	"\x05Watch\x12\x18.sighost.v1.WatchRequest\x1a\x17.sighost.v1.WatchEvents(\x010\x01\x12B\n" +
+	"\x06Follow\x12\x19.sighost.v1.FollowRequest\x1a\x19.sighost.v1.FollowEntries(\x010\x01\x12@\n" +
 	"\x12PublishCredentials\x12\x17.sighost.v1.Credentials\x1a\x11.sighost.v1.EmptyB,Z*github.com/sighost/sighost/proto;sighostpbb\x06proto3"
 
 var (
@@ -660,7 +964,7 @@ func file_sighost_v1_host_proto_rawDescGZIP() []byte {
 	return file_sighost_v1_host_proto_rawDescData
 }
 
-var file_sighost_v1_host_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_sighost_v1_host_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_sighost_v1_host_proto_goTypes = []any{
 	(*Error)(nil),         // 0: sighost.v1.Error
 	(*ManageRequest)(nil), // 1: sighost.v1.ManageRequest
@@ -669,25 +973,34 @@ var file_sighost_v1_host_proto_goTypes = []any{
 	(*WatchTarget)(nil),   // 4: sighost.v1.WatchTarget
 	(*WatchEvents)(nil),   // 5: sighost.v1.WatchEvents
 	(*WatchEvent)(nil),    // 6: sighost.v1.WatchEvent
-	(*Credentials)(nil),   // 7: sighost.v1.Credentials
-	(*Empty)(nil),         // 8: sighost.v1.Empty
+	(*Position)(nil),      // 7: sighost.v1.Position
+	(*FollowRequest)(nil), // 8: sighost.v1.FollowRequest
+	(*FollowEntries)(nil), // 9: sighost.v1.FollowEntries
+	(*FollowEntry)(nil),   // 10: sighost.v1.FollowEntry
+	(*Credentials)(nil),   // 11: sighost.v1.Credentials
+	(*Empty)(nil),         // 12: sighost.v1.Empty
 }
 var file_sighost_v1_host_proto_depIdxs = []int32{
-	0, // 0: sighost.v1.ManageReply.error:type_name -> sighost.v1.Error
-	4, // 1: sighost.v1.WatchRequest.open:type_name -> sighost.v1.WatchTarget
-	6, // 2: sighost.v1.WatchEvents.events:type_name -> sighost.v1.WatchEvent
-	0, // 3: sighost.v1.WatchEvent.error:type_name -> sighost.v1.Error
-	1, // 4: sighost.v1.Host.Manage:input_type -> sighost.v1.ManageRequest
-	3, // 5: sighost.v1.Host.Watch:input_type -> sighost.v1.WatchRequest
-	7, // 6: sighost.v1.Host.PublishCredentials:input_type -> sighost.v1.Credentials
-	2, // 7: sighost.v1.Host.Manage:output_type -> sighost.v1.ManageReply
-	5, // 8: sighost.v1.Host.Watch:output_type -> sighost.v1.WatchEvents
-	8, // 9: sighost.v1.Host.PublishCredentials:output_type -> sighost.v1.Empty
-	7, // [7:10] is the sub-list for method output_type
-	4, // [4:7] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	0,  // 0: sighost.v1.ManageReply.error:type_name -> sighost.v1.Error
+	4,  // 1: sighost.v1.WatchRequest.open:type_name -> sighost.v1.WatchTarget
+	6,  // 2: sighost.v1.WatchEvents.events:type_name -> sighost.v1.WatchEvent
+	0,  // 3: sighost.v1.WatchEvent.error:type_name -> sighost.v1.Error
+	7,  // 4: sighost.v1.FollowRequest.confirmed:type_name -> sighost.v1.Position
+	10, // 5: sighost.v1.FollowEntries.entries:type_name -> sighost.v1.FollowEntry
+	7,  // 6: sighost.v1.FollowEntry.position:type_name -> sighost.v1.Position
+	1,  // 7: sighost.v1.Host.Manage:input_type -> sighost.v1.ManageRequest
+	3,  // 8: sighost.v1.Host.Watch:input_type -> sighost.v1.WatchRequest
+	8,  // 9: sighost.v1.Host.Follow:input_type -> sighost.v1.FollowRequest
+	11, // 10: sighost.v1.Host.PublishCredentials:input_type -> sighost.v1.Credentials
+	2,  // 11: sighost.v1.Host.Manage:output_type -> sighost.v1.ManageReply
+	5,  // 12: sighost.v1.Host.Watch:output_type -> sighost.v1.WatchEvents
+	9,  // 13: sighost.v1.Host.Follow:output_type -> sighost.v1.FollowEntries
+	12, // 14: sighost.v1.Host.PublishCredentials:output_type -> sighost.v1.Empty
+	11, // [11:15] is the sub-list for method output_type
+	7,  // [7:11] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_sighost_v1_host_proto_init() }
@@ -703,7 +1016,7 @@ func file_sighost_v1_host_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sighost_v1_host_proto_rawDesc), len(file_sighost_v1_host_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

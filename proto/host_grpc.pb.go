@@ -21,6 +21,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	Host_Manage_FullMethodName             = "/sighost.v1.Host/Manage"
 	Host_Watch_FullMethodName              = "/sighost.v1.Host/Watch"
+	Host_Follow_FullMethodName             = "/sighost.v1.Host/Follow"
 	Host_PublishCredentials_FullMethodName = "/sighost.v1.Host/PublishCredentials"
 )
 
@@ -37,6 +38,9 @@ type HostClient interface {
 	// The module's taps. Use one stream for all of them, so that each terminal crosses once.
 	// When the module closes its side, the host sends what has gathered and ends the stream.
 	Watch(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[WatchRequest, WatchEvents], error)
+	// What outputs have emitted, or the alarms' events, once it is committed and until it is confirmed.
+	// The host goes on holding it while the module is down. A module has one stream of each kind.
+	Follow(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[FollowRequest, FollowEntries], error)
 	// For the gateway only: tells every module, through KeepCredentials, which tokens are still valid.
 	PublishCredentials(ctx context.Context, in *Credentials, opts ...grpc.CallOption) (*Empty, error)
 }
@@ -72,6 +76,19 @@ func (c *hostClient) Watch(ctx context.Context, opts ...grpc.CallOption) (grpc.B
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Host_WatchClient = grpc.BidiStreamingClient[WatchRequest, WatchEvents]
 
+func (c *hostClient) Follow(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[FollowRequest, FollowEntries], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Host_ServiceDesc.Streams[1], Host_Follow_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[FollowRequest, FollowEntries]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Host_FollowClient = grpc.BidiStreamingClient[FollowRequest, FollowEntries]
+
 func (c *hostClient) PublishCredentials(ctx context.Context, in *Credentials, opts ...grpc.CallOption) (*Empty, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Empty)
@@ -95,6 +112,9 @@ type HostServer interface {
 	// The module's taps. Use one stream for all of them, so that each terminal crosses once.
 	// When the module closes its side, the host sends what has gathered and ends the stream.
 	Watch(grpc.BidiStreamingServer[WatchRequest, WatchEvents]) error
+	// What outputs have emitted, or the alarms' events, once it is committed and until it is confirmed.
+	// The host goes on holding it while the module is down. A module has one stream of each kind.
+	Follow(grpc.BidiStreamingServer[FollowRequest, FollowEntries]) error
 	// For the gateway only: tells every module, through KeepCredentials, which tokens are still valid.
 	PublishCredentials(context.Context, *Credentials) (*Empty, error)
 	mustEmbedUnimplementedHostServer()
@@ -112,6 +132,9 @@ func (UnimplementedHostServer) Manage(context.Context, *ManageRequest) (*ManageR
 }
 func (UnimplementedHostServer) Watch(grpc.BidiStreamingServer[WatchRequest, WatchEvents]) error {
 	return status.Error(codes.Unimplemented, "method Watch not implemented")
+}
+func (UnimplementedHostServer) Follow(grpc.BidiStreamingServer[FollowRequest, FollowEntries]) error {
+	return status.Error(codes.Unimplemented, "method Follow not implemented")
 }
 func (UnimplementedHostServer) PublishCredentials(context.Context, *Credentials) (*Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method PublishCredentials not implemented")
@@ -162,6 +185,13 @@ func _Host_Watch_Handler(srv interface{}, stream grpc.ServerStream) error {
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Host_WatchServer = grpc.BidiStreamingServer[WatchRequest, WatchEvents]
 
+func _Host_Follow_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(HostServer).Follow(&grpc.GenericServerStream[FollowRequest, FollowEntries]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Host_FollowServer = grpc.BidiStreamingServer[FollowRequest, FollowEntries]
+
 func _Host_PublishCredentials_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(Credentials)
 	if err := dec(in); err != nil {
@@ -200,6 +230,12 @@ var Host_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Watch",
 			Handler:       _Host_Watch_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
+		{
+			StreamName:    "Follow",
+			Handler:       _Host_Follow_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
 		},

@@ -39,6 +39,8 @@ type Description struct {
 	// The optional parts of this contract that the module knows:
 	//
 	//	"gaps"  it reads inexact gaps, and its capsules take gaps at their inputs and pass them on
+	//	"time"  it reads own times, and its capsules pass them on
+	//	"edits" its capsules take CapsuleInput.edit
 	//	"operator"  as the gateway, it knows that role; otherwise such routes are given to it as "admin"
 	Features []string `protobuf:"bytes,9,rep,name=features,proto3" json:"features,omitempty"`
 	// The module keeps files. It gets StartRequest.state_dir, and does not start without one.
@@ -376,7 +378,15 @@ type CapsuleType struct {
 	// An output of bools that say whether a link is up. The host emits false there while the module is down.
 	ConnectedOutput string `protobuf:"bytes,8,opt,name=connected_output,json=connectedOutput,proto3" json:"connected_output,omitempty"`
 	// An instance's inputs are whatever its links name. They are in CapsuleSpec.inputs.
-	LinkedInputs  bool `protobuf:"varint,9,opt,name=linked_inputs,json=linkedInputs,proto3" json:"linked_inputs,omitempty"`
+	LinkedInputs bool `protobuf:"varint,9,opt,name=linked_inputs,json=linkedInputs,proto3" json:"linked_inputs,omitempty"`
+	// The host holds an instance's backlog. It sends a signal only once its cause is committed, and again
+	// to each later instance until it is CapsuleOutput.finished.
+	Sink bool `protobuf:"varint,10,opt,name=sink,proto3" json:"sink,omitempty"`
+	// A source that can have its messages again after a crash. It keeps its offset as state, which it sends
+	// with the signals (see CapsuleOutput.more), and it answers CapsuleInput.catch_up.
+	Resumes bool `protobuf:"varint,11,opt,name=resumes,proto3" json:"resumes,omitempty"`
+	// Its default output has {state, key, since, value}, and is on the alarm list.
+	Alarm         bool `protobuf:"varint,12,opt,name=alarm,proto3" json:"alarm,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -470,6 +480,27 @@ func (x *CapsuleType) GetConnectedOutput() string {
 func (x *CapsuleType) GetLinkedInputs() bool {
 	if x != nil {
 		return x.LinkedInputs
+	}
+	return false
+}
+
+func (x *CapsuleType) GetSink() bool {
+	if x != nil {
+		return x.Sink
+	}
+	return false
+}
+
+func (x *CapsuleType) GetResumes() bool {
+	if x != nil {
+		return x.Resumes
+	}
+	return false
+}
+
+func (x *CapsuleType) GetAlarm() bool {
+	if x != nil {
+		return x.Alarm
 	}
 	return false
 }
@@ -904,7 +935,10 @@ type CapsuleSpec struct {
 	// For a type with linked_inputs.
 	Inputs []string `protobuf:"bytes,5,rep,name=inputs,proto3" json:"inputs,omitempty"`
 	// The service's instances of this type, this one included.
-	Peers         []string `protobuf:"bytes,6,rep,name=peers,proto3" json:"peers,omitempty"`
+	Peers []string `protobuf:"bytes,6,rep,name=peers,proto3" json:"peers,omitempty"`
+	// For a module with the feature "constants": the tables and large parameters that the properties
+	// refer to, as JSON, by their references.
+	ConstantsJson map[string]string `protobuf:"bytes,20,rep,name=constants_json,json=constantsJson,proto3" json:"constants_json,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -977,6 +1011,13 @@ func (x *CapsuleSpec) GetInputs() []string {
 func (x *CapsuleSpec) GetPeers() []string {
 	if x != nil {
 		return x.Peers
+	}
+	return nil
+}
+
+func (x *CapsuleSpec) GetConstantsJson() map[string]string {
+	if x != nil {
+		return x.ConstantsJson
 	}
 	return nil
 }
@@ -1106,9 +1147,16 @@ type CapsuleInput struct {
 	// The state to begin with. It comes with `open`, and in further inputs while more_state is set.
 	State     []*StatePart `protobuf:"bytes,6,rep,name=state,proto3" json:"state,omitempty"`
 	MoreState bool         `protobuf:"varint,7,opt,name=more_state,json=moreState,proto3" json:"more_state,omitempty"`
-	// If above 0: the service has all that was sent up to the output with this mark.
-	// An input with a receipt holds nothing else, and is not confirmed.
-	Receipt       uint64 `protobuf:"varint,8,opt,name=receipt,proto3" json:"receipt,omitempty"`
+	// If above 0: all that was sent up to the output with this mark is committed.
+	// Such an input holds nothing else, and is not confirmed.
+	Committed uint64 `protobuf:"varint,8,opt,name=committed,proto3" json:"committed,omitempty"`
+	// For a source that resumes: with `open`, and after a pause of the host or the module. The host takes it
+	// to be behind until its status says otherwise.
+	CatchUp *CatchUp `protobuf:"bytes,9,opt,name=catch_up,json=catchUp,proto3" json:"catch_up,omitempty"`
+	// A change of the instance's state by an operator. Answer with CapsuleOutput.edited, after the state.
+	Edit *StateEdit `protobuf:"bytes,10,opt,name=edit,proto3" json:"edit,omitempty"`
+	// The state that came with `open` may be older than what was last emitted, so emit each key's state again.
+	Announce      bool `protobuf:"varint,11,opt,name=announce,proto3" json:"announce,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1192,9 +1240,270 @@ func (x *CapsuleInput) GetMoreState() bool {
 	return false
 }
 
-func (x *CapsuleInput) GetReceipt() uint64 {
+func (x *CapsuleInput) GetCommitted() uint64 {
 	if x != nil {
-		return x.Receipt
+		return x.Committed
+	}
+	return 0
+}
+
+func (x *CapsuleInput) GetCatchUp() *CatchUp {
+	if x != nil {
+		return x.CatchUp
+	}
+	return nil
+}
+
+func (x *CapsuleInput) GetEdit() *StateEdit {
+	if x != nil {
+		return x.Edit
+	}
+	return nil
+}
+
+func (x *CapsuleInput) GetAnnounce() bool {
+	if x != nil {
+		return x.Announce
+	}
+	return false
+}
+
+type CatchUp struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// When the outage began, in Unix nanoseconds; 0 if there was none.
+	Since         int64 `protobuf:"varint,1,opt,name=since,proto3" json:"since,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CatchUp) Reset() {
+	*x = CatchUp{}
+	mi := &file_sighost_v1_module_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CatchUp) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CatchUp) ProtoMessage() {}
+
+func (x *CatchUp) ProtoReflect() protoreflect.Message {
+	mi := &file_sighost_v1_module_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CatchUp.ProtoReflect.Descriptor instead.
+func (*CatchUp) Descriptor() ([]byte, []int) {
+	return file_sighost_v1_module_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *CatchUp) GetSince() int64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
+type StateEdit struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Without a key it is about all of the state.
+	HasKey bool   `protobuf:"varint,1,opt,name=has_key,json=hasKey,proto3" json:"has_key,omitempty"`
+	Key    []byte `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	// One packed value that replaces the state. Empty drops it.
+	State         []byte `protobuf:"bytes,3,opt,name=state,proto3" json:"state,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StateEdit) Reset() {
+	*x = StateEdit{}
+	mi := &file_sighost_v1_module_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StateEdit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StateEdit) ProtoMessage() {}
+
+func (x *StateEdit) ProtoReflect() protoreflect.Message {
+	mi := &file_sighost_v1_module_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StateEdit.ProtoReflect.Descriptor instead.
+func (*StateEdit) Descriptor() ([]byte, []int) {
+	return file_sighost_v1_module_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *StateEdit) GetHasKey() bool {
+	if x != nil {
+		return x.HasKey
+	}
+	return false
+}
+
+func (x *StateEdit) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *StateEdit) GetState() []byte {
+	if x != nil {
+		return x.State
+	}
+	return nil
+}
+
+type StateEdited struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// There was such a key.
+	Found bool `protobuf:"varint,1,opt,name=found,proto3" json:"found,omitempty"`
+	// Why nothing was changed, if so.
+	Problem       string `protobuf:"bytes,2,opt,name=problem,proto3" json:"problem,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StateEdited) Reset() {
+	*x = StateEdited{}
+	mi := &file_sighost_v1_module_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StateEdited) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StateEdited) ProtoMessage() {}
+
+func (x *StateEdited) ProtoReflect() protoreflect.Message {
+	mi := &file_sighost_v1_module_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StateEdited.ProtoReflect.Descriptor instead.
+func (*StateEdited) Descriptor() ([]byte, []int) {
+	return file_sighost_v1_module_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *StateEdited) GetFound() bool {
+	if x != nil {
+		return x.Found
+	}
+	return false
+}
+
+func (x *StateEdited) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
+}
+
+type CapsuleStatus struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A source has yet to emit what has waited for it.
+	Behind bool `protobuf:"varint,1,opt,name=behind,proto3" json:"behind,omitempty"`
+	// A sink's destination takes nothing now.
+	Away bool `protobuf:"varint,2,opt,name=away,proto3" json:"away,omitempty"`
+	// Why the instance is not doing its job, for /readyz.
+	Problem       string `protobuf:"bytes,3,opt,name=problem,proto3" json:"problem,omitempty"`
+	Keys          uint64 `protobuf:"varint,4,opt,name=keys,proto3" json:"keys,omitempty"`
+	RefusedKeys   uint64 `protobuf:"varint,5,opt,name=refused_keys,json=refusedKeys,proto3" json:"refused_keys,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CapsuleStatus) Reset() {
+	*x = CapsuleStatus{}
+	mi := &file_sighost_v1_module_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CapsuleStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CapsuleStatus) ProtoMessage() {}
+
+func (x *CapsuleStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_sighost_v1_module_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CapsuleStatus.ProtoReflect.Descriptor instead.
+func (*CapsuleStatus) Descriptor() ([]byte, []int) {
+	return file_sighost_v1_module_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *CapsuleStatus) GetBehind() bool {
+	if x != nil {
+		return x.Behind
+	}
+	return false
+}
+
+func (x *CapsuleStatus) GetAway() bool {
+	if x != nil {
+		return x.Away
+	}
+	return false
+}
+
+func (x *CapsuleStatus) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
+}
+
+func (x *CapsuleStatus) GetKeys() uint64 {
+	if x != nil {
+		return x.Keys
+	}
+	return 0
+}
+
+func (x *CapsuleStatus) GetRefusedKeys() uint64 {
+	if x != nil {
+		return x.RefusedKeys
 	}
 	return 0
 }
@@ -1217,15 +1526,24 @@ type CapsuleOutput struct {
 	RejectReason string `protobuf:"bytes,7,opt,name=reject_reason,json=rejectReason,proto3" json:"reject_reason,omitempty"`
 	// The parts of the instance's state that have changed. Send them about four times a second.
 	State []*StatePart `protobuf:"bytes,8,rep,name=state,proto3" json:"state,omitempty"`
-	// If above 0, the host answers with a receipt. Marks rise.
-	Mark          uint64 `protobuf:"varint,9,opt,name=mark,proto3" json:"mark,omitempty"`
+	// If above 0, the host answers with `committed`. Marks rise.
+	Mark uint64 `protobuf:"varint,9,opt,name=mark,proto3" json:"mark,omitempty"`
+	// Nobody is waiting for the mark, so the host may take half a second.
+	Unhurried bool `protobuf:"varint,10,opt,name=unhurried,proto3" json:"unhurried,omitempty"`
+	// The runs and the state count only together with those of the next output.
+	More bool `protobuf:"varint,11,opt,name=more,proto3" json:"more,omitempty"`
+	// How many more signals a sink is done with, oldest first: sent, or given up.
+	Finished uint64 `protobuf:"varint,12,opt,name=finished,proto3" json:"finished,omitempty"`
+	// Set whenever it has changed.
+	Status        *CapsuleStatus `protobuf:"bytes,13,opt,name=status,proto3" json:"status,omitempty"`
+	Edited        *StateEdited   `protobuf:"bytes,14,opt,name=edited,proto3" json:"edited,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CapsuleOutput) Reset() {
 	*x = CapsuleOutput{}
-	mi := &file_sighost_v1_module_proto_msgTypes[14]
+	mi := &file_sighost_v1_module_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1237,7 +1555,7 @@ func (x *CapsuleOutput) String() string {
 func (*CapsuleOutput) ProtoMessage() {}
 
 func (x *CapsuleOutput) ProtoReflect() protoreflect.Message {
-	mi := &file_sighost_v1_module_proto_msgTypes[14]
+	mi := &file_sighost_v1_module_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1250,7 +1568,7 @@ func (x *CapsuleOutput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CapsuleOutput.ProtoReflect.Descriptor instead.
 func (*CapsuleOutput) Descriptor() ([]byte, []int) {
-	return file_sighost_v1_module_proto_rawDescGZIP(), []int{14}
+	return file_sighost_v1_module_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *CapsuleOutput) GetRuns() []*Run {
@@ -1316,6 +1634,41 @@ func (x *CapsuleOutput) GetMark() uint64 {
 	return 0
 }
 
+func (x *CapsuleOutput) GetUnhurried() bool {
+	if x != nil {
+		return x.Unhurried
+	}
+	return false
+}
+
+func (x *CapsuleOutput) GetMore() bool {
+	if x != nil {
+		return x.More
+	}
+	return false
+}
+
+func (x *CapsuleOutput) GetFinished() uint64 {
+	if x != nil {
+		return x.Finished
+	}
+	return 0
+}
+
+func (x *CapsuleOutput) GetStatus() *CapsuleStatus {
+	if x != nil {
+		return x.Status
+	}
+	return nil
+}
+
+func (x *CapsuleOutput) GetEdited() *StateEdited {
+	if x != nil {
+		return x.Edited
+	}
+	return nil
+}
+
 type Credentials struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Valid         []string               `protobuf:"bytes,1,rep,name=valid,proto3" json:"valid,omitempty"`
@@ -1325,7 +1678,7 @@ type Credentials struct {
 
 func (x *Credentials) Reset() {
 	*x = Credentials{}
-	mi := &file_sighost_v1_module_proto_msgTypes[15]
+	mi := &file_sighost_v1_module_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1337,7 +1690,7 @@ func (x *Credentials) String() string {
 func (*Credentials) ProtoMessage() {}
 
 func (x *Credentials) ProtoReflect() protoreflect.Message {
-	mi := &file_sighost_v1_module_proto_msgTypes[15]
+	mi := &file_sighost_v1_module_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1350,7 +1703,7 @@ func (x *Credentials) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Credentials.ProtoReflect.Descriptor instead.
 func (*Credentials) Descriptor() ([]byte, []int) {
-	return file_sighost_v1_module_proto_rawDescGZIP(), []int{15}
+	return file_sighost_v1_module_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Credentials) GetValid() []string {
@@ -1371,7 +1724,7 @@ type RouteTable struct {
 
 func (x *RouteTable) Reset() {
 	*x = RouteTable{}
-	mi := &file_sighost_v1_module_proto_msgTypes[16]
+	mi := &file_sighost_v1_module_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1383,7 +1736,7 @@ func (x *RouteTable) String() string {
 func (*RouteTable) ProtoMessage() {}
 
 func (x *RouteTable) ProtoReflect() protoreflect.Message {
-	mi := &file_sighost_v1_module_proto_msgTypes[16]
+	mi := &file_sighost_v1_module_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1396,7 +1749,7 @@ func (x *RouteTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RouteTable.ProtoReflect.Descriptor instead.
 func (*RouteTable) Descriptor() ([]byte, []int) {
-	return file_sighost_v1_module_proto_rawDescGZIP(), []int{16}
+	return file_sighost_v1_module_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *RouteTable) GetRunning() bool {
@@ -1427,7 +1780,7 @@ type RouteTarget struct {
 
 func (x *RouteTarget) Reset() {
 	*x = RouteTarget{}
-	mi := &file_sighost_v1_module_proto_msgTypes[17]
+	mi := &file_sighost_v1_module_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1439,7 +1792,7 @@ func (x *RouteTarget) String() string {
 func (*RouteTarget) ProtoMessage() {}
 
 func (x *RouteTarget) ProtoReflect() protoreflect.Message {
-	mi := &file_sighost_v1_module_proto_msgTypes[17]
+	mi := &file_sighost_v1_module_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1452,7 +1805,7 @@ func (x *RouteTarget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RouteTarget.ProtoReflect.Descriptor instead.
 func (*RouteTarget) Descriptor() ([]byte, []int) {
-	return file_sighost_v1_module_proto_rawDescGZIP(), []int{17}
+	return file_sighost_v1_module_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *RouteTarget) GetRoute() *Route {
@@ -1518,7 +1871,7 @@ const file_sighost_v1_module_proto_rawDesc = "" +
 	"\x05exact\x18\x03 \x01(\bR\x05exact\x12\x12\n" +
 	"\x04role\x18\x04 \x01(\tR\x04role\x12\x18\n" +
 	"\aupgrade\x18\x05 \x01(\bR\aupgrade\x12\x1c\n" +
-	"\tstreaming\x18\x06 \x01(\bR\tstreamingJ\x04\b\a\x10\b\"\xbe\x02\n" +
+	"\tstreaming\x18\x06 \x01(\bR\tstreamingJ\x04\b\a\x10\b\"\x82\x03\n" +
 	"\vCapsuleType\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\bcategory\x18\x02 \x01(\tR\bcategory\x12 \n" +
@@ -1530,7 +1883,11 @@ const file_sighost_v1_module_proto_rawDesc = "" +
 	"properties\x12%\n" +
 	"\x0efailure_output\x18\a \x01(\tR\rfailureOutput\x12)\n" +
 	"\x10connected_output\x18\b \x01(\tR\x0fconnectedOutput\x12#\n" +
-	"\rlinked_inputs\x18\t \x01(\bR\flinkedInputs\"\xb1\x02\n" +
+	"\rlinked_inputs\x18\t \x01(\bR\flinkedInputs\x12\x12\n" +
+	"\x04sink\x18\n" +
+	" \x01(\bR\x04sink\x12\x18\n" +
+	"\aresumes\x18\v \x01(\bR\aresumes\x12\x14\n" +
+	"\x05alarm\x18\f \x01(\bR\x05alarm\"\xb1\x02\n" +
 	"\bProperty\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x1a\n" +
@@ -1566,20 +1923,24 @@ const file_sighost_v1_module_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04help\x18\x02 \x01(\tR\x04help\x12\x18\n" +
 	"\acounter\x18\x03 \x01(\bR\acounter\x12\x14\n" +
-	"\x05value\x18\x04 \x01(\x01R\x05value\"\xae\x01\n" +
+	"\x05value\x18\x04 \x01(\x01R\x05value\"\xc3\x02\n" +
 	"\vCapsuleSpec\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12'\n" +
 	"\x0fproperties_json\x18\x02 \x01(\tR\x0epropertiesJson\x12\x18\n" +
 	"\aservice\x18\x03 \x01(\tR\aservice\x12\x1a\n" +
 	"\binstance\x18\x04 \x01(\tR\binstance\x12\x16\n" +
 	"\x06inputs\x18\x05 \x03(\tR\x06inputs\x12\x14\n" +
-	"\x05peers\x18\x06 \x03(\tR\x05peers\"5\n" +
+	"\x05peers\x18\x06 \x03(\tR\x05peers\x12Q\n" +
+	"\x0econstants_json\x18\x14 \x03(\v2*.sighost.v1.CapsuleSpec.ConstantsJsonEntryR\rconstantsJson\x1a@\n" +
+	"\x12ConstantsJsonEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"5\n" +
 	"\tStatePart\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\"I\n" +
 	"\x11CheckCapsuleReply\x12\x18\n" +
 	"\aproblem\x18\x01 \x01(\tR\aproblem\x12\x1a\n" +
-	"\bproperty\x18\x02 \x01(\tR\bproperty\"\x91\x02\n" +
+	"\bproperty\x18\x02 \x01(\tR\bproperty\"\x8c\x03\n" +
 	"\fCapsuleInput\x12+\n" +
 	"\x04open\x18\x01 \x01(\v2\x17.sighost.v1.CapsuleSpecR\x04open\x12#\n" +
 	"\x04runs\x18\x02 \x03(\v2\x0f.sighost.v1.RunR\x04runs\x12\x14\n" +
@@ -1589,8 +1950,27 @@ const file_sighost_v1_module_proto_rawDesc = "" +
 	"\x05flush\x18\x05 \x01(\bR\x05flush\x12+\n" +
 	"\x05state\x18\x06 \x03(\v2\x15.sighost.v1.StatePartR\x05state\x12\x1d\n" +
 	"\n" +
-	"more_state\x18\a \x01(\bR\tmoreState\x12\x18\n" +
-	"\areceipt\x18\b \x01(\x04R\areceipt\"\xa8\x02\n" +
+	"more_state\x18\a \x01(\bR\tmoreState\x12\x1c\n" +
+	"\tcommitted\x18\b \x01(\x04R\tcommitted\x12.\n" +
+	"\bcatch_up\x18\t \x01(\v2\x13.sighost.v1.CatchUpR\acatchUp\x12)\n" +
+	"\x04edit\x18\n" +
+	" \x01(\v2\x15.sighost.v1.StateEditR\x04edit\x12\x1a\n" +
+	"\bannounce\x18\v \x01(\bR\bannounce\"\x1f\n" +
+	"\aCatchUp\x12\x14\n" +
+	"\x05since\x18\x01 \x01(\x03R\x05since\"L\n" +
+	"\tStateEdit\x12\x17\n" +
+	"\ahas_key\x18\x01 \x01(\bR\x06hasKey\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\fR\x03key\x12\x14\n" +
+	"\x05state\x18\x03 \x01(\fR\x05state\"=\n" +
+	"\vStateEdited\x12\x14\n" +
+	"\x05found\x18\x01 \x01(\bR\x05found\x12\x18\n" +
+	"\aproblem\x18\x02 \x01(\tR\aproblem\"\x8c\x01\n" +
+	"\rCapsuleStatus\x12\x16\n" +
+	"\x06behind\x18\x01 \x01(\bR\x06behind\x12\x12\n" +
+	"\x04away\x18\x02 \x01(\bR\x04away\x12\x18\n" +
+	"\aproblem\x18\x03 \x01(\tR\aproblem\x12\x12\n" +
+	"\x04keys\x18\x04 \x01(\x04R\x04keys\x12!\n" +
+	"\frefused_keys\x18\x05 \x01(\x04R\vrefusedKeys\"\xda\x03\n" +
 	"\rCapsuleOutput\x12#\n" +
 	"\x04runs\x18\x01 \x03(\v2\x0f.sighost.v1.RunR\x04runs\x12\x1c\n" +
 	"\tconfirmed\x18\x02 \x01(\rR\tconfirmed\x12\x1c\n" +
@@ -1600,7 +1980,13 @@ const file_sighost_v1_module_proto_rawDesc = "" +
 	"\brejected\x18\x06 \x01(\x04R\brejected\x12#\n" +
 	"\rreject_reason\x18\a \x01(\tR\frejectReason\x12+\n" +
 	"\x05state\x18\b \x03(\v2\x15.sighost.v1.StatePartR\x05state\x12\x12\n" +
-	"\x04mark\x18\t \x01(\x04R\x04mark\"#\n" +
+	"\x04mark\x18\t \x01(\x04R\x04mark\x12\x1c\n" +
+	"\tunhurried\x18\n" +
+	" \x01(\bR\tunhurried\x12\x12\n" +
+	"\x04more\x18\v \x01(\bR\x04more\x12\x1a\n" +
+	"\bfinished\x18\f \x01(\x04R\bfinished\x121\n" +
+	"\x06status\x18\r \x01(\v2\x19.sighost.v1.CapsuleStatusR\x06status\x12/\n" +
+	"\x06edited\x18\x0e \x01(\v2\x17.sighost.v1.StateEditedR\x06edited\"#\n" +
 	"\vCredentials\x12\x14\n" +
 	"\x05valid\x18\x01 \x03(\tR\x05valid\"Y\n" +
 	"\n" +
@@ -1638,7 +2024,7 @@ func file_sighost_v1_module_proto_rawDescGZIP() []byte {
 	return file_sighost_v1_module_proto_rawDescData
 }
 
-var file_sighost_v1_module_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_sighost_v1_module_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_sighost_v1_module_proto_goTypes = []any{
 	(*Description)(nil),       // 0: sighost.v1.Description
 	(*Setting)(nil),           // 1: sighost.v1.Setting
@@ -1654,55 +2040,65 @@ var file_sighost_v1_module_proto_goTypes = []any{
 	(*StatePart)(nil),         // 11: sighost.v1.StatePart
 	(*CheckCapsuleReply)(nil), // 12: sighost.v1.CheckCapsuleReply
 	(*CapsuleInput)(nil),      // 13: sighost.v1.CapsuleInput
-	(*CapsuleOutput)(nil),     // 14: sighost.v1.CapsuleOutput
-	(*Credentials)(nil),       // 15: sighost.v1.Credentials
-	(*RouteTable)(nil),        // 16: sighost.v1.RouteTable
-	(*RouteTarget)(nil),       // 17: sighost.v1.RouteTarget
-	nil,                       // 18: sighost.v1.ConfigureRequest.SettingsEntry
-	(*Run)(nil),               // 19: sighost.v1.Run
-	(*Empty)(nil),             // 20: sighost.v1.Empty
+	(*CatchUp)(nil),           // 14: sighost.v1.CatchUp
+	(*StateEdit)(nil),         // 15: sighost.v1.StateEdit
+	(*StateEdited)(nil),       // 16: sighost.v1.StateEdited
+	(*CapsuleStatus)(nil),     // 17: sighost.v1.CapsuleStatus
+	(*CapsuleOutput)(nil),     // 18: sighost.v1.CapsuleOutput
+	(*Credentials)(nil),       // 19: sighost.v1.Credentials
+	(*RouteTable)(nil),        // 20: sighost.v1.RouteTable
+	(*RouteTarget)(nil),       // 21: sighost.v1.RouteTarget
+	nil,                       // 22: sighost.v1.ConfigureRequest.SettingsEntry
+	nil,                       // 23: sighost.v1.CapsuleSpec.ConstantsJsonEntry
+	(*Run)(nil),               // 24: sighost.v1.Run
+	(*Empty)(nil),             // 25: sighost.v1.Empty
 }
 var file_sighost_v1_module_proto_depIdxs = []int32{
 	1,  // 0: sighost.v1.Description.settings:type_name -> sighost.v1.Setting
 	2,  // 1: sighost.v1.Description.routes:type_name -> sighost.v1.Route
 	3,  // 2: sighost.v1.Description.capsules:type_name -> sighost.v1.CapsuleType
 	4,  // 3: sighost.v1.CapsuleType.properties:type_name -> sighost.v1.Property
-	18, // 4: sighost.v1.ConfigureRequest.settings:type_name -> sighost.v1.ConfigureRequest.SettingsEntry
+	22, // 4: sighost.v1.ConfigureRequest.settings:type_name -> sighost.v1.ConfigureRequest.SettingsEntry
 	9,  // 5: sighost.v1.MetricsReply.metrics:type_name -> sighost.v1.Metric
-	10, // 6: sighost.v1.CapsuleInput.open:type_name -> sighost.v1.CapsuleSpec
-	19, // 7: sighost.v1.CapsuleInput.runs:type_name -> sighost.v1.Run
-	11, // 8: sighost.v1.CapsuleInput.state:type_name -> sighost.v1.StatePart
-	19, // 9: sighost.v1.CapsuleOutput.runs:type_name -> sighost.v1.Run
-	11, // 10: sighost.v1.CapsuleOutput.state:type_name -> sighost.v1.StatePart
-	17, // 11: sighost.v1.RouteTable.targets:type_name -> sighost.v1.RouteTarget
-	2,  // 12: sighost.v1.RouteTarget.route:type_name -> sighost.v1.Route
-	20, // 13: sighost.v1.Module.Describe:input_type -> sighost.v1.Empty
-	5,  // 14: sighost.v1.Module.Configure:input_type -> sighost.v1.ConfigureRequest
-	6,  // 15: sighost.v1.Module.Start:input_type -> sighost.v1.StartRequest
-	20, // 16: sighost.v1.Module.Health:input_type -> sighost.v1.Empty
-	20, // 17: sighost.v1.Module.Stop:input_type -> sighost.v1.Empty
-	20, // 18: sighost.v1.Module.Metrics:input_type -> sighost.v1.Empty
-	10, // 19: sighost.v1.Module.CheckCapsule:input_type -> sighost.v1.CapsuleSpec
-	13, // 20: sighost.v1.Module.RunCapsule:input_type -> sighost.v1.CapsuleInput
-	15, // 21: sighost.v1.Module.KeepCredentials:input_type -> sighost.v1.Credentials
-	16, // 22: sighost.v1.Module.SetRoutes:input_type -> sighost.v1.RouteTable
-	20, // 23: sighost.v1.Module.Reload:input_type -> sighost.v1.Empty
-	0,  // 24: sighost.v1.Module.Describe:output_type -> sighost.v1.Description
-	20, // 25: sighost.v1.Module.Configure:output_type -> sighost.v1.Empty
-	20, // 26: sighost.v1.Module.Start:output_type -> sighost.v1.Empty
-	7,  // 27: sighost.v1.Module.Health:output_type -> sighost.v1.HealthReply
-	20, // 28: sighost.v1.Module.Stop:output_type -> sighost.v1.Empty
-	8,  // 29: sighost.v1.Module.Metrics:output_type -> sighost.v1.MetricsReply
-	12, // 30: sighost.v1.Module.CheckCapsule:output_type -> sighost.v1.CheckCapsuleReply
-	14, // 31: sighost.v1.Module.RunCapsule:output_type -> sighost.v1.CapsuleOutput
-	20, // 32: sighost.v1.Module.KeepCredentials:output_type -> sighost.v1.Empty
-	20, // 33: sighost.v1.Module.SetRoutes:output_type -> sighost.v1.Empty
-	20, // 34: sighost.v1.Module.Reload:output_type -> sighost.v1.Empty
-	24, // [24:35] is the sub-list for method output_type
-	13, // [13:24] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	23, // 6: sighost.v1.CapsuleSpec.constants_json:type_name -> sighost.v1.CapsuleSpec.ConstantsJsonEntry
+	10, // 7: sighost.v1.CapsuleInput.open:type_name -> sighost.v1.CapsuleSpec
+	24, // 8: sighost.v1.CapsuleInput.runs:type_name -> sighost.v1.Run
+	11, // 9: sighost.v1.CapsuleInput.state:type_name -> sighost.v1.StatePart
+	14, // 10: sighost.v1.CapsuleInput.catch_up:type_name -> sighost.v1.CatchUp
+	15, // 11: sighost.v1.CapsuleInput.edit:type_name -> sighost.v1.StateEdit
+	24, // 12: sighost.v1.CapsuleOutput.runs:type_name -> sighost.v1.Run
+	11, // 13: sighost.v1.CapsuleOutput.state:type_name -> sighost.v1.StatePart
+	17, // 14: sighost.v1.CapsuleOutput.status:type_name -> sighost.v1.CapsuleStatus
+	16, // 15: sighost.v1.CapsuleOutput.edited:type_name -> sighost.v1.StateEdited
+	21, // 16: sighost.v1.RouteTable.targets:type_name -> sighost.v1.RouteTarget
+	2,  // 17: sighost.v1.RouteTarget.route:type_name -> sighost.v1.Route
+	25, // 18: sighost.v1.Module.Describe:input_type -> sighost.v1.Empty
+	5,  // 19: sighost.v1.Module.Configure:input_type -> sighost.v1.ConfigureRequest
+	6,  // 20: sighost.v1.Module.Start:input_type -> sighost.v1.StartRequest
+	25, // 21: sighost.v1.Module.Health:input_type -> sighost.v1.Empty
+	25, // 22: sighost.v1.Module.Stop:input_type -> sighost.v1.Empty
+	25, // 23: sighost.v1.Module.Metrics:input_type -> sighost.v1.Empty
+	10, // 24: sighost.v1.Module.CheckCapsule:input_type -> sighost.v1.CapsuleSpec
+	13, // 25: sighost.v1.Module.RunCapsule:input_type -> sighost.v1.CapsuleInput
+	19, // 26: sighost.v1.Module.KeepCredentials:input_type -> sighost.v1.Credentials
+	20, // 27: sighost.v1.Module.SetRoutes:input_type -> sighost.v1.RouteTable
+	25, // 28: sighost.v1.Module.Reload:input_type -> sighost.v1.Empty
+	0,  // 29: sighost.v1.Module.Describe:output_type -> sighost.v1.Description
+	25, // 30: sighost.v1.Module.Configure:output_type -> sighost.v1.Empty
+	25, // 31: sighost.v1.Module.Start:output_type -> sighost.v1.Empty
+	7,  // 32: sighost.v1.Module.Health:output_type -> sighost.v1.HealthReply
+	25, // 33: sighost.v1.Module.Stop:output_type -> sighost.v1.Empty
+	8,  // 34: sighost.v1.Module.Metrics:output_type -> sighost.v1.MetricsReply
+	12, // 35: sighost.v1.Module.CheckCapsule:output_type -> sighost.v1.CheckCapsuleReply
+	18, // 36: sighost.v1.Module.RunCapsule:output_type -> sighost.v1.CapsuleOutput
+	25, // 37: sighost.v1.Module.KeepCredentials:output_type -> sighost.v1.Empty
+	25, // 38: sighost.v1.Module.SetRoutes:output_type -> sighost.v1.Empty
+	25, // 39: sighost.v1.Module.Reload:output_type -> sighost.v1.Empty
+	29, // [29:40] is the sub-list for method output_type
+	18, // [18:29] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_sighost_v1_module_proto_init() }
@@ -1717,7 +2113,7 @@ func file_sighost_v1_module_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sighost_v1_module_proto_rawDesc), len(file_sighost_v1_module_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -38,6 +38,11 @@ const (
 //	0x11 gap     a varint above 0: that many signals were lost at this point
 //	0x12 inexact gap  the same, but the count is an estimate. A module that does not declare the
 //	             feature "gaps" gets 0x11 in its place
+//	0x13 own time  8 bytes: Unix nanoseconds above 0, when a device measured the one value that follows
+//	0x14 waited  the same, for a value that has no time of its own and has waited through an outage:
+//	             when that began, or 1 if nobody knows, as for a retained message. Never in a tap
+//
+// Only a module that declares the feature "time" gets 0x13 and 0x14.
 //
 // Maps and lists nest at most 32 deep. A value over 3 MiB does not cross, and is counted as lost.
 // No gRPC message, in either direction, may exceed 4 MiB.
@@ -47,7 +52,11 @@ type Run struct {
 	Terminal string `protobuf:"bytes,1,opt,name=terminal,proto3" json:"terminal,omitempty"`
 	// Packed signals. Towards the module they are values, and gaps if it declares the feature "gaps".
 	// Towards the host, values without a time get the time of their arrival.
-	Signals       []byte `protobuf:"bytes,2,opt,name=signals,proto3" json:"signals,omitempty"`
+	Signals []byte `protobuf:"bytes,2,opt,name=signals,proto3" json:"signals,omitempty"`
+	// Towards a sink, whose values also have the times at which they reached it: the first value's id
+	// is these two numbers, and that of each further one has the next offset. A repeat has the same id.
+	Epoch         uint64 `protobuf:"varint,3,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Offset        uint64 `protobuf:"varint,4,opt,name=offset,proto3" json:"offset,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -96,6 +105,20 @@ func (x *Run) GetSignals() []byte {
 	return nil
 }
 
+func (x *Run) GetEpoch() uint64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *Run) GetOffset() uint64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
 // Empty is a request or reply with nothing to say yet.
 type Empty struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -138,10 +161,12 @@ var File_sighost_v1_signals_proto protoreflect.FileDescriptor
 const file_sighost_v1_signals_proto_rawDesc = "" +
 	"\n" +
 	"\x18sighost/v1/signals.proto\x12\n" +
-	"sighost.v1\";\n" +
+	"sighost.v1\"i\n" +
 	"\x03Run\x12\x1a\n" +
 	"\bterminal\x18\x01 \x01(\tR\bterminal\x12\x18\n" +
-	"\asignals\x18\x02 \x01(\fR\asignals\"\a\n" +
+	"\asignals\x18\x02 \x01(\fR\asignals\x12\x14\n" +
+	"\x05epoch\x18\x03 \x01(\x04R\x05epoch\x12\x16\n" +
+	"\x06offset\x18\x04 \x01(\x04R\x06offset\"\a\n" +
 	"\x05EmptyB,Z*github.com/sighost/sighost/proto;sighostpbb\x06proto3"
 
 var (

@@ -18,6 +18,7 @@ func (c *client) outType() capsule.Type {
 		Name:          "http_out",
 		Category:      "sink",
 		Description:   "Sends each signal to a URL, in order. Network errors, 408, 429 and 5xx are tried again; any other refusal goes to error.",
+		Sink:          true,
 		Inputs:        []string{capsule.Default},
 		Outputs:       []string{errorOutput},
 		FailureOutput: errorOutput,
@@ -49,7 +50,7 @@ func (c *client) newOut(ctx capsule.Context, p capsule.Properties) (capsule.Caps
 	s.ctx = ctx
 	ctx.Go(s.leaveAtEnd)
 	return sink.New(ctx, sink.Config{
-		Encode:    func(v value.Value) (sink.Item, error) { return pack(v, ctx.Now().UnixNano()), nil },
+		Encode:    func(v value.Value) (sink.Item, error) { return pack(v, ctx.Delivery().Queued.UnixNano()), nil },
 		Send:      s.send,
 		Refused:   func(item sink.Item, reason error) { report(ctx, s.target, unpack(item).Value.AppendJSON(nil), reason) },
 		Reachable: s.answering.get,

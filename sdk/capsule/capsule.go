@@ -35,6 +35,14 @@ type Type struct {
 	ConnectedOutput string `json:"connected_output,omitempty"`
 	// LinkedInputs says that an instance's inputs are whatever its links name. See [Context.Inputs].
 	LinkedInputs bool `json:"linked_inputs,omitempty"`
+	// Sink says that the capsule sends its signals to another system. The host then holds its backlog:
+	// it gets a signal once its cause is committed, and until [Context.Confirm]. For modules only.
+	Sink bool `json:"sink,omitempty"`
+	// Resumes says that a source can have its messages again after a crash. What it emits in one turn
+	// is committed together with its state, which holds its offset. It must be a [Resumer].
+	Resumes bool `json:"resumes,omitempty"`
+	// Alarm puts the instances on the alarm list. Their default output has {state, key, since, value}.
+	Alarm bool `json:"alarm,omitempty"`
 
 	// Check, if set, refuses properties that are each valid but unusable, when a project is loaded
 	// or edited. Return a [*PropertyError] to name the property.
@@ -88,11 +96,32 @@ type Flusher interface {
 	Flush()
 }
 
+// Resumer is the capsule of a type that [Type.Resumes].
+type Resumer interface {
+	// CatchUp is called once the instance is built and restored, and after a pause of the host or the
+	// module. The outage began at since, which is zero if there was none. The instance counts as behind
+	// until it calls [Context.SetBehind] with false.
+	CatchUp(since time.Time)
+}
+
+// Delivery describes a signal that a sink is given.
+type Delivery struct {
+	// ID is the same if the signal is given again, and differs for any other.
+	ID string
+	// Queued is when it reached the sink.
+	Queued time.Time
+	// Born is what its age counts from: its own time, the start of the outage that it has waited
+	// through, 1970 for a retained message, or else Queued.
+	Born time.Time
+}
+
 // Output is an output terminal. Use it on the service's goroutine only. When a timer or Do emits a
 // large amount, the instances downstream run in between, unless they lead back to the emitter.
 type Output interface {
-	// Emit shows v to taps and queues it for the receivers.
+	// Emit shows v to taps and queues it for the receivers. In Handle, v gets the time of the signal.
 	Emit(v value.Value)
+	// EmitAt is Emit with a time of its own, which must be after 1970, or with none for the zero time.
+	EmitAt(v value.Value, at time.Time)
 	// EmitBatch emits the values and gaps of b, and keeps none of its memory. Taps also get its times.
 	EmitBatch(b value.Batch)
 	// EmitGap tells taps and receivers that signals are missing here.
@@ -117,11 +146,26 @@ type Context interface {
 	// Now returns the service's clock, which is virtual in a test. It stands still within one call of
 	// the capsule, and is for the service's goroutine only.
 	Now() time.Time
+	// Time returns when the signal in Handle was measured if it has a time of its own, and else Now.
+	// In a sink, that is when it reached the sink.
+	Time() time.Time
+	HasOwnTime() bool
+	// Waited reports whether the signal in Handle, which then has no time of its own, has waited at a
+	// broker through an outage, and when that began.
+	Waited() (since time.Time, waited bool)
 	// Every calls fn each period until cancelled. Ticks that were missed are skipped.
 	// Like After, it and its cancel are for the service's goroutine only.
 	Every(period time.Duration, fn func()) (cancel func())
 	// After calls fn once. With no delay, that is as soon as what is queued has been delivered.
 	After(delay time.Duration, fn func()) (cancel func())
+	// Deadline is After for a wait that a signal could cancel. It is held while the service is CatchingUp.
+	Deadline(delay time.Duration, fn func()) (cancel func())
+	// CatchingUp reports that sources have yet to hand over what has waited through an outage or a
+	// pause. It lasts 10 s at most.
+	CatchingUp() bool
+	// Paused returns for how long in all the host, or a source's module, has stood still since the
+	// service started. That is no device's silence.
+	Paused() time.Duration
 
 	// Go runs fn on a goroutine of its own. When the instance ends, the service cancels ctx and waits
 	// for fn, before it takes the last state and calls Stop.
@@ -130,16 +174,33 @@ type Context interface {
 	// It returns false, without running fn, when the instance has ended. It is for other
 	// goroutines only.
 	Do(fn func()) bool
-	// AfterDelivery calls fn, on the service's goroutine, once the service has all that the instance has
-	// emitted so far: the moment to acknowledge it to a broker. In a module that takes a round trip to
-	// the host, for which a stop and an upgrade wait. If it never gets there, fn is never called.
-	// It is for the service's goroutine only.
+
+	// AfterCommit calls fn once all that the instance has emitted so far, and all that it has caused, is
+	// committed: the moment to acknowledge it to a broker. That takes up to about half a second, and a stop
+	// and an upgrade wait for it. If it is never committed, fn is never called.
+	// It, fn and the methods down to Confirm are for the service's goroutine only.
+	AfterCommit(fn func())
+	// AfterDelivery is AfterCommit and Hurry.
 	AfterDelivery(fn func())
+	// SetBehind is for a [Resumer]: true when its link is lost or a backlog begins, and false once it has
+	// emitted all that has waited.
+	SetBehind(behind bool)
+	// Delivery is for a sink's Handle.
+	Delivery() Delivery
+	// Confirm says that a sink is done with its oldest signals: that many more are sent, or given up.
+	Confirm(count int)
 
 	// SetBusy(true) makes the sources upstream of this instance wait until SetBusy(false). Signals
 	// that are already queued, or that go round a cycle, still arrive.
 	// It and the methods below work on any goroutine.
 	SetBusy(busy bool)
+	// Hurry has the service commit now, since somebody waits.
+	Hurry()
+	// SetAway says whether a sink's destination takes nothing now. A full backlog then loses its oldest
+	// signals, where it would else make the sources wait.
+	SetAway(away bool)
+	// SetProblem says why the instance is not doing its job, for /readyz, until it is called with nil.
+	SetProblem(problem error)
 	// Reject counts a signal that the instance cannot use, as one of its failures. It is cheap: the
 	// text of reason is asked for only when somebody looks, perhaps later and on another goroutine.
 	Reject(reason error)

@@ -29,8 +29,7 @@ type Part struct {
 // [Keyed] is one.
 type Partitioned interface {
 	// TakeChanges returns about limit of the parts that have changed, or gone, since they were last
-	// taken or restored. While it reports more, it is called again, with other work in between; it
-	// should then leave what has changed since the first of those calls for the next round.
+	// taken or restored. While it reports more, it is called again at once.
 	// It may never be called at all. The caller owns the slice.
 	TakeChanges(limit int) (changed []Part, more bool)
 	// Parts returns the whole state, and leaves the record of changes as it is.
@@ -41,3 +40,32 @@ type Partitioned interface {
 
 // KeyPrefix and a key make the name of the [Part] that holds that key's state.
 const KeyPrefix = "key:"
+
+// OffsetPrefix begins the names of the parts that hold the offset of a source that [Type.Resumes]. They
+// are written only together with some other change of the service: without one, a repeat does no harm.
+const OffsetPrefix = "offset:"
+
+// KeyStore is a capsule whose keys an operator can count, reset and preset. [Keyed] is one.
+// Keys are spelt as by [KeyText]. An instance without the property key has one, which is empty.
+type KeyStore interface {
+	Counts() KeyCounts
+	// Drop forgets a key, and reports whether there was one. It may emit.
+	Drop(key string) (found bool)
+	DropAll()
+	// Replace gives a key that state. After an error, nothing has changed.
+	Replace(key string, state value.Value) error
+}
+
+// KeyCounts are the figures of a [KeyStore].
+type KeyCounts struct {
+	Keys int
+	// Refused counts the signals for whose keys there was no room.
+	Refused uint64
+}
+
+// Announcer is a capsule whose receivers keep track of its state, as an alarm's do.
+type Announcer interface {
+	// Announce emits the state of each key again. It is called at a start whose kept state may be older
+	// than what was last emitted.
+	Announce()
+}

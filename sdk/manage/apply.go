@@ -28,6 +28,7 @@ const (
 	ActionAdded   = "added"
 	ActionRemoved = "removed"
 	ActionChanged = "changed"
+	ActionRenamed = "renamed"
 	ActionStarted = "started"
 	// ActionFailed follows the changes of a service that then failed. Its detail says why.
 	ActionFailed = "failed"

@@ -13,8 +13,8 @@ import (
 	"github.com/sighost/sighost/sdk/x/wire"
 )
 
-// snapshotInterval is how often the host gets the changes of an instance's state.
-const snapshotInterval = 200 * time.Millisecond
+// cutInterval is how often the host gets the changes of an instance's state, unless something waits.
+const cutInterval = 200 * time.Millisecond
 
 // instance runs one capsule for the host, as a graph of that one node.
 type instance struct {
@@ -27,6 +27,7 @@ type instance struct {
 type opening struct {
 	spec     *pb.CapsuleSpec
 	state    []capsule.Part
+	since    time.Time // when its outage began
 	messages int
 }
 
@@ -42,12 +43,19 @@ func readOpening(stream pb.Module_RunCapsuleServer) (opening, error) {
 			return o, refusal(err)
 		}
 		if o.spec == nil {
-			o.spec = input.GetOpen()
+			o.spec, o.since = input.GetOpen(), outageStart(input.GetCatchUp())
 		}
 		o.state = append(o.state, parts...)
 		more = input.GetMoreState()
 	}
 	return o, nil
+}
+
+func outageStart(request *pb.CatchUp) time.Time {
+	if request.GetSince() == 0 {
+		return time.Time{}
+	}
+	return time.Unix(0, request.GetSince())
 }
 
 func (s *server) RunCapsule(stream pb.Module_RunCapsuleServer) error {
@@ -84,7 +92,7 @@ func (m *Module) newInstance(open *opening) (*instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	in := &instance{name: node.Name, outbox: newOutbox()}
+	in := &instance{name: node.Name, outbox: newOutbox(node.Type.Resumes)}
 	in.graph, err = flow.New(flow.Spec{
 		Service: open.spec.GetService(), Nodes: []flow.Node{node}, Log: m.log, Peers: open.spec.GetPeers(),
 		Restore: func(flow.Node) []capsule.Part {
@@ -92,8 +100,8 @@ func (m *Module) newInstance(open *opening) (*instance, error) {
 			open.state = nil // It may be large.
 			return state
 		},
-		OnSnapshot: in.outbox.snapshot, OnDiscard: in.outbox.discard, OnReject: in.outbox.reject,
-		AwaitReceipt: in.outbox.awaitReceipt,
+		Outage: flow.Outage{Since: open.since}, Commit: in.outbox.commit, CutInterval: cutInterval, Eager: true,
+		OnDiscard: in.outbox.discard, OnReject: in.outbox.reject, OnStatus: in.outbox.setStatus, OnConfirm: in.outbox.finish,
 	})
 	if err != nil {
 		return nil, err
@@ -108,46 +116,31 @@ func (m *Module) newInstance(open *opening) (*instance, error) {
 func (in *instance) serve(stream pb.Module_RunCapsuleServer, openingMessages int) {
 	inputs := wire.NewBacklog[pb.CapsuleInput]()
 	go in.read(stream, inputs)
-	// The answer also shows that the timers which New set without a delay have run.
-	stateful := in.graph.Stateful(stream.Context())
+	_ = in.graph.Visit(stream.Context(), func() {}) // So the timers that New set without a delay have run.
 	if in.graph.Err() == nil {
 		for range openingMessages {
 			in.outbox.confirm()
 		}
 	}
 	go in.handleAll(stream.Context(), inputs)
-
-	var snapshots <-chan time.Time
-	if stateful {
-		snapshots = time.Tick(snapshotInterval)
-	}
-	for {
-		select {
-		case <-snapshots:
-			if !in.outbox.holdsState() { // Or the host is behind, and the changes are better left to gather.
-				_ = in.graph.Collect(stream.Context()) // It fails only once the graph or the stream has ended.
-			}
-		case <-in.graph.Done():
-			return
-		}
-	}
+	<-in.graph.Done()
 }
 
-// read stays ahead of the handling, so that receipts reach an instance that is waiting for them.
+// read stays ahead of the handling, so that an instance hears of the commits that it is waiting for.
 // The host's window bounds how far.
 func (in *instance) read(stream pb.Module_RunCapsuleServer, inputs *wire.Backlog[pb.CapsuleInput]) {
 	for {
 		input, err := stream.Recv()
 		if err != nil {
-			in.outbox.endReceipts()
+			in.outbox.endCommits()
 			inputs.End(err)
 			return
 		}
 		if input.GetKeepState() {
 			in.graph.KeepState()
 		}
-		if input.GetReceipt() > 0 {
-			in.outbox.receive(input.GetReceipt())
+		if input.GetCommitted() > 0 {
+			in.outbox.markCommitted(input.GetCommitted())
 		} else {
 			inputs.Put(input)
 		}
@@ -173,22 +166,20 @@ func (in *instance) handleAll(ctx context.Context, inputs *wire.Backlog[pb.Capsu
 }
 
 func (in *instance) handle(ctx context.Context, input *pb.CapsuleInput) error {
-	runs, err := wire.DecodeRuns(input.GetRuns())
+	err := in.inject(ctx, input.GetRuns())
+	switch {
+	case err != nil:
+	case input.GetDrain():
+		err = in.drain(ctx, input)
+	case input.GetEdit() != nil:
+		err = in.edit(ctx, input.GetEdit())
+	case input.GetCatchUp() != nil:
+		err = in.graph.CatchUp(ctx, outageStart(input.GetCatchUp()))
+	case input.GetAnnounce():
+		err = in.graph.Announce(ctx)
+	}
 	if err != nil {
 		return err
-	}
-	in.outbox.gather()
-	for _, run := range runs {
-		err := in.graph.Inject(ctx, terminal.End{Instance: in.name, Terminal: run.Terminal}, run.Signals)
-		if err != nil {
-			return err
-		}
-	}
-	if input.GetDrain() {
-		err := in.drain(ctx, input)
-		if err != nil {
-			return err
-		}
 	}
 	if in.graph.Err() != nil || in.graph.Stats().Queued > 0 { // Not all of it was handled.
 		return flow.ErrStopped
@@ -197,17 +188,51 @@ func (in *instance) handle(ctx context.Context, input *pb.CapsuleInput) error {
 	return nil
 }
 
-func (in *instance) drain(ctx context.Context, input *pb.CapsuleInput) error {
-	in.outbox.stopGathering() // The instance may be waiting for a receipt.
-	err := in.graph.Quiesce(ctx)
-	switch {
-	case err != nil:
+func (in *instance) inject(ctx context.Context, encoded []*pb.Run) error {
+	runs, err := wire.DecodeRuns(encoded)
+	if err != nil {
 		return err
-	case input.GetKeepState():
-		return in.graph.Collect(ctx) // Now, while the host still waits.
-	case input.GetFlush():
-		return errors.Join(in.graph.Flush(ctx), in.graph.Quiesce(ctx))
-	default:
-		return nil
 	}
+	in.outbox.gather()
+	for i, run := range runs {
+		input := terminal.End{Instance: in.name, Terminal: run.Terminal}
+		if epoch := encoded[i].GetEpoch(); epoch != 0 {
+			err = in.graph.Deliver(ctx, input, run.Signals, epoch, encoded[i].GetOffset())
+		} else {
+			err = in.graph.Inject(ctx, input, run.Signals)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (in *instance) drain(ctx context.Context, input *pb.CapsuleInput) error {
+	in.outbox.stopGathering() // The instance may be waiting for a commit.
+	err := in.graph.Quiesce(ctx)
+	if err == nil && input.GetFlush() {
+		err = errors.Join(in.graph.Flush(ctx), in.graph.Quiesce(ctx))
+	}
+	if err != nil || (!input.GetFlush() && !input.GetKeepState()) {
+		return err
+	}
+	return in.graph.Cut(ctx) // Now, while the host still waits.
+}
+
+func (in *instance) edit(ctx context.Context, request *pb.StateEdit) error {
+	edit, err := wire.DecodeEdit(request)
+	if err != nil {
+		return err
+	}
+	answer := &pb.StateEdited{}
+	answer.Found, err = in.graph.Edit(ctx, in.name, edit)
+	if _, unfit := errors.AsType[flow.UnfitError](err); unfit {
+		answer.Problem = wire.Text(err.Error())
+	} else if err != nil {
+		return err
+	}
+	err = in.graph.Cut(ctx)
+	in.outbox.report(func(m *pb.CapsuleOutput) { m.Edited = answer })
+	return err
 }

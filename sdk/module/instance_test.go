@@ -149,8 +149,9 @@ func TestAnInstanceSendsItsStateWhenThatHasChanged(t *testing.T) {
 		s.want("state:41")
 
 		s.send(value.Int(1))
+		s.want("confirm")
 		s.inputs <- &pb.CapsuleInput{Drain: true, KeepState: true}
-		s.want("confirm state:42 confirm")
+		s.want("state:42 confirm")
 		close(s.inputs)
 		s.want("")
 	})
@@ -176,7 +177,7 @@ func TestADrainWaitsForReceiptsAndOnlyAReceiptAcknowledges(t *testing.T) {
 			s.inputs <- &pb.CapsuleInput{Drain: true, KeepState: true}
 			s.want("7 mark:1 confirm")
 			if answered {
-				s.inputs <- &pb.CapsuleInput{Receipt: 1}
+				s.inputs <- &pb.CapsuleInput{Committed: 1}
 			}
 			close(s.inputs)
 			s.want("confirm")

@@ -55,7 +55,7 @@ func (ts *taps) send(request *pb.WatchRequest) error {
 			return err
 		}
 		ts.stream = stream
-		request.Features = []string{"gaps", "gone"}
+		request.Features = []string{wire.FeatureGaps, wire.FeatureGone, wire.FeatureTime}
 		go ts.receive(stream)
 	}
 	return ts.stream.Send(request)
@@ -177,6 +177,9 @@ func batchOf(event *pb.WatchEvent) (value.Batch, error) {
 	gap := value.Gap{Count: event.GetLost(), Inexact: event.GetInexact()}
 	if event.GetValues() == 0 && gap.Count == 0 {
 		return value.ParseBatch(event.GetSignals())
+	}
+	if event.GetOwnTimes() {
+		return value.TrustedBatchWithOwnTimes(event.GetSignals(), int(event.GetValues()), gap), nil
 	}
 	return value.TrustedBatch(event.GetSignals(), int(event.GetValues()), gap), nil
 }

@@ -2,6 +2,7 @@ package value
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -16,7 +17,15 @@ const (
 	tagLost = 0x11
 	// tagInexact is a gap whose count is an estimate.
 	tagInexact = 0x12
+	// tagAt and tagWaited each stand before the one value that they are about.
+	tagAt     = 0x13
+	tagWaited = 0x14
+
+	timeSize = 1 + 8 // of the records of all three kinds of time
 )
+
+// Retained is the [Signal.Waited] of a message that a broker has kept for nobody knows how long.
+const Retained = 1
 
 // Gap stands for signals that were lost. The zero Gap is none.
 type Gap struct {
@@ -39,6 +48,11 @@ type Signal struct {
 	Value Value
 	// Time is when the value was seen, in Unix nanoseconds; 0 if the batch does not say.
 	Time int64
+	// At is the value's own time, when a device measured it, in Unix nanoseconds; 0 if it has none.
+	At int64
+	// Waited is for a value without a time of its own that has waited through an outage: when that
+	// began, in Unix nanoseconds, or [Retained]. It is 0 for any other, and in taps.
+	Waited int64
 	// Lost, if above 0, makes this a gap of that many signals, with no value.
 	Lost uint64
 	// Inexact says that Lost is only an estimate.
@@ -56,6 +70,8 @@ type Batch struct {
 	values   int
 	lost     uint64
 	inexact  bool
+	ownTimes bool
+	waited   bool
 	received bool // others may hold data
 }
 
@@ -89,10 +105,20 @@ func ParseBatch(packed []byte) (Batch, error) {
 func (b *Batch) checkMark(packed string) (size int, err error) {
 	switch tag := packed[0]; tag {
 	case tagTime:
-		if len(packed) < 1+8 {
+		if len(packed) < timeSize {
 			return 0, errTruncated
 		}
-		return 1 + 8, nil
+		return timeSize, nil
+	case tagAt, tagWaited:
+		if len(packed) <= timeSize {
+			return 0, errTruncated
+		}
+		if int64(wordAt(packed, 1)) <= 0 || packed[timeSize] >= tagTime {
+			return 0, errors.New("a value's time must be after 1970, and right before the value")
+		}
+		b.ownTimes = b.ownTimes || tag == tagAt
+		b.waited = b.waited || tag == tagWaited
+		return timeSize, nil
 	case tagLost, tagInexact:
 		lost, end := checkUvarint(packed, 1)
 		if end == 0 {
@@ -116,8 +142,40 @@ func (b *Batch) Add(v Value) {
 }
 
 // SetTime gives the values added after it a time, in Unix nanoseconds.
-func (b *Batch) SetTime(unixNano int64) {
-	b.data = binary.LittleEndian.AppendUint64(append(b.data, tagTime), uint64(unixNano))
+func (b *Batch) SetTime(unixNano int64) { b.addTime(tagTime, unixNano) }
+
+func (b *Batch) addTime(tag byte, unixNano int64) {
+	b.data = binary.LittleEndian.AppendUint64(append(b.data, tag), uint64(unixNano))
+}
+
+// AddAt appends a value with its own time, in Unix nanoseconds, or with none unless that is above 0.
+func (b *Batch) AddAt(v Value, at int64) {
+	if at > 0 {
+		b.addTime(tagAt, at)
+		b.ownTimes = true
+	}
+	b.Add(v)
+}
+
+// AddWaited appends a value with its [Signal.Waited].
+func (b *Batch) AddWaited(v Value, since int64) {
+	if since > 0 {
+		b.addTime(tagWaited, since)
+		b.waited = true
+	}
+	b.Add(v)
+}
+
+// AppendSignal appends a value or a gap, with all of s but its Time.
+func (b *Batch) AppendSignal(s Signal) {
+	switch {
+	case s.Lost > 0:
+		b.AddGap(s.Gap())
+	case s.At > 0:
+		b.AddAt(s.Value, s.At)
+	default:
+		b.AddWaited(s.Value, s.Waited)
+	}
 }
 
 // AddLost appends a gap of exactly count signals, if count is above 0.
@@ -142,20 +200,41 @@ func (b Batch) WithPlainGaps() Batch {
 	if !b.inexact {
 		return b
 	}
-	var plain Batch
+	return b.rewrite(func(s *Signal) { s.Inexact = false })
+}
+
+// HasOwnTimes reports whether any value has a time of its own.
+func (b Batch) HasOwnTimes() bool { return b.ownTimes }
+
+// WithoutOwnTimes returns b without [Signal.At] and [Signal.Waited], for a reader that knows neither.
+func (b Batch) WithoutOwnTimes() Batch {
+	if !b.ownTimes && !b.waited {
+		return b
+	}
+	return b.rewrite(func(s *Signal) { s.At, s.Waited = 0, 0 })
+}
+
+// WithoutWaited returns b without [Signal.Waited].
+func (b Batch) WithoutWaited() Batch {
+	if !b.waited {
+		return b
+	}
+	return b.rewrite(func(s *Signal) { s.Waited = 0 })
+}
+
+func (b Batch) rewrite(change func(*Signal)) Batch {
+	changed := Batch{data: make([]byte, 0, len(b.data))}
 	var time int64
-	for s := range b.Borrowed() {
+	var s Signal
+	for s = range b.Borrowed() {
 		if s.Time != time {
 			time = s.Time
-			plain.SetTime(time)
+			changed.SetTime(time)
 		}
-		if s.Lost > 0 {
-			plain.AddLost(s.Lost)
-		} else {
-			plain.Add(s.Value)
-		}
+		change(&s)
+		changed.AppendSignal(s)
 	}
-	return plain
+	return changed
 }
 
 // Append copies other to the end of b.
@@ -164,6 +243,8 @@ func (b *Batch) Append(other Batch) {
 	b.values += other.values
 	b.lost += other.lost
 	b.inexact = b.inexact || other.inexact
+	b.ownTimes = b.ownTimes || other.ownTimes
+	b.waited = b.waited || other.waited
 }
 
 // Reset empties b. It keeps its memory, unless b was received.
@@ -196,14 +277,20 @@ func (b Batch) Borrowed() iter.Seq[Signal] { return b.signals(false) }
 func (b Batch) signals(cloned bool) iter.Seq[Signal] {
 	return func(yield func(Signal) bool) {
 		// Each signal is built anew from these: copying one that was just changed in parts is slow.
-		var time int64
+		var time, at, waited int64
 		for rest := borrow(b.data); rest != ""; {
 			var v Value
 			var lost uint64
 			tag := rest[0]
 			switch tag {
 			case tagTime:
-				time, rest = int64(wordAt(rest, 1)), rest[9:]
+				time, rest = int64(wordAt(rest, 1)), rest[timeSize:]
+				continue
+			case tagAt:
+				at, rest = int64(wordAt(rest, 1)), rest[timeSize:]
+				continue
+			case tagWaited:
+				waited, rest = int64(wordAt(rest, 1)), rest[timeSize:]
 				continue
 			case tagLost, tagInexact:
 				var end int
@@ -215,10 +302,11 @@ func (b Batch) signals(cloned bool) iter.Seq[Signal] {
 					v = v.Clone()
 				}
 			}
-			more := yield(Signal{Value: v, Time: time, Lost: lost, Inexact: tag == tagInexact})
+			more := yield(Signal{Value: v, Time: time, At: at, Waited: waited, Lost: lost, Inexact: tag == tagInexact})
 			if !more {
 				return
 			}
+			at, waited = 0, 0
 		}
 	}
 }

@@ -35,19 +35,24 @@ func (c *cutter) cut(maxValues, maxBytes int) Batch {
 	var piece Batch
 	rest, timeBefore, end := borrow(c.rest), c.time, 0
 	for end < len(rest) {
-		tag, next, lost := rest[end], end+1+8, uint64(0)
+		tag, next, lost := rest[end], end+timeSize, uint64(0)
+		isValue := tag < tagTime || tag >= tagAt
 		switch {
 		case tag < tagTime:
 			next = valueEnd(rest, end)
+		case isValue:
+			next = valueEnd(rest, next)
 		case tag != tagTime:
 			lost, next = uvarintAt(rest, end+1)
 		}
-		if end > 0 && (next > maxBytes || (tag < tagTime && piece.values == maxValues)) {
+		if end > 0 && (next > maxBytes || (isValue && piece.values == maxValues)) {
 			break
 		}
 		switch {
-		case tag < tagTime:
+		case isValue:
 			piece.values++
+			piece.ownTimes = piece.ownTimes || tag == tagAt
+			piece.waited = piece.waited || tag == tagWaited
 		case tag == tagTime:
 			c.time = c.rest[end:next]
 		default:

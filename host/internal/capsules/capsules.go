@@ -16,7 +16,7 @@ func Builtin() []capsule.Type {
 		tickerType(), simulatorType(), waveformType(),
 		relayType(), counterType(), loggerType(),
 		filterType(), switchType(), stateChangeType(), transformType(), windowType(),
-		alarmType(), watchdogType(), joinType(), accumulateType(), splitType(),
+		alarmType(), watchdogType(), joinType(), accumulateType(), splitType(), importType(),
 	}
 }
 

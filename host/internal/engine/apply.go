@@ -81,7 +81,7 @@ func (e *Engine) ApplyService(ctx context.Context, name string, dryRun bool) (ch
 
 // preview lists what apply would do. Each plan is nil if the service does not exist then.
 func (e *Engine) preview(name string, before, after *project.Plan) []manage.Change {
-	changes := diff(e.inUse(name, before), after)
+	changes := e.diff(e.inUse(name, before), after)
 	if e.wantsStart(before, after) {
 		changes = append(changes, serviceChange(manage.ActionStarted, name, ""))
 	}
@@ -126,9 +126,6 @@ func (e *Engine) apply(s *service, before, after *project.Plan) ([]manage.Change
 	if failure != nil {
 		changes = append(changes, serviceChange(manage.ActionFailed, s.name, failure.Error()))
 	}
-	if after != nil && !after.KeepState {
-		e.keeper.store.Drop(s.name)
-	}
 	e.releaseGone(s.name)
 	return changes, nil
 }
@@ -152,12 +149,9 @@ func (e *Engine) reshape(r *run, plan *project.Plan, changes int) error {
 	}
 	e.log.Info("service applied", "service", r.name, "changes", changes, "held", held)
 
-	keptBefore := r.keepsState()
 	r.plan.Store(plan)
-	if r.keepsState() && !keptBefore {
-		ctx, cancel := context.WithTimeout(context.Background(), stopLimit)
-		defer cancel()
-		return r.graph.CollectWhole(ctx)
-	}
+	ctx, cancel := context.WithTimeout(context.Background(), stopLimit+applyLimit)
+	defer cancel()
+	_ = r.graph.Commit(ctx) // A failure shows in the service's status.
 	return nil
 }

@@ -5,7 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/sighost/sighost/host/internal/project"
+	"github.com/sighost/sighost/host/internal/state"
 	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/x/flow"
@@ -14,7 +17,7 @@ import (
 // Diff lists what an apply of the plan would change: in the graph that runs, or else in the stored one.
 func (e *Engine) Diff(plan *project.Plan) []manage.Change {
 	stored, _ := e.project.Plan(plan.Name) // There is none for a new service.
-	return diff(e.inUse(plan.Name, stored), plan)
+	return e.diff(e.inUse(plan.Name, stored), plan)
 }
 
 // inUse returns the plan that runs, or else stored.
@@ -30,14 +33,14 @@ func serviceChange(action, name, detail string) manage.Change {
 }
 
 // diff takes nil for a service that does not exist.
-func diff(before, after *project.Plan) []manage.Change {
+func (e *Engine) diff(before, after *project.Plan) []manage.Change {
 	switch {
 	case before == after:
 		return nil
 	case before == nil:
 		return []manage.Change{serviceChange(manage.ActionAdded, after.Name, "")}
 	case after == nil:
-		return []manage.Change{serviceChange(manage.ActionRemoved, before.Name, "")}
+		return []manage.Change{serviceChange(manage.ActionRemoved, before.Name, e.setAside(before, func(state.Key) bool { return true }))}
 	}
 	var changes []manage.Change
 	if before.AutoStart != after.AutoStart {
@@ -46,14 +49,47 @@ func diff(before, after *project.Plan) []manage.Change {
 	if before.KeepState != after.KeepState {
 		changes = append(changes, serviceChange(manage.ActionChanged, after.Name, "keep_state"))
 	}
-	return slices.Concat(changes, diffInstances(before, after), diffLinks(before, after))
+	return slices.Concat(changes, e.diffInstances(before, after), diffLinks(before, after))
 }
 
 func nodeOf(instance project.Instance) flow.Node {
 	return flow.Node{Name: instance.Name, Type: instance.Type, Properties: instance.Properties}
 }
 
-func diffInstances(before, after *project.Plan) (changes []manage.Change) {
+func nodesOf(plan *project.Plan) []flow.Node {
+	nodes := make([]flow.Node, len(plan.Instances))
+	for i, instance := range plan.Instances {
+		nodes[i] = nodeOf(instance)
+	}
+	return nodes
+}
+
+// setAside says how much those of a service's keys in the log hold, or is empty if they hold nothing.
+func (e *Engine) setAside(plan *project.Plan, ends func(state.Key) bool) string {
+	var keys, backlog int64
+	for _, h := range e.store.Holdings(plan.Name) {
+		if e.keeps(plan) && !h.Aside && ends(h.Key) {
+			keys += int64(h.Keys)
+			backlog += int64(h.Backlog)
+		}
+	}
+	var held []string
+	if keys > 0 {
+		held = append(held, "the state of "+english.Plural(int(keys), "key", ""))
+	}
+	if backlog > 0 {
+		held = append(held, "a backlog of "+english.Plural(int(backlog), "signal", ""))
+	}
+	if len(held) == 0 {
+		return ""
+	}
+	return "sets aside " + strings.Join(held, " and ") + " for 7 days"
+}
+
+func (e *Engine) diffInstances(before, after *project.Plan) (changes []manage.Change) {
+	setAside := func(old flow.Node) string {
+		return e.setAside(before, func(key state.Key) bool { return key.Instance == old.Name })
+	}
 	add := func(action, name, detail string) {
 		changes = append(changes, manage.Change{Action: action, Kind: "instance", Service: after.Name, Name: name, Detail: detail})
 	}
@@ -61,18 +97,28 @@ func diffInstances(before, after *project.Plan) (changes []manage.Change) {
 	for _, instance := range before.Instances {
 		unmatched[instance.Name] = nodeOf(instance)
 	}
+	renamed := flow.Renames(nodesOf(before), nodesOf(after))
+	newNames := slices.Collect(maps.Values(renamed))
 	for _, instance := range after.Instances {
 		old, existed := unmatched[instance.Name]
 		delete(unmatched, instance.Name)
 		switch node := nodeOf(instance); {
+		case slices.Contains(newNames, node.Name):
 		case !existed:
 			add(manage.ActionAdded, node.Name, node.Type.Name)
-		case !old.Same(node):
+		case old.Same(node):
+		case old.Lineage() == node.Lineage():
 			add(manage.ActionChanged, node.Name, difference(old, node))
+		default:
+			add(manage.ActionChanged, node.Name, strings.TrimSuffix(difference(old, node)+"; it begins afresh, and "+setAside(old), ", and "))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(unmatched)) {
-		add(manage.ActionRemoved, name, "")
+		if renamed[name] != "" {
+			add(manage.ActionRenamed, name, "to "+renamed[name])
+		} else {
+			add(manage.ActionRemoved, name, setAside(unmatched[name]))
+		}
 	}
 	return changes
 }
@@ -80,7 +126,7 @@ func diffInstances(before, after *project.Plan) (changes []manage.Change) {
 // difference names what differs between two versions of an instance, but not the values.
 func difference(before, after flow.Node) string {
 	if before.Type.Name != after.Type.Name {
-		return "type; it begins afresh"
+		return "type"
 	}
 	var names []string
 	for _, property := range after.Type.Properties {
@@ -92,9 +138,6 @@ func difference(before, after flow.Node) string {
 	}
 	if len(names) == 0 {
 		names = []string{"terminals"}
-	}
-	if before.Lineage() != after.Lineage() {
-		return strings.Join(names, ", ") + "; it begins afresh"
 	}
 	return strings.Join(names, ", ")
 }

@@ -7,32 +7,49 @@ package engine
 import (
 	"context"
 	"iter"
+	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/sighost/sighost/host/internal/capsules"
 	"github.com/sighost/sighost/host/internal/project"
+	"github.com/sighost/sighost/host/internal/state"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/x/flow"
 )
+
+const beatPeriod = 500 * time.Millisecond
 
 // Engine is a loaded project and its services. A host has one for its whole life.
 type Engine struct {
 	project *project.Project
 	log     hclog.Logger
 	// These are set before any start, and never changed.
-	starting func(iter.Seq[terminal.Ref])
-	gone     func([]terminal.Ref)
-	keeper   *keeper
+	starting     func(iter.Seq[terminal.Ref])
+	gone         func([]terminal.Ref)
+	folder       *state.Folder // nil if there is none
+	store        *state.Store
+	participants []Participant
 	// autoStart says that StartAuto has been called, so an apply starts new auto_start services too.
 	autoStart atomic.Bool
+
+	// pulse beats until stopBeating.
+	pulse       *flow.Pulse
+	stopBeating func()
+	// commitMu puts records in the order in which their parts were taken. It comes before mu.
+	commitMu sync.Mutex
 
 	// mu guards what follows and each service's fields. It is never held over a wait.
 	mu       sync.Mutex
 	services map[string]*service // those that have been started or stopped
 	watched  map[string]map[terminal.Ref][]flow.Observer
+	// interrupted has the services that have yet to start after the host's outage.
+	interrupted map[string]bool
 	// accepting ends at StopAll, and with it the starts that are under way.
 	accepting context.Context
 	refuse    context.CancelCauseFunc
@@ -42,10 +59,33 @@ type Engine struct {
 func New(p *project.Project, log hclog.Logger) *Engine {
 	e := &Engine{
 		project: p, log: log, watched: map[string]map[terminal.Ref][]flow.Observer{},
-		starting: func(iter.Seq[terminal.Ref]) {}, gone: func([]terminal.Ref) {}, keeper: keepNothing(),
+		starting: func(iter.Seq[terminal.Ref]) {}, gone: func([]terminal.Ref) {}, interrupted: map[string]bool{},
 	}
+	e.store, _ = state.NewStore(nil) // Without a folder it reads nothing.
+	e.beat()
 	e.accept()
 	return e
+}
+
+// beat lets the services see afterwards that the host has stood still.
+func (e *Engine) beat() {
+	e.pulse = flow.NewPulse(math.MaxInt64)
+	life, end := context.WithCancel(context.Background())
+	var beating sync.WaitGroup
+	e.stopBeating = func() {
+		end()
+		beating.Wait()
+	}
+	beating.Go(func() {
+		ticks := time.Tick(beatPeriod)
+		for life.Err() == nil {
+			e.pulse.Beat(beatPeriod)
+			select {
+			case <-ticks:
+			case <-life.Done():
+			}
+		}
+	})
 }
 
 func (e *Engine) accept() {
@@ -69,6 +109,8 @@ func (e *Engine) StartAuto() {
 	var group sync.WaitGroup
 	var started atomic.Int64
 	plans := e.project.Services()
+	e.setAsideGone()
+	e.enrolImporters(plans)
 	for _, plan := range plans {
 		if !plan.AutoStart {
 			continue
@@ -82,6 +124,32 @@ func (e *Engine) StartAuto() {
 	}
 	group.Wait()
 	e.log.Info("services started", "count", started.Load(), "found", len(plans))
+	if e.Outage().Stale {
+		e.commitAnnouncements()
+	}
+}
+
+// enrolImporters has what a service imports recorded before the others emit their first signals.
+func (e *Engine) enrolImporters(plans []*project.Plan) {
+	isImport := func(in project.Instance) bool {
+		_, is := capsules.ImportOf(in.Type, in.Properties)
+		return is
+	}
+	for _, plan := range plans {
+		if plan.AutoStart && e.latest(plan.Name) == nil && slices.ContainsFunc(plan.Instances, isImport) {
+			e.enrol(plan.Name, nodesOf(plan), e.keeps(plan))
+		}
+	}
+}
+
+// commitAnnouncements ends a stale start, once what the services have emitted again is in the log.
+func (e *Engine) commitAnnouncements() {
+	ctx, cancel := context.WithTimeout(context.Background(), stopLimit)
+	defer cancel()
+	for _, r := range e.runs() {
+		_ = r.graph.Cut(ctx) // One that has failed has no promise.
+	}
+	e.store.Announced()
 }
 
 // StopAll stops all services at once, within 5 s, and writes the state of those that keep it.
@@ -98,21 +166,21 @@ func (e *Engine) StopAll() {
 	}
 	e.mu.Unlock()
 	group.Wait()
-	e.keeper.store.Flush()
+	_ = e.Commit(context.Background(), func(*state.Record) {}) // It fails only once the log is closed.
 }
 
 // Reload reads the disk again after [Engine.StopAll], and keeps the old project if that fails.
 // Either way, starts and edits are accepted again.
 func (e *Engine) Reload() error {
 	defer e.accept()
-	defer e.dropUnwantedState()
 	return e.project.Reload()
 }
 
 // Close stops all services, and gives up the right to write.
 func (e *Engine) Close() {
 	e.StopAll()
-	e.keeper.close()
+	e.store.Close()
+	e.stopBeating()
 	e.project.Close()
 }
 

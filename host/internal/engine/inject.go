@@ -14,21 +14,29 @@ import (
 	"github.com/sighost/sighost/sdk/x/flow"
 )
 
-// Inject delivers the values of b at an input of a running service, and waits for room.
+// Inject delivers the values of b at an input of a running service. It waits for room, and for the commit.
 func (e *Engine) Inject(ctx context.Context, input terminal.Ref, b value.Batch) error {
-	return e.inject(ctx, input, b, (*flow.Graph).Inject)
+	r := e.running(input.Service)
+	err := e.inject(ctx, r, input, b, (*flow.Graph).Inject)
+	if err != nil {
+		return err
+	}
+	err = r.graph.Commit(ctx)
+	if errors.Is(err, flow.ErrStopped) && r.keepsState() && r.graph.Abandoned() {
+		return fault.New(fault.NotRunning, "the service %q has ended before the signals were committed", input.Service)
+	}
+	return ctx.Err()
 }
 
-// InjectAhead is [Engine.Inject] that does not wait while the last values are handled.
+// InjectAhead is [Engine.Inject] that waits neither while the last values are handled nor for their commit.
 func (e *Engine) InjectAhead(ctx context.Context, input terminal.Ref, b value.Batch) error {
-	return e.inject(ctx, input, b, (*flow.Graph).InjectAhead)
+	return e.inject(ctx, e.running(input.Service), input, b, (*flow.Graph).InjectAhead)
 }
 
 type injector func(*flow.Graph, context.Context, terminal.End, value.Batch) error
 
-func (e *Engine) inject(ctx context.Context, input terminal.Ref, b value.Batch, into injector) error {
+func (e *Engine) inject(ctx context.Context, r *run, input terminal.Ref, b value.Batch, into injector) error {
 	input.Dir = terminal.In
-	r := e.running(input.Service)
 	if r == nil {
 		if _, err := e.Resolve(input); err != nil {
 			return err
@@ -113,11 +121,7 @@ func sliced(b value.Batch) iter.Seq[value.Batch] {
 				}
 				slice.Reset()
 			}
-			if s.Lost == 0 {
-				slice.Add(s.Value)
-			} else {
-				slice.AddGap(s.Gap())
-			}
+			slice.AppendSignal(s)
 		}
 		yield(slice)
 	}

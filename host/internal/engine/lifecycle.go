@@ -81,21 +81,21 @@ func (e *Engine) refresh(name string) error {
 	return e.project.Refresh(name)
 }
 
-// Stop stops a service, if it runs, and forgets its state. A service that had failed is then shown as stopped.
+// Stop stops a service, if it runs. Its state stays, if it has keep_state. A service that had failed is then shown as stopped.
 func (e *Engine) Stop(ctx context.Context, name string) (Status, error) {
 	return e.change(ctx, name, func(s *service) error {
-		e.stop(s)
+		e.stop(s, (*run).suspend)
 		return nil
 	})
 }
 
-// Restart stops a service, and starts it afresh as its files are on disk. If they are invalid, it runs on.
+// Restart stops a service, and starts it as its files are on disk. If they are invalid, it runs on.
 func (e *Engine) Restart(ctx context.Context, name string) (Status, error) {
 	return e.change(ctx, name, func(s *service) error {
 		if err := e.refresh(name); err != nil {
 			return err
 		}
-		e.stop(s)
+		e.stop(s, (*run).suspend)
 		return e.start(s, hclog.Info)
 	})
 }
@@ -124,20 +124,20 @@ func (e *Engine) DeleteService(ctx context.Context, edit project.Edit) error {
 
 // remove ends all that is left of a service that the project no longer has.
 func (e *Engine) remove(s *service) {
-	e.stop(s)
+	e.stop(s, (*run).stop)
+	e.enrol(s.name, nil, true)
 	e.mu.Lock()
 	s.run = nil
 	e.mu.Unlock()
 	e.releaseGone(s.name)
 }
 
-func (e *Engine) stop(s *service) {
-	defer e.keeper.store.Drop(s.name)
+func (e *Engine) stop(s *service, stop func(*run)) {
 	if s.run == nil {
 		return
 	}
 	before, _ := s.run.status()
-	s.run.stop()
+	stop(s.run)
 	switch before {
 	case manage.Running:
 		e.log.Info("service stopped", "service", s.name)
@@ -157,7 +157,7 @@ func (e *Engine) start(s *service, level hclog.Level) error {
 	if err != nil {
 		return err
 	}
-	r := newRun(plan, e.keeper.store, e.log)
+	r := e.newRun(plan)
 	ctx, err := e.install(s, r)
 	if err != nil {
 		return err

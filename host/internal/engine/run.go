@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,10 +27,10 @@ const (
 
 // run is one life of a service. Whoever installs it must start it.
 type run struct {
-	name  string
-	log   hclog.Logger
-	graph *flow.Graph
-	store *state.Store
+	name   string
+	log    hclog.Logger
+	graph  *flow.Graph
+	engine *Engine
 	// unfit is why the plan could not be wired. The graph is then an empty one.
 	unfit error
 
@@ -37,14 +38,19 @@ type run struct {
 	plan     atomic.Pointer[project.Plan]
 	arriving atomic.Pointer[[]flow.Node] // what an apply is about to make of the graph
 
-	collecting atomic.Bool
-	started    atomic.Bool
-	dismissed  atomic.Bool   // its failure has been answered with a stop
-	reported   chan struct{} // closed once its end is in the log
+	ledger      ledger
+	uncommitted atomic.Int32 // its records in the log
+	queues      sync.Map     // by instance
+	// observers are the participants'. The engine's lock guards them.
+	observers map[terminal.Ref][]flow.Observer
+
+	started   atomic.Bool
+	dismissed atomic.Bool   // its failure has been answered with a stop
+	reported  chan struct{} // closed once its end is in the log
 }
 
-func newRun(plan *project.Plan, store *state.Store, log hclog.Logger) *run {
-	r := &run{name: plan.Name, log: log, store: store, reported: make(chan struct{})}
+func (e *Engine) newRun(plan *project.Plan) *run {
+	r := &run{name: plan.Name, log: e.log, engine: e, observers: map[terminal.Ref][]flow.Observer{}, reported: make(chan struct{})}
 	r.plan.Store(plan)
 	r.graph, r.unfit = r.wire(plan)
 	if r.unfit != nil {
@@ -58,25 +64,20 @@ func (r *run) wire(plan *project.Plan) (*flow.Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	var restored map[string][]capsule.Part
-	if r.keepsState() {
-		restored = r.store.Restore(r.name, spec.Nodes)
-	}
-	spec.Log = r.log
-	spec.Restore = func(node flow.Node) []capsule.Part {
-		parts := restored[node.Name]
-		delete(restored, node.Name) // It may be large.
-		return parts
-	}
-	spec.OnSnapshot = func(snapshot flow.Snapshot) {
-		if r.keepsState() {
-			r.store.Put(r.name, snapshot)
-		}
-	}
+	r.ledger = ledger{kept: r.keepsState(), users: map[string]state.QueueUser{}, offsets: map[string]map[string]capsule.Part{}}
+	r.ledger.enter(r.name, spec.Nodes)
+	r.engine.enrol(r.name, spec.Nodes, r.ledger.kept)
+
+	spec.Log, spec.Pulse = r.log, r.engine.pulse
+	spec.Outage, spec.Queue = r.engine.takeOutage(r.name)
+	spec.Restore, spec.Commit, spec.KeepsState = r.restore, r.cut, r.keepsState
+	spec.OnBuild, spec.OnApply = r.built, r.applying
 	return flow.New(spec)
 }
 
-func (r *run) keepsState() bool { return r.plan.Load().KeepState && r.store.Usable() }
+func (e *Engine) keeps(plan *project.Plan) bool { return plan.KeepState && e.store.Usable() }
+
+func (r *run) keepsState() bool { return r.engine.keeps(r.plan.Load()) }
 
 // terminals lists those of the graph, and those that an apply is about to add.
 func (r *run) terminals() []terminal.Ref {
@@ -92,11 +93,12 @@ func (r *run) start(ctx context.Context) (started bool) {
 	defer cancel()
 	err := r.graph.Start(ctx)
 	if r.unfit != nil {
-		r.graph.Stop(stopLimit)
 		err = r.unfit
 	}
 	if err != nil {
 		r.log.Error("service failed to start", "service", r.name, "error", err)
+		r.graph.Stop(stopLimit)
+		r.ended()
 		close(r.reported)
 		return false
 	}
@@ -108,6 +110,7 @@ func (r *run) start(ctx context.Context) (started bool) {
 func (r *run) report() {
 	defer close(r.reported)
 	<-r.graph.Done()
+	r.ended()
 	discarded := r.graph.Stats().Discarded
 	if err := r.graph.Err(); err != nil {
 		r.log.Error("service failed", "service", r.name, "error", err, "discarded", discarded)
@@ -149,6 +152,18 @@ func (r *run) status() (manage.State, error) {
 	return manage.Stopped, nil
 }
 
-func (r *run) watch(ref terminal.Ref, observers []flow.Observer) {
-	r.graph.Watch(terminal.End{Instance: ref.Instance, Terminal: ref.Terminal}, ref.Dir, observers)
+// watch sets a terminal's taps, beside its other observers. It needs the engine's lock.
+func (r *run) watch(ref terminal.Ref, taps []flow.Observer) {
+	r.graph.Watch(terminal.End{Instance: ref.Instance, Terminal: ref.Terminal}, ref.Dir, slices.Concat(taps, r.observers[ref]))
+}
+
+// observe sets the participants' observers of a terminal.
+func (e *Engine) observe(r *run, ref terminal.Ref, observers []flow.Observer) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	r.observers[ref] = observers
+	if observers == nil {
+		delete(r.observers, ref)
+	}
+	r.watch(ref, e.watched[r.name][ref])
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/sighost/sighost/sdk/moduletest"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/flow"
 )
 
 // withLog returns a copy of a project, with that file as its kept state.
@@ -70,7 +71,7 @@ func TestAChangeIsOnDiskWithinASecondAndThenNothingIsWritten(t *testing.T) {
 		dir := moduletest.WriteProject(t, project, nil)
 		e, closeAll := openKeeping(t, dir)
 		defer closeAll()
-		time.Sleep(snapshotInterval + time.Millisecond)
+		time.Sleep(flow.CutInterval + time.Millisecond)
 		err := e.Inject(t.Context(), terminal.Ref{Service: "main", Instance: "sum", Terminal: terminal.Default}, value.BatchOf(value.Int(42)))
 		if err != nil {
 			t.Fatal(err)

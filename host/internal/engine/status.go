@@ -1,7 +1,10 @@
 package engine
 
 import (
+	"time"
+
 	"github.com/sighost/sighost/host/internal/project"
+	"github.com/sighost/sighost/host/internal/state"
 	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/x/flow"
 )
@@ -21,6 +24,27 @@ type Status struct {
 	Totals    flow.Stats
 	// Failures are those of the current or last run, by instance.
 	Failures map[string]flow.Failures
+	// Instances has what each instance of a running service says of itself.
+	Instances map[string]flow.Status
+	// Backlogs are those of the sinks and imports of the current or last run.
+	Backlogs map[string]Backlog
+}
+
+// Backlog is what waits for an instance.
+type Backlog struct {
+	Signals uint64
+	Age     time.Duration // of the oldest
+}
+
+func (r *run) backlogs() (all map[string]Backlog) {
+	for name, queue := range r.queues.Range {
+		if all == nil {
+			all = map[string]Backlog{}
+		}
+		q := queue.(*state.Queue)
+		all[name.(string)] = Backlog{Signals: q.Backlog().Signals, Age: q.Age()}
+	}
+	return all
 }
 
 // Status describes a service.
@@ -34,13 +58,13 @@ func (e *Engine) Status(name string) (Status, error) {
 	if r == nil {
 		return status, nil
 	}
-	status.Failures = r.graph.Failures()
+	status.Failures, status.Backlogs = r.graph.Failures(), r.backlogs()
 	status.State, err = r.status()
 	if err != nil {
 		status.Error = err.Error()
 	}
 	if status.State == manage.Running {
-		status.Plan = r.plan.Load()
+		status.Plan, status.Instances = r.plan.Load(), r.graph.Statuses()
 		status.Dirty = !status.Plan.Same(stored) || e.project.ChangedOnDisk(name)
 	}
 	return status, nil
@@ -88,7 +112,7 @@ func (e *Engine) running(name string) *run {
 	if r == nil {
 		return nil
 	}
-	if state, _ := r.status(); state != manage.Running {
+	if current, _ := r.status(); current != manage.Running {
 		return nil
 	}
 	return r

@@ -27,9 +27,11 @@ type conversation struct {
 	unconfirmed []message
 	inFlight    load // their sum
 	asked       ending
-	handingOver bool   // the module is stopping, and has been asked for its state
-	delivered   uint64 // the highest mark that the service has
-	receipt     uint64 // the highest that the module has been told of
+	handingOver bool               // the module is stopping, and has been asked for its state
+	committed   uint64             // the highest mark that is
+	told        uint64             // the highest that the module has been told of
+	requests    []*pb.CapsuleInput // to be sent before more signals
+	edits       []chan *pb.StateEdited
 
 	opened bool // the instance has been built; owned by the receiver
 }
@@ -59,7 +61,10 @@ func (p *proxy) converse(life context.Context, module *Availability) error {
 
 	c := &conversation{proxy: p, module: module, declaredOutputs: declared.Outputs, unconfirmed: make([]message, len(opening))}
 	var missedAny bool
-	p.update(func() { p.current, missedAny = c, p.missed.Count > 0 })
+	p.update(func() {
+		p.current, missedAny = c, p.missed.Count > 0
+		opening[0].CatchUp = p.catchUpRequest()
+	})
 	if missedAny {
 		p.service.Do(p.reportMissed)
 	}
@@ -72,13 +77,23 @@ func (p *proxy) converse(life context.Context, module *Availability) error {
 			p.service.Log().Warn("the module did not confirm signals; they count as discarded", "count", lost, "cause", module.Process.Clean(err.Error()))
 			p.lose(lost)
 		}
-		if len(c.unconfirmed) > 0 && c.asked > running { // It was cut short while it finished its work.
+		if len(c.unconfirmed) > 0 && c.asked > running && !p.losesNothing() { // It was cut short while it finished its work.
 			p.missed.Count = max(p.missed.Count, 1)
 		}
-		p.current = nil
+		for _, answer := range c.edits {
+			close(answer)
+		}
+		if p.sink != nil {
+			p.sink.rewind()
+		}
+		p.current, p.problem = nil, nil
+		p.service.SetProblem(nil)
 	})
 	return err
 }
+
+// losesNothing reports whether the next instance makes up for one that is cut short.
+func (p *proxy) losesNothing() bool { return p.declared.Sink || p.declared.Resumes }
 
 func openingInputs(spec *pb.CapsuleSpec, state [][]*pb.StatePart) []*pb.CapsuleInput {
 	inputs := make([]*pb.CapsuleInput, max(len(state), 1))
@@ -119,7 +134,7 @@ func (c *conversation) exchange(life context.Context, opening []*pb.CapsuleInput
 	helpers.Go(func() {
 		select {
 		case <-c.module.Changed:
-			outputs.readAhead(c.markDelivered)
+			outputs.readAhead()
 		case <-ctx.Done():
 		}
 	})

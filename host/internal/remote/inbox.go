@@ -20,7 +20,6 @@ type inbox struct {
 
 	// turn is full while next waits in Recv, and guards what follows.
 	turn  chan struct{}
-	mark  uint64 // the highest that next has read
 	err   error
 	ahead *wire.Backlog[pb.CapsuleOutput] // set once readAhead does the reading
 }
@@ -37,19 +36,47 @@ func (in *inbox) next() (*pb.CapsuleOutput, error) {
 	}
 	defer func() { <-in.turn }()
 	output, err := in.stream.Recv()
-	in.mark, in.err = max(in.mark, output.GetMark()), err
+	in.err = err
 	return output, err
 }
 
+// nextWhole joins the outputs that count only together.
+func (in *inbox) nextWhole() (*pb.CapsuleOutput, error) {
+	whole, err := in.next()
+	for size := 0; err == nil && whole.GetMore() && whole.GetFailure() == "" && size < maxReadAhead; {
+		var output *pb.CapsuleOutput
+		output, err = in.next()
+		if err == nil {
+			size += proto.Size(output)
+			join(whole, output)
+		}
+	}
+	return whole, err
+}
+
+// join makes earlier stand for both.
+func join(earlier, later *pb.CapsuleOutput) {
+	later.Confirmed += earlier.GetConfirmed()
+	later.Discarded += earlier.GetDiscarded()
+	later.Rejected += earlier.GetRejected()
+	later.Finished += earlier.GetFinished()
+	earlier.Unhurried = (earlier.GetMark() == 0 || earlier.GetUnhurried()) && (later.GetMark() == 0 || later.GetUnhurried())
+	earlier.Runs, later.Runs = append(earlier.Runs, later.GetRuns()...), nil
+	earlier.More, later.Unhurried = false, false
+	if later.GetStatus() != nil {
+		earlier.Status = nil
+	}
+	proto.Merge(earlier, later)
+}
+
 // readAhead reads to the end of the stream, because a process that is stopping cannot wait for room
-// in the service. What the host holds for the service counts as delivered: onMark gets its marks.
-func (in *inbox) readAhead(onMark func(uint64)) {
+// in the service.
+func (in *inbox) readAhead() {
 	ahead := wire.NewBacklog[pb.CapsuleOutput]()
 	in.turn <- struct{}{}
 	in.ahead = ahead
-	mark, err := in.mark, in.err
+	err := in.err
 	<-in.turn
-	onMark(mark)
 
 	const overhead = 256
 	for size := 0; err == nil; {
@@ -59,7 +86,6 @@ func (in *inbox) readAhead(onMark func(uint64)) {
 			break
 		}
 		ahead.Put(output)
-		onMark(output.GetMark())
 		size += proto.Size(output) + overhead
 		if size > maxReadAhead {
 			err = errReadAhead

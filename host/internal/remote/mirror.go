@@ -14,22 +14,17 @@ const maxStateBytes = 512 << 20
 // mirror is the host's copy of the state of an instance in a module. It is what outlives the module's
 // process, and the [capsule.Partitioned] that the service sees.
 type mirror struct {
-	mu      sync.Mutex
-	parts   map[string]mirrored
-	bytes   int
-	changed map[string]struct{}
-	round   []string // the changed parts that TakeChanges is working through
+	mu    sync.Mutex
+	parts map[string]value.Value
+	bytes int
+	// changed says for each part that has changed whether it was there when changes were last taken.
+	// So it stays bounded if they never are.
+	changed map[string]bool
 }
 
-type mirrored struct {
-	value value.Value
-	saved bool // a snapshot has a part of this name
-	gone  bool // and must be told that there is none now
-}
-
-func (m mirrored) size(name string) int {
+func mirroredSize(name string, v value.Value) int {
 	const overhead = 96
-	return len(name) + m.value.Size() + overhead
+	return len(name) + v.Size() + overhead
 }
 
 // merge takes the module's changes. A part for which there is no room is gone, and an error.
@@ -37,29 +32,28 @@ func (m *mirror) merge(parts []capsule.Part) (err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.parts == nil {
-		m.parts = map[string]mirrored{}
-	}
-	if m.changed == nil {
-		m.changed = map[string]struct{}{}
+		m.parts, m.changed = map[string]value.Value{}, map[string]bool{}
 	}
 	for _, part := range parts {
 		old, known := m.parts[part.Name]
 		if known {
-			m.bytes -= old.size(part.Name)
-		}
-		next := mirrored{value: part.Value, saved: old.saved, gone: part.Gone}
-		if !next.gone && m.bytes+next.size(part.Name) > maxStateBytes {
-			next = mirrored{saved: old.saved, gone: true}
-			err = fmt.Errorf("some of its state is not kept: the limit is %d MiB", maxStateBytes>>20)
-		}
-		if next.gone && !next.saved {
+			m.bytes -= mirroredSize(part.Name, old)
 			delete(m.parts, part.Name)
-			delete(m.changed, part.Name)
-			continue
 		}
-		m.parts[part.Name] = next
-		m.changed[part.Name] = struct{}{}
-		m.bytes += next.size(part.Name)
+		wasTaken, changed := m.changed[part.Name]
+		wasTaken = wasTaken || (known && !changed)
+		size := mirroredSize(part.Name, part.Value)
+		if !part.Gone && m.bytes+size > maxStateBytes {
+			part.Gone, err = true, fmt.Errorf("some of its state is not kept: the limit is %d MiB", maxStateBytes>>20)
+		}
+		if !part.Gone {
+			m.parts[part.Name] = part.Value
+			m.bytes += size
+		}
+		m.changed[part.Name] = wasTaken
+		if part.Gone && !wasTaken {
+			delete(m.changed, part.Name)
+		}
 	}
 	return err
 }
@@ -74,53 +68,29 @@ func (m *mirror) clear() bool {
 	return len(parts) > 0
 }
 
-func (m *mirror) TakeChanges(limit int) (changed []capsule.Part, more bool) {
+func (m *mirror) TakeChanges(int) (changed []capsule.Part, more bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if len(m.round) == 0 {
-		for name := range m.changed {
-			m.round = append(m.round, name)
-		}
-		m.changed = nil
+	for name := range m.changed {
+		v, there := m.parts[name]
+		changed = append(changed, capsule.Part{Name: name, Value: v, Gone: !there})
 	}
-	count := min(limit, len(m.round))
-	for _, name := range m.round[:count] {
-		part, known := m.parts[name]
-		if !known {
-			continue
-		}
-		changed = append(changed, capsule.Part{Name: name, Value: part.value, Gone: part.gone})
-		if part.gone {
-			m.bytes -= part.size(name)
-			delete(m.parts, name)
-		} else {
-			m.parts[name] = mirrored{value: part.value, saved: true}
-		}
-	}
-	m.round = m.round[count:]
-	return changed, len(m.round) > 0
+	clear(m.changed)
+	return changed, false
 }
 
 func (m *mirror) Parts() []capsule.Part {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	parts := make([]capsule.Part, 0, len(m.parts))
-	for name, part := range m.parts {
-		if !part.gone {
-			parts = append(parts, capsule.Part{Name: name, Value: part.value})
-		}
+	for name, v := range m.parts {
+		parts = append(parts, capsule.Part{Name: name, Value: v})
 	}
 	return parts
 }
 
 func (m *mirror) RestoreParts(parts []capsule.Part) error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.parts = make(map[string]mirrored, len(parts))
-	for _, part := range parts {
-		restored := mirrored{value: part.Value, saved: true}
-		m.parts[part.Name] = restored
-		m.bytes += restored.size(part.Name)
-	}
-	return nil
+	err := m.merge(parts)
+	clear(m.changed)
+	return err
 }

@@ -48,6 +48,7 @@ type proxy struct {
 	inputs     []string
 	outputs    map[string]capsule.Output
 	wake       wake.Bell // the sender of the current conversation
+	sink       *sink     // nil unless the type is one
 	built      func()    // ends the wait for the instance to be built
 
 	// The last signal at the type's ConnectedOutput. Owned by the service's goroutine.
@@ -61,6 +62,10 @@ type proxy struct {
 	resting bool          // it has panicked, and waits to be built again
 	missed  value.Gap     // what its outputs have yet to report
 	current *conversation // nil between two of them
+
+	outage   time.Time // since when a source that resumes has missed messages; zero if it has not
+	announce bool      // the instance is yet to be told to
+	problem  error     // the instance's last word
 }
 
 func newProxy(service flow.ProxyContext, provider Provider, t capsule.Type, properties capsule.Properties) *proxy {
@@ -77,6 +82,7 @@ func newProxy(service flow.ProxyContext, provider Provider, t capsule.Type, prop
 func (p *proxy) Connect() <-chan struct{} {
 	building, built := context.WithTimeout(context.Background(), buildWait)
 	p.built = built
+	p.service.SetConnected(p.declared.ConnectedOutput == "")
 	p.service.Go(p.run)
 	return building.Done()
 }
@@ -94,7 +100,7 @@ func (p *proxy) Handle(input string, v value.Value) {
 		return
 	}
 	wasEmpty := p.spool.Empty()
-	p.spool.Add(input, 0, v)
+	p.spool.AddSignal(input, 0, p.service.Signal(v))
 	p.spool.CutAt(p.window.runLength())
 	p.unsent++
 	p.spooled(wasEmpty)
@@ -104,7 +110,7 @@ func (p *proxy) Handle(input string, v value.Value) {
 // it would come back as a new one, for ever.
 func (p *proxy) HandleGap(input string, gap value.Gap) {
 	process := p.provider.Availability().Process
-	if process == nil || !process.knowsGaps() || p.service.OnCycle() {
+	if process == nil || !process.knows(wire.FeatureGaps) || p.service.OnCycle() {
 		p.service.PassGap(gap)
 		return
 	}
@@ -215,6 +221,7 @@ func (p *proxy) reportConnected(connected bool) {
 		return
 	}
 	p.connected, p.connectedKnown = connected, true
+	p.service.SetConnected(connected)
 	output.Emit(value.Bool(connected))
 }
 
@@ -223,10 +230,13 @@ func (p *proxy) update(change func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	change()
-	if !p.full(p.waiting()) {
+	switch {
+	case p.sink != nil:
+		p.sink.regulate()
+	case !p.full(p.waiting()):
 		p.service.SetBusy(false)
 	}
-	if !p.spool.Empty() {
+	if p.current != nil && (p.sink != nil || !p.spool.Empty() || len(p.current.requests) > 0 || p.announce) {
 		p.wake.Ring()
 	}
 	p.service.Recheck()

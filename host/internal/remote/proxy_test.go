@@ -64,7 +64,7 @@ func TestACrashIsCountedAndMarkedAndTheNextInstanceGetsTheState(t *testing.T) {
 	})
 }
 
-func TestAnUpgradeLosesNothingAndAnswersMarksEvenWithoutRoom(t *testing.T) {
+func TestAnUpgradeLosesNothingAndAnswersMarksOnlyOnceTheServiceHasAll(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, s := start(t)
 		r.sink.SetBusy(true)
@@ -72,11 +72,13 @@ func TestAnUpgradeLosesNothingAndAnswersMarksEvenWithoutRoom(t *testing.T) {
 		s.want()
 
 		r.announce(nil, true)
-		<-s.inputs // The receipt and the request to drain, in either order.
-		<-s.inputs
+		s.want(&pb.CapsuleInput{Drain: true, KeepState: true})
 		s.answer(&pb.CapsuleOutput{Runs: runOf("out", ints(2)), Mark: 2})
-		s.want(&pb.CapsuleInput{Receipt: 2})
+		s.want()
 		r.sink.SetBusy(false)
+		for input := <-s.inputs; input.GetCommitted() != 2; {
+			input = <-s.inputs
+		}
 		r.inject(7)
 		s.answer(&pb.CapsuleOutput{State: stateOf(2), Confirmed: 1})
 		s.want()

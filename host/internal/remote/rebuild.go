@@ -63,10 +63,16 @@ func (p *proxy) waitForModule(life context.Context, module *Availability) {
 	}
 }
 
-// reportInterruption marks the end of an instance at its outputs. Nobody knows what it would have emitted.
+// reportInterruption marks the end of an instance at its outputs. For most, nobody knows what it would have emitted.
 func (p *proxy) reportInterruption() {
-	p.update(func() { p.missed.Count = max(p.missed.Count, 1) })
+	p.update(func() {
+		p.noteOutage(time.Now())
+		if !p.losesNothing() {
+			p.missed.Count = max(p.missed.Count, 1)
+		}
+	})
 	p.service.Do(func() {
+		p.service.SetBehind(p.declared.Resumes)
 		p.reportMissed()
 		p.reportConnected(false)
 	})

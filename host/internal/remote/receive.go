@@ -7,6 +7,7 @@ import (
 	"time"
 
 	pb "github.com/sighost/sighost/proto"
+	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/x/wire"
 )
 
@@ -14,35 +15,89 @@ import (
 func (c *conversation) receiveAll(outputs *inbox) error {
 	whole := true // The service has got every output so far.
 	for {
-		output, err := outputs.next()
+		output, err := outputs.nextWhole()
 		if err != nil {
 			return err
 		}
 		if output.GetFailure() == "" || len(output.GetRuns()) > 0 {
-			c.built() // Before emit, which waits for the service to run.
+			c.built() // Before take, which waits for the service to run.
 		}
 		c.opened = c.opened || output.GetConfirmed() > 0
 
-		emitted, err := c.emit(output.GetRuns())
-		if err == nil {
-			err = c.keep(output.GetState())
-		}
+		whole, err = c.take(output, whole)
 		if err != nil {
 			c.service.Fail(err)
 			return err
-		}
-		whole = whole && emitted
-		if whole {
-			c.markDelivered(output.GetMark())
 		}
 		c.service.Discard(output.GetDiscarded())
 		if count := output.GetRejected(); count > 0 {
 			c.service.RejectMany(count, c.reason(output.GetRejectReason()))
 		}
-		c.update(func() { c.confirm(int(output.GetConfirmed())) })
+		c.update(func() {
+			c.confirm(int(output.GetConfirmed()))
+			c.setStatus(output.GetStatus())
+			c.answerEdit(output.GetEdited())
+			if c.sink != nil {
+				c.sink.finish(output.GetFinished())
+			}
+		})
 		if output.GetFailure() != "" {
 			return c.fail(c.reason(output.GetFailure()), output.GetPanicked())
 		}
+	}
+}
+
+// take gives the service an output's signals and state in one turn, so that a cut has both or neither.
+// It waits for room there, and so holds the module back. It reports whether the service has had all so far.
+func (c *conversation) take(output *pb.CapsuleOutput, whole bool) (stillWhole bool, err error) {
+	runs, signals, err := c.decodeRuns(output.GetRuns())
+	if err != nil {
+		return false, err
+	}
+	parts, err := wire.DecodeState(output.GetState())
+	if err != nil {
+		return false, fmt.Errorf("its module sent a malformed state: %w", err)
+	}
+	resumes := c.declared.Resumes
+	if resumes && (!whole || output.GetMore()) {
+		return false, nil // Its offset stays where it is, so it gets these messages again.
+	}
+	needsTurn := len(runs) > 0 || (resumes && output.GetStatus() != nil)
+	if !needsTurn {
+		c.keep(parts, output, whole)
+		return whole, nil
+	}
+	taken := c.service.Do(func() {
+		c.emit(runs, output.GetStatus())
+		c.keep(parts, output, whole)
+	})
+	if !taken && !resumes {
+		c.update(func() { c.lose(signals) })
+		c.keep(parts, output, false)
+	}
+	return whole && taken, nil
+}
+
+// keep takes in the state, and has the mark answered once that and all before it is committed.
+func (c *conversation) keep(parts []capsule.Part, output *pb.CapsuleOutput, whole bool) {
+	if len(parts) > 0 {
+		err := c.merge(parts)
+		if err != nil {
+			c.service.Reject(err)
+		}
+		c.service.StateChanged()
+	}
+	mark := output.GetMark()
+	if mark == 0 || !whole {
+		return
+	}
+	c.service.OnCommit(func(committed bool) {
+		if committed {
+			c.markCommitted(mark)
+		}
+	})
+	if !output.GetUnhurried() {
+		c.service.Hurry()
 	}
 }
 
@@ -79,29 +134,13 @@ func (c *conversation) confirm(messages int) {
 	}
 }
 
-func (c *conversation) keep(encoded []*pb.StatePart) error {
-	if len(encoded) == 0 {
-		return nil
-	}
-	parts, err := wire.DecodeState(encoded)
-	if err != nil {
-		return fmt.Errorf("its module sent a malformed state: %w", err)
-	}
-	err = c.merge(parts)
-	if err != nil {
-		c.service.Reject(err)
-	}
-	c.service.StateChanged()
-	return nil
-}
-
-// emit waits for room in the service, and so holds the module back. It reports whether the service took the signals.
-func (c *conversation) emit(encoded []*pb.Run) (emitted bool, err error) {
+// decodeRuns returns the runs that are for the service, and counts their values.
+func (c *conversation) decodeRuns(encoded []*pb.Run) (runs []wire.Run, signals int, err error) {
 	decoded, err := wire.DecodeRuns(encoded)
 	if err != nil {
-		return false, fmt.Errorf("its module sent malformed signals: %w", err)
+		return nil, 0, fmt.Errorf("its module sent malformed signals: %w", err)
 	}
-	runs, signals := decoded[:0], 0
+	runs = decoded[:0]
 	for _, run := range decoded {
 		switch {
 		case c.outputs[run.Terminal] != nil:
@@ -110,21 +149,25 @@ func (c *conversation) emit(encoded []*pb.Run) (emitted bool, err error) {
 		case slices.Contains(c.declaredOutputs, run.Terminal):
 			// An upgrade has added this output. It is wired to nothing until the next apply.
 		default:
-			return false, fmt.Errorf("its module emitted on %.80q, which is not one of its outputs", run.Terminal)
+			return nil, 0, fmt.Errorf("its module emitted on %.80q, which is not one of its outputs", run.Terminal)
 		}
 	}
-	if len(runs) == 0 {
-		return true, nil
+	return runs, signals, nil
+}
+
+// emit has a source behind before its signals, and caught up only once they have been delivered.
+func (c *conversation) emit(runs []wire.Run, status *pb.CapsuleStatus) {
+	tellsBehind := c.declared.Resumes && status != nil
+	if tellsBehind && status.GetBehind() {
+		c.service.SetBehind(true)
 	}
-	emitted = c.service.Do(func() {
-		for _, run := range runs {
-			c.emitRun(run)
-		}
-	})
-	if !emitted {
-		c.update(func() { c.lose(signals) })
+	for _, run := range runs {
+		c.emitRun(run)
 	}
-	return emitted, nil
+	if tellsBehind && !status.GetBehind() {
+		c.service.Deliver()
+		c.service.SetBehind(false)
+	}
 }
 
 func (c *conversation) emitRun(run wire.Run) {

@@ -68,33 +68,44 @@ func (c *conversation) nextInput(sent []wire.Run) (input *pb.CapsuleInput, runs 
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.spool.Recycle(sent...)
-	if c.delivered > c.receipt {
-		c.receipt = c.delivered
-		return &pb.CapsuleInput{Receipt: c.receipt}, nil, true
-	}
-	if c.handingOver {
-		return nil, nil, len(c.unconfirmed) > 0
-	}
-	nothingNew := c.spool.Empty() && c.asked == c.wanted
 	moduleIsStopping := c.provider.Availability() != c.module // What is unsent waits for the next process.
-	if nothingNew || c.full(c.inFlight) || moduleIsStopping {
+	switch {
+	case c.committed > c.told:
+		c.told = c.committed
+		return &pb.CapsuleInput{Committed: c.told}, nil, true
+	case c.handingOver:
+		return nil, nil, len(c.unconfirmed) > 0
+	case moduleIsStopping || c.full(c.inFlight):
 		return nil, nil, true
+	case c.announce:
+		input, c.announce = &pb.CapsuleInput{Announce: true}, false
+	case len(c.requests) > 0:
+		input, c.requests = c.requests[0], c.requests[1:]
+	default:
+		input, runs = c.nextSignals()
+		return input, runs, true
 	}
+	c.unconfirmed = append(c.unconfirmed, message{})
+	return input, nil, true
+}
 
-	runs, size := c.spool.TakeMessage(min(int(c.window)-c.inFlight.signals, c.window.runLength()))
-	taken := load{bytes: size}
-	for i := range runs {
-		taken.signals += runs[i].Signals.Len()
-		if !c.module.Process.knowsGaps() {
-			runs[i].Signals = runs[i].Signals.WithPlainGaps()
-		}
+// nextSignals returns nil if there are none, and no drain to ask for. It needs the lock.
+func (c *conversation) nextSignals() (input *pb.CapsuleInput, runs []wire.Run) {
+	var taken load
+	input = &pb.CapsuleInput{}
+	if c.sink != nil {
+		input.Runs = c.sink.takeRuns()
+	} else {
+		runs, taken = c.takeSpooled()
+		input.Runs = wire.EncodeRuns(runs)
 	}
-	c.unsent -= taken.signals
+	if len(input.Runs) == 0 && c.asked == c.wanted {
+		return nil, nil
+	}
 	c.inFlight.signals += taken.signals
 	c.inFlight.bytes += taken.bytes
 	c.unconfirmed = append(c.unconfirmed, message{load: taken, sent: time.Now(), ahead: c.inFlight.signals})
 
-	input = &pb.CapsuleInput{Runs: wire.EncodeRuns(runs)}
 	if c.wanted > running {
 		input.Drain, input.KeepState = true, c.service.StateKept()
 		input.Flush = c.wanted == flushing && c.spool.Empty()
@@ -103,7 +114,23 @@ func (c *conversation) nextInput(sent []wire.Run) (input *pb.CapsuleInput, runs 
 	if input.Flush {
 		c.asked = flushing
 	}
-	return input, runs, true
+	return input, runs
+}
+
+// takeSpooled leaves out what the module does not know.
+func (c *conversation) takeSpooled() (runs []wire.Run, taken load) {
+	runs, taken.bytes = c.spool.TakeMessage(min(int(c.window)-c.inFlight.signals, c.window.runLength()))
+	for i := range runs {
+		taken.signals += runs[i].Signals.Len()
+		if !c.module.Process.knows(wire.FeatureGaps) {
+			runs[i].Signals = runs[i].Signals.WithPlainGaps()
+		}
+		if !c.module.Process.knows(wire.FeatureTime) {
+			runs[i].Signals = runs[i].Signals.WithoutOwnTimes()
+		}
+	}
+	c.unsent -= taken.signals
+	return runs, taken
 }
 
 // beginHandOver returns the last input for a module that is stopping.
@@ -111,17 +138,15 @@ func (c *conversation) beginHandOver() *pb.CapsuleInput {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.handingOver = true
+	c.service.Hurry() // It may be waiting for a commit.
 	c.unconfirmed = append(c.unconfirmed, message{})
 	return &pb.CapsuleInput{Drain: true, KeepState: true}
 }
 
-// markDelivered has a receipt sent for all up to that mark.
-func (c *conversation) markDelivered(mark uint64) {
-	if mark == 0 {
-		return
-	}
+// markCommitted has the module told of all up to that mark.
+func (c *conversation) markCommitted(mark uint64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.delivered = max(c.delivered, mark)
+	c.committed = max(c.committed, mark)
 	c.wake.Ring()
 }

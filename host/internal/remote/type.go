@@ -3,6 +3,7 @@
 // Signals cross in order and in batches. While too many are unconfirmed, the service's sources wait.
 // While the module is down the service goes on, and what it cannot deliver is counted as discarded.
 // The host keeps a copy of the instance's state, and builds the next instance with it.
+// A sink's signals go by way of the commit log, and wait there while the module is down.
 package remote
 
 import (
@@ -31,7 +32,7 @@ type Process struct {
 	Features []string
 }
 
-func (p *Process) knowsGaps() bool { return slices.Contains(p.Features, wire.FeatureGaps) }
+func (p *Process) knows(feature string) bool { return slices.Contains(p.Features, feature) }
 
 // Availability is a module's state, until Changed is closed.
 type Availability struct {
@@ -40,6 +41,8 @@ type Availability struct {
 	// Soon says that a planned restart is under way, so that signals are better kept than discarded.
 	Soon    bool
 	Changed chan struct{}
+	// Pulse is the module's, across its processes.
+	Pulse *flow.Pulse
 }
 
 // Provider is the module behind a type.
@@ -56,7 +59,11 @@ func Bind(t capsule.Type, provider Provider) capsule.Type {
 		return check(provider.Checker(), &pb.CapsuleSpec{Type: t.Name, PropertiesJson: wire.EncodeProperties(properties)})
 	}
 	t.New = func(ctx capsule.Context, properties capsule.Properties) (capsule.Capsule, error) {
-		return newProxy(ctx.(flow.ProxyContext), provider, t, properties), nil
+		p := newProxy(ctx.(flow.ProxyContext), provider, t, properties)
+		if t.Sink {
+			return newSink(p), nil
+		}
+		return p, nil
 	}
 	return t
 }

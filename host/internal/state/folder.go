@@ -1,5 +1,5 @@
-// Package state keeps what must outlast the host: the state of services, and a folder for each
-// module that keeps files. docs/operating.md describes the format.
+// Package state keeps what must outlast the host: the commit log, with the state of services and what
+// waits for sinks and followers, and a folder for each module that keeps files.
 package state
 
 import (
@@ -22,11 +22,13 @@ const DefaultName = ".state"
 
 // Folder is the state folder. One host at a time holds it. Any goroutine may use it.
 type Folder struct {
-	dir string
-	log hclog.Logger
+	dir  string
+	disk Disk
+	log  hclog.Logger
 
 	mu      sync.Mutex
 	lock    *os.File // nil until the folder is held
+	private bool     // it needs no lock
 	problem error    // why state is not kept now
 	damage  string
 }
@@ -38,7 +40,7 @@ func Open(dir string, explicit bool, log hclog.Logger) (*Folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &Folder{dir: dir, log: log}
+	f := &Folder{dir: dir, disk: directory(dir), log: log}
 	if explicit {
 		f.lock, err = take(dir)
 		if err != nil {
@@ -53,6 +55,16 @@ func Open(dir string, explicit bool, log hclog.Logger) (*Folder, error) {
 	return f, nil
 }
 
+// On returns a folder that is only a disk for the log.
+func On(disk Disk, log hclog.Logger) *Folder { return &Folder{disk: disk, log: log, private: true} }
+
+func (f *Folder) logger() hclog.Logger {
+	if f == nil {
+		return hclog.NewNullLogger()
+	}
+	return f.log
+}
+
 // Dir returns the folder's absolute path.
 func (f *Folder) Dir() string { return f.dir }
 
@@ -63,7 +75,7 @@ func (f *Folder) Problem() error {
 	return f.problem
 }
 
-// Damage says which file was set aside at the start and why, or is empty.
+// Damage says why the state that the host started with is stale, or is empty.
 func (f *Folder) Damage() string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -102,7 +114,7 @@ func (f *Folder) Close() {
 func (f *Folder) held() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.lock != nil
+	return f.lock != nil || f.private
 }
 
 // claim takes the folder unless it is held. A refusal is final: a host that began without the
@@ -110,7 +122,7 @@ func (f *Folder) held() bool {
 func (f *Folder) claim() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.lock != nil {
+	if f.lock != nil || f.private {
 		return nil
 	}
 	if f.problem == nil {

@@ -1,183 +1,229 @@
 package state
 
 import (
+	"context"
+	"fmt"
+	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
+	"github.com/sighost/sighost/sdk/base/wake"
 	"github.com/sighost/sighost/sdk/capsule"
-	"github.com/sighost/sighost/sdk/x/breather"
 	"github.com/sighost/sighost/sdk/x/flow"
 )
 
-// slack is how much more than twice the state the file may hold before it is written anew.
-const slack = 1 << 20
+// maxPendingBytes is how much may wait for the disk before [Store.Commit] does.
+const maxPendingBytes = 64 << 20
 
-// Store keeps the state of services: in memory, and from each [Store.Flush] on in the folder.
-// Any goroutine may use it.
+// Store is the commit log, and in memory what its records add up to. Any goroutine may use it.
+//
+// Records are taken in the order of their calls of Commit. One goroutine, the writer, writes all that
+// have gathered, syncs once, and then tells their owners and the readers of their queues.
 type Store struct {
+	folder   *Folder // nil if there is none
+	outage   flow.Outage
+	disabled atomic.Bool // the file is not ours to write
+
 	// pendingMu is all that a service's goroutine waits for while it runs.
-	pendingMu sync.Mutex
-	pending   []record
+	pendingMu    sync.Mutex
+	room         sync.Cond
+	pending      []*Record
+	pendingBytes int
+	waiting      bool // a record has come since the last commit began
+	urgent       bool
+	closing      bool
 
-	mu        sync.Mutex
-	contents  contents
-	unwritten []record // what the file lacks, unless it is to be written anew
+	mu       sync.Mutex
+	contents contents
+	next     batch
 
-	flushMu sync.Mutex
-	file    file
+	wake   wake.Bell
+	writer writer
+	closed chan struct{}
+}
+
+// batch is the records that are in the contents, and not yet committed.
+type batch struct {
+	frames    encoder
+	queues    map[*Queue]uint64 // where each will end
+	committed []func()
+	bytes     int
 }
 
 // NewStore reads what the folder holds. A file that is damaged is set aside, and what can be read of
-// it is used. After an error, or without a folder, the store is not [Store.Usable].
-func NewStore(folder *Folder) (*Store, error) {
-	s := &Store{file: file{folder: folder}}
-	s.file.disabled.Store(folder == nil || folder.Problem() != nil)
-	if folder == nil || !folder.held() {
-		return s, nil
+// it is used. After an error, or without a folder, the store is not [Store.Usable]: it then commits
+// in memory. Close it.
+func NewStore(folder *Folder) (s *Store, err error) {
+	s = &Store{folder: folder, wake: wake.New(), closed: make(chan struct{})}
+	s.room.L = &s.pendingMu
+	s.writer.Store = s
+	s.disabled.Store(folder == nil || folder.Problem() != nil)
+	if folder != nil {
+		s.writer.file.disk = folder.disk
 	}
-	err := s.file.load(func(r record) { s.contents.apply(r) })
+	if folder != nil && folder.held() {
+		err = s.load()
+	}
+	go s.writer.run()
 	return s, err
 }
 
-// Usable reports whether what is put will reach the disk, if need be once there is room again.
-func (s *Store) Usable() bool { return !s.file.disabled.Load() }
-
-// Put takes a change of an instance's state, and keeps its parts. It does not wait for the disk.
-func (s *Store) Put(service string, snapshot flow.Snapshot) {
-	r := record{service: service, instance: snapshot.Node.Name, lineage: snapshot.Node.Lineage(), parts: snapshot.Parts}
-	if snapshot.Whole {
-		r.kind = replaceInstance
+func (s *Store) load() error {
+	loaded, err := s.writer.file.load(&s.contents)
+	if err != nil {
+		err = fmt.Errorf("the state file %s cannot be used: %w", directory(s.folder.dir).path(fileName), err)
+		s.contents = contents{}
+		s.disabled.Store(true)
+		s.folder.setProblem(err)
+		return err
 	}
+	s.outage = loaded.outage
+	if loaded.loss != "" {
+		s.folder.setDamage(loaded.loss)
+	}
+	s.writer.begin(loaded)
+	return nil
+}
+
+// load takes in an op that has been committed.
+func (c *contents) load(o op) {
+	c.apply(o, func(op) {})
+	c.services[o.key.Service].listed = true
+	if o.kind == opAppend {
+		c.queue(o.key).commit(o.entry.End)
+	}
+}
+
+// Usable reports whether records reach the disk, if need be once there is room again.
+func (s *Store) Usable() bool { return !s.disabled.Load() }
+
+// Outage describes the time before this host's start.
+func (s *Store) Outage() flow.Outage { return s.outage }
+
+// Announced says that the services have dealt with a stale state, so the next start need not.
+func (s *Store) Announced() {
+	s.writer.unannounced.Store(false)
+	s.Commit(&Record{Urgent: true})
+}
+
+// Commit takes a record, and keeps it. It blocks only while the disk is far behind.
+func (s *Store) Commit(r *Record) {
+	s.pendingMu.Lock()
+	for s.pendingBytes > maxPendingBytes {
+		s.room.Wait()
+	}
+	s.pendingMu.Unlock()
 	s.add(r)
 }
 
-// Drop forgets a service's state.
-func (s *Store) Drop(service string) { s.add(record{kind: dropService, service: service}) }
-
-func (s *Store) add(r record) {
+func (s *Store) add(r *Record) {
 	s.pendingMu.Lock()
 	defer s.pendingMu.Unlock()
+	if s.closing { // Only a service that its stop has left behind comes so late.
+		return
+	}
 	s.pending = append(s.pending, r)
+	s.pendingBytes += r.size
+	s.waiting = true
+	s.urgent = s.urgent || r.Urgent || s.pendingBytes > maxPendingBytes/4
+	s.wake.Ring()
 }
 
-// catchUp takes in what is pending. It needs mu.
-func (s *Store) catchUp() {
+// Wait returns once a channel is closed that a record's OnCommit closes, or that can no longer happen.
+func (s *Store) Wait(ctx context.Context, committed <-chan struct{}) error {
+	select {
+	case <-committed:
+		return nil
+	case <-s.closed:
+		return flow.ErrStopped
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// lock brings the contents up to date, so that a reader sees all records, committed or not.
+func (s *Store) lock() {
+	s.mu.Lock()
 	s.pendingMu.Lock()
 	pending := s.pending
 	s.pending = nil
 	s.pendingMu.Unlock()
-	var pace breather.Breather
 	for _, r := range pending {
-		s.apply(r)
-		pace.Step()
+		for _, o := range r.ops {
+			s.apply(o)
+		}
+		s.next.committed = append(s.next.committed, r.committed...)
+		s.next.bytes += r.size
 	}
 }
 
-func (s *Store) apply(r record) {
-	effect, changed := s.contents.apply(r)
-	if changed {
-		s.unwritten = append(s.unwritten, effect)
+func (s *Store) apply(o op) {
+	s.contents.apply(o, s.next.frames.add)
+	if o.kind != opAppend {
+		return
 	}
+	if s.next.queues == nil {
+		s.next.queues = map[*Queue]uint64{}
+	}
+	q := s.contents.queue(o.key)
+	_, s.next.queues[q], _ = q.Extent()
 }
 
-// Services lists those that have state.
+// Services lists those that the store knows.
 func (s *Store) Services() []string {
-	s.mu.Lock()
+	s.lock()
 	defer s.mu.Unlock()
-	s.catchUp()
-	names := make([]string, 0, len(s.contents.services))
-	for name := range s.contents.services {
-		names = append(names, name)
-	}
-	return names
+	return slices.Collect(maps.Keys(s.contents.services))
 }
 
-// Parts returns an instance's state, in no order.
-func (s *Store) Parts(service, instance string) []capsule.Part {
-	s.mu.Lock()
+// Parts returns a key's parts, in no order.
+func (s *Store) Parts(key Key) []capsule.Part {
+	s.lock()
 	defer s.mu.Unlock()
-	s.catchUp()
-	if in := s.contents.services[service][instance]; in != nil {
-		return in.list()
+	if t := s.contents.find(key); t != nil {
+		return t.list()
 	}
 	return nil
 }
 
-// Restore returns, by instance, the state that these nodes of a service take over. It forgets any other.
-func (s *Store) Restore(service string, nodes []flow.Node) map[string][]capsule.Part {
-	s.mu.Lock()
+// Queue returns a key's queue. It follows a rename, but not a drop.
+func (s *Store) Queue(key Key) *Queue {
+	s.lock()
 	defer s.mu.Unlock()
-	s.catchUp()
-	restored := map[string][]capsule.Part{}
-	for name, in := range s.contents.services[service] {
-		isHeir := func(node flow.Node) bool { return node.Name == name && node.Lineage() == in.lineage }
-		if slices.ContainsFunc(nodes, isHeir) {
-			restored[name] = in.list()
-		} else {
-			s.apply(record{kind: replaceInstance, service: service, instance: name})
-		}
-	}
-	return restored
+	return s.contents.queue(key)
 }
 
-// Flush writes what has changed, if anything has, and returns once that is on disk. A failure shows
-// in [Folder.Problem], and the next call tries again.
-func (s *Store) Flush() {
-	s.flushMu.Lock()
-	defer s.flushMu.Unlock()
-	data, whole := s.nextWrite()
-	switch {
-	case data == nil:
-	case whole:
-		s.file.replace(data)
-	default:
-		s.file.append(data)
-	}
-}
-
-// nextWrite returns the records to append, or a whole file once that is the better use of the disk.
-func (s *Store) nextWrite() (data []byte, whole bool) {
-	s.mu.Lock()
+// Holdings says what each of a service's keys has.
+func (s *Store) Holdings(service string) []Holding {
+	s.lock()
 	defer s.mu.Unlock()
-	s.catchUp()
-	unwritten := s.unwritten
-	s.unwritten = nil
-	if s.file.disabled.Load() {
-		return nil, false
+	if known := s.contents.services[service]; known != nil {
+		return known.holdings()
 	}
-	if s.file.behind {
-		if !s.file.retryIsDue() {
-			return nil, false
-		}
-		return s.contents.encode(), true
-	}
-	if len(unwritten) == 0 {
-		return nil, false
-	}
-	size := 0
-	for _, r := range unwritten {
-		for _, part := range r.parts {
-			size += partSize(part.Name, part.Value)
-		}
-	}
-	if s.file.handle == nil || s.file.size+size > 2*s.contents.size+slack {
-		return s.contents.encode(), true
-	}
-	e := encoder{data: make([]byte, 0, size)}
-	for _, r := range unwritten {
-		e.add(r)
-	}
-	return e.data, false
+	return nil
 }
 
-// Close writes what is left.
+// Renames returns which of a service's instances, as it last ran, have other names among these nodes.
+func (s *Store) Renames(service string, nodes []flow.Node) map[string]string {
+	s.lock()
+	defer s.mu.Unlock()
+	known := s.contents.services[service]
+	if known == nil || len(known.roster) == 0 {
+		return nil
+	}
+	before := map[string]string{}
+	for _, m := range known.roster {
+		before[m.name] = m.identity
+	}
+	return flow.RenamesByIdentity(before, flow.Identities(nodes, nil))
+}
+
+// Close commits what is left, and notes that the host has stopped in good order.
 func (s *Store) Close() {
-	s.flushMu.Lock()
-	s.file.retryNow()
-	s.flushMu.Unlock()
-	s.Flush()
-	s.flushMu.Lock()
-	defer s.flushMu.Unlock()
-	s.file.close()
-	s.file.disabled.Store(true)
+	s.pendingMu.Lock()
+	s.closing = true
+	s.pendingMu.Unlock()
+	s.wake.Ring()
+	<-s.closed
 }

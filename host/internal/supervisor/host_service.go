@@ -64,6 +64,10 @@ func (h hostService) Watch(stream pb.Host_WatchServer) error {
 	return h.set.host.Watch(stream)
 }
 
+func (h hostService) Follow(stream pb.Host_FollowServer) error {
+	return h.set.host.Follow(h.setup.GetName(), h.setup.role.Patterns, stream)
+}
+
 func (h hostService) PublishCredentials(_ context.Context, valid *pb.Credentials) (*pb.Empty, error) {
 	if !h.setup.GetGateway() {
 		return nil, status.Error(codes.PermissionDenied, "only the gateway publishes credentials")

@@ -12,12 +12,14 @@ import (
 	"github.com/sighost/sighost/host/internal/remote"
 	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/manage"
+	"github.com/sighost/sighost/sdk/x/flow"
 )
 
 // module is a registered module, across its processes.
 type module struct {
 	set          *Set
 	availability atomic.Pointer[remote.Availability]
+	pulse        *flow.Pulse
 
 	// Used by whoever has the turn to change the set. Both are nil while the module is halted.
 	endSupervision   context.CancelCauseFunc
@@ -30,15 +32,15 @@ type module struct {
 }
 
 func newModule(set *Set, first *setup) *module {
-	m := &module{set: set, current: first}
+	m := &module{set: set, current: first, pulse: flow.NewPulse(flow.CatchUpLimit)}
 	m.setState(manage.Stopped, 0)
-	m.availability.Store(&remote.Availability{Changed: make(chan struct{})})
+	m.availability.Store(&remote.Availability{Changed: make(chan struct{}), Pulse: m.pulse})
 	return m
 }
 
 // announce tells the module's capsule instances where it stands.
 func (m *module) announce(serving *remote.Process, soon bool) {
-	previous := m.availability.Swap(&remote.Availability{Process: serving, Soon: soon, Changed: make(chan struct{})})
+	previous := m.availability.Swap(&remote.Availability{Process: serving, Soon: soon, Changed: make(chan struct{}), Pulse: m.pulse})
 	close(previous.Changed)
 }
 

@@ -22,6 +22,7 @@ import (
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/manage"
+	"github.com/sighost/sighost/sdk/terminal"
 )
 
 // Options say which modules to run, and how.
@@ -56,6 +57,8 @@ type Options struct {
 type Host struct {
 	Manage manage.Transport
 	Watch  func(pb.Host_WatchServer) error
+	// Follow serves a module that may see only what fits allowed, unless that is empty.
+	Follow func(module string, allowed terminal.Patterns, to pb.Host_FollowServer) error
 	// CheckTypes says whether the project would fit other capsule types.
 	CheckTypes func([]capsule.Type) error
 	// TypesChanged is told when a module has come back, outside any plan, with other capsule types.

@@ -120,6 +120,7 @@ func (m *module) watch(ctx context.Context, p *process) error {
 		if err := m.checkHealth(ctx, p, timeout-interval); err != nil {
 			return err
 		}
+		m.pulse.Beat(interval)
 		if err := sandbox.check(ctx); err != nil {
 			return err
 		}

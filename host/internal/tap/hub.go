@@ -1,13 +1,16 @@
 // Package tap carries the signals of watched terminals to modules. Each terminal crosses once for
 // each module, and a module that is slow gets counted gaps, never a say in a service's pace.
+// It also records outputs in the commit log, for the modules that follow that and for imports.
 package tap
 
 import (
+	"context"
 	"iter"
 	"slices"
 	"sync"
 	"sync/atomic"
 
+	"github.com/sighost/sighost/host/internal/state"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/x/flow"
 )
@@ -21,10 +24,20 @@ type Terminals interface {
 	// Terminals lists those of the services that have run, and OnStart tells of those that are about to.
 	Terminals() []terminal.Ref
 	OnStart(func(iter.Seq[terminal.Ref]))
+	Log
+}
+
+// Log is the services' side of a recording.
+type Log interface {
+	// Graph returns that of a service's current or last run.
+	Graph(service string) *flow.Graph
+	// Store is the commit log, and Commit commits a record after the cuts that are being made.
+	Store() *state.Store
+	Commit(ctx context.Context, fill func(*state.Record)) error
 }
 
 // Hub holds the taps of all modules. Locks are taken in this order: a stream's registry, the hub,
-// those of [Terminals], a source's, a stream's list of ready buffers.
+// a source's, those of [Terminals], a stream's list of ready buffers.
 type Hub struct {
 	terminals Terminals
 	dropped   atomic.Uint64
@@ -32,11 +45,18 @@ type Hub struct {
 	mu      sync.Mutex
 	sources map[terminal.Ref]*source
 	streams []*stream // replaced, never changed
+
+	recordings map[state.Key]*recording
+	recorders  map[string][]*recorder // by service
+	followers  map[state.Key]*follower
 }
 
 // NewHub returns a hub without taps.
 func NewHub(terminals Terminals) *Hub {
-	h := &Hub{terminals: terminals, sources: map[terminal.Ref]*source{}}
+	h := &Hub{
+		terminals: terminals, sources: map[terminal.Ref]*source{},
+		recordings: map[state.Key]*recording{}, recorders: map[string][]*recorder{}, followers: map[state.Key]*follower{},
+	}
 	terminals.OnStart(h.offer)
 	return h
 }
@@ -58,12 +78,26 @@ func (h *Hub) Gone(terminals []terminal.Ref) {
 	for _, s := range h.openStreams() {
 		s.retire(terminals)
 	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, ref := range terminals {
+		for _, recording := range h.recordings {
+			if r := recording.recorders[ref]; r != nil {
+				h.removeRecorder(r)
+			}
+		}
+	}
 }
 
 // offer runs in a service's start, and never waits for a module.
 func (h *Hub) offer(terminals iter.Seq[terminal.Ref]) {
 	for _, s := range h.openStreams() {
 		s.offer(terminals)
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, recording := range h.recordings {
+		h.addRecorders(recording, terminals)
 	}
 }
 
@@ -88,23 +122,35 @@ func (h *Hub) removeStream(s *stream) {
 func (h *Hub) attach(b *buffer) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if s := h.sources[b.ref]; s != nil {
-		s.attach(b)
-		return
-	}
-	s := &source{hub: h}
-	s.attach(b)
-	h.sources[b.ref] = s
-	h.terminals.Watch(b.ref, []flow.Observer{s})
+	h.change(b.ref, func(s *source) { b.source, s.buffers = s, append(s.buffers, b) })
 }
 
 // detach ends the filling of a buffer, which keeps what it holds.
 func (h *Hub) detach(b *buffer) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	left := b.source.detach(b)
-	if left == 0 {
-		delete(h.sources, b.ref)
-		h.terminals.Watch(b.ref, nil)
+	h.change(b.ref, func(s *source) {
+		s.buffers = slices.DeleteFunc(s.buffers, func(other *buffer) bool { return other == b })
+	})
+}
+
+// change alters a terminal's source, which observes it for as long as anybody takes its signals.
+// It needs the lock.
+func (h *Hub) change(ref terminal.Ref, change func(*source)) {
+	s, known := h.sources[ref]
+	if !known {
+		s = &source{hub: h}
+	}
+	s.mu.Lock()
+	change(s)
+	wanted := len(s.buffers)+len(s.recorders) > 0
+	s.mu.Unlock()
+	switch {
+	case wanted && !known:
+		h.sources[ref] = s
+		h.terminals.Watch(ref, []flow.Observer{s})
+	case known && !wanted:
+		delete(h.sources, ref)
+		h.terminals.Watch(ref, nil)
 	}
 }

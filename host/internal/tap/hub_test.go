@@ -26,6 +26,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // services has every terminal, as an output.
 type services struct {
+	Log // These tests record nothing.
 	mu        sync.Mutex
 	observers map[string][]flow.Observer
 	starting  func(iter.Seq[terminal.Ref])

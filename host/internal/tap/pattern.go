@@ -34,7 +34,7 @@ func (s *stream) watchPattern(m *matcher) {
 	matches := len(m.held)
 	s.registry.Unlock()
 	s.out.add(&pb.WatchEvent{Watch: m.watch, Matches: uint64(matches)})
-	s.sendNotices()
+	s.sendChanges()
 }
 
 // sendOlderThan sends what other watches have gathered of the terminals that m is about to get.
@@ -47,7 +47,7 @@ func (s *stream) sendOlderThan(m *matcher) {
 		}
 	}
 	s.registry.Unlock()
-	s.sendNotices()
+	s.sendChanges()
 	for _, b := range shared {
 		s.out.addRuns(b, b.takeAll()...)
 	}
@@ -71,5 +71,5 @@ func (s *stream) match(m *matcher, ref terminal.Ref) {
 	}
 	m.held[ref] = true
 	b := s.acquire(ref)
-	s.notify(notice{matched: &pb.WatchEvent{Watch: m.watch, Tap: b.id, Dir: string(ref.Dir), Terminal: ref.String()}})
+	s.notify(terminalChange{matched: &pb.WatchEvent{Watch: m.watch, Tap: b.id, Dir: string(ref.Dir), Terminal: ref.String()}})
 }

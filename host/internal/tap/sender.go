@@ -10,7 +10,7 @@ import (
 type sender struct {
 	to pb.Host_WatchServer
 	// What the module has declared.
-	knowsGaps, knowsGone bool
+	knowsGaps, knowsGone, knowsTime bool
 
 	message pb.WatchEvents
 	size    int
@@ -31,8 +31,14 @@ func (s *sender) addRuns(from *buffer, runs ...wire.Run) {
 		if !s.knowsGaps {
 			signals = signals.WithPlainGaps()
 		}
+		if !s.knowsTime {
+			signals = signals.WithoutOwnTimes()
+		}
 		gap := signals.Gap()
-		s.add(&pb.WatchEvent{Tap: from.id, Signals: signals.Packed(), Values: uint64(signals.Len()), Lost: gap.Count, Inexact: gap.Inexact})
+		s.add(&pb.WatchEvent{
+			Tap: from.id, Signals: signals.Packed(),
+			Values: uint64(signals.Len()), Lost: gap.Count, Inexact: gap.Inexact, OwnTimes: signals.HasOwnTimes(),
+		})
 	}
 }
 

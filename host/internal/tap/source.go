@@ -1,7 +1,6 @@
 package tap
 
 import (
-	"slices"
 	"sync"
 	"time"
 
@@ -14,9 +13,10 @@ import (
 type source struct {
 	hub *Hub
 
-	mu      sync.Mutex // also guards the buffers
-	buffers []*buffer
-	clock   floodClock
+	mu        sync.Mutex // also guards the buffers and the recorders
+	buffers   []*buffer
+	recorders []*recorder
+	clock     floodClock
 }
 
 func (s *source) Observe(v value.Value) {
@@ -24,6 +24,9 @@ func (s *source) Observe(v value.Value) {
 	now := s.clock.read()
 	for _, b := range s.buffers {
 		b.add(now, v)
+	}
+	for _, r := range s.recorders {
+		r.add(now, v)
 	}
 	s.mu.Unlock()
 }
@@ -34,28 +37,16 @@ func (s *source) ObserveBatch(batch value.Batch) {
 	now := time.Now().UnixNano() // Under the lock, so that a new tap is preceded by all that is stamped before it.
 	s.clock.expire()             // A later signal must not get an earlier time.
 	tooLarge := batch.Len()
-	for piece := range wire.Split(batch) {
+	for piece := range wire.Split(batch.WithoutWaited()) {
 		tooLarge -= piece.Len()
 		for _, b := range s.buffers {
 			b.addBatch(now, piece)
+		}
+		for _, r := range s.recorders {
+			r.addBatch(now, piece)
 		}
 	}
 	if tooLarge > 0 {
 		s.hub.dropped.Add(uint64(tooLarge * len(s.buffers)))
 	}
-}
-
-func (s *source) attach(b *buffer) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	b.source = s
-	s.buffers = append(s.buffers, b)
-}
-
-// detach returns how many buffers are left.
-func (s *source) detach(b *buffer) int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.buffers = slices.DeleteFunc(s.buffers, func(other *buffer) bool { return other == b })
-	return len(s.buffers)
 }

@@ -25,7 +25,7 @@ type stream struct {
 	buffers  map[terminal.Ref]*buffer // nil once the stream has ended
 	lastID   uint64
 	matchers map[uint64]*matcher // by watch
-	notices  []notice
+	changes  []terminalChange
 
 	// Owned by the pump.
 	turns   []*buffer
@@ -34,8 +34,8 @@ type stream struct {
 	out     sender
 }
 
-// notice tells the module that a terminal has come or gone. Only one of its fields is set.
-type notice struct {
+// terminalChange tells the module that a terminal has come or gone. Only one of its fields is set.
+type terminalChange struct {
 	matched *pb.WatchEvent
 	retired *buffer
 }
@@ -90,19 +90,19 @@ func receive(from pb.Host_WatchServer, requests chan<- *pb.WatchRequest) error {
 	}
 }
 
-// notify queues a notice. The caller holds the registry lock.
-func (s *stream) notify(n notice) {
-	s.notices = append(s.notices, n)
+// notify queues a change. The caller holds the registry lock.
+func (s *stream) notify(n terminalChange) {
+	s.changes = append(s.changes, n)
 	s.wake.Ring()
 }
 
-// sendNotices must come before the signals of any buffer that was made since it last ran.
-func (s *stream) sendNotices() {
+// sendChanges must come before the signals of any buffer that was made since it last ran.
+func (s *stream) sendChanges() {
 	s.registry.Lock()
-	notices := s.notices
-	s.notices = nil
+	changes := s.changes
+	s.changes = nil
 	s.registry.Unlock()
-	for _, n := range notices {
+	for _, n := range changes {
 		if n.matched != nil {
 			s.out.add(n.matched)
 			continue
@@ -126,7 +126,7 @@ func (s *stream) takeTurns() {
 	s.mu.Lock()
 	s.turns, s.ready = s.ready, s.turns[:0]
 	s.mu.Unlock()
-	s.sendNotices()
+	s.sendChanges()
 	for _, b := range s.turns {
 		run, found, more := b.takeTurn()
 		if found {

@@ -16,8 +16,9 @@ const maxWatches = 1 << 20
 func (s *stream) handle(request *pb.WatchRequest) {
 	if !s.greeted {
 		s.greeted = true
-		s.out.knowsGaps = slices.Contains(request.GetFeatures(), "gaps")
-		s.out.knowsGone = slices.Contains(request.GetFeatures(), "gone")
+		s.out.knowsGaps = slices.Contains(request.GetFeatures(), wire.FeatureGaps)
+		s.out.knowsGone = slices.Contains(request.GetFeatures(), wire.FeatureGone)
+		s.out.knowsTime = slices.Contains(request.GetFeatures(), wire.FeatureTime)
 	}
 	if request.GetOpen() == nil {
 		s.closeWatch(request.GetWatch())
@@ -64,7 +65,7 @@ func (s *stream) watchTerminal(id uint64, ref terminal.Ref, caller access.Caller
 	b := s.acquire(ref)
 	s.registry.Unlock()
 	s.watches[id] = ref
-	s.sendNotices()
+	s.sendChanges()
 	s.out.addRuns(b, b.takeAll()...) // They are older than this watch.
 	s.out.add(&pb.WatchEvent{Watch: id, Tap: b.id, Dir: string(ref.Dir)})
 	return nil
@@ -119,7 +120,7 @@ func (s *stream) release(ref terminal.Ref) {
 }
 
 // retire closes the buffers of deleted terminals. Patterns let go of them. A watch by name gets a
-// new buffer, so that the signals of a later terminal of that name follow the notice.
+// new buffer, so that the signals of a later terminal of that name follow the end.
 func (s *stream) retire(terminals []terminal.Ref) {
 	s.registry.Lock()
 	defer s.registry.Unlock()
@@ -130,7 +131,7 @@ func (s *stream) retire(terminals []terminal.Ref) {
 		}
 		s.hub.detach(b)
 		delete(s.buffers, ref)
-		s.notify(notice{retired: b})
+		s.notify(terminalChange{retired: b})
 		for _, m := range s.matchers {
 			if m.held[ref] {
 				delete(m.held, ref)
@@ -153,7 +154,7 @@ func (s *stream) closeAll() {
 		s.hub.detach(b)
 	}
 	s.registry.Unlock()
-	s.sendNotices()
+	s.sendChanges()
 	for _, b := range buffers {
 		s.out.addRuns(b, b.takeAll()...)
 	}

@@ -21,6 +21,7 @@ func (l *Link) SinkType(name string, topic Topic, escape expr.Escape, open func(
 		Name:          name,
 		Category:      "sink",
 		Description:   "Publishes each signal to a " + topic.Word + ". One that is refused goes to error.",
+		Sink:          true,
 		Inputs:        []string{capsule.Default},
 		Outputs:       []string{ErrorOutput},
 		FailureOutput: ErrorOutput,

@@ -1,12 +1,13 @@
 // Package sink is the capsule that sends signals to another system, in order.
 //
-// While the destination is slow, the service's sources wait. While it is away they go on, and the
-// newest signals are kept, as the instance's state, until it is back.
+// The host holds the backlog. A sink has the part of it that it is working on, and confirms each signal
+// once that is sent or given up. Its type must have Sink set.
 package sink
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -16,12 +17,10 @@ import (
 )
 
 const (
-	// maxBacklog is how many bytes are kept for a destination that is away.
-	maxBacklog = 16 << 20
-	// busyBytes is how far the backlog may grow, while the destination works, before the sources wait.
-	busyBytes = 1 << 20
 	// roundBytes is about how much is sent before the answers are waited for.
 	roundBytes = 128 << 10
+	// itemOverhead is added to the size of each item, so that roundBytes bounds their count too.
+	itemOverhead = 64
 	// handOverTime is how long an instance goes on sending when its successor could do it.
 	handOverTime = 250 * time.Millisecond
 )
@@ -36,9 +35,18 @@ var (
 
 // Item is one signal, ready to be sent.
 type Item struct {
-	// Address says where at the destination it goes. It is kept on disk, so it must hold no secret.
+	// Address says where at the destination it goes.
 	Address string
 	Body    []byte
+
+	// The sink sets the rest, after Encode.
+
+	// ID is the same if the signal is sent again. Items from a backlog of format 1 have none.
+	ID string
+	// Queued is when the signal reached the sink.
+	Queued time.Time
+	// Expires is when it must no longer be sent; zero for never.
+	Expires time.Time
 }
 
 // Config is what differs between sinks.
@@ -54,34 +62,46 @@ type Config struct {
 	// Reachable returns whether the destination is there, and a channel that is closed when that may have
 	// changed. Without it, only retries show that the destination is away.
 	Reachable func() (reachable bool, changed <-chan struct{})
+	// Expire is the value of [ExpireProperty]; 0 for never.
+	Expire time.Duration
 	// Sent and Lost are the module's metrics.
 	Sent, Lost *atomic.Uint64
 }
 
-// sink's fields belong to the service's goroutine, unless they say otherwise.
-type sink struct {
-	Config
-	backlog
-	ctx  capsule.Context
-	wake wake.Bell
+// ExpireProperty declares expire_ms, for [Config.Expire].
+func ExpireProperty() capsule.Property {
+	return capsule.Int("expire_ms", "A signal that is older than this is a failure, and is not sent.").AtLeast(value.Int(1)).Optional()
+}
+
+// Sink is the capsule. Its fields belong to the service's goroutine, unless they say otherwise.
+type Sink struct {
+	config Config
+	ctx    capsule.Context
+	wake   wake.Bell
+
+	entries []entry // not yet confirmed, oldest first
+	round   int     // how many of them have been offered; they come again before any other
+	shrunk  map[string]bool
 
 	reachable bool
 	pace      pace
-	// allowance is the part of the backlog that piled up while the destination was away. It holds no source.
-	allowance int
-	busy      bool
-	ripening  bool      // a timer will mark the items of its time as worth saving
 	drainFrom time.Time // zero until the instance is about to end
 
-	// The sender sets these. The service reads them while the sender waits in Do, or once it has ended.
+	// The sender sets outcomes. The service reads them while the sender waits in Do, or once it has ended.
 	offered     []Item
 	outcomes    []error
 	senderEnded atomic.Bool
 }
 
+type entry struct {
+	Item
+	done bool   // sent, or given up
+	part string // of format 1 that holds it
+}
+
 // New returns the capsule of one instance.
-func New(ctx capsule.Context, config Config) capsule.Capsule {
-	s := &sink{Config: config, ctx: ctx, wake: wake.New(), reachable: true}
+func New(ctx capsule.Context, config Config) *Sink {
+	s := &Sink{config: config, ctx: ctx, wake: wake.New(), reachable: true, shrunk: map[string]bool{}}
 	if config.Reachable != nil {
 		s.reachable, _ = config.Reachable()
 		ctx.Go(s.followDestination)
@@ -90,52 +110,31 @@ func New(ctx capsule.Context, config Config) capsule.Capsule {
 	return s
 }
 
-func (s *sink) Handle(_ string, v value.Value) {
-	item, err := s.Encode(v)
+// Handle implements [capsule.Capsule].
+func (s *Sink) Handle(_ string, v value.Value) {
+	item, err := s.config.Encode(v)
+	delivery := s.ctx.Delivery()
+	item.ID, item.Queued = delivery.ID, delivery.Queued
+	if s.config.Expire > 0 {
+		item.Expires = delivery.Born.Add(s.config.Expire)
+	}
+	s.entries = append(s.entries, entry{Item: item, done: err != nil})
 	if err != nil {
-		s.Refused(item, err)
-		return
-	}
-	limit := maxBacklog
-	if !s.away() {
-		limit *= 2 // The sources are held long before, so that only a cycle gets this far.
-	}
-	for s.bytes >= limit {
-		s.dropOldest()
-		s.lose(1)
-	}
-	s.push(item)
-	s.holdSources()
-	s.ripen()
-	if len(s.waiting) == 1 {
+		s.config.Refused(item, err)
+		s.confirm()
+	} else if len(s.offered) == 0 {
 		s.wake.Ring()
 	}
 }
 
-func (s *sink) away() bool { return !s.reachable || s.pace.stuck() }
+func (s *Sink) away() bool { return !s.reachable || s.pace.stuck() }
 
-func (s *sink) holdSources() {
-	if s.away() || s.bytes < s.allowance {
-		s.allowance = min(s.bytes, maxBacklog)
-	}
-	busy := !s.away() && s.bytes >= s.allowance+busyBytes
-	if busy != s.busy {
-		s.busy = busy
-		s.ctx.SetBusy(busy)
-	}
-}
-
-func (s *sink) lose(count int) {
-	s.Lost.Add(uint64(count))
-	s.ctx.Discard(uint64(count))
-}
-
-func (s *sink) followDestination(running context.Context) {
+func (s *Sink) followDestination(running context.Context) {
 	for running.Err() == nil {
-		reachable, changed := s.Reachable()
+		reachable, changed := s.config.Reachable()
 		s.ctx.Do(func() {
 			s.reachable = reachable
-			s.holdSources()
+			s.ctx.SetAway(s.away())
 		})
 		s.wake.Ring()
 		select {
@@ -145,16 +144,17 @@ func (s *sink) followDestination(running context.Context) {
 	}
 }
 
-func (s *sink) sendRounds(running context.Context) {
+func (s *Sink) sendRounds(running context.Context) {
 	defer s.senderEnded.Store(true)
 	for running.Err() == nil {
 		var pause time.Duration
-		alive := s.ctx.Do(func() { pause = s.nextRound() })
+		var expires <-chan time.Time
+		alive := s.ctx.Do(func() { pause, expires = s.nextRound() })
 		switch {
 		case !alive:
 			return
 		case len(s.offered) > 0:
-			s.outcomes = s.Send(running, s.offered)
+			s.outcomes = s.config.Send(running, s.offered)
 		case pause > 0:
 			select {
 			case <-time.After(pause):
@@ -163,80 +163,140 @@ func (s *sink) sendRounds(running context.Context) {
 		default:
 			select {
 			case <-s.wake:
+			case <-expires:
 			case <-running.Done():
 			}
 		}
 	}
 }
 
-// nextRound settles the last round. It then offers the next, or returns how long to pause before that.
-func (s *sink) nextRound() (pause time.Duration) {
+// nextRound settles the last round. It then offers the next, or returns how long to pause before that,
+// or else when the oldest item expires.
+func (s *Sink) nextRound() (pause time.Duration, expires <-chan time.Time) {
 	pause = s.settle()
-	if pause == 0 && s.reachable && !s.handingOver() {
-		s.offered = s.offer(s.pace.maxItems())
+	s.expire()
+	s.ctx.SetAway(s.away())
+	switch {
+	case pause > 0:
+	case s.reachable && !s.handingOver():
+		s.offer()
+	case len(s.entries) > 0 && !s.entries[0].Expires.IsZero():
+		expires = time.After(time.Until(s.entries[0].Expires))
 	}
-	s.holdSources()
-	return pause
+	return pause, expires
 }
 
-func (s *sink) settle() (pause time.Duration) {
+func (s *Sink) expire() {
+	if s.config.Expire == 0 {
+		return
+	}
+	now := time.Now()
+	for i := range s.entries {
+		e := &s.entries[i]
+		if !e.done && !e.Expires.IsZero() && !now.Before(e.Expires) {
+			e.done = true
+			s.config.Refused(e.Item, s.expired(e.Item))
+		}
+	}
+	s.confirm()
+}
+
+func (s *Sink) expired(item Item) error {
+	born := item.Expires.Add(-s.config.Expire)
+	if born.UnixNano() == value.Retained {
+		return errors.New("it has expired: it is a retained message, whose age nobody knows")
+	}
+	return fmt.Errorf("it has expired: it is %v old, and expire is %v", time.Since(born).Round(time.Millisecond), s.config.Expire)
+}
+
+// offer takes the items to send next: what is left of the last round, or else a new one.
+func (s *Sink) offer() {
+	limit, size := s.pace.maxItems(), 0
+	for i, e := range s.entries {
+		isFull := len(s.offered) == limit || size >= roundBytes
+		if isFull || (i == s.round && s.round > 0) {
+			return
+		}
+		if !e.done {
+			s.offered = append(s.offered, e.Item)
+			size += len(e.Address) + len(e.Body) + itemOverhead
+		}
+	}
+}
+
+func (s *Sink) settle() (pause time.Duration) {
 	offered := len(s.offered)
 	if offered == 0 {
 		return 0
 	}
 	retries, sent := 0, 0
-	again := s.round[:0]
-	for i, e := range s.round {
-		if i >= len(s.outcomes) || errors.Is(s.outcomes[i], ErrRetry) {
-			again = append(again, e)
-			if i < offered {
-				retries++
-			}
+	for i, next := 0, 0; next < offered; i++ {
+		e := &s.entries[i]
+		s.round = max(s.round, i+1)
+		if e.done {
 			continue
 		}
-		s.forget(e)
-		switch outcome := s.outcomes[i]; {
+		outcome := ErrRetry
+		if next < len(s.outcomes) {
+			outcome = s.outcomes[next]
+		}
+		next++
+		e.done = !errors.Is(outcome, ErrRetry)
+		switch {
+		case !e.done:
+			retries++
 		case outcome == nil:
 			sent++
 		case errors.Is(outcome, ErrUnconfirmed):
-			s.lose(1)
+			s.config.Lost.Add(1)
+			s.ctx.Discard(1)
 		default:
-			s.Refused(e.Item, outcome)
+			s.config.Refused(e.Item, outcome)
+		}
+		if e.done && e.part != "" {
+			s.shrunk[e.part] = true
 		}
 	}
-	s.Sent.Add(uint64(sent))
-	clear(s.round[len(again):])
+	s.config.Sent.Add(uint64(sent))
 	clear(s.offered)
-	s.round, s.offered, s.outcomes = again, nil, nil
+	s.offered, s.outcomes = s.offered[:0], nil
+	s.confirm()
 	return s.pace.record(offered-retries, retries)
 }
 
+// confirm lets go of the oldest entries that are done.
+func (s *Sink) confirm() {
+	count, fromHost := 0, 0
+	for ; count < len(s.entries) && s.entries[count].done; count++ {
+		if s.entries[count].part == "" {
+			fromHost++
+		}
+	}
+	clear(s.entries[:count])
+	s.entries, s.round = s.entries[count:], max(s.round-count, 0)
+	s.ctx.Confirm(fromHost)
+}
+
 // settleLast takes in what the sender learnt as the instance ended.
-func (s *sink) settleLast() {
+func (s *Sink) settleLast() {
 	if s.senderEnded.Load() {
 		s.settle()
 	}
 }
 
-// handingOver reports whether the backlog is left to a successor. A round that an instance's end
+// handingOver reports whether the rest is left to a successor. A round that an instance's end
 // cuts short would be sent twice, so none is begun by then.
-func (s *sink) handingOver() bool {
+func (s *Sink) handingOver() bool {
 	return !s.drainFrom.IsZero() && s.ctx.StateKept() && time.Since(s.drainFrom) > handOverTime
 }
 
 // Drain does not hold up a stop for a destination that is away.
-func (s *sink) Drain() bool {
+func (s *Sink) Drain() bool {
 	if s.drainFrom.IsZero() {
 		s.drainFrom = time.Now()
 	}
-	return s.count() == 0 || s.away() || (s.handingOver() && len(s.offered) == 0)
+	return len(s.entries) == 0 || s.away() || (s.handingOver() && len(s.offered) == 0)
 }
 
-func (s *sink) Stop() {
-	s.settleLast()
-	if s.ctx.StateKept() {
-		s.lose(s.countOversized())
-	} else {
-		s.lose(s.count())
-	}
-}
+// Stop implements [capsule.Stopper].
+func (s *Sink) Stop() { s.settleLast() }

@@ -23,7 +23,7 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// world is a destination, and a store of state, for one sink after another. Its signals are numbers,
+// world is a destination for one sink after another, and plays the host. Its signals are numbers,
 // each of which becomes an item of size bytes.
 type world struct {
 	t     *testing.T
@@ -32,6 +32,7 @@ type world struct {
 	// answer decides on an item. It is called with the lock held.
 	answer     func(number int) error
 	roundTime  time.Duration
+	expire     time.Duration
 	sent, lost atomic.Uint64
 
 	mu      sync.Mutex
@@ -39,7 +40,8 @@ type world struct {
 	changed chan struct{}
 	arrived []int
 	stored  map[string]value.Value
-	written int // bytes
+	backlog []int // not yet confirmed
+	isAway  bool  // as the sink has said
 }
 
 func newWorld(t *testing.T, size int) *world {
@@ -53,15 +55,21 @@ func (w *world) start() {
 	kind := capsule.Type{Name: "out", Inputs: []string{capsule.Default}}
 	kind.New = func(ctx capsule.Context, _ capsule.Properties) (capsule.Capsule, error) {
 		refused := func(_ Item, reason error) { ctx.Reject(reason) }
-		return New(ctx, Config{Encode: w.encode, Send: w.send, Refused: refused, Reachable: w.reachable, Sent: &w.sent, Lost: &w.lost}), nil
+		return New(ctx, Config{Encode: w.encode, Send: w.send, Refused: refused, Reachable: w.reachable, Expire: w.expire, Sent: &w.sent, Lost: &w.lost}), nil
 	}
 	var err error
-	w.graph, err = flow.New(flow.Spec{Nodes: []flow.Node{{Name: "it", Type: kind}}, Restore: w.restore, OnSnapshot: w.store})
+	w.graph, err = flow.New(flow.Spec{
+		Nodes: []flow.Node{{Name: "it", Type: kind}}, Restore: w.restore, Commit: w.store, OnConfirm: w.confirm,
+		OnStatus: func(_ string, s flow.Status) { w.isAway = s.Away },
+	})
 	if err == nil {
 		err = w.graph.Start(w.t.Context())
 	}
 	if err != nil {
 		w.t.Fatal(err)
+	}
+	for _, number := range slices.Clone(w.backlog) {
+		w.deliver(value.BatchOf(value.Int(int64(number))))
 	}
 }
 
@@ -106,17 +114,24 @@ func (w *world) setAway(away bool) {
 	synctest.Wait()
 }
 
-func (w *world) store(s flow.Snapshot) {
-	if s.Whole {
-		clear(w.stored)
-	}
-	for _, part := range s.Parts {
-		w.stored[part.Name] = part.Value
-		w.written += part.Value.Size()
-		if part.Gone {
-			delete(w.stored, part.Name)
+func (w *world) store(cut flow.Cut) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, change := range cut.Changes {
+		for _, part := range change.Parts {
+			w.stored[part.Name] = part.Value
+			if part.Gone {
+				delete(w.stored, part.Name)
+			}
 		}
 	}
+	cut.Done(true)
+}
+
+func (w *world) confirm(count uint64) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.backlog = w.backlog[count:]
 }
 
 func (w *world) restore(flow.Node) (parts []capsule.Part) {
@@ -126,19 +141,20 @@ func (w *world) restore(flow.Node) (parts []capsule.Part) {
 	return parts
 }
 
-// inject waits while the sink holds its sources.
-func (w *world) inject(from, count int) {
-	for number := from; number < from+count; number++ {
-		_ = w.graph.Inject(w.t.Context(), terminal.End{Instance: "it", Terminal: capsule.Default}, value.BatchOf(value.Int(int64(number))))
-	}
+func (w *world) deliver(b value.Batch) {
+	_ = w.graph.Inject(w.t.Context(), terminal.End{Instance: "it", Terminal: capsule.Default}, b)
 }
 
-// pass lets time go by, with the snapshots of a host.
-func (w *world) pass(d time.Duration) {
-	const period = 250 * time.Millisecond
-	for ; d > 0; d -= period {
-		time.Sleep(period)
-		_ = w.graph.Collect(w.t.Context())
+func (w *world) owe(number int) value.Value {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.backlog = append(w.backlog, number)
+	return value.Int(int64(number))
+}
+
+func (w *world) inject(from, count int) {
+	for number := from; number < from+count; number++ {
+		w.deliver(value.BatchOf(w.owe(number)))
 	}
 }
 
@@ -150,11 +166,11 @@ func (w *world) handOver() {
 
 func (w *world) wantArrived(want []int) {
 	w.t.Helper()
-	w.pass(time.Minute)
+	time.Sleep(time.Minute)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !slices.Equal(w.arrived, want) || len(w.stored) > 0 {
-		w.t.Errorf("%d parts are left, and these arrived: %v", len(w.stored), w.arrived)
+	if !slices.Equal(w.arrived, want) || len(w.stored)+len(w.backlog) > 0 {
+		w.t.Errorf("%d parts and %d signals are left, and these arrived: %v", len(w.stored), len(w.backlog), w.arrived)
 	}
 }
 
@@ -164,41 +180,6 @@ func span(from, count int) []int {
 		numbers[i] = from + i
 	}
 	return numbers
-}
-
-func TestASlowDestinationHoldsTheSources(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		w := newWorld(t, 1<<20)
-		w.roundTime = time.Second
-		began := time.Now()
-		w.inject(0, 40)
-		if took := time.Since(began); took < 37*time.Second {
-			t.Errorf("the sources were done after %v", took)
-		}
-		w.wantArrived(span(0, 40))
-	})
-}
-
-func TestABacklogKeepsTheNewestAndHoldsNoSource(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		w := newWorld(t, 1<<19)
-		w.roundTime = time.Second
-		w.setAway(true)
-		began := time.Now()
-		w.inject(0, 40)
-		w.setAway(false)
-		for number := 40; number < 50; number++ { // As fast as it drains.
-			w.inject(number, 1)
-			time.Sleep(time.Second)
-		}
-		if took := time.Since(began); took != 10*time.Second {
-			t.Errorf("the sources were held for %v", took-10*time.Second)
-		}
-		w.wantArrived(span(8, 42))
-		if discarded := w.graph.Stats().Discarded; discarded != 8 || w.lost.Load() != 8 {
-			t.Errorf("%d were discarded", discarded)
-		}
-	})
 }
 
 func TestADestinationThatOnlyAsksForRetriesIsAway(t *testing.T) {
@@ -212,8 +193,10 @@ func TestADestinationThatOnlyAsksForRetriesIsAway(t *testing.T) {
 			return nil
 		}
 		w.inject(0, 10)
-		if took := time.Since(began); took > 2*time.Second {
-			t.Errorf("the sources were held for %v", took)
+		time.Sleep(2 * time.Second)
+		synctest.Wait()
+		if !w.isAway {
+			t.Error("it does not say so")
 		}
 		w.wantArrived(span(0, 10))
 	})
@@ -245,42 +228,52 @@ func TestRetriesSlowDownToTheQuota(t *testing.T) {
 	})
 }
 
-func TestWritesGrowWithWhatChanged(t *testing.T) {
+func TestWhatIsOlderThanExpireIsGivenUpAlsoWhileTheDestinationIsAway(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const size = 1000
-		w := newWorld(t, size)
-		w.roundTime = 20 * time.Millisecond
-		for number := range 100 {
-			w.inject(number, 1)
-			_ = w.graph.Collect(t.Context())
-			time.Sleep(50 * time.Millisecond)
-		}
-		if w.written > 0 {
-			t.Errorf("a sink that keeps up wrote %d bytes", w.written)
-		}
+		w := newWorld(t, 10)
+		w.expire = 10 * time.Second
+		w.handOver()
+		var b value.Batch
+		b.AddAt(w.owe(0), time.Now().Add(-11*time.Second).UnixNano())
+		b.AddAt(w.owe(1), time.Now().Add(-9*time.Second).UnixNano())
+		b.AddWaited(w.owe(2), time.Now().Add(-time.Hour).UnixNano())
+		b.AddWaited(w.owe(3), value.Retained)
+		b.Add(w.owe(4))
+		w.deliver(b)
+		synctest.Wait()
 		w.setAway(true)
-		for number := 100; number < 1100; number += 10 {
-			w.inject(number, 10)
-			w.pass(time.Second)
+		w.inject(5, 1)
+		w.wantArrived([]int{1, 4})
+		if failures := w.graph.Failures()["it"]; failures.Count != 4 || !strings.Contains(failures.Reason, "10s old") {
+			t.Errorf("got %+v", failures)
 		}
-		if w.written < 1000*size || w.written > 1100*size {
-			t.Errorf("1,000 items of %d bytes took %d", size, w.written)
-		}
-		w.setAway(false)
-		w.wantArrived(span(0, 1100))
 	})
 }
 
-func TestWhatASlowDestinationHasNotTakenIsSavedWithinASecond(t *testing.T) {
+func format1Part(numbers ...int) value.Value {
+	var items []value.Value
+	for _, number := range numbers {
+		items = append(items, value.MapOf(value.Pair("address", value.String(strconv.Itoa(number))), value.Pair("body", value.String("x"))))
+	}
+	return value.List(items...)
+}
+
+func TestABacklogOfFormat1IsSentFirstAndOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, 10)
-		w.roundTime = time.Hour
-		w.inject(0, 3)
-		w.pass(750 * time.Millisecond)
-		w.graph.Stop(time.Second) // As good as a crash: it writes no last state.
-		w.roundTime = 0
-		w.start()
-		w.wantArrived(span(0, 3))
+		w.stored = map[string]value.Value{"backlog:0000000000000001": format1Part(0, 1), "backlog:0000000000000002": format1Part(2, 3)}
+		began := time.Now()
+		w.answer = func(number int) error {
+			if number > 2 && time.Since(began) < 10*time.Second {
+				return ErrRetry
+			}
+			return nil
+		}
+		w.handOver()
+		w.inject(4, 2)
+		time.Sleep(5 * time.Second)
+		w.handOver()
+		w.wantArrived(span(0, 6))
 	})
 }
 
@@ -299,7 +292,7 @@ func TestEachItemArrivesOnceThroughAnyHandOvers(t *testing.T) {
 				case step < 7:
 					w.setAway(!w.away)
 				case step < 11:
-					w.pass(250 * time.Millisecond)
+					time.Sleep(250 * time.Millisecond)
 				default:
 					w.inject(injected, step-10)
 					injected += step - 10
@@ -312,14 +305,12 @@ func TestEachItemArrivesOnceThroughAnyHandOvers(t *testing.T) {
 }
 
 func TestAStateThatIsNoBacklogIsRefused(t *testing.T) {
-	item := entry{Item: Item{Address: "a"}}.value()
 	for _, part := range []capsule.Part{
-		{Name: "other", Value: value.List(item)},
-		{Name: partName(0), Value: value.List(item)},
-		{Name: partName(1), Value: item},
-		{Name: partName(1), Value: value.List(value.Int(1))},
+		{Name: "other", Value: format1Part(1)},
+		{Name: "backlog:1", Value: value.Int(1)},
+		{Name: "backlog:1", Value: value.List(value.Int(1))},
 	} {
-		err := new(backlog).restore(part)
+		err := new(Sink).RestoreParts([]capsule.Part{part})
 		if err == nil || !strings.Contains(err.Error(), part.Name) {
 			t.Errorf("%v gave %v", part, err)
 		}

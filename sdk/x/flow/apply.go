@@ -1,11 +1,13 @@
 package flow
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"time"
 
+	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/terminal"
 )
 
@@ -23,8 +25,8 @@ type change struct {
 
 // Apply changes a running graph into one of these nodes and links, between two signals, and returns
 // how long its sources were held. An instance that is the same goes on untouched. Any other ends as at
-// a stop, within limit, and a successor of its lineage takes over its state. If a new instance cannot
-// be built, the graph has failed. Calls must not overlap.
+// a stop, within limit, and a successor of its lineage, or the same under a new name, takes over its
+// state. If a new instance cannot be built, the graph has failed. Calls must not overlap.
 func (g *Graph) Apply(nodes []Node, links []terminal.Link, limit time.Duration) (held time.Duration, err error) {
 	if err := checkWiring(nodes, links); err != nil {
 		return 0, err
@@ -52,25 +54,34 @@ func (g *Graph) Apply(nodes []Node, links []terminal.Link, limit time.Duration) 
 
 func (g *Graph) apply(c *change) {
 	began := time.Now()
-	g.paused.Store(true)
-	defer g.paused.Store(false)
+	g.applying.Store(true)
+	defer g.applying.Store(false)
 
-	next, added, retiring := g.compare(c.nodes)
+	renamed := Renames(g.Nodes(), c.nodes)
+	next, added, retiring := g.compare(c.nodes, renamed)
 	g.finishWork(retiring, !slices.Equal(g.links, c.links), began.Add(c.limit))
-	if g.aborted.Load() {
+	if g.aborted() {
 		return
 	}
-	inherited := g.retire(retiring)
+	states := g.retire(retiring, renamed)
+	if report := g.spec.OnApply; report != nil {
+		report(c.nodes, renamed)
+	}
 	g.wire(next, c.links)
-	g.requeue()
-	c.connecting = g.build(added, func(node Node) legacy { return inherited[node.Name] })
-	g.unsaved.Store(true)
+	g.holdDeadlines()
+	g.requeue(renamed)
+	c.connecting = g.build(added, func(node Node) []capsule.Part {
+		if state, handedOver := states[node.Name]; handedOver {
+			return state
+		}
+		return g.restored(node)
+	}, time.Time{})
 	c.held = time.Since(began)
 	close(c.done)
 }
 
 // compare returns the instances of the changed graph, those of them that are new, and the old ones that end.
-func (g *Graph) compare(nodes []Node) (next, added, retiring []*instance) {
+func (g *Graph) compare(nodes []Node, renamed map[string]string) (next, added, retiring []*instance) {
 	staying := map[*instance]bool{}
 	for _, node := range nodes {
 		old := g.byName[node.Name]
@@ -84,6 +95,9 @@ func (g *Graph) compare(nodes []Node) (next, added, retiring []*instance) {
 		}
 		in := newInstance(g, node)
 		next, added = append(next, in), append(added, in)
+	}
+	for name := range renamed {
+		g.byName[name].handsOver.Store(true)
 	}
 	for _, in := range g.instances {
 		if !staying[in] {
@@ -111,34 +125,32 @@ func (g *Graph) finishWork(retiring []*instance, rewired bool, deadline time.Tim
 	g.flush(retiring, settle)
 }
 
-// retire ends instances, and returns the state that their successors get.
-func (g *Graph) retire(retiring []*instance) (inherited map[string]legacy) {
+// retire ends instances after a last cut, and returns the state of each successor.
+func (g *Graph) retire(retiring []*instance, renamed map[string]string) (states map[string][]capsule.Part) {
 	for _, in := range retiring {
 		in.end() // All at once, since each may wait for another process.
 	}
-	inherited = map[string]legacy{}
-	for _, in := range inFlowOrder(retiring) {
+	for _, in := range retiring {
 		in.stopWork()
-		inherited[in.node.Name] = in.bequeath()
+	}
+	g.cut()
+	states = map[string][]capsule.Part{}
+	for _, in := range inFlowOrder(retiring) {
+		if in.handsOver.Load() {
+			states[cmp.Or(renamed[in.node.Name], in.node.Name)] = in.parts()
+		}
 		in.stop()
 	}
-	return inherited
+	return states
 }
 
 // requeue moves what is still queued, on a cycle or from a capsule's Stop, to the new links.
-func (g *Graph) requeue() {
+func (g *Graph) requeue(renamed map[string]string) {
 	q := &g.queue
 	waiting := q.waiting
 	q.waiting, q.bytes, q.depth = nil, 0, 0
 	for _, e := range waiting {
-		from := g.port(terminal.End{Instance: e.from.owner.node.Name, Terminal: e.from.name}, terminal.Out)
-		switch {
-		case from != nil && e.gap != nil:
-			g.enqueueGap(from, e.gap.Gap)
-		case from != nil && len(from.peers) > 0:
-			g.enqueue(from, e.value)
-		case e.gap == nil:
-			g.discarded.Add(1)
-		}
+		name := e.from.owner.node.Name
+		g.enqueueAgain(terminal.End{Instance: cmp.Or(renamed[name], name), Terminal: e.from.name}, e.signal())
 	}
 }

@@ -41,7 +41,16 @@ func (in *instance) cacheSurroundings() {
 	in.onCycle = sync.OnceValue(in.findCycle)
 }
 
-func (in *instance) held() bool { return in.heldBy.Load() > 0 }
+func (in *instance) held() bool { return in.heldBy.Load() > 0 || in.graph.holds.Load() > 0 }
+
+// Hold makes all sources wait until release is called, once. Neither blocks.
+func (g *Graph) Hold() (release func()) {
+	g.holds.Add(1)
+	return func() {
+		g.holds.Add(-1)
+		g.wake.Ring()
+	}
+}
 
 // findUpstream lists the instances whose signals can reach in. It leaves out those on a cycle with
 // it: they may be what it is waiting for.

@@ -57,7 +57,7 @@ func (g *Graph) Advance(ctx context.Context, by time.Duration) error {
 	}
 	return g.control(ctx, func() {
 		target := g.clock.elapsed() + max(by, 0)
-		for ctx.Err() == nil && !g.aborted.Load() {
+		for ctx.Err() == nil && !g.aborted() {
 			g.deliver()
 			wait, timed := g.fireTimers()
 			next := g.clock.elapsed() + max(wait, 0)

@@ -52,14 +52,13 @@ func (g *Graph) deliverGap(from *port, queued *queuedGap) {
 		in, gap := input.owner, queued.Gap
 		// Nobody knows how often the lost signals would have gone round.
 		gap.Inexact = gap.Inexact || in.onCycle()
-		if g.aborted.Load() || (gap.Inexact && queued.wave[input]) {
+		if g.aborted() || (gap.Inexact && queued.wave[input]) {
 			continue
 		}
 		if gap.Inexact {
 			queued.wave[input] = true
 		}
-		q.current = in
-		q.publish()
+		q.enter(in)
 		input.observeGap(gap)
 		if in.gapHandler != nil {
 			in.gapHandler.HandleGap(input.name, gap)

@@ -31,6 +31,19 @@ type Stats struct {
 	Discarded uint64
 }
 
+// phase is how far a graph has got. It only rises, and may skip steps:
+//
+//	created → running → quiet → stopping → aborted
+type phase int32
+
+const (
+	created  phase = iota
+	running        // an apply may turn the sources off for a while
+	quiet          // the sources are off for good
+	stopping       // what is queued is still delivered
+	aborted        // nothing more is
+)
+
 // Graph is one life of a service: it starts once, may be changed by [Graph.Apply], and stops once.
 type Graph struct {
 	spec Spec // its Nodes and Links are only those of the start
@@ -44,11 +57,14 @@ type Graph struct {
 	watches   map[watch][]Observer
 
 	// Owned by the graph's goroutine.
-	queue   queue
-	timers  timers
-	clock   clock
-	alarm   *time.Timer
-	hurried bool // a stop is running out of time, so nothing waits for room
+	queue     queue
+	timers    timers
+	clock     clock
+	pauses    pauses
+	alarm     *time.Timer
+	outOfTime bool // a stop is running out of time, so nothing waits for room
+
+	cuts cuts
 
 	mu       sync.Mutex
 	tasks    []*task
@@ -58,14 +74,12 @@ type Graph struct {
 	wake      wake.Bell
 	change    atomic.Pointer[change] // an apply that waits for its turn
 	stopLimit atomic.Int64           // in nanoseconds; set before stopping
-	started   atomic.Bool
-	quiet     atomic.Bool // sources are off for good
-	paused    atomic.Bool // sources are off for an apply
+	phase     atomic.Int32
+	applying  atomic.Bool
 	keepState atomic.Bool // the state outlives the graph
-	stopping  atomic.Bool
-	aborted   atomic.Bool // nothing more is delivered
+	cutAtEnd  atomic.Bool
 	idle      atomic.Bool
-	unsaved   atomic.Bool // a capsule has run since the state was last collected
+	holds     atomic.Int32
 	emitted   atomic.Uint64
 	discarded atomic.Uint64
 
@@ -84,6 +98,8 @@ func New(spec Spec) (*Graph, error) {
 	}
 	g := &Graph{spec: spec, wake: wake.New(), done: make(chan struct{})}
 	g.clock.start(spec.Start)
+	g.cuts.kept = g.keepsState()
+	g.pauses.host = watchPulse(spec.Pulse)
 	g.life, g.end = context.WithCancel(context.Background())
 	instances := make([]*instance, len(spec.Nodes))
 	for i, node := range spec.Nodes {
@@ -96,8 +112,8 @@ func New(spec Spec) (*Graph, error) {
 // Start builds the instances and sets them running. If one cannot be built, or ctx ends first,
 // the graph has failed.
 func (g *Graph) Start(ctx context.Context) error {
-	startedBefore := g.started.Swap(true)
-	if startedBefore {
+	before := g.advance(running)
+	if before != created {
 		return errors.New("a graph starts only once, and not after a stop")
 	}
 	built := make(chan struct{})
@@ -136,6 +152,9 @@ func (g *Graph) Stats() Stats {
 	return stats
 }
 
+// Discard counts signals that were given up on the graph's behalf.
+func (g *Graph) Discard(count uint64) { g.discarded.Add(count) }
+
 // Progress changes whenever the graph does some work; idle means that it has none.
 // A graph that is not idle and makes no progress is stuck in a capsule.
 func (g *Graph) Progress() (mark uint64, idle bool) { return g.queue.gauge.Load(), g.idle.Load() }
@@ -149,20 +168,37 @@ func (g *Graph) fail(err error) {
 	g.abort()
 }
 
-func (g *Graph) abort() {
-	g.aborted.Store(true)
+func (g *Graph) abort() { g.advance(aborted) }
+
+// advance brings the graph to a phase unless it is past that, and returns where it was.
+func (g *Graph) advance(to phase) (before phase) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	before = phase(g.phase.Load())
+	g.phase.Store(int32(max(before, to)))
 	g.wake.Ring()
+	return before
 }
+
+func (g *Graph) reached(p phase) bool { return phase(g.phase.Load()) >= p }
+
+func (g *Graph) aborted() bool { return g.reached(aborted) }
+
+// ending reports whether a stop or an apply is waiting for instances.
+func (g *Graph) ending() bool { return g.reached(quiet) || g.applying.Load() }
 
 // finish is called by the graph's goroutine, and by a stop that gave up on it.
 func (g *Graph) finish() {
 	g.end()
 	g.mu.Lock()
-	defer g.mu.Unlock()
 	if !g.finished {
 		g.finished = true
 		g.discarded.Add(g.queue.publishedDepth())
 		close(g.done)
+	}
+	g.mu.Unlock()
+	for _, waiter := range g.takeWaiters() {
+		waiter(false)
 	}
 }
 

@@ -16,16 +16,16 @@ var ErrNoInput = errors.New("there is no input")
 // Inject queues the values and gaps of b at an input, once there is room, and waits while they are
 // handled or until ctx ends. An error means that none was queued. It keeps none of b's memory.
 func (g *Graph) Inject(ctx context.Context, at terminal.End, b value.Batch) error {
-	return g.postInjection(ctx, at, b, nil)
+	return g.postInjection(ctx, at, b, nil, g.inject)
 }
 
 // InjectAhead is [Graph.Inject] that returns as soon as the graph has taken b, so that the caller can
 // get the next batch ready meanwhile.
 func (g *Graph) InjectAhead(ctx context.Context, at terminal.End, b value.Batch) error {
-	return g.postInjection(ctx, at, b, make(chan struct{}))
+	return g.postInjection(ctx, at, b, make(chan struct{}), g.inject)
 }
 
-func (g *Graph) postInjection(ctx context.Context, at terminal.End, b value.Batch, taken chan struct{}) error {
+func (g *Graph) postInjection(ctx context.Context, at terminal.End, b value.Batch, taken chan struct{}, inject func(*port, value.Batch)) error {
 	var own value.Batch // A slow handler may outlast this call.
 	own.Append(b)
 	var missing atomic.Bool
@@ -38,7 +38,7 @@ func (g *Graph) postInjection(ctx context.Context, at terminal.End, b value.Batc
 		if taken != nil {
 			close(taken)
 		}
-		g.inject(input, own)
+		inject(input, own)
 	}})
 	if missing.Load() {
 		return fmt.Errorf("%w %s/%s", ErrNoInput, at.Instance, at.Terminal)
@@ -56,7 +56,7 @@ func (g *Graph) inject(input *port, b value.Batch) {
 			g.enqueueGap(entry, s.Gap())
 			continue
 		}
-		g.enqueue(entry, s.Value)
+		g.enqueue(entry, s.Value, stampOf(s))
 		q.promised--
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -29,10 +30,20 @@ type instance struct {
 	drainer    capsule.Drainer
 	flusher    capsule.Flusher // nil once it has been flushed
 	stopper    capsule.Stopper // nil once it has been stopped
+	resumer    capsule.Resumer
+	keys       capsule.KeyStore
 	state      capsule.Partitioned
 	proxy      Proxy
-	retiring   bool // an apply is about to end it
-	receipts   int  // calls of AfterDelivery that are unanswered
+
+	// Also owned by the graph's goroutine.
+	retiring    bool           // an apply is about to end it
+	unacked     int            // calls of AfterCommit that are unanswered
+	replaced    []capsule.Part // changes for the next cut that the capsule does not know of
+	pulse       pulseWatch     // of its module, if it is a source
+	behindUntil time.Duration  // deadlines wait for it until the clock has got here
+
+	statusMu sync.Mutex
+	status   Status
 
 	life    context.Context // its workers' context
 	end     context.CancelFunc
@@ -82,35 +93,39 @@ func (in *instance) port(name string, dir terminal.Dir) *port {
 }
 
 // build makes the capsule, and gives it the state, if any.
-func (in *instance) build(state legacy) error {
+func (in *instance) build(state []capsule.Part) error {
 	if err := in.create(); err != nil {
 		return err
 	}
-	if in.state == nil || (len(state.parts) == 0 && !state.hasKeys) {
+	refusal := in.restore(state)
+	if refusal == nil {
 		return nil
 	}
-	if state.hasKeys {
-		in.state.(keyHolder).TakeOver(state.keys)
-	}
-	if in.proxy == nil { // Its module does that.
-		sortParts(state.parts)
-	}
-	err := in.state.RestoreParts(state.parts)
-	if err == nil {
-		return nil
-	}
-	in.Reject(fmt.Errorf("its kept state was not usable, so it began afresh: %w", err))
+	in.Reject(fmt.Errorf("its kept state was not usable, so it began afresh: %w", refusal))
+	in.noteGone(state)
+	in.recreate()
+	return nil
+}
+
+// rebuild replaces the capsule by one with that state, and returns why that was refused.
+func (in *instance) rebuild(state []capsule.Part) error {
+	in.recreate()
+	refusal := in.restore(state)
+	in.catchUp(time.Time{})
+	return refusal
+}
+
+func (in *instance) recreate() {
 	in.stopWork()
 	in.stop()
 	in.life, in.end = context.WithCancel(in.graph.life)
-	in.graph.dropState(in, state.parts)
-	return in.create()
+	if err := in.create(); err != nil {
+		in.Fail(err)
+	}
 }
 
 func (in *instance) create() error {
-	q := &in.graph.queue
-	q.current = in
-	q.publish()
+	in.graph.queue.enter(in)
 	built, err := in.node.Type.New(in, in.node.Properties)
 	if err != nil {
 		return err
@@ -124,7 +139,17 @@ func (in *instance) create() error {
 	in.flusher, _ = built.(capsule.Flusher)
 	in.stopper, _ = built.(capsule.Stopper)
 	in.proxy, _ = built.(Proxy)
+	in.keys, _ = built.(capsule.KeyStore)
 	in.state = stateOf(built)
+	if in.node.Type.Resumes {
+		in.resumer, _ = built.(capsule.Resumer)
+	}
+	if in.proxy != nil && len(in.inputs) == 0 {
+		in.pulse = watchPulse(in.proxy.Pulse())
+	}
+	if report := in.graph.spec.OnBuild; report != nil {
+		report(in.node, built, in)
+	}
 	return nil
 }
 
@@ -181,24 +206,6 @@ func (in *instance) Go(fn func(context.Context)) {
 
 func (in *instance) Do(fn func()) bool {
 	return in.graph.await(context.Background(), &task{kind: emission, owner: in, cancel: in.life.Done(), run: fn}) == nil
-}
-
-func (in *instance) AfterDelivery(fn func()) {
-	g, life := in.graph, in.life
-	in.receipts++
-	answer := func(delivered bool) {
-		g.post(&task{kind: receipt, owner: in, run: func() {
-			in.receipts--
-			if delivered && life.Err() == nil {
-				fn()
-			}
-		}})
-	}
-	if g.spec.AwaitReceipt == nil {
-		answer(true) // Tasks run once the queue has been delivered.
-	} else {
-		g.spec.AwaitReceipt(answer)
-	}
 }
 
 func (in *instance) Discard(count uint64) {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"runtime/debug"
 	"time"
+
+	"github.com/sighost/sighost/sdk/capsule"
 )
 
 // ErrPanic is in the failure of a graph in which a capsule has panicked.
@@ -17,34 +19,40 @@ func (g *Graph) run(built chan<- struct{}) {
 	defer g.finish()
 	defer g.release() // Deferred, because a capsule may end the goroutine.
 	g.guard(&g.queue.current, func() {
-		connecting := g.build(g.instances, g.restored)
+		connecting := g.build(g.instances, g.restored, g.spec.Outage.Since)
 		g.awaitAll(connecting)
-		if g.aborted.Load() {
+		if g.aborted() {
 			return
 		}
+		g.restoreQueue()
+		g.reportOutage()
 		close(built)
 		g.serve()
 	})
 }
 
 // build makes the instances' capsules, and returns what is closed once those in other processes exist too.
-func (g *Graph) build(instances []*instance, stateOf func(Node) legacy) (connecting []<-chan struct{}) {
+func (g *Graph) build(instances []*instance, stateOf func(Node) []capsule.Part, since time.Time) (connecting []<-chan struct{}) {
 	for _, in := range instances {
-		if g.aborted.Load() {
+		if g.aborted() {
 			break
 		}
 		err := in.build(stateOf(in.node))
 		if err != nil {
 			in.Fail(err)
-		} else if in.proxy != nil {
+			break
+		}
+		in.catchUp(since)
+		if in.proxy != nil {
 			connecting = append(connecting, in.proxy.Connect())
 		}
 	}
+	g.markDirty() // The first cut counts the keys.
 	return connecting
 }
 
 func (g *Graph) awaitAll(connecting []<-chan struct{}) {
-	for len(connecting) > 0 && !g.aborted.Load() {
+	for len(connecting) > 0 && !g.aborted() {
 		select {
 		case <-connecting[0]:
 			connecting = connecting[1:]
@@ -55,8 +63,8 @@ func (g *Graph) awaitAll(connecting []<-chan struct{}) {
 
 // serve works, and carries out applies, until the graph stops or fails.
 func (g *Graph) serve() {
-	for !g.stopping.Load() && !g.aborted.Load() {
-		g.workUntil(time.Time{}, func() bool { return g.stopping.Load() || g.change.Load() != nil })
+	for !g.reached(stopping) {
+		g.workUntil(time.Time{}, func() bool { return g.reached(stopping) || g.change.Load() != nil })
 		c := g.change.Swap(nil)
 		if c != nil {
 			g.apply(c)
@@ -71,7 +79,7 @@ func (g *Graph) serve() {
 func (g *Graph) workUntil(deadline time.Time, done func() bool) {
 	for {
 		g.deliver()
-		if g.aborted.Load() || done() {
+		if g.aborted() || done() {
 			return
 		}
 		wait, timed := g.fireTimers()
@@ -79,6 +87,8 @@ func (g *Graph) workUntil(deadline time.Time, done func() bool) {
 			wait = never
 		}
 		ranTask := g.runTasks()
+		busy := ranTask || !g.queue.empty() || wait <= 0
+		wait = min(wait, g.cutIfDue(busy))
 		if !deadline.IsZero() {
 			left := time.Until(deadline)
 			if left <= 0 {
@@ -86,7 +96,7 @@ func (g *Graph) workUntil(deadline time.Time, done func() bool) {
 			}
 			wait = min(wait, left)
 		}
-		if !ranTask && g.queue.empty() && wait > 0 {
+		if !busy {
 			g.sleep(wait)
 		}
 	}
@@ -108,9 +118,9 @@ func (g *Graph) sleep(wait time.Duration) {
 
 // call runs one source and delivers what it emitted.
 func (g *Graph) call(owner *instance, source func()) {
-	g.queue.current, g.queue.turn = owner, turn{source: owner}
-	g.queue.publish()
-	g.unsaved.Store(true)
+	g.queue.turn = turn{source: owner}
+	g.queue.enter(owner)
+	g.cuts.dirty.Store(true)
 	source()
 	g.deliver()
 }

@@ -29,7 +29,15 @@ var errOverflow = fmt.Errorf("the queue grew past its limit of %d signals or %d 
 type entry struct {
 	from  *port
 	value value.Value
+	stamp stamp
 	gap   *queuedGap // nil for a value
+}
+
+func (e *entry) signal() value.Signal {
+	if e.gap != nil {
+		return value.Signal{Lost: e.gap.Count, Inexact: e.gap.Inexact}
+	}
+	return e.stamp.signal(e.value)
 }
 
 // turn is a source's: a timer, a task or an injection.
@@ -50,7 +58,14 @@ type queue struct {
 	emitted  uint64
 	current  *instance // whose code is running
 	turn     turn
-	wave     wave // of the gap that is being handled
+	torn     bool // an abort has left signals halfway
+
+	// Of the signal or the gap that is being handled.
+	stamp    stamp
+	delivery delivery
+	wave     wave
+
+	stamped value.Batch // shows observers a value with its stamp
 
 	// gauge holds steps in its upper half and depth in its lower, so that one store publishes both.
 	gauge atomic.Uint64
@@ -61,6 +76,12 @@ func (q *queue) publish() {
 	q.gauge.Store(q.steps<<32 | min(q.depth+q.promised, 1<<32-1))
 }
 
+// enter notes that an instance's code is about to run.
+func (q *queue) enter(in *instance) {
+	q.current = in
+	q.publish()
+}
+
 func (q *queue) publishedDepth() uint64 { return q.gauge.Load() & (1<<32 - 1) }
 
 func (g *Graph) publish() {
@@ -68,7 +89,15 @@ func (g *Graph) publish() {
 	g.emitted.Store(g.queue.emitted)
 }
 
-func (g *Graph) enqueue(from *port, v value.Value) {
+func (g *Graph) enqueueSignal(from *port, s value.Signal) {
+	if s.Lost > 0 {
+		g.enqueueGap(from, s.Gap())
+	} else {
+		g.enqueue(from, s.Value, stampOf(s))
+	}
+}
+
+func (g *Graph) enqueue(from *port, v value.Value, stamp stamp) {
 	q := &g.queue
 	if q.turn.source != nil {
 		g.makeRoom(v)
@@ -81,7 +110,7 @@ func (g *Graph) enqueue(from *port, v value.Value) {
 	q.bytes += v.Size()
 	q.waiting = append(q.waiting, entry{})
 	e := &q.waiting[len(q.waiting)-1] // Filled in place: copying an entry that was just built in parts is slow.
-	e.from, e.value = from, v
+	e.from, e.value, e.stamp = from, v, stamp
 }
 
 func (q *queue) full() bool { return len(q.waiting) >= maxQueuedSignals || q.bytes > maxQueuedBytes }
@@ -89,23 +118,30 @@ func (q *queue) full() bool { return len(q.waiting) >= maxQueuedSignals || q.byt
 func (q *queue) empty() bool { return len(q.waiting) == 0 }
 
 func (g *Graph) overflow(from *port) {
-	if !g.aborted.Load() {
+	if !g.aborted() {
 		from.owner.Fail(errOverflow)
 	}
 }
 
-// makeRoom delivers a source's full slice in the middle of its turn. A capsule on a cycle is left
-// alone, since its handler could be called while its own code is still running.
+// makeRoom delivers a source's full slice in the middle of its turn.
 func (g *Graph) makeRoom(next value.Value) {
+	t := &g.queue.turn
+	if t.signals >= sliceSignals || t.bytes >= sliceBytes {
+		g.deliverInTurn()
+	}
+	t.signals++
+	t.bytes += next.Size()
+}
+
+// deliverInTurn leaves a capsule on a cycle alone, since its handler could be called while its own
+// code is still running.
+func (g *Graph) deliverInTurn() {
 	q := &g.queue
 	t := q.turn
-	sliceFull := t.signals >= sliceSignals || t.bytes >= sliceBytes
-	if sliceFull && (t.injection || !t.source.onCycle()) {
+	if t.injection || !t.source.onCycle() {
 		g.deliver()
 		q.current, q.turn = t.source, turn{source: t.source, injection: t.injection}
 	}
-	q.turn.signals++
-	q.turn.bytes += next.Size()
 }
 
 // deliver works through the queue a generation at a time: what was waiting, then what that caused.
@@ -121,26 +157,28 @@ func (g *Graph) deliver() {
 			return
 		}
 		q.waiting, q.spare = q.spare, nil
-		g.unsaved.Store(true)
+		g.cuts.dirty.Store(true)
 		for i := range generation {
 			e := &generation[i]
+			q.stamp = e.stamp
 			if e.gap != nil {
 				g.deliverGap(e.from, e.gap)
 				continue
 			}
 			q.bytes -= e.value.Size()
 			for _, input := range e.from.peers {
-				if g.aborted.Load() {
+				if g.aborted() {
+					q.torn = true
 					return
 				}
 				q.depth--
-				q.current = input.owner
-				q.publish()
-				input.observe(e.value)
+				q.enter(input.owner)
+				input.observe(e.value, e.stamp)
 				input.latest, input.hasLatest = e.value, true
 				input.owner.capsule.Handle(input.name, e.value)
 			}
 		}
+		q.stamp = 0
 		if cap(generation) <= keptEntries {
 			clear(generation)
 			q.spare = generation[:0]

@@ -4,132 +4,55 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/value"
-	"github.com/sighost/sighost/sdk/x/breather"
 )
-
-// PartsPerTurn bounds how long the collection of state holds signals up.
-const PartsPerTurn = 2048
 
 // ErrNoInstance reports an instance that the graph does not have.
 var ErrNoInstance = errors.New("there is no such instance")
 
-// Snapshot is a change of one instance's state.
-type Snapshot struct {
-	Node Node
-	// Whole says that Parts replace all that the instance of that name had.
-	Whole bool
-	Parts []capsule.Part
-}
-
-// legacy is the state that an instance begins with.
-type legacy struct {
-	parts   []capsule.Part
-	keys    capsule.Handover // beside the parts, if hasKeys
-	hasKeys bool
-}
-
-// keyHolder is a capsule that is, or embeds, a [capsule.Keyed].
-type keyHolder interface {
-	HandOver() (capsule.Handover, bool)
-	TakeOver(capsule.Handover)
-}
-
-func (g *Graph) restored(node Node) legacy {
+func (g *Graph) restored(node Node) []capsule.Part {
 	if g.spec.Restore == nil {
-		return legacy{}
-	}
-	return legacy{parts: g.spec.Restore(node)}
-}
-
-// bequeath returns what the successor of an instance that has ended gets, and reports that as its state.
-func (in *instance) bequeath() (state legacy) {
-	if in.state == nil {
-		return state
-	}
-	if in.handsOver.Load() {
-		if holder, ok := in.state.(keyHolder); ok {
-			state.keys, state.hasKeys = holder.HandOver()
-		}
-		state.parts = in.parts()
-	}
-	in.graph.report(Snapshot{Node: in.node, Whole: !state.hasKeys, Parts: in.withinLimit(slices.Clone(state.parts))})
-	return state
-}
-
-// Collect passes what has changed in the instances' state to [Spec.OnSnapshot], a little at a time
-// between signals. It costs next to nothing if no capsule has run since the last call.
-func (g *Graph) Collect(ctx context.Context) error {
-	unsaved := g.unsaved.Swap(false)
-	if !unsaved {
 		return nil
 	}
-	var left []*instance
-	err := g.control(ctx, func() { left = g.collectSome(g.instances) })
-	var pace breather.Breather
-	for err == nil && len(left) > 0 {
-		pace.Step()
-		err = g.control(ctx, func() { left = g.collectSome(left) })
-	}
-	if err != nil {
-		g.unsaved.Store(true)
-	}
-	return err
+	return g.spec.Restore(node)
 }
 
-// Unsaved reports whether [Graph.Collect] may find anything.
-func (g *Graph) Unsaved() bool { return g.unsaved.Load() }
-
-// CollectWhole passes all of the state to [Spec.OnSnapshot], for a listener that has had none of it.
-func (g *Graph) CollectWhole(ctx context.Context) error {
-	return g.control(ctx, func() {
-		g.collectAll()
-		for _, in := range g.instances {
-			g.report(Snapshot{Node: in.node, Whole: true, Parts: in.withinLimit(in.parts())})
-		}
-	})
-}
-
-// collectSome does one turn's work, and returns the instances that it has not finished.
-func (g *Graph) collectSome(instances []*instance) (left []*instance) {
-	budget := PartsPerTurn
-	for len(instances) > 0 && budget > 0 {
-		taken, more := g.collect(instances[0], budget)
-		budget -= taken
-		if more {
-			break
-		}
-		instances = instances[1:]
-	}
-	return instances
-}
-
-// collectAll leaves no change behind.
-func (g *Graph) collectAll() {
+// takeChanges returns what has changed in the instances' state, or all of it.
+func (g *Graph) takeChanges(whole bool) (changes []Change) {
 	for _, in := range g.instances {
-		for range 2 { // The first round may be one that Collect had begun.
-			for more := true; more; {
-				_, more = g.collect(in, PartsPerTurn)
-			}
+		parts := in.takeChanges()
+		if whole {
+			parts = in.parts()
+		}
+		if len(parts) > 0 {
+			changes = append(changes, Change{Instance: in.node.Name, Parts: in.withinLimit(parts)})
 		}
 	}
+	return changes
 }
 
-func (g *Graph) collect(in *instance, limit int) (taken int, more bool) {
-	if in.state == nil || in.retiring || g.spec.OnSnapshot == nil {
-		return 0, false
+func (in *instance) takeChanges() []capsule.Part {
+	changed := in.replaced
+	in.replaced = nil
+	if in.state == nil {
+		return changed
 	}
-	g.queue.current = in
-	g.queue.publish()
-	parts, more := in.state.TakeChanges(limit)
-	if len(parts) > 0 {
-		g.report(Snapshot{Node: in.node, Parts: in.withinLimit(parts)})
+	in.graph.queue.enter(in)
+	for more := true; more; {
+		var parts []capsule.Part
+		parts, more = in.state.TakeChanges(math.MaxInt32)
+		if changed == nil {
+			changed = parts
+		} else {
+			changed = append(changed, parts...)
+		}
 	}
-	return len(parts), more
+	return changed
 }
 
 // withinLimit takes a part that is too large to keep for gone, since an older one would be wrong.
@@ -143,28 +66,12 @@ func (in *instance) withinLimit(parts []capsule.Part) []capsule.Part {
 	return parts
 }
 
-func (g *Graph) report(s Snapshot) {
-	if g.spec.OnSnapshot != nil {
-		g.spec.OnSnapshot(s)
+// noteGone has the next cut say that these parts are no more.
+func (in *instance) noteGone(parts []capsule.Part) {
+	for _, part := range parts {
+		in.replaced = append(in.replaced, capsule.Part{Name: part.Name, Gone: true})
 	}
-}
-
-// dropState reports that these parts of an instance's state are gone.
-func (g *Graph) dropState(in *instance, parts []capsule.Part) {
-	gone := make([]capsule.Part, len(parts))
-	for i, part := range parts {
-		gone[i] = capsule.Part{Name: part.Name, Gone: true}
-	}
-	g.report(Snapshot{Node: in.node, Parts: gone})
-}
-
-// Stateful reports whether any instance offers its state.
-func (g *Graph) Stateful(ctx context.Context) bool {
-	var stateful bool
-	err := g.control(ctx, func() {
-		stateful = slices.ContainsFunc(g.instances, func(in *instance) bool { return in.state != nil })
-	})
-	return err == nil && stateful
+	in.graph.markDirty()
 }
 
 // State returns an instance's whole state. Signals wait meanwhile.
@@ -190,13 +97,18 @@ func (in *instance) parts() []capsule.Part {
 	if in.state == nil {
 		return nil
 	}
-	in.graph.queue.current = in
-	in.graph.queue.publish()
+	in.graph.queue.enter(in)
 	return in.state.Parts()
 }
 
-func sortParts(parts []capsule.Part) {
-	slices.SortFunc(parts, func(a, b capsule.Part) int { return strings.Compare(a.Name, b.Name) })
+func (in *instance) restore(parts []capsule.Part) error {
+	if in.state == nil || len(parts) == 0 {
+		return nil
+	}
+	if in.proxy == nil { // Its module does that.
+		slices.SortFunc(parts, func(a, b capsule.Part) int { return strings.Compare(a.Name, b.Name) })
+	}
+	return in.state.RestoreParts(parts)
 }
 
 func stateOf(c capsule.Capsule) capsule.Partitioned {
@@ -233,4 +145,46 @@ func (s *singlePart) RestoreParts(parts []capsule.Part) error {
 	}
 	s.taken = parts[0].Value
 	return s.capsule.Restore(s.taken)
+}
+
+// Renames is [RenamesByIdentity] for two lists of nodes.
+func Renames(before, after []Node) map[string]string {
+	return RenamesByIdentity(Identities(before, after), Identities(after, before))
+}
+
+// RenamesByIdentity gives the new name of each instance that ends as one of the same identity begins,
+// where no other fits. Both maps have the [Node.Identity] for each name.
+func RenamesByIdentity(before, after map[string]string) (renamed map[string]string) {
+	only := func(names, unless map[string]string) map[string][]string {
+		byIdentity := map[string][]string{}
+		for name, identity := range names {
+			if _, stays := unless[name]; !stays {
+				byIdentity[identity] = append(byIdentity[identity], name)
+			}
+		}
+		return byIdentity
+	}
+	begun := only(after, before)
+	renamed = map[string]string{}
+	for identity, ended := range only(before, after) {
+		if len(ended) == 1 && len(begun[identity]) == 1 {
+			renamed[ended[0]] = begun[identity][0]
+		}
+	}
+	return renamed
+}
+
+// Identities returns that of each node whose name none of the others has.
+func Identities(nodes, others []Node) map[string]string {
+	taken := make(map[string]bool, len(others))
+	for _, node := range others {
+		taken[node.Name] = true
+	}
+	identities := map[string]string{}
+	for _, node := range nodes {
+		if !taken[node.Name] {
+			identities[node.Name] = node.Identity()
+		}
+	}
+	return identities
 }

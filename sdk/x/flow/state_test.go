@@ -13,22 +13,25 @@ import (
 	"github.com/sighost/sighost/sdk/x/flow"
 )
 
-// journal writes down snapshots.
+// journal writes down the changes of state.
 type journal struct{ trace }
 
-func (j *journal) add(s flow.Snapshot) {
-	for _, part := range s.Parts {
-		if part.Gone {
-			j.steps = append(j.steps, "gone")
-		} else {
-			j.Observe(part.Value)
+func (j *journal) add(cut flow.Cut) {
+	for _, change := range cut.Changes {
+		for _, part := range change.Parts {
+			if part.Gone {
+				j.steps = append(j.steps, "gone")
+			} else {
+				j.Observe(part.Value)
+			}
 		}
 	}
+	cut.Done(true)
 }
 
 func collect(t *testing.T, g *flow.Graph) {
 	t.Helper()
-	if err := g.Collect(t.Context()); err != nil {
+	if err := g.Commit(t.Context()); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -36,7 +39,7 @@ func collect(t *testing.T, g *flow.Graph) {
 func startWithState(t *testing.T, state value.Value) (*flow.Graph, *journal) {
 	j := &journal{}
 	return startSpec(t, flow.Spec{
-		Nodes: []flow.Node{adding("sum", nil)}, OnSnapshot: j.add,
+		Nodes: []flow.Node{adding("sum", nil)}, Commit: j.add,
 		Restore: func(flow.Node) []capsule.Part { return []capsule.Part{{Value: state}} },
 	}), j
 }
@@ -47,9 +50,6 @@ func TestOnlyAChangeOfStateIsCollectedAndTheLastOneAtTheStop(t *testing.T) {
 	for _, n := range []int64{0, 1, 0} {
 		inject(t, g, "sum", n)
 		collect(t, g)
-	}
-	if g.Unsaved() {
-		t.Error("collecting counts as work")
 	}
 	inject(t, g, "sum", 2)
 	g.KeepState()
@@ -76,7 +76,7 @@ func (h *hoarder) Restore(value.Value) error      { return nil }
 
 func TestAStateThatIsTooLargeIsAFailureAndReplacesTheOlderOne(t *testing.T) {
 	j := &journal{}
-	g := startSpec(t, flow.Spec{OnSnapshot: j.add, Nodes: []flow.Node{custom("h", func(capsule.Context) capsule.Capsule { return &hoarder{} })}})
+	g := startSpec(t, flow.Spec{Commit: j.add, Nodes: []flow.Node{custom("h", func(capsule.Context) capsule.Capsule { return &hoarder{} })}})
 	for _, v := range []value.Value{value.Int(1), value.String(strings.Repeat("x", value.MaxWireSize))} {
 		if err := g.Inject(t.Context(), end("h"), value.BatchOf(v)); err != nil {
 			t.Fatal(err)
@@ -101,19 +101,20 @@ func TestAStopFlushesDownstreamAlsoBesideAnInstanceThatNeverDrains(t *testing.T)
 	})
 }
 
-func TestAStopWaitsForReceipts(t *testing.T) {
+func TestAStopWaitsForTheCommit(t *testing.T) {
 	for _, delivered := range []bool{true, false} {
 		synctest.Test(t, func(t *testing.T) {
 			acknowledged := false
 			g := startSpec(t, flow.Spec{
-				Nodes:        []flow.Node{setUp("source", func(ctx capsule.Context) { ctx.AfterDelivery(func() { acknowledged = true }) })},
-				AwaitReceipt: func(done func(bool)) { time.AfterFunc(time.Second, func() { done(delivered) }) },
+				Nodes:  []flow.Node{setUp("source", func(ctx capsule.Context) { ctx.AfterDelivery(func() { acknowledged = true }) })},
+				Commit: func(cut flow.Cut) { time.AfterFunc(time.Second, func() { cut.Done(delivered) }) },
 			})
 			began := time.Now()
 			g.Stop(stopLimit)
 			if took := time.Since(began); took != time.Second || acknowledged != delivered {
 				t.Errorf("delivered: %v; acknowledged: %v after %v", delivered, acknowledged, took)
 			}
+			time.Sleep(time.Second)
 		})
 	}
 }

@@ -17,7 +17,7 @@ type taskKind uint8
 const (
 	emission   taskKind = iota // a capsule's Do: waits for room downstream
 	injection                  // waits for room at its input too
-	receipt                    // the answer to an AfterDelivery: waits for nothing
+	ack                        // the answer to an AfterCommit: waits for nothing
 	inspection                 // the graph's own work: waits for nothing
 	barrier                    // waits until the graph is drained
 )
@@ -26,7 +26,7 @@ const (
 // for it, so their number is bounded.
 type task struct {
 	kind    taskKind
-	owner   *instance    // of an emission or a receipt
+	owner   *instance    // of an emission or an ack
 	input   terminal.End // of an injection, whose instance an apply may replace while it waits
 	cancel  <-chan struct{}
 	run     func()
@@ -73,6 +73,9 @@ func (g *Graph) await(ctx context.Context, t *task) error {
 	}
 	return nil
 }
+
+// Visit runs fn on the graph's goroutine, between two signals. Only after nil may its results be read.
+func (g *Graph) Visit(ctx context.Context, fn func()) error { return g.control(ctx, fn) }
 
 // control runs fn on the graph's goroutine, between two signals. Only after nil may its results be read.
 func (g *Graph) control(ctx context.Context, fn func()) error {
@@ -131,7 +134,7 @@ func (g *Graph) runTask(t *task) {
 }
 
 func (g *Graph) hasRoomFor(t *task) bool {
-	if g.aborted.Load() {
+	if g.aborted() {
 		return false
 	}
 	switch t.kind {
@@ -147,7 +150,7 @@ func (g *Graph) hasRoomFor(t *task) bool {
 }
 
 func (g *Graph) takesInjection(at *instance) bool {
-	if g.stopping.Load() || g.paused.Load() || g.queue.depth >= crowdedDepth {
+	if g.reached(stopping) || g.applying.Load() || g.queue.depth >= crowdedDepth {
 		return false
 	}
 	return at == nil || (!at.held() && !at.busy.Load()) // One that is gone is answered with an error.
@@ -157,12 +160,12 @@ func (g *Graph) takesEmission(from *instance) bool {
 	switch {
 	case from.life.Err() != nil || g.queue.depth >= crowdedDepth:
 		return false
-	case g.paused.Load():
+	case g.applying.Load():
 		// Only what is already on its way. That is bounded, so it need not wait for room.
 		return (from.retiring && from.drainer != nil) || from.unsettled()
-	case g.quiet.Load() && from.drainer == nil:
+	case g.reached(quiet) && from.drainer == nil:
 		return false
 	default:
-		return !from.held() || g.hurried
+		return !from.held() || g.outOfTime
 	}
 }

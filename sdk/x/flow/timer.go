@@ -20,13 +20,14 @@ type timer struct {
 	period    time.Duration // 0 fires once
 	serial    uint64        // orders timers that are due together
 	index     int           // in the heap; -1 outside it
+	deadline  bool          // it waits while the sources catch up
 	cancelled bool
 }
 
 // timers belongs to the graph's goroutine.
 type timers struct {
 	heap   timerHeap
-	parked []*timer // due, but their owner is held
+	parked []*timer // due, but held
 	added  uint64
 }
 
@@ -40,6 +41,12 @@ func (in *instance) Every(period time.Duration, fn func()) func() {
 func (in *instance) After(delay time.Duration, fn func()) func() {
 	return in.graph.timers.add(&timer{owner: in, fn: fn}, delay)
 }
+
+func (in *instance) Deadline(delay time.Duration, fn func()) func() {
+	return in.graph.timers.add(&timer{owner: in, fn: fn, deadline: true}, delay)
+}
+
+func (t *timer) held() bool { return t.owner.held() || (t.deadline && t.owner.graph.held() > 0) }
 
 func (ts *timers) add(t *timer, delay time.Duration) (cancel func()) {
 	ts.added++
@@ -65,14 +72,14 @@ func (ts *timers) removeAll(owner *instance) {
 	}
 }
 
-// unpark puts back the timers whose owners are no longer held.
+// unpark puts back the timers that are no longer held.
 func (ts *timers) unpark() {
 	parked := ts.parked
 	ts.parked = parked[:0]
 	for _, t := range parked {
 		switch {
 		case t.cancelled:
-		case t.owner.held():
+		case t.held():
 			ts.parked = append(ts.parked, t)
 		default:
 			heap.Push(&ts.heap, t)
@@ -82,19 +89,30 @@ func (ts *timers) unpark() {
 
 // fireTimers fires the timers that were due when it was called, and returns the wait for the next.
 func (g *Graph) fireTimers() (wait time.Duration, timed bool) {
+	g.notePauses(time.Now())
+	held := g.held() // Before the timers are parked, so that its end cannot be missed.
+	wait, timed = g.fireDue()
+	held = max(held, g.held())
+	if held > 0 && len(g.timers.parked) > 0 && (!timed || held < wait) {
+		return held, true
+	}
+	return wait, timed
+}
+
+func (g *Graph) fireDue() (wait time.Duration, timed bool) {
 	ts := &g.timers
 	ts.unpark()
 	if len(ts.heap) == 0 {
 		return 0, false
 	}
 	start, newest := g.clock.elapsed(), ts.added
-	for len(ts.heap) > 0 && !g.quiet.Load() && !g.paused.Load() && !g.aborted.Load() {
+	for len(ts.heap) > 0 && !g.ending() {
 		t := ts.heap[0]
 		if t.due > start || t.serial > newest {
 			return t.due - g.clock.elapsed(), true
 		}
 		heap.Pop(&ts.heap)
-		if t.owner.held() {
+		if t.held() {
 			ts.parked = append(ts.parked, t)
 			continue
 		}

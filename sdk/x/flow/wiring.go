@@ -117,6 +117,16 @@ func (in *instance) unlink() {
 	in.cacheSurroundings()
 }
 
+// FlowOrder names the instances so that each comes after those whose signals reach it, cycles aside.
+func (g *Graph) FlowOrder() (names []string) {
+	g.wiring.Lock()
+	defer g.wiring.Unlock()
+	for _, in := range inFlowOrder(g.instances) {
+		names = append(names, in.node.Name)
+	}
+	return names
+}
+
 // inFlowOrder sorts instances so that each comes after those whose signals reach it, cycles aside.
 func inFlowOrder(instances []*instance) []*instance {
 	ordered := make([]*instance, 0, len(instances))

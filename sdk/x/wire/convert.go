@@ -78,6 +78,7 @@ func EncodeType(t capsule.Type) *pb.CapsuleType {
 	encoded := &pb.CapsuleType{
 		Name: t.Name, Category: t.Category, Description: t.Description, Inputs: t.Inputs, Outputs: t.Outputs,
 		FailureOutput: t.FailureOutput, ConnectedOutput: t.ConnectedOutput, LinkedInputs: t.LinkedInputs,
+		Sink: t.Sink, Resumes: t.Resumes, Alarm: t.Alarm,
 	}
 	for _, p := range t.Properties {
 		encoded.Properties = append(encoded.Properties, &pb.Property{
@@ -105,6 +106,7 @@ func DecodeType(t *pb.CapsuleType) (capsule.Type, error) {
 	decoded := capsule.Type{
 		Name: t.GetName(), Category: t.GetCategory(), Description: t.GetDescription(), Inputs: t.GetInputs(), Outputs: t.GetOutputs(),
 		FailureOutput: t.GetFailureOutput(), ConnectedOutput: t.GetConnectedOutput(), LinkedInputs: t.GetLinkedInputs(),
+		Sink: t.GetSink(), Resumes: t.GetResumes(), Alarm: t.GetAlarm(),
 	}
 	for _, p := range t.GetProperties() {
 		name := p.GetName()

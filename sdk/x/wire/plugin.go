@@ -86,5 +86,10 @@ func DialOptions() []grpc.DialOption {
 	}
 }
 
-// FeatureGaps is the feature of a module whose capsules take gaps at their inputs.
-const FeatureGaps = "gaps"
+// The optional parts of the contract, which proto/ describes.
+const (
+	FeatureGaps  = "gaps"
+	FeatureGone  = "gone"
+	FeatureTime  = "time"
+	FeatureEdits = "edits"
+)

@@ -95,13 +95,20 @@ func (s *Spool) tail(terminal string) *value.Batch {
 }
 
 // Add appends a value with its time, or with none if that is 0. The caller has checked its size.
-func (s *Spool) Add(terminal string, time int64, v value.Value) {
+func (s *Spool) Add(terminal string, time int64, v value.Value) { s.tailAt(terminal, time).Add(v) }
+
+// AddSignal is [Spool.Add] for a value that may have a time of its own.
+func (s *Spool) AddSignal(terminal string, time int64, signal value.Signal) {
+	s.tailAt(terminal, time).AppendSignal(signal)
+}
+
+func (s *Spool) tailAt(terminal string, time int64) *value.Batch {
 	tail := s.tail(terminal)
 	if time != s.time {
 		tail.SetTime(time)
 		s.time = time
 	}
-	tail.Add(v)
+	return tail
 }
 
 // AddGap appends a gap.
@@ -118,6 +125,9 @@ func (s *Spool) AddBatch(terminal string, time int64, b value.Batch) {
 	tail.Append(b)
 	s.time = -1
 }
+
+// EndRun has the next signal begin a run.
+func (s *Spool) EndRun() { s.cut = true }
 
 // CutAt ends the last run if it has that many values.
 func (s *Spool) CutAt(values int) { s.cut = s.cut || s.runs[len(s.runs)-1].Signals.Len() >= values }

@@ -6,11 +6,21 @@ import (
 	pb "github.com/sighost/sighost/proto"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/flow"
 )
+
+const partOverhead = 16
+
+// StateSize is about the bytes that parts take in a message.
+func StateSize(parts []*pb.StatePart) (size int) {
+	for _, part := range parts {
+		size += len(part.GetName()) + len(part.GetValue()) + partOverhead
+	}
+	return size
+}
 
 // EncodeState splits parts into groups that each fit a message.
 func EncodeState(parts []capsule.Part) (groups [][]*pb.StatePart) {
-	const partOverhead = 16
 	size := MessageSize
 	for _, part := range parts {
 		if size >= MessageSize {
@@ -42,6 +52,30 @@ func DecodeState(encoded []*pb.StatePart) ([]capsule.Part, error) {
 		parts[i].Value = v
 	}
 	return parts, nil
+}
+
+// EncodeEdit is the reverse of [DecodeEdit].
+func EncodeEdit(edit flow.Edit) *pb.StateEdit {
+	encoded := &pb.StateEdit{HasKey: edit.Key != nil}
+	if edit.Key != nil {
+		encoded.Key = []byte(*edit.Key)
+	}
+	if edit.State != nil {
+		encoded.State = value.BatchOf(*edit.State).Packed()
+	}
+	return encoded
+}
+
+// DecodeEdit checks an edit from another process.
+func DecodeEdit(encoded *pb.StateEdit) (edit flow.Edit, err error) {
+	if encoded.GetHasKey() {
+		edit.Key = new(string(encoded.GetKey()))
+	}
+	if len(encoded.GetState()) > 0 {
+		edit.State = new(value.Value)
+		*edit.State, err = DecodeValue(encoded.GetState())
+	}
+	return edit, err
 }
 
 // DecodeValue checks one packed value, and returns it in memory of its own.

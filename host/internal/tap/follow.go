@@ -1,0 +1,320 @@
+package tap
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sighost/sighost/host/internal/state"
+	pb "github.com/sighost/sighost/proto"
+	"github.com/sighost/sighost/sdk/base/wake"
+	"github.com/sighost/sighost/sdk/terminal"
+	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/wire"
+)
+
+const (
+	// maxFollowed is what the host holds for a follower, and maxUnconfirmed how much of that is sent ahead.
+	maxFollowed    = 128 << 20
+	maxUnconfirmed = 64 << 20
+	// syncLimit is how long a follower's request waits for a service that is stuck in a capsule.
+	syncLimit = 2 * time.Second
+
+	// A follower's queue has this service, its module's name as the instance, and one of the two lineages.
+	followers      = "@follow"
+	followsOutputs = "outputs"
+	followsJournal = "journal"
+	// outageLabel marks an entry whose one value is the list [from, to, crashed].
+	outageLabel = "@outage"
+)
+
+// follower is what outlives a module's process.
+type follower struct {
+	key   state.Key
+	queue *state.Queue
+	sent  atomic.Uint64 // the present stream has all before this offset; 0 without one
+}
+
+func (h *Hub) boundFollower(f *follower) {
+	h.dropped.Add(uint64(f.queue.Shed(f.sent.Load(), maxFollowed)))
+}
+
+// Journaled reports whether a module follows the alarms' events.
+func (h *Hub) Journaled() bool { return len(h.journals()) > 0 }
+
+// Journal adds alarms' events to a record, for each module that follows them. It keeps the batch.
+func (h *Hub) Journal(record *state.Record, events value.Batch) {
+	for _, f := range h.journals() {
+		for piece := range wire.Split(events) {
+			record.Append(f.key, "", piece)
+		}
+		record.OnCommit(func() { h.boundFollower(f) })
+	}
+}
+
+func (h *Hub) journals() (all []*follower) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for key, f := range h.followers {
+		if key.Lineage == followsJournal {
+			all = append(all, f)
+		}
+	}
+	return all
+}
+
+// KeepFollowers forgets what is held for modules other than these.
+func (h *Hub) KeepFollowers(modules []string) {
+	store, record := h.terminals.Store(), new(state.Record)
+	for _, held := range store.Holdings(followers) {
+		if slices.Contains(modules, held.Key.Instance) {
+			continue
+		}
+		h.mu.Lock()
+		delete(h.followers, held.Key)
+		if r := h.recordings[held.Key]; r != nil {
+			h.endRecording(r)
+		}
+		h.mu.Unlock()
+		record.Drop(held.Key)
+	}
+	if !record.Empty() {
+		store.Commit(record)
+	}
+}
+
+// follower returns the one of that key. A new one first learns of the time in which the host was down.
+func (h *Hub) follower(key state.Key) *follower {
+	store := h.terminals.Store()
+	queue := store.Queue(key)
+	h.mu.Lock()
+	f, known := h.followers[key]
+	if !known {
+		f = &follower{key: key, queue: queue}
+		h.followers[key] = f
+	}
+	h.mu.Unlock()
+
+	outage := store.Outage()
+	if _, end, _ := queue.Extent(); !known && end > 0 && !outage.Since.IsZero() {
+		record := &state.Record{Urgent: true}
+		span := value.List(value.Int(outage.Since.UnixNano()), value.Int(time.Now().UnixNano()), value.Bool(outage.Crashed))
+		record.Append(key, outageLabel, value.BatchOf(span))
+		store.Commit(record)
+	}
+	return f
+}
+
+// feed is one stream of a follower. The goroutine in Follow sends.
+type feed struct {
+	*follower
+	hub  *Hub
+	to   pb.Host_FollowServer
+	wake wake.Bell
+
+	mu    sync.Mutex
+	syncs []syncPoint
+	// ahead has the end and the size of each message that is not confirmed.
+	ahead      []syncPoint
+	aheadBytes uint64
+}
+
+// syncPoint is a number that belongs to an offset.
+type syncPoint struct{ offset, number uint64 }
+
+// Follow sends a module the entries of its queue, until it ends the stream. It may see only what fits
+// allowed, unless that is empty.
+func (h *Hub) Follow(module string, allowed terminal.Patterns, to pb.Host_FollowServer) error {
+	first, err := to.Recv()
+	if err != nil {
+		return err
+	}
+	f, err := h.beginFollowing(module, allowed, first)
+	if err != nil {
+		return err
+	}
+	feed := &feed{follower: f, hub: h, to: to, wake: wake.New()}
+	f.queue.Notify(feed.wake.Ring)
+	defer f.sent.Store(0)
+	if err := feed.resume(first.GetConfirmed()); err != nil {
+		return err
+	}
+	feed.syncs = []syncPoint{{number: first.GetSync()}}
+
+	ended := make(chan error, 1)
+	go func() { ended <- feed.receive() }()
+	for err == nil {
+		err = feed.sendAll()
+		select {
+		case <-feed.wake:
+		case err = <-ended:
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+func (h *Hub) beginFollowing(module string, allowed terminal.Patterns, first *pb.FollowRequest) (*follower, error) {
+	if first.GetJournal() && len(allowed) > 0 {
+		return nil, errors.New("a module whose role has patterns cannot follow the alarms' journal")
+	}
+	if first.GetJournal() {
+		return h.follower(state.Key{Service: followers, Instance: module, Lineage: followsJournal}), nil
+	}
+	patterns, err := terminal.ParsePatterns(first.GetOutputs())
+	if err != nil {
+		return nil, err
+	}
+	f := h.follower(state.Key{Service: followers, Instance: module, Lineage: followsOutputs})
+	h.record(&recording{
+		key:   f.key,
+		wants: func(ref terminal.Ref) bool { return patterns.Match(ref) && (len(allowed) == 0 || allowed.Match(ref)) },
+		bound: func(state.Key, string) { h.boundFollower(f) },
+	})
+	return f, nil
+}
+
+// resume goes on after what the module has.
+func (f *feed) resume(has *pb.Position) error {
+	head, _, _ := f.queue.Extent()
+	after := f.queue.Find(has.GetEpoch(), has.GetOffset())
+	f.sent.Store(after)
+	f.trim(after)
+	if has.GetOffset() > 0 && has.GetOffset() < head {
+		return f.to.Send(&pb.FollowEntries{Entries: []*pb.FollowEntry{{Missed: true}}})
+	}
+	return nil
+}
+
+func (f *feed) trim(offset uint64) {
+	f.queue.Pass(offset)
+	record := new(state.Record)
+	record.Trim(f.key, offset)
+	f.hub.terminals.Store().Commit(record)
+}
+
+// receive ends with the stream, and so do the goroutines that it starts.
+func (f *feed) receive() error {
+	for {
+		request, err := f.to.Recv()
+		if err != nil {
+			return err
+		}
+		if confirmed := request.GetConfirmed(); confirmed != nil {
+			f.confirm(min(f.queue.Find(confirmed.GetEpoch(), confirmed.GetOffset()), f.sent.Load()))
+		}
+		if request.GetSync() > 0 {
+			go f.sync(request.GetSync())
+		}
+	}
+}
+
+func (f *feed) confirm(offset uint64) {
+	f.trim(offset)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for len(f.ahead) > 0 && f.ahead[0].offset <= offset {
+		f.aheadBytes -= f.ahead[0].number
+		f.ahead = f.ahead[1:]
+	}
+	f.wake.Ring()
+}
+
+// sync commits what the services have emitted, and has the number sent after it.
+func (f *feed) sync(number uint64) {
+	ctx, cancel := context.WithTimeout(f.to.Context(), syncLimit)
+	defer cancel()
+	var commits sync.WaitGroup
+	for _, service := range f.hub.unrecorded(f.key) {
+		commits.Go(func() { _ = f.hub.terminals.Graph(service).Cut(ctx) }) // One that has ended has made its last.
+	}
+	commits.Wait()
+	var end uint64
+	_ = f.hub.terminals.Commit(f.to.Context(), func(r *state.Record) { r.OnCommit(func() { end = f.queue.Committed() }) })
+	if f.to.Context().Err() != nil {
+		return
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.syncs = append(f.syncs, syncPoint{end, number})
+	f.wake.Ring()
+}
+
+// unrecorded lists the services whose next cut will add to a recording.
+func (h *Hub) unrecorded(key state.Key) (services []string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.recordings[key] == nil {
+		return nil
+	}
+	for ref, r := range h.recordings[key].recorders {
+		if r.holdsSignals() {
+			services = append(services, ref.Service)
+		}
+	}
+	slices.Sort(services)
+	return slices.Compact(services)
+}
+
+func (f *feed) sendAll() error {
+	for {
+		message := f.next()
+		if message == nil {
+			return nil
+		}
+		if err := f.to.Send(message); err != nil {
+			return err
+		}
+	}
+}
+
+// next returns nil if there is nothing to send now.
+func (f *feed) next() *pb.FollowEntries {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	sent := f.sent.Load()
+	if len(f.syncs) > 0 && f.syncs[0].offset <= sent {
+		answer := &pb.FollowEntries{Synced: f.syncs[0].number}
+		f.syncs = f.syncs[1:]
+		return answer
+	}
+	if f.aheadBytes >= maxUnconfirmed {
+		return nil
+	}
+	entries := f.queue.Read(sent, wire.MessageSize)
+	if len(entries) == 0 {
+		return nil
+	}
+	message, size := &pb.FollowEntries{}, 0
+	for _, e := range entries {
+		message.Entries = append(message.Entries, encodeEntry(e))
+		size += e.Size()
+	}
+	sent = entries[len(entries)-1].End
+	f.sent.Store(sent)
+	f.ahead = append(f.ahead, syncPoint{sent, uint64(size)})
+	f.aheadBytes += uint64(size)
+	return message
+}
+
+func encodeEntry(e state.Entry) *pb.FollowEntry {
+	encoded := &pb.FollowEntry{Position: &pb.Position{Epoch: e.Epoch, Offset: e.End}}
+	if e.Label != outageLabel {
+		encoded.Terminal, encoded.Signals = e.Label, e.Signals.Packed()
+		return encoded
+	}
+	for s := range e.Signals.Borrowed() {
+		if span := slices.Collect(s.Value.Items()); len(span) == 3 {
+			encoded.DownFrom, _ = span[0].AsInt()
+			encoded.DownTo, _ = span[1].AsInt()
+			encoded.Crashed, _ = span[2].AsBool()
+		}
+	}
+	return encoded
+}

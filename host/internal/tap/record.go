@@ -1,0 +1,171 @@
+package tap
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/sighost/sighost/host/internal/state"
+	"github.com/sighost/sighost/sdk/capsule"
+	"github.com/sighost/sighost/sdk/terminal"
+	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/flow"
+	"github.com/sighost/sighost/sdk/x/wire"
+)
+
+// maxGathered is how much of one terminal may wait for its service's next cut.
+const maxGathered = 16 << 20
+
+// recording puts what some outputs emit into a queue of the commit log, for a follower or an import.
+// It gets the times that taps get. The hub's lock guards it.
+type recording struct {
+	key   state.Key
+	wants func(terminal.Ref) bool
+	// urgent says that its reader waits for each signal.
+	urgent bool
+	// bound keeps the queue within its limit. It is called after each commit that has added to it.
+	bound     func(key state.Key, service string)
+	recorders map[terminal.Ref]*recorder
+}
+
+// recorder is one output's part in a recording. The source's lock guards its spool.
+type recorder struct {
+	recording *recording
+	source    *source
+	ref       terminal.Ref
+	spool     wire.Spool
+	graph     *flow.Graph // nil until the first signal after a cut
+}
+
+func (r *recorder) add(time int64, v value.Value) {
+	if v.Size() <= value.MaxWireSize {
+		r.spool.Add("", time, v)
+	} else {
+		r.spool.AddGap("", value.Gap{Count: 1})
+	}
+	r.added()
+}
+
+func (r *recorder) addBatch(time int64, piece value.Batch) {
+	r.spool.AddBatch("", time, piece)
+	r.added()
+}
+
+func (r *recorder) added() {
+	if r.graph == nil {
+		r.graph = r.source.hub.terminals.Graph(r.ref.Service)
+		if r.recording.urgent {
+			r.graph.Hurry()
+		}
+	}
+	if r.spool.Size() >= maxGathered {
+		r.graph.Relieve()
+	}
+}
+
+func (r *recorder) take() (runs []wire.Run) {
+	r.source.mu.Lock()
+	defer r.source.mu.Unlock()
+	for !r.spool.Empty() {
+		runs = append(runs, r.spool.Take())
+	}
+	r.graph = nil
+	return runs
+}
+
+func (r *recorder) holdsSignals() bool {
+	r.source.mu.Lock()
+	defer r.source.mu.Unlock()
+	return !r.spool.Empty()
+}
+
+// record begins a recording, or changes the one of that key without a signal lost in between.
+func (h *Hub) record(next *recording) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	current := h.recordings[next.key]
+	if current == nil {
+		current, next.recorders = next, map[terminal.Ref]*recorder{}
+		h.recordings[next.key] = next
+	}
+	current.wants = next.wants
+	for ref, r := range current.recorders {
+		if !current.wants(ref) {
+			h.removeRecorder(r)
+		}
+	}
+	h.addRecorders(current, slices.Values(h.terminals.Terminals()))
+}
+
+// endRecording needs the lock, as do the two below.
+func (h *Hub) endRecording(ended *recording) {
+	delete(h.recordings, ended.key)
+	for _, r := range ended.recorders {
+		h.removeRecorder(r)
+	}
+}
+
+func (h *Hub) addRecorders(to *recording, terminals iter.Seq[terminal.Ref]) {
+	for ref := range terminals {
+		if ref.Dir != terminal.Out || to.recorders[ref] != nil || !to.wants(ref) {
+			continue
+		}
+		r := &recorder{recording: to, ref: ref}
+		to.recorders[ref] = r
+		h.recorders[ref.Service] = append(h.recorders[ref.Service], r)
+		h.change(ref, func(s *source) { r.source, s.recorders = s, append(s.recorders, r) })
+	}
+}
+
+func (h *Hub) removeRecorder(r *recorder) {
+	isIt := func(other *recorder) bool { return other == r }
+	delete(r.recording.recorders, r.ref)
+	h.recorders[r.ref.Service] = slices.DeleteFunc(h.recorders[r.ref.Service], isIt)
+	if len(h.recorders[r.ref.Service]) == 0 {
+		delete(h.recorders, r.ref.Service)
+	}
+	h.change(r.ref, func(s *source) { s.recorders = slices.DeleteFunc(s.recorders, isIt) })
+}
+
+// Cut is the hub's part in a service's commit. With Reshape, Built and Ended, it makes the hub an engine.Participant.
+func (h *Hub) Cut(service string, record *state.Record) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	var grown []*recording
+	for _, r := range h.recorders[service] {
+		runs := r.take()
+		for _, run := range runs {
+			record.Append(r.recording.key, r.ref.String(), run.Signals)
+		}
+		if len(runs) > 0 && !slices.Contains(grown, r.recording) {
+			grown = append(grown, r.recording)
+			bound, key := r.recording.bound, r.recording.key
+			record.OnCommit(func() { bound(key, service) })
+		}
+	}
+}
+
+// Ended puts a gap in the place of what was abandoned. Sources that resume emit theirs again.
+func (h *Hub) Ended(service string, abandoned bool, record *state.Record) {
+	if !abandoned {
+		h.Cut(service, record) // The instances' last words.
+		return
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, r := range h.recorders[service] {
+		var lost value.Gap
+		for _, run := range r.take() {
+			lost = lost.Plus(run.Signals.Gap()).Plus(value.Gap{Count: uint64(run.Signals.Len()), Inexact: true})
+		}
+		if lost.Count > 0 {
+			var gap value.Batch
+			gap.AddGap(lost)
+			record.Append(r.recording.key, r.ref.String(), gap)
+		}
+	}
+}
+
+// Built has nothing to observe: recorders go by the names of terminals.
+func (h *Hub) Built(string, flow.Node, capsule.Capsule, capsule.Context) map[string]flow.Observer {
+	return nil
+}
