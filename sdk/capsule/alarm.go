@@ -40,6 +40,8 @@ type AlarmList interface {
 	// Unjudged says that a key's signal could not be judged, and Judged that one could be again.
 	Unjudged(key value.Value)
 	Judged(key value.Value)
+	// Dropped says that a key which is clear is no longer watched. One that is raised says so in a signal.
+	Dropped(key value.Value)
 	// Undecided says that a reading which had waited through an outage has cancelled a wait that ran out in it.
 	Undecided(key value.Value)
 	// Excursion says that late signals, measured from one time to the other, would have raised a key that

@@ -2,88 +2,68 @@ package capsule
 
 import (
 	"cmp"
+	"container/heap"
+	"errors"
 	"fmt"
 	"iter"
+	"maps"
 	"math"
 	"slices"
-	"strconv"
+	"strings"
 	"time"
 
 	"github.com/sighost/sighost/sdk/expr"
 	"github.com/sighost/sighost/sdk/value"
 )
 
-// KeyProperty is the name of the property that gives a signal's key.
-const KeyProperty = "key"
-
 const (
-	maxKeysProperty = "max_keys"
-	forgetProperty  = "forget_after_ms"
-	// MaxKeyBytes is the length of the longest key.
-	MaxKeyBytes = 1024
+	never = time.Duration(math.MaxInt64)
+	// keysPerTurn bounds how long keys that are due together hold signals up.
+	keysPerTurn = 1024
+	// refusalLasts is how long a refused key is a problem, unless room is made first.
+	refusalLasts = 10 * time.Minute
+	// sharedPart holds [PerKey.Shared].
+	sharedPart = "shared"
 )
 
-// KeyProperties declares what [NewKeyed] reads: key, max_keys and forget_after_ms.
-func KeyProperties() []Property {
-	const yearMillis = 365 * 24 * 60 * 60 * 1000
-	return []Property{
-		Expression(KeyProperty, "Gives a string or an int. Each key has its own state, and outputs have a key field.").Giving("key").Optional(),
-		Int(maxKeysProperty, "The most keys. A signal for one more is a failure.").AtLeast(value.Int(1)).Or(value.Int(100_000)),
-		Int(forgetProperty, "A key that has had no signal for this long is dropped.").Between(value.Int(1), value.Int(yearMillis)).Optional(),
-	}
-}
-
 // PerKey is what a keyed capsule does for one key, whose state is an S. A new key has the zero S.
+// Handle, Save and Restore are required.
 type PerKey[S any] struct {
 	// Handle gets the key's signals.
 	Handle func(k *Key[S], input string, v value.Value)
-	// Due, if set, says when Fire is next to be called for that state, or gives the zero time for never.
+	// Late gives each key a [Clock], and gets the signals that are older than the key's newest, in
+	// place of Handle. Without it, signals count as they arrive.
+	Late func(k *Key[S], v value.Value, reason error)
+	// Jumped is called when a key's clock is set, so that the times in its state can move with it.
+	Jumped func(s *S, by time.Duration)
+
+	// Due says when Fire is next to be called for that state, or gives the zero time for never.
 	// It is asked after each Handle, Fire and Restore, so a timer needs no keeping of its own.
 	// Fire must change the state so that it is due later, or never.
 	Due  func(s *S) time.Time
 	Fire func(k *Key[S])
-	// Keep, if set, says that forget_after_ms is not to drop the key in its present state.
+	// DueByKey says that Due is a time on the key's clock, and not on the service's. A signal with a
+	// time of its own then first fires all that was due by that time.
+	DueByKey bool
+	// Prompt says that no signal could cancel Fire, so it is not held while [Context.CatchingUp].
+	Prompt bool
+
+	// Keep says that forget_after_ms is not to drop the key in its present state.
 	Keep func(s *S) bool
+	// Dropped is called just before a reset or forget_after_ms drops a key. It may emit.
+	Dropped func(k *Key[S])
+	// Announce emits the key's state again: see [Announcer]. It is also called after [Keyed.Replace].
+	Announce func(k *Key[S])
+
 	// Save and Restore turn the state into a value and back. What Save returns is copied before it is
-	// called again, so it may be built in a [value.Buffer].
+	// called again, so it may be built in a [value.Buffer]. Restore is given a copy of the present
+	// state, which is thrown away after an error.
 	Save    func(s *S) value.Value
 	Restore func(s *S, saved value.Value) error
-	// Shared, if set, is state that belongs to no key. It is restored before the keys are.
+	// Saved gets the copy of what Save returned that the host keeps, so that s can share its memory.
+	Saved func(s *S, saved value.Value)
+	// Shared is state that belongs to no key. It is restored before the keys are.
 	Shared Stateful
-}
-
-// Key is one key and its state.
-type Key[S any] struct {
-	State S
-
-	value  value.Value // as it first came; unset in an instance without a key
-	name   string      // of its part
-	seen   time.Duration
-	due    time.Duration // at the latest; a time that has moved on is noticed when it comes
-	serial uint64        // orders keys that are due together
-	index  int32         // in the schedule; -1 outside it
-	dirty  int32         // its place among the changed keys, from 1; 0 if it is unchanged
-	saved  bool          // a snapshot has it
-	gone   bool
-}
-
-// Value returns the key as it first came, or false if the instance has no key.
-func (k *Key[S]) Value() (value.Value, bool) { return k.value, k.name != "" }
-
-// Map returns a map of the fields and, if the instance has one, the key.
-func (k *Key[S]) Map(fields ...value.Entry) value.Value {
-	if k.name == "" {
-		return value.MapOf(fields...)
-	}
-	// Fields that come in the order of their keys stay so, which saves the sort.
-	place := 0
-	for place < len(fields) && fields[place].Key() < KeyProperty {
-		place++
-	}
-	var room [8]value.Entry
-	all := append(room[:0], fields[:place]...)
-	all = append(all, value.Pair(KeyProperty, k.value))
-	return value.MapOf(append(all, fields[place:]...)...)
 }
 
 // Keyed is a capsule that keeps separate state for each key, with one timer for them all. Without
@@ -98,24 +78,36 @@ type Keyed[S any] struct {
 
 	epoch   time.Time // the times of keys count from it
 	keys    map[string]*Key[S]
-	serial  uint64
+	serial  uint32
 	scratch []byte
 
-	schedule schedule[S]
-	changes  changes[S]
-	// inherited has the predecessor's keys that are yet to be taken over; nil once there are none.
-	inherited *Keyed[S]
-	promised  *Keyed[S] // the same, between TakeOver and RestoreParts
+	schedule    schedule[S]
+	cancelTimer func() // nil while none is set
+	timerDue    time.Duration
+	firing      bool
+
+	// What the next snapshot must hold. It stays bounded if none is ever taken.
+	changed []*Key[S]
+	gone    []string    // parts that a snapshot has, and that are no more
+	shared  value.Value // as it was at first, or when it was last taken
+	// sharedSaved says that a snapshot has it. The first keys go with it, also if it has not changed.
+	sharedSaved bool
+
+	refused     uint64
+	refusal     error // set while it is a problem
+	lastRefusal time.Duration
+	watching    bool  // a timer will see whether it still is
+	problem     error // the capsule's own
 }
 
 // NewKeyed returns the capsule for a type that declares [KeyProperties].
 func NewKeyed[S any](ctx Context, p Properties, logic PerKey[S]) (*Keyed[S], error) {
 	t := &Keyed[S]{
 		ctx: ctx, logic: logic, maxKeys: int(p.Int(maxKeysProperty)),
-		env: expr.Env{Now: ctx.Now}, epoch: ctx.Now(), keys: map[string]*Key[S]{},
+		env: expr.Env{Now: ctx.Now, Time: ctx.Time}, epoch: ctx.Now(), keys: map[string]*Key[S]{},
 	}
 	if logic.Shared != nil {
-		t.changes.shared = logic.Shared.State()
+		t.shared = logic.Shared.State()
 	}
 	if !p.Has(KeyProperty) {
 		return t, nil
@@ -130,33 +122,78 @@ func NewKeyed[S any](ctx Context, p Properties, logic PerKey[S]) (*Keyed[S], err
 func (t *Keyed[S]) HasKey() bool { return t.key != nil }
 
 // Len counts the keys.
-func (t *Keyed[S]) Len() int {
-	if t.inherited != nil {
-		return len(t.keys) + len(t.inherited.keys)
-	}
-	return len(t.keys)
+func (t *Keyed[S]) Len() int { return len(t.keys) }
+
+// All yields the keys, oldest first.
+func (t *Keyed[S]) All() iter.Seq[*Key[S]] {
+	return slices.Values(slices.SortedFunc(maps.Values(t.keys), func(a, b *Key[S]) int { return cmp.Compare(a.serial, b.serial) }))
 }
 
 // Handle gives a signal to its key. One without a usable key, or for one key too many, is a failure.
 func (t *Keyed[S]) Handle(input string, v value.Value) {
-	k, err := t.keyOf(v)
+	k, err := t.KeyOf(v)
 	if err != nil {
 		t.ctx.Reject(err)
 		return
 	}
+	t.HandleKey(k, input, v)
+}
+
+// HandleKey is Handle for a signal whose key [Keyed.KeyOf] has given.
+func (t *Keyed[S]) HandleKey(k *Key[S], input string, v value.Value) {
 	if t.forget > 0 {
 		k.seen = t.now()
 	}
-	t.CatchUp(k)
-	if k.gone { // Fire has forgotten it.
-		t.Handle(input, v)
-		return
+	var late error
+	if t.logic.Late != nil && t.ctx.HasOwnTime() {
+		late = t.advance(k)
+	} else if t.isDue(k) && (t.logic.Prompt || !t.ctx.CatchingUp()) {
+		t.fire(k)
 	}
-	t.logic.Handle(k, input, v)
+	switch {
+	case k.gone: // Fire has forgotten it.
+		t.Handle(input, v)
+	case late != nil:
+		t.logic.Late(k, v, late)
+	default:
+		t.logic.Handle(k, input, v)
+	}
 	t.Changed(k)
 }
 
-func (t *Keyed[S]) keyOf(v value.Value) (*Key[S], error) {
+// advance moves k's clock to the signal's own time, and fires what was due on the way.
+func (t *Keyed[S]) advance(k *Key[S]) (late error) {
+	if k.clock == nil {
+		k.clock = new(Clock)
+	}
+	at := t.ctx.Time()
+	jump, late := k.clock.Advance(at, t.ctx.Now())
+	if late != nil {
+		return late
+	}
+	if jump != 0 && t.logic.Jumped != nil {
+		t.logic.Jumped(&k.State, jump)
+	}
+	for t.logic.DueByKey && !k.gone {
+		due := t.logic.Due(&k.State)
+		if due.IsZero() || due.After(at) {
+			break
+		}
+		t.fire(k)
+	}
+	return nil
+}
+
+// Time returns the present for k: the own time of the signal in Handle, or else what its clock shows.
+func (t *Keyed[S]) Time(k *Key[S]) time.Time {
+	if k.clock != nil && t.ctx.HasOwnTime() {
+		return t.ctx.Time()
+	}
+	return k.clock.Read(t.ctx.Now())
+}
+
+// KeyOf returns a signal's key, and adds it if it is new.
+func (t *Keyed[S]) KeyOf(v value.Value) (*Key[S], error) {
 	if t.key == nil {
 		return t.Get(value.Value{})
 	}
@@ -168,51 +205,37 @@ func (t *Keyed[S]) keyOf(v value.Value) (*Key[S], error) {
 	return t.Get(key)
 }
 
-// CatchUp calls Fire for k if it is due. A timer may be late, and what was due comes before what
-// happens now. Handle does this itself.
-func (t *Keyed[S]) CatchUp(k *Key[S]) {
-	if k.index >= 0 {
-		t.catchUp(k, t.now())
-	}
-}
-
 // Get returns a key, and adds it if it is new. An instance without a key has one for any value.
 // Call [Keyed.Changed] after changing it outside Handle and Fire.
 func (t *Keyed[S]) Get(key value.Value) (*Key[S], error) {
 	t.scratch = t.scratch[:0]
 	if t.key != nil {
 		var err error
-		t.scratch, err = appendPartName(t.scratch, key)
+		t.scratch, err = appendKey(append(t.scratch, KeyPrefix...), key)
 		if err != nil {
 			return nil, err
 		}
 	}
-	k := t.keys[string(t.scratch)]
-	if k == nil && t.inherited != nil {
-		k = t.inherit(string(t.scratch))
-	}
-	if k != nil {
+	if k := t.keys[string(t.scratch)]; k != nil {
 		return k, nil
 	}
-	if t.key != nil && t.Len() >= t.maxKeys {
-		return nil, tooManyKeys{key, t.maxKeys}
+	if t.isFull() {
+		return nil, t.refuse(key)
 	}
 	return t.add(string(t.scratch), key), nil
 }
 
+// Find returns the key of that [KeyText], or nil if there is none.
+func (t *Keyed[S]) Find(text string) *Key[S] {
+	if t.key == nil && text == "" {
+		return t.keys[""]
+	}
+	return t.keys[KeyPrefix+text]
+}
+
 func (t *Keyed[S]) add(name string, key value.Value) *Key[S] {
 	t.serial++
-	k := &Key[S]{name: name, seen: t.now(), serial: t.serial, index: -1}
-	number, isNumber := key.AsNumber()
-	switch {
-	case name == "":
-	case key.Kind() == value.KindInt:
-		k.value = key
-	case isNumber:
-		k.value = value.Int(int64(number))
-	default:
-		k.value = value.String(name[len(KeyPrefix):]) // Shares the name's memory, not the signal's.
-	}
+	k := &Key[S]{name: name, isInt: name != "" && key.Kind() != value.KindString, seen: t.now(), serial: t.serial, index: -1}
 	t.keys[name] = k
 	return k
 }
@@ -220,8 +243,144 @@ func (t *Keyed[S]) add(name string, key value.Value) *Key[S] {
 // Changed has k's state saved, and asks when it is due.
 func (t *Keyed[S]) Changed(k *Key[S]) {
 	if !k.gone {
-		t.changes.mark(k)
+		t.mark(k)
 		t.plan(k)
+	}
+}
+
+// Forget drops a key and its state, without [PerKey.Dropped].
+func (t *Keyed[S]) Forget(k *Key[S]) {
+	if k.gone {
+		return
+	}
+	k.gone = true
+	delete(t.keys, k.name)
+	if k.index >= 0 {
+		heap.Remove(&t.schedule, int(k.index))
+	}
+	t.unmark(k)
+	if k.saved {
+		t.gone = append(t.gone, k.name)
+	}
+	if t.refusal != nil && !t.isFull() {
+		t.setRefusal(nil)
+	}
+}
+
+func (t *Keyed[S]) now() time.Duration { return t.ctx.Now().Sub(t.epoch) }
+
+// What operators see and do.
+
+func (t *Keyed[S]) isFull() bool { return t.key != nil && len(t.keys) >= t.maxKeys }
+
+func (t *Keyed[S]) refuse(key value.Value) error {
+	t.refused++
+	t.lastRefusal = t.now()
+	if t.refusal == nil {
+		t.setRefusal(tooManyKeys{key.Clone(), t.maxKeys})
+	}
+	if !t.watching {
+		t.watchRefusal()
+	}
+	return tooManyKeys{key, t.maxKeys}
+}
+
+func (t *Keyed[S]) watchRefusal() {
+	left := t.lastRefusal + refusalLasts - t.now()
+	t.watching = left > 0
+	if t.watching {
+		t.ctx.After(left, t.watchRefusal)
+	} else {
+		t.setRefusal(nil)
+	}
+}
+
+func (t *Keyed[S]) setRefusal(refusal error) {
+	t.refusal = refusal
+	t.SetProblem(t.problem)
+}
+
+// SetProblem is [Context.SetProblem] for a keyed capsule, which has refused keys as a problem too.
+func (t *Keyed[S]) SetProblem(problem error) {
+	t.problem = problem
+	if problem != nil && t.refusal != nil {
+		problem = fmt.Errorf("%w; and %w", t.refusal, problem)
+	}
+	t.ctx.SetProblem(cmp.Or(problem, t.refusal))
+}
+
+// Counts implements [KeyStore].
+func (t *Keyed[S]) Counts() KeyCounts { return KeyCounts{Keys: len(t.keys), Refused: t.refused} }
+
+// Drop implements [KeyStore].
+func (t *Keyed[S]) Drop(key string) (found bool) {
+	k := t.Find(key)
+	if k != nil {
+		t.drop(k)
+	}
+	return k != nil
+}
+
+// DropAll implements [KeyStore].
+func (t *Keyed[S]) DropAll() {
+	for k := range t.All() {
+		t.drop(k)
+	}
+}
+
+func (t *Keyed[S]) drop(k *Key[S]) {
+	if t.logic.Dropped != nil {
+		t.logic.Dropped(k)
+	}
+	t.Forget(k)
+}
+
+// Replace implements [KeyStore]. It adds the key if it is new.
+func (t *Keyed[S]) Replace(key string, state value.Value) error {
+	k := t.Find(key)
+	var next S
+	switch {
+	case !state.CanNest():
+		return fmt.Errorf("it is %w", value.ErrTooDeep)
+	case k != nil:
+		next = k.State
+	case t.key == nil && key != "":
+		return errors.New("the instance has no keys")
+	case len(key) > MaxKeyBytes:
+		return unusableKey{value.String(key)}
+	case t.isFull():
+		return tooManyKeys{value.String(key), t.maxKeys}
+	}
+	err := t.logic.Restore(&next, state)
+	if err != nil {
+		return err
+	}
+	k, _ = t.Get(keyOfText(key)) // It is a key, and there is room.
+	k.State, k.seen = next, t.now()
+	t.Changed(k)
+	if t.logic.Announce != nil {
+		t.logic.Announce(k)
+	}
+	return nil
+}
+
+// Announce implements [Announcer].
+func (t *Keyed[S]) Announce() {
+	if t.logic.Announce == nil {
+		return
+	}
+	for k := range t.All() {
+		t.logic.Announce(k)
+	}
+}
+
+// The timer.
+
+// CatchUp calls Fire for k if it is due. A timer may be late, and what was due comes before what
+// happens now. Handle does this itself, unless the service is catching up.
+func (t *Keyed[S]) CatchUp(k *Key[S]) {
+	if t.isDue(k) {
+		t.fire(k)
 	}
 }
 
@@ -232,67 +391,283 @@ func (t *Keyed[S]) Reschedule() {
 	}
 }
 
-// Forget drops a key and its state.
-func (t *Keyed[S]) Forget(k *Key[S]) {
-	if k.gone {
+func (t *Keyed[S]) isDue(k *Key[S]) bool {
+	if k.index < 0 {
+		return false
+	}
+	now := t.now()
+	return k.due <= now && t.logicDue(k) <= now
+}
+
+func (t *Keyed[S]) fire(k *Key[S]) {
+	t.logic.Fire(k)
+	if !k.gone {
+		t.mark(k)
+	}
+}
+
+// logicDue returns when Fire is next due for k, by the service's clock.
+func (t *Keyed[S]) logicDue(k *Key[S]) time.Duration {
+	if t.logic.Due == nil {
+		return never
+	}
+	due := t.logic.Due(&k.State)
+	if due.IsZero() {
+		return never
+	}
+	if k.clock != nil && t.logic.DueByKey {
+		due = k.clock.when(due)
+	}
+	return due.Sub(t.epoch)
+}
+
+func (t *Keyed[S]) mayForget(k *Key[S]) bool {
+	return t.forget > 0 && (t.logic.Keep == nil || !t.logic.Keep(&k.State))
+}
+
+// plan moves k up the schedule if it must. A time that has become later is left as it is, so that a
+// signal which only puts a timer off costs no work on the heap.
+func (t *Keyed[S]) plan(k *Key[S]) {
+	due := t.logicDue(k)
+	if due == never && t.mayForget(k) { // What it waits for comes first, so that forgetting it loses nothing.
+		due = k.seen + t.forget
+	}
+	switch {
+	case due == never || (k.index >= 0 && due >= k.due):
+		return
+	case k.index >= 0:
+		k.due = due
+		heap.Fix(&t.schedule, int(k.index))
+	default:
+		k.due = due
+		heap.Push(&t.schedule, k)
+	}
+	t.setTimer()
+}
+
+func (t *Keyed[S]) setTimer() {
+	if t.firing || len(t.schedule) == 0 {
 		return
 	}
-	k.gone = true
-	delete(t.keys, k.name)
-	t.schedule.remove(k)
-	t.changes.forget(k)
+	due := t.schedule[0].due
+	if t.cancelTimer != nil {
+		if t.timerDue <= due {
+			return
+		}
+		t.cancelTimer()
+	}
+	t.timerDue = due
+	if t.logic.Prompt {
+		t.cancelTimer = t.ctx.After(due-t.now(), t.fireDue)
+	} else {
+		t.cancelTimer = t.ctx.Deadline(due-t.now(), t.fireDue)
+	}
 }
 
-// All yields the keys, oldest first.
-func (t *Keyed[S]) All() iter.Seq[*Key[S]] {
-	t.moveAll()
-	all := make([]*Key[S], 0, len(t.keys))
+func (t *Keyed[S]) fireDue() {
+	now := t.now()
+	t.cancelTimer, t.firing = nil, true
+	for range keysPerTurn {
+		if len(t.schedule) == 0 || t.schedule[0].due > now {
+			break
+		}
+		k := heap.Pop(&t.schedule).(*Key[S])
+		due := t.logicDue(k)
+		if due <= now {
+			t.fire(k)
+		}
+		waits := due > now && due != never
+		if !k.gone && !waits && t.mayForget(k) && now-k.seen >= t.forget {
+			t.drop(k)
+		}
+		if !k.gone {
+			t.plan(k)
+		}
+	}
+	t.firing = false
+	t.setTimer()
+}
+
+// schedule is a heap of the keys that wait for a time.
+type schedule[S any] []*Key[S]
+
+func (s schedule[S]) Len() int { return len(s) }
+
+func (s schedule[S]) Less(i, j int) bool {
+	return s[i].due < s[j].due || (s[i].due == s[j].due && s[i].serial < s[j].serial)
+}
+
+func (s schedule[S]) Swap(i, j int) {
+	s[i], s[j] = s[j], s[i]
+	s[i].index, s[j].index = int32(i), int32(j)
+}
+
+func (s *schedule[S]) Push(key any) {
+	k := key.(*Key[S])
+	k.index = int32(len(*s))
+	*s = append(*s, k)
+}
+
+func (s *schedule[S]) Pop() any {
+	last := len(*s) - 1
+	k := (*s)[last]
+	(*s)[last] = nil
+	*s = (*s)[:last]
+	k.index = -1
+	return k
+}
+
+// Kept state.
+
+func (t *Keyed[S]) mark(k *Key[S]) {
+	if k.dirty == 0 {
+		t.changed = append(t.changed, k)
+		k.dirty = int32(len(t.changed))
+	}
+}
+
+func (t *Keyed[S]) unmark(k *Key[S]) {
+	if k.dirty == 0 {
+		return
+	}
+	last := len(t.changed) - 1
+	moved := t.changed[last]
+	t.changed[k.dirty-1], moved.dirty = moved, k.dirty
+	t.changed[last] = nil
+	t.changed = t.changed[:last]
+	k.dirty = 0
+}
+
+// TakeChanges implements [Partitioned].
+func (t *Keyed[S]) TakeChanges(limit int) (changed []Part, more bool) {
+	left := max(len(t.changed)-limit, 0)
+	taken := t.changed[left:]
+	changed = make([]Part, 0, len(t.gone)+len(taken))
+	for _, name := range t.gone { // First, since the key may have come back.
+		changed = append(changed, Part{Name: name, Gone: true})
+	}
+	for _, k := range taken {
+		k.dirty, k.saved = 0, true
+		part := t.part(k)
+		changed = append(changed, part)
+		if t.logic.Saved != nil && !part.Gone {
+			t.logic.Saved(&k.State, stateIn(part))
+		}
+	}
+	clear(taken)
+	t.changed, t.gone = t.changed[:left], nil
+	if left == 0 {
+		t.changed = nil // It may have grown as long as there are keys.
+	}
+	if t.logic.Shared != nil {
+		shared := t.logic.Shared.State()
+		if shared != t.shared || (!t.sharedSaved && len(changed) > 0) {
+			t.shared, t.sharedSaved = shared, true
+			changed = append(changed, Part{Name: sharedPart, Value: shared})
+		}
+	}
+	return changed, left > 0
+}
+
+// Parts implements [Partitioned].
+func (t *Keyed[S]) Parts() []Part {
+	parts := make([]Part, 0, len(t.keys)+1)
 	for _, k := range t.keys {
-		all = append(all, k)
+		parts = append(parts, t.part(k))
 	}
-	slices.SortFunc(all, func(a, b *Key[S]) int { return cmp.Compare(a.serial, b.serial) })
-	return slices.Values(all)
+	if t.logic.Shared != nil {
+		parts = append(parts, Part{Name: sharedPart, Value: t.logic.Shared.State()})
+	}
+	return parts
 }
 
-func (t *Keyed[S]) now() time.Duration { return t.ctx.Now().Sub(t.epoch) }
-
-// CheckKey says what is wrong with a value as a key, if anything.
-func CheckKey(key value.Value) error {
-	_, err := appendPartName(nil, key)
-	return err
+// part returns {clock, key, seen, state}, each of the first three only if it is needed: key for an int,
+// and seen, in Unix milliseconds, if keys are forgotten. Without a key or a clock it is the state alone.
+func (t *Keyed[S]) part(k *Key[S]) Part {
+	state := t.logic.Save(&k.State)
+	if k.name == "" && k.clock == nil {
+		return Part{Value: state.Clone()}
+	}
+	if !state.CanNest() {
+		t.ctx.Reject(fmt.Errorf("the state of the key %.64q is not kept: it is %w", k.Text(), value.ErrTooDeep))
+		return Part{Name: k.name, Gone: true}
+	}
+	fields := make([]value.Entry, 0, 4)
+	if k.clock != nil {
+		fields = append(fields, value.Pair(clockField, k.clock.Save()))
+	}
+	if k.isInt {
+		key, _ := k.Value()
+		fields = append(fields, value.Pair("key", key))
+	}
+	if t.forget > 0 {
+		fields = append(fields, value.Pair("seen", value.Int(t.epoch.Add(k.seen).UnixMilli())))
+	}
+	return Part{Name: k.name, Value: value.MapOf(append(fields, value.Pair("state", state))...)}
 }
 
-// appendPartName spells 7, 7.0 and "7" alike.
-func appendPartName(dst []byte, key value.Value) ([]byte, error) {
-	dst = append(dst, KeyPrefix...)
-	if text, ok := key.AsString(); ok && len(text) <= MaxKeyBytes {
-		return append(dst, text...), nil
+// clockField is not a name that the state of an instance without a key would use.
+const clockField = "@clock"
+
+func stateIn(part Part) value.Value {
+	if part.Name == "" {
+		if _, wrapped := part.Value.Field(clockField); !wrapped {
+			return part.Value
+		}
 	}
-	if n, ok := key.AsInt(); ok {
-		return strconv.AppendInt(dst, n, 10), nil
-	}
-	if f, ok := key.AsNumber(); ok && f == math.Trunc(f) && math.Abs(f) <= 1<<53 {
-		return strconv.AppendInt(dst, int64(f), 10), nil
-	}
-	return dst, unusableKey{key}
+	state, _ := part.Value.Field("state")
+	return state
 }
 
-// The reasons are worded only when somebody looks.
-
-type unusableKey struct{ key value.Value }
-
-func (e unusableKey) Error() string {
-	if e.key.Kind() == value.KindString {
-		return fmt.Sprintf("the key has %d bytes; the limit is %d", e.key.Len(), MaxKeyBytes)
+// RestoreParts implements [Partitioned]. It keeps every key, also past max_keys.
+func (t *Keyed[S]) RestoreParts(parts []Part) error {
+	for _, part := range parts {
+		if part.Name != sharedPart || t.logic.Shared == nil {
+			continue
+		}
+		t.shared, t.sharedSaved = part.Value, true
+		if err := t.logic.Shared.Restore(part.Value); err != nil {
+			return err
+		}
 	}
-	return fmt.Sprintf("the key must be a string or an int, not the %s %.64s", e.key.Kind(), e.key)
+	if len(t.keys) == 0 {
+		t.keys = make(map[string]*Key[S], len(parts))
+	}
+	for _, part := range parts {
+		isKey := t.key != nil && strings.HasPrefix(part.Name, KeyPrefix)
+		isOnly := t.key == nil && part.Name == ""
+		if part.Gone || (!isKey && !isOnly) {
+			continue
+		}
+		if err := t.restore(part); err != nil {
+			return fmt.Errorf("the part %.64q: %w", part.Name, err)
+		}
+	}
+	t.Reschedule()
+	return nil
 }
 
-type tooManyKeys struct {
-	key   value.Value
-	limit int
-}
-
-func (e tooManyKeys) Error() string {
-	return fmt.Sprintf("there is no room for the key %.64s: %d keys are in use; raise max_keys, or set forget_after_ms", e.key, e.limit)
+func (t *Keyed[S]) restore(part Part) error {
+	k := t.keys[part.Name] // New may have added it.
+	if k == nil {
+		key, found := part.Value.Field("key")
+		if !found {
+			key = value.String("")
+		}
+		k = t.add(part.Name, key)
+	}
+	t.unmark(k)
+	k.saved = true
+	if seen, found := part.Value.Field("seen"); found && part.Name != "" {
+		millis, _ := seen.AsInt()
+		k.seen = time.UnixMilli(millis).Sub(t.epoch)
+	}
+	if clock, found := part.Value.Field(clockField); found {
+		var err error
+		k.clock, err = RestoreClock(clock, t.ctx.Now())
+		if err != nil {
+			return err
+		}
+	}
+	return t.logic.Restore(&k.State, stateIn(part))
 }

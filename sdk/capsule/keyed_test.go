@@ -29,7 +29,14 @@ type handClock struct {
 func (c *handClock) Now() time.Time      { return c.now }
 func (c *handClock) Reject(reason error) { c.failures = append(c.failures, reason) }
 
-func (c *handClock) After(delay time.Duration, fn func()) func() {
+func (c *handClock) Time() time.Time  { return c.now }
+func (c *handClock) CatchingUp() bool { return false }
+func (c *handClock) SetProblem(error) {}
+
+// After is only for the end of a problem, which the built-in capsules test.
+func (c *handClock) After(time.Duration, func()) func() { return nil }
+
+func (c *handClock) Deadline(delay time.Duration, fn func()) func() {
 	if c.fire != nil {
 		panic("a second timer")
 	}
@@ -111,12 +118,10 @@ func (d disk) add(parts []capsule.Part) disk {
 }
 
 func (d disk) catchUp(r *reminder) {
-	for range 2 {
-		for more := true; more; {
-			var parts []capsule.Part
-			parts, more = r.TakeChanges(2)
-			d.add(parts)
-		}
+	for more := true; more; {
+		var parts []capsule.Part
+		parts, more = r.TakeChanges(2)
+		d.add(parts)
 	}
 }
 

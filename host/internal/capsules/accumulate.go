@@ -2,6 +2,7 @@ package capsules
 
 import (
 	"errors"
+	"fmt"
 	"math"
 
 	"github.com/sighost/sighost/sdk/capsule"
@@ -28,7 +29,9 @@ var errNotFinite = errors.New("the new state is not a finite number, and no late
 
 type accumulateState struct {
 	known bool
-	value value.Value
+	// restored says that the value may be from before initial gained a field.
+	restored bool
+	value    value.Value
 }
 
 type accumulate struct {
@@ -54,7 +57,7 @@ func newAccumulate(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, 
 		Handle: a.handle,
 		Save:   func(s *accumulateState) value.Value { return s.value },
 		Restore: func(s *accumulateState, saved value.Value) error {
-			*s = accumulateState{known: true, value: saved.Clone()}
+			*s = accumulateState{known: true, restored: true, value: saved.Clone()}
 			return nil
 		},
 	})
@@ -81,6 +84,11 @@ func (a *accumulate) next(s accumulateState, v value.Value) (next value.Value, d
 			return next, false
 		}
 	}
+	if s.restored && s.value.Kind() == value.KindMap {
+		a.env.Input = v
+		initial, _ := a.initial.Value(&a.env) // A later signal need not have what a first one must.
+		a.env.State = withFieldsOf(initial, s.value)
+	}
 	next, decided = a.value(a.update, v)
 	number, _ := next.AsNumber()
 	switch {
@@ -93,4 +101,55 @@ func (a *accumulate) next(s accumulateState, v value.Value) (next value.Value, d
 	default:
 		return next, decided
 	}
+}
+
+// withFieldsOf adds the fields of initial that state lacks, at any depth.
+func withFieldsOf(initial, state value.Value) value.Value {
+	if initial.Kind() != value.KindMap || state.Kind() != value.KindMap {
+		return state
+	}
+	var fields []value.Entry
+	for name, field := range initial.Fields() {
+		if present, found := state.Field(name); found {
+			field = withFieldsOf(field, present)
+		}
+		fields = append(fields, value.Pair(name, field))
+	}
+	return value.Merge(state, value.MapOf(fields...))
+}
+
+// Replace refuses a state of another shape than the key has, or would begin with: update would fail for ever.
+func (a *accumulate) Replace(key string, state value.Value) error {
+	model, known := a.initial.Eval(value.MapOf())
+	known = known && !a.initial.Reads("input")
+	if k := a.Find(key); k != nil {
+		model, known = k.State.value, true
+	}
+	if known {
+		if err := checkShape("it", model, state); err != nil {
+			return err
+		}
+	}
+	return a.Keyed.Replace(key, state)
+}
+
+func checkShape(what string, model, state value.Value) error {
+	_, wantsNumber := model.AsNumber()
+	_, isNumber := state.AsNumber()
+	switch {
+	case wantsNumber && !isNumber:
+		return fmt.Errorf("%s is not a number", what)
+	case !wantsNumber && state.Kind() != model.Kind():
+		return fmt.Errorf("%s is not a %s", what, model.Kind())
+	}
+	for name, wanted := range model.Fields() {
+		field, found := state.Field(name)
+		if !found {
+			continue
+		}
+		if err := checkShape("its field "+name, wanted, field); err != nil {
+			return err
+		}
+	}
+	return nil
 }

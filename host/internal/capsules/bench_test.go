@@ -1,9 +1,11 @@
 package capsules_test
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"runtime"
+	"strconv"
 	"syscall"
 	"testing"
 	"time"
@@ -14,9 +16,14 @@ import (
 )
 
 // chain starts instances, given as a type and its properties in turn, each linked to the next.
-func chain(tb testing.TB, stages ...string) *flow.Graph {
+// If kept is set, their state is taken as often as the host does.
+func chain(tb testing.TB, kept bool, stages ...string) *flow.Graph {
 	tb.Helper()
-	spec := flow.Spec{Service: "test", OnSnapshot: func(flow.Snapshot) {}}
+	return chainWith(tb, flow.Spec{Commit: func(cut flow.Cut) { cut.Done(true) }, KeepsState: func() bool { return kept }}, stages...)
+}
+
+func chainWith(tb testing.TB, spec flow.Spec, stages ...string) *flow.Graph {
+	tb.Helper()
 	for i := 0; i < len(stages); i += 2 {
 		node, err := configure(stages[i], stages[i+1])
 		if err != nil {
@@ -89,7 +96,7 @@ func reportCPU(b *testing.B, before time.Duration) {
 // BenchmarkReadings parses, converts and filters.
 func BenchmarkReadings(b *testing.B) {
 	lines := jsonReadings(10_000, 10_000)
-	graph := chain(b, "transform", toCelsius, "filter", `{"condition":"input.celsius > -15"}`)
+	graph := chain(b, false, "transform", toCelsius, "filter", `{"condition":"input.celsius > -15"}`)
 	defer reportCPU(b, cpuTime(b))
 	var batch value.Batch
 	for i := 0; b.Loop(); i++ {
@@ -103,24 +110,17 @@ func BenchmarkReadings(b *testing.B) {
 	}
 }
 
-// runBatches makes one operation a signal. If collect is set, the state is taken as often as the host does.
-func runBatches(b *testing.B, graph *flow.Graph, batches []value.Batch, collect bool) {
+// runBatches makes one operation a signal.
+func runBatches(b *testing.B, graph *flow.Graph, batches []value.Batch) {
 	for _, batch := range batches {
 		feed(b, graph, batch)
 	}
 	defer reportCPU(b, cpuTime(b))
-	collected := time.Now()
 	for i := 0; b.Loop(); i++ {
 		if i%batchSize != 0 {
 			continue
 		}
 		feed(b, graph, batches[i/batchSize%len(batches)])
-		if collect && time.Since(collected) > 400*time.Millisecond {
-			if err := graph.Collect(b.Context()); err != nil {
-				b.Fatal(err)
-			}
-			collected = time.Now()
-		}
 	}
 }
 
@@ -129,7 +129,7 @@ func BenchmarkKeyedAlarm(b *testing.B) {
 	for _, keys := range []int{1000, 10_000, 100_000} {
 		for _, kept := range []bool{false, true} {
 			b.Run(fmt.Sprintf("keys=%d/kept=%v", keys, kept), func(b *testing.B) {
-				runBatches(b, chain(b, "transform", toCelsius, "alarm", tooWarm), batchesOf(b, jsonReadings(200_000, keys)), kept)
+				runBatches(b, chain(b, kept, "transform", toCelsius, "alarm", tooWarm), batchesOf(b, jsonReadings(200_000, keys)))
 			})
 		}
 	}
@@ -147,7 +147,7 @@ var keyedTypes = map[string]string{
 func BenchmarkKeyed(b *testing.B) {
 	batches := batchesOf(b, jsonReadings(50_000, 10_000))
 	for name, properties := range keyedTypes {
-		b.Run(name, func(b *testing.B) { runBatches(b, chain(b, name, properties), batches, true) })
+		b.Run(name, func(b *testing.B) { runBatches(b, chain(b, true, name, properties), batches) })
 	}
 }
 
@@ -157,14 +157,14 @@ func BenchmarkTakingState(b *testing.B) {
 	batches := batchesOf(b, jsonReadings(keys, keys))
 	for name, properties := range keyedTypes {
 		b.Run(name, func(b *testing.B) {
-			graph := chain(b, name, properties)
+			graph := chain(b, true, name, properties)
 			var spent time.Duration
 			for b.Loop() {
 				for _, batch := range batches {
 					feed(b, graph, batch)
 				}
 				before := cpuTime(b)
-				if err := graph.Collect(b.Context()); err != nil {
+				if err := graph.Commit(b.Context()); err != nil {
 					b.Fatal(err)
 				}
 				spent += cpuTime(b) - before
@@ -175,7 +175,7 @@ func BenchmarkTakingState(b *testing.B) {
 }
 
 func BenchmarkFailures(b *testing.B) {
-	runBatches(b, chain(b, "filter", `{"condition":"input.t > 80"}`), batchesOf(b, jsonReadings(10_000, 10_000)), false)
+	runBatches(b, chain(b, false, "filter", `{"condition":"input.t > 80"}`), batchesOf(b, jsonReadings(10_000, 10_000)))
 }
 
 func heapBytes() int {
@@ -187,7 +187,7 @@ func heapBytes() int {
 
 // bytesPerKey includes the alarm's last value, of about 100 bytes.
 func bytesPerKey(tb testing.TB, name string, batches []value.Batch) int {
-	graph := chain(tb, name, keyedTypes[name])
+	graph := chain(tb, false, name, keyedTypes[name])
 	before := heapBytes()
 	for _, batch := range batches {
 		feed(tb, graph, batch)
@@ -219,6 +219,49 @@ func TestAKeyTakesUnder500Bytes(t *testing.T) {
 // BenchmarkConvert is the service's share of the readings: they arrive parsed.
 func BenchmarkConvert(b *testing.B) {
 	const convert = `{"expression":"{key: input.device, celsius: (input.temp_f - 32) / 1.8, humidity: input.humidity, time: input.ts}"}`
-	graph := chain(b, "relay", `{}`, "transform", convert, "filter", `{"condition":"input.celsius > -15"}`)
-	runBatches(b, graph, batchesOf(b, jsonReadings(10_000, 10_000)), false)
+	graph := chain(b, false, "relay", `{}`, "transform", convert, "filter", `{"condition":"input.celsius > -15"}`)
+	runBatches(b, graph, batchesOf(b, jsonReadings(10_000, 10_000)))
+}
+
+// BenchmarkOwnTime sets readings with a time of their own beside the same without, from parsing on.
+// Their time is that at which they are sent.
+func BenchmarkOwnTime(b *testing.B) {
+	const devices = 5000
+	for job, stages := range map[string][]string{
+		"alarm":  {"transform", toCelsius, "alarm", tooWarm},
+		"window": {"transform", toCelsius, "window", `{"key":"input.key","value":"input.celsius"}`},
+	} {
+		for _, kind := range []string{"none", "unix", "rfc3339"} {
+			b.Run(job+"/"+kind, func(b *testing.B) {
+				stages := stages
+				if kind != "none" {
+					stages = append([]string{"timestamp", `{"time":"input.ts"}`}, stages...)
+				}
+				graph, lines := chain(b, true, stages...), jsonReadings(devices, devices)
+				heads, tails := make([][]byte, devices), make([][]byte, devices)
+				for i, line := range lines {
+					at := bytes.Index(line, []byte(`"ts":`)) + len(`"ts":`)
+					heads[i], tails[i] = line[:at], line[at+13:]
+				}
+				defer reportCPU(b, cpuTime(b))
+				var batch value.Batch
+				var line, now []byte
+				for i := 0; b.Loop(); i++ {
+					if batch.Len() == 0 && kind == "rfc3339" {
+						now = time.Now().UTC().AppendFormat(now[:0], `"2006-01-02T15:04:05.000Z"`)
+					} else if batch.Len() == 0 {
+						now = strconv.AppendInt(now[:0], time.Now().UnixMilli(), 10)
+					}
+					line = append(append(append(line[:0], heads[i%devices]...), now...), tails[i%devices]...)
+					if err := batch.AddSignal(line); err != nil {
+						b.Fatal(err)
+					}
+					if batch.Len() == batchSize {
+						feed(b, graph, batch)
+						batch.Reset()
+					}
+				}
+			})
+		}
+	}
 }

@@ -17,6 +17,7 @@ func Builtin() []capsule.Type {
 		relayType(), counterType(), loggerType(),
 		filterType(), switchType(), stateChangeType(), transformType(), windowType(),
 		alarmType(), watchdogType(), joinType(), accumulateType(), splitType(), importType(),
+		timestampType(), meterType(),
 	}
 }
 
@@ -38,17 +39,24 @@ func withKey(properties ...capsule.Property) []capsule.Property {
 type evaluator struct {
 	ctx capsule.Context
 	env expr.Env
+	// failure is the last that it has counted.
+	failure error
 }
 
 func newEvaluator(ctx capsule.Context) evaluator {
-	return evaluator{ctx: ctx, env: expr.Env{Now: ctx.Now}}
+	return evaluator{ctx: ctx, env: expr.Env{Now: ctx.Now, Time: ctx.Time}}
+}
+
+func (e *evaluator) reject(reason error) {
+	e.failure = reason
+	e.ctx.Reject(reason)
 }
 
 func (e *evaluator) holds(condition *expr.Expr, input value.Value) (holds, decided bool) {
 	e.env.Input = input
 	holds, err := condition.Holds(&e.env)
 	if err != nil {
-		e.ctx.Reject(err)
+		e.reject(err)
 	}
 	return holds, err == nil
 }
@@ -57,7 +65,7 @@ func (e *evaluator) value(formula *expr.Expr, input value.Value) (result value.V
 	e.env.Input = input
 	result, err := formula.Value(&e.env)
 	if err != nil {
-		e.ctx.Reject(err)
+		e.reject(err)
 	}
 	return result, err == nil
 }
@@ -70,6 +78,41 @@ func detach(result, input value.Value) value.Value {
 	}
 	return result
 }
+
+// lateOutput gets the signals that are older than their key's newest.
+const lateOutput = "late"
+
+// inOrder has the outputs of a capsule that takes each key's signals in the order of their times.
+type inOrder struct {
+	service   capsule.Context
+	out, late capsule.Output
+}
+
+func newInOrder(ctx capsule.Context) inOrder {
+	return inOrder{service: ctx, out: ctx.Output(capsule.Default), late: ctx.Output(lateOutput)}
+}
+
+func (o inOrder) refuseLate(v value.Value, reason error) {
+	o.service.Reject(reason)
+	o.late.Emit(v)
+}
+
+func (o inOrder) HandleGap(_ string, gap value.Gap) {
+	gap.Inexact = true
+	o.out.EmitGap(gap)
+}
+
+// emitChange emits what the signal in Handle has changed.
+func (o inOrder) emitChange(clock *capsule.Clock, change value.Value) {
+	if clock != nil && o.service.HasOwnTime() {
+		o.out.EmitAt(change, clock.Stamp(o.service.Time()))
+	} else {
+		o.out.Emit(change)
+	}
+}
+
+// forgotten marks the last signal of a key that is dropped while its state is true.
+var forgotten = value.Pair("forgotten", value.Bool(true))
 
 // source is the Handle of a capsule that has state but no inputs.
 type source struct{}

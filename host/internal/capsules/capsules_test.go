@@ -50,6 +50,12 @@ func TestUnusablePropertiesAreRefusedByName(t *testing.T) {
 		{"window", `{"value":"keys(input)"}`, "value"},
 		{"window", `{"align":true,"zone":"Mars"}`, "zone"},
 		{"window", `{"offset_ms":5}`, "align"},
+		{"window", `{"interval_months":1}`, "align"},
+		{"window", `{"interval_months":1,"interval_ms":5,"align":true}`, "interval_months"},
+		{"timestamp", `{"time":"input","zone":"Mars"}`, "zone"},
+		{"meter", `{"wrap":65536}`, "max_step"},
+		{"meter", `{"wrap":100,"max_step":100}`, "max_step"},
+		{"meter", `{"max_step":0}`, "max_step"},
 	} {
 		_, err := configure(c.name, c.properties)
 		if problem, ok := errors.AsType[*capsule.PropertyError](err); !ok || problem.Property != c.blamed {

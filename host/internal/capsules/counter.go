@@ -36,20 +36,34 @@ func newCounter(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, err
 	c := &counter{out: ctx.Output(capsule.Default), grid: newGrid(p.Millis("report_interval_ms"), ctx.Now)}
 	var err error
 	c.Keyed, err = capsule.NewKeyed(ctx, p, capsule.PerKey[counterState]{
-		Handle: c.handle, Fire: c.report, Save: c.save, Restore: c.restore, Shared: c.grid,
+		Handle: c.handle, Fire: c.report, Save: c.save, Restore: c.restore, Shared: c.grid, Prompt: true,
 		Due: func(s *counterState) time.Time { return s.end },
 	})
-	if err != nil || c.HasKey() {
-		return c, err
-	}
-	// Without a key it reports from the start, also if nothing comes.
-	only, err := c.Get(value.Value{})
 	if err != nil {
 		return nil, err
 	}
+	c.begin()
+	return c, nil
+}
+
+// begin has a counter without a key report from now on, also if nothing comes.
+func (c *counter) begin() {
+	if c.HasKey() || c.Len() > 0 {
+		return
+	}
+	only, _ := c.Get(value.Value{}) // Without a key there is no error.
 	only.State.end = c.grid.present().end
 	c.Changed(only)
-	return c, nil
+}
+
+func (c *counter) Drop(key string) bool {
+	defer c.begin()
+	return c.Keyed.Drop(key)
+}
+
+func (c *counter) DropAll() {
+	c.Keyed.DropAll()
+	c.begin()
 }
 
 func (c *counter) handle(k *capsule.Key[counterState], _ string, _ value.Value) {

@@ -3,6 +3,7 @@ package capsules
 import (
 	"time"
 
+	"github.com/sighost/sighost/sdk/base/calendar"
 	"github.com/sighost/sighost/sdk/value"
 )
 
@@ -13,21 +14,26 @@ const timeSlack = 500 * time.Microsecond
 // span is the time from start to just before end.
 type span struct{ start, end time.Time }
 
+func (s span) holds(t time.Time) bool { return !t.Before(s.start) && t.Before(s.end) }
+
+func (s span) equal(other span) bool { return s.start.Equal(other.start) && s.end.Equal(other.end) }
+
 // grid divides time into the intervals that all keys of an instance share. It is their shared state.
 type grid struct {
 	interval time.Duration
 	// origin is the start of one interval, unless the grid is aligned.
-	origin time.Time
-	// zone is set if the grid is aligned: intervals begin offset after the multiples of that zone's clock.
-	zone   *time.Location
-	offset time.Duration
+	origin  time.Time
+	aligned bool
+	// calendar has the intervals if the grid is aligned, and for signals with a time of their own.
+	calendar calendar.Grid
 
 	now     func() time.Time
-	current span // the last that was asked for
+	current span // the last that present gave
+	recent  span // the last that at gave
 }
 
 func newGrid(interval time.Duration, now func() time.Time) *grid {
-	return &grid{interval: interval, origin: now(), now: now}
+	return &grid{interval: interval, calendar: calendar.Grid{Zone: time.UTC, Length: interval}, origin: now(), now: now}
 }
 
 // present returns the interval that holds the present time.
@@ -36,50 +42,46 @@ func (g *grid) present() span {
 	if !g.current.end.IsZero() && now.Before(g.current.end) {
 		return g.current
 	}
-	if g.zone == nil {
+	if !g.aligned {
 		start := now.Add(-floorMod(now.Sub(g.origin), g.interval))
 		g.current = span{start, start.Add(g.interval)}
 		return g.current
 	}
 	// Going by way of now keeps its monotonic reading, which timers follow.
-	s := g.aligned(now.Round(0))
+	s := g.at(now.Round(0))
 	g.current = span{now.Add(s.start.Sub(now)), now.Add(s.end.Sub(now))}
 	return g.current
 }
 
-// aligned returns the interval that holds t.
-func (g *grid) aligned(t time.Time) span {
-	_, seconds := t.In(g.zone).Zone()
-	shift := time.Duration(seconds)*time.Second - g.offset
-	start := t.Add(shift).Add(-sinceMultiple(t.Add(shift), g.interval)).Add(-shift)
-	plain := span{start, start.Add(g.interval)}
-	if g.interval <= time.Hour {
-		return plain
+// at returns the aligned interval that holds t.
+func (g *grid) at(t time.Time) span {
+	switch {
+	case g.recent.holds(t):
+	case g.calendar.Months == 0 && g.interval <= time.Hour:
+		g.recent = g.shortInterval(t)
+	default: // A shift or a day in which the zone's clock is changed is shorter or longer.
+		g.recent.start, g.recent.end = g.calendar.Interval(t)
 	}
-	// A shift or a day in which the zone's clock is changed is an hour shorter or longer.
-	adjusted := span{g.sameClockTime(plain.start, seconds), g.sameClockTime(plain.end, seconds)}
-	if t.Before(adjusted.start) || !t.Before(adjusted.end) {
-		return plain
-	}
-	return adjusted
+	return g.recent
 }
 
-// sinceMultiple returns how far t is past a multiple of interval in Unix time. Weeks begin on Mondays.
-func sinceMultiple(t time.Time, interval time.Duration) time.Duration {
-	const week = 7 * 24 * time.Hour
-	epoch := time.Unix(0, 0)
-	if interval%week == 0 {
-		epoch = epoch.AddDate(0, 0, 4)
+// shortInterval keeps its length in an hour that the clock repeats. It is cut only where the clock is
+// changed by other than whole intervals.
+func (g *grid) shortInterval(t time.Time) span {
+	t = t.In(g.calendar.Zone)
+	phase := func(t time.Time) time.Duration {
+		_, seconds := t.Zone()
+		return floorMod(time.Duration(seconds)*time.Second-g.calendar.Offset, g.interval)
 	}
-	return floorMod(t.Sub(epoch), interval)
-}
-
-// sameClockTime returns when the zone's clock shows what t shows at that offset from UTC.
-func (g *grid) sameClockTime(t time.Time, offsetSeconds int) time.Time {
-	shown := t.In(time.FixedZone("", offsetSeconds))
-	year, month, day := shown.Date()
-	hour, minute, second := shown.Clock()
-	return time.Date(year, month, day, hour, minute, second, shown.Nanosecond(), g.zone)
+	start := t.Add(-floorMod(time.Duration(t.UnixNano())+phase(t), g.interval))
+	s := span{start, start.Add(g.interval)}
+	if phase(s.start) != phase(t) {
+		s.start, _ = t.ZoneBounds()
+	}
+	if phase(s.end.Add(-1)) != phase(t) {
+		_, s.end = t.ZoneBounds()
+	}
+	return s
 }
 
 func floorMod(d, interval time.Duration) time.Duration { return (d%interval + interval) % interval }

@@ -42,10 +42,17 @@ type bench struct {
 	graph   *flow.Graph
 	outputs map[string]*output
 	log     strings.Builder
-	kept    map[string]capsule.Part // as the host would have it on disk
+	pulse   *flow.Pulse // for the next start; may be nil
+	list    alarmList
+	ctx     capsule.Context
+	behind  bool // at the next start, a source has yet to hand over what has waited
+
+	keptMu sync.Mutex
+	kept   map[string]capsule.Part // as the host would have it on disk
 }
 
-// output records a gap as the string "gap N", or "gap ~N" if it is inexact.
+// output records a gap as the string "gap N", or "gap ~N" if it is inexact, and a value with a time of
+// its own as [time, value].
 type output struct {
 	mu           sync.Mutex
 	values       []value.Value
@@ -66,6 +73,8 @@ func (o *output) ObserveBatch(b value.Batch) {
 			o.Observe(value.String(fmt.Sprint("gap ~", s.Lost)))
 		case s.Lost > 0:
 			o.Observe(value.String(fmt.Sprint("gap ", s.Lost)))
+		case s.At > 0:
+			o.Observe(value.List(value.String(time.Unix(0, s.At).Truncate(time.Millisecond).UTC().Format(time.RFC3339Nano)), s.Value))
 		default:
 			o.Observe(s.Value)
 		}
@@ -117,9 +126,11 @@ func (b *bench) start() {
 	b.Helper()
 	spec := flow.Spec{
 		Service: "test", Nodes: []flow.Node{b.node},
-		Log:        hclog.New(&hclog.LoggerOptions{Output: &b.log, Level: hclog.Debug, DisableTime: true}),
-		Restore:    func(flow.Node) []capsule.Part { return slices.Collect(maps.Values(b.kept)) },
-		OnSnapshot: b.keep,
+		Log:     hclog.New(&hclog.LoggerOptions{Output: &b.log, Level: hclog.Debug, DisableTime: true}),
+		Restore: func(flow.Node) []capsule.Part { return slices.Collect(maps.Values(b.kept)) },
+		Commit:  b.keep,
+		OnBuild: b.built,
+		Pulse:   b.pulse,
 	}
 	if b.virtual {
 		spec.Start = time.Now()
@@ -138,16 +149,95 @@ func (b *bench) start() {
 	b.pass(0)
 }
 
-func (b *bench) keep(s flow.Snapshot) {
-	if s.Whole {
-		clear(b.kept)
+func (b *bench) built(_ flow.Node, it capsule.Capsule, ctx capsule.Context) {
+	b.ctx = ctx
+	if b.behind {
+		ctx.SetBehind(true)
 	}
-	for _, part := range s.Parts {
-		if part.Gone {
-			delete(b.kept, part.Name)
-		} else {
-			b.kept[part.Name] = part
+	if judge, ok := it.(capsule.Judge); ok {
+		judge.ReportTo(&b.list)
+	}
+}
+
+func (b *bench) keep(cut flow.Cut) {
+	b.keptMu.Lock()
+	defer b.keptMu.Unlock()
+	for _, change := range cut.Changes {
+		for _, part := range change.Parts {
+			if part.Gone {
+				delete(b.kept, part.Name)
+			} else {
+				b.kept[part.Name] = part
+			}
 		}
+	}
+	cut.Done(true)
+}
+
+// visit runs fn on the service's goroutine.
+func (b *bench) visit(fn func()) {
+	b.Helper()
+	if err := b.graph.Visit(b.Context(), fn); err != nil {
+		b.Fatal(err)
+	}
+}
+
+// setBehind does what a source does that has yet to hand over what has waited.
+func (b *bench) setBehind(behind bool) {
+	b.visit(func() { b.ctx.SetBehind(behind) })
+	b.pass(0)
+}
+
+// reset drops the state of that key, or all of it.
+func (b *bench) reset(key ...string) {
+	b.Helper()
+	var edit flow.Edit
+	if len(key) > 0 {
+		edit.Key = &key[0]
+	}
+	if found, err := b.graph.Edit(b.Context(), "it", edit); err != nil || (!found && len(key) > 0) {
+		b.Fatalf("found is %v, with the error %v", found, err)
+	}
+}
+
+// preset gives a key a state, as JSON, and checks a part of the error.
+func (b *bench) preset(key, state, wantError string) {
+	b.Helper()
+	_, err := b.graph.Edit(b.Context(), "it", flow.Edit{Key: &key, State: new(b.parse(state))})
+	if (err == nil) != (wantError == "") || !strings.Contains(fmt.Sprint(err), wantError) {
+		b.Errorf("%s gave the error %v, want %q", state, err, wantError)
+	}
+}
+
+func (b *bench) wantProblem(part string) {
+	b.Helper()
+	got := b.graph.Statuses()["it"].Problem
+	if (got == "") != (part == "") || !strings.Contains(got, part) {
+		b.Errorf("the problem is %q, want %q", got, part)
+	}
+}
+
+// alarmList records what a [capsule.Judge] tells it.
+type alarmList struct{ events []string }
+
+func (l *alarmList) note(event string, v value.Value) {
+	l.events = append(l.events, event+" "+v.String())
+}
+func (l *alarmList) Unjudged(key value.Value)  { l.note("unjudged", key) }
+func (l *alarmList) Judged(key value.Value)    { l.note("judged", key) }
+func (l *alarmList) Dropped(key value.Value)   { l.note("dropped", key) }
+func (l *alarmList) Undecided(key value.Value) { l.note("undecided", key) }
+
+func (l *alarmList) Excursion(rise value.Value, from, to time.Time) {
+	l.note(fmt.Sprint("excursion of ", to.Sub(from)), rise)
+}
+
+func (b *bench) wantListed(want string) {
+	b.Helper()
+	var got string
+	b.visit(func() { got, b.list.events = strings.Join(b.list.events, "; "), nil })
+	if got = startHour.ReplaceAllString(got, `"@$1"`); got != want {
+		b.Errorf("the list was told:\n got %s\nwant %s", got, want)
 	}
 }
 
@@ -162,7 +252,7 @@ func (b *bench) restart(down time.Duration) {
 
 // snapshot does what the host does a few times a second.
 func (b *bench) snapshot() {
-	if err := b.graph.Collect(b.Context()); err != nil {
+	if err := b.graph.Commit(b.Context()); err != nil {
 		b.Fatal(err)
 	}
 }
@@ -170,7 +260,9 @@ func (b *bench) snapshot() {
 // crash starts again from the last snapshot.
 func (b *bench) crash() {
 	b.Helper()
+	b.keptMu.Lock()
 	kept := maps.Clone(b.kept)
+	b.keptMu.Unlock()
 	b.graph.KeepState()
 	b.graph.Stop(time.Minute)
 	b.kept = kept
@@ -180,14 +272,45 @@ func (b *bench) crash() {
 // stop ends the service, whose state is not kept.
 func (b *bench) stop() { b.graph.Stop(time.Minute) }
 
-// send injects the items of a JSON list; null stands for NaN.
-func (b *bench) send(input, list string) {
+// parse reads JSON; null stands for NaN.
+func (b *bench) parse(text string) value.Value {
 	b.Helper()
-	items, err := value.ParseJSONWith([]byte(list), value.NullsAsNaN)
+	v, err := value.ParseJSONWith([]byte(text), value.NullsAsNaN)
 	if err != nil {
 		b.Fatal(err)
 	}
-	b.inject(input, value.BatchOf(slices.Collect(items.Items())...))
+	return v
+}
+
+// send injects the items of a JSON list.
+func (b *bench) send(input, list string) {
+	b.Helper()
+	b.inject(input, value.BatchOf(slices.Collect(b.parse(list).Items())...))
+}
+
+var benchStart = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+// sendTimed injects a JSON list of [seconds, value], where the seconds since the start are the value's own time.
+func (b *bench) sendTimed(input, list string) {
+	b.Helper()
+	var batch value.Batch
+	for pair := range b.parse(list).Items() {
+		first, _ := pair.Item(0)
+		seconds, _ := first.AsNumber()
+		v, _ := pair.Item(1)
+		batch.AddAt(v, benchStart.Add(time.Duration(seconds*1000)*time.Millisecond).UnixNano())
+	}
+	b.inject(input, batch)
+}
+
+// sendWaited injects values that have waited through an outage, which began that many milliseconds after the start.
+func (b *bench) sendWaited(since time.Duration, list string) {
+	b.Helper()
+	var batch value.Batch
+	for v := range b.parse(list).Items() {
+		batch.AddWaited(v, benchStart.Add(since*time.Millisecond).UnixNano())
+	}
+	b.inject(capsule.Default, batch)
 }
 
 func (b *bench) lose(count uint64) {

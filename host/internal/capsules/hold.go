@@ -47,10 +47,10 @@ func (h *held) save() value.Value {
 	)
 }
 
-func restoreHeld(saved value.Value, now time.Time) (*held, error) {
+func restoreHeld(saved value.Value) (*held, error) {
 	r := stateReader{state: saved}
 	h := &held{
-		first: r.value("first"), latest: r.value("latest"), until: r.pastTime("until", now),
+		first: r.numeric("first"), latest: r.numeric("latest"), until: r.time("until"),
 		length: time.Duration(r.int("length_ns")), area: r.number("scaled_area"),
 	}
 	return h, r.err

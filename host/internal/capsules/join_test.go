@@ -98,3 +98,37 @@ func TestALongListIsSplitInTurnsAndInOrder(t *testing.T) {
 		})
 	}
 }
+
+func TestAKeyThatLacksAnInputIsAFailure(t *testing.T) {
+	run(t, "join", `{"key":"input[0]"}`, func(b *bench) {
+		b.send("reading", `[["new",25],["known",4]]`)
+		b.send("limit", `[["known",8]]`)
+		b.restart(minute - 1)
+		b.wantFailures(0, "")
+		b.pass(1)
+		b.wantFailures(1, `the key "new" has had no value at the input limit for a minute`)
+		b.send("reading", `[["new",25]]`)
+		b.wantFailures(2, `"new"`)
+		b.send("limit", `[["new",8]]`)
+		b.pass(hour)
+		b.wantFailures(2, "")
+	}, "reading", "limit")
+}
+
+func TestAJoinEmitsOnTheInputsThatItIsTold(t *testing.T) {
+	for _, properties := range []string{`{"on":"reading"}`, `{"on":["reading"]}`} {
+		run(t, "join", properties, func(b *bench) {
+			b.send("limit", "[8]")
+			b.pass(hour)
+			b.send("reading", "[4]")
+			b.send("limit", "[9]")
+			b.send("reading", "[5]")
+			b.want(d, `[{"limit":8,"reading":4},{"limit":9,"reading":5}]`)
+			b.wantFailures(0, "")
+		}, "reading", "limit")
+	}
+	node, _ := configure("join", `{"on":["redding"]}`)
+	if got := fmt.Sprint(node.Type.CheckInputs(node.Properties, []string{"reading"})); !strings.HasSuffix(got, "did you mean reading?") {
+		t.Error(got)
+	}
+}

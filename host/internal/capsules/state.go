@@ -32,6 +32,14 @@ func (w *stateWriter) time(t time.Time) value.Value {
 
 func (w *stateWriter) end(fields ...value.Entry) value.Value { return w.buffer.MapOf(fields...) }
 
+// withFlag appends a field that is there only if it is true.
+func withFlag(fields []value.Entry, name string, set bool) []value.Entry {
+	if !set {
+		return fields
+	}
+	return append(fields, value.Pair(name, value.Bool(true)))
+}
+
 // sharedTime is savedTime for a time that most keys have in common, such as the end of a window.
 type sharedTime struct {
 	time time.Time
@@ -77,6 +85,9 @@ func (r *stateReader) bool(name string) bool {
 	return b
 }
 
+// flag reads a bool that is saved only if it is true.
+func (r *stateReader) flag(name string) bool { return r.has(name) && r.bool(name) }
+
 func (r *stateReader) int(name string) int64 {
 	n, ok := r.field(name).AsInt()
 	r.require(ok, name, "an int")
@@ -89,6 +100,12 @@ func (r *stateReader) number(name string) float64 {
 	return f
 }
 
+// numeric reads a number, and keeps its type.
+func (r *stateReader) numeric(name string) value.Value {
+	r.number(name)
+	return r.field(name)
+}
+
 func (r *stateReader) time(name string) time.Time {
 	text, _ := r.field(name).AsString()
 	t, err := time.Parse(time.RFC3339Nano, text)
@@ -97,7 +114,9 @@ func (r *stateReader) time(name string) time.Time {
 }
 
 // pastTime reads a time that cannot lie after now, as it does if the system's clock has been set back.
-// The result has now's monotonic reading, so later steps of that clock do not move it.
 func (r *stateReader) pastTime(name string, now time.Time) time.Time {
-	return now.Add(min(r.time(name).Sub(now), 0))
+	return notAfter(r.time(name), now)
 }
+
+// notAfter gives its result now's monotonic reading, so later steps of the system's clock do not move it.
+func notAfter(t, now time.Time) time.Time { return now.Add(min(t.Sub(now), 0)) }

@@ -14,7 +14,7 @@ func stateChangeType() capsule.Type {
 		Category:    "logic",
 		Description: "Emits {key, state} the first time, and {key, state, prev_state} when the result of the condition changes.",
 		Inputs:      []string{capsule.Default},
-		Outputs:     []string{capsule.Default},
+		Outputs:     []string{capsule.Default, lateOutput},
 		Properties: withKey(
 			capsule.Condition("condition", "Gives the state."),
 			delay("repeat_ms", "Milliseconds between repeats of {key, state}; 0 for none."),
@@ -32,7 +32,7 @@ type changeState struct {
 type stateChange struct {
 	*capsule.Keyed[changeState]
 	evaluator
-	out       capsule.Output
+	inOrder
 	condition *expr.Expr
 	interval  time.Duration // of the repeats; 0 for none
 	writer    stateWriter
@@ -43,9 +43,10 @@ func newStateChange(ctx capsule.Context, p capsule.Properties) (capsule.Capsule,
 	if err != nil {
 		return nil, err
 	}
-	c := &stateChange{evaluator: newEvaluator(ctx), out: ctx.Output(capsule.Default), condition: condition, interval: p.Millis("repeat_ms")}
+	c := &stateChange{evaluator: newEvaluator(ctx), inOrder: newInOrder(ctx), condition: condition, interval: p.Millis("repeat_ms")}
 	c.Keyed, err = capsule.NewKeyed(ctx, p, capsule.PerKey[changeState]{
-		Handle: c.handle, Due: c.due, Fire: c.repeat, Save: c.save, Restore: c.restore,
+		Handle: c.handle, Due: c.due, Fire: c.repeat, Save: c.save, Restore: c.restore, Dropped: c.dropped,
+		Late: func(_ *capsule.Key[changeState], v value.Value, reason error) { c.refuseLate(v, reason) },
 	})
 	return c, err
 }
@@ -59,10 +60,10 @@ func (c *stateChange) handle(k *capsule.Key[changeState], _ string, v value.Valu
 	case !decided:
 	case !s.known:
 		*s = changeState{known: true, state: holds, reported: c.ctx.Now()}
-		c.out.Emit(k.Map(value.Pair("state", value.Bool(holds))))
+		c.emitChange(k.Clock(), k.Map(value.Pair("state", value.Bool(holds))))
 	case holds != s.state:
 		s.state = holds
-		c.out.Emit(k.Map(value.Pair("prev_state", value.Bool(!holds)), value.Pair("state", value.Bool(holds))))
+		c.emitChange(k.Clock(), k.Map(value.Pair("prev_state", value.Bool(!holds)), value.Pair("state", value.Bool(holds))))
 	}
 }
 
@@ -73,11 +74,18 @@ func (c *stateChange) due(s *changeState) time.Time {
 	return s.reported.Add(c.interval)
 }
 
-// repeat keeps the beat, and skips the repeats that were missed.
+// repeat keeps the beat, and skips the repeats that were missed. Repeats remind people, so they go by
+// the service's clock, and have no time of their own.
 func (c *stateChange) repeat(k *capsule.Key[changeState]) {
 	s := &k.State
 	s.reported = s.reported.Add(c.ctx.Now().Sub(s.reported).Truncate(c.interval))
-	c.out.Emit(k.Map(value.Pair("state", value.Bool(s.state))))
+	c.out.EmitAt(k.Map(value.Pair("state", value.Bool(s.state))), time.Time{})
+}
+
+func (c *stateChange) dropped(k *capsule.Key[changeState]) {
+	if k.State.state {
+		c.out.Emit(k.Map(forgotten, value.Pair("prev_state", value.Bool(true)), value.Pair("state", value.Bool(false))))
+	}
 }
 
 func (c *stateChange) save(s *changeState) value.Value {

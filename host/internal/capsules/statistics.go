@@ -17,16 +17,30 @@ type statistics struct {
 }
 
 func (s *statistics) add(number value.Value) {
-	if order, _ := value.CompareNumbers(number, s.min); order < 0 || s.count == 0 {
-		s.min = number
-	}
-	if order, _ := value.CompareNumbers(number, s.max); order > 0 || s.count == 0 {
-		s.max = number
-	}
+	s.widen(number, number)
 	f, _ := number.AsNumber()
 	s.count++
 	s.sum += f
 	s.scaledSum += f * sumScale
+}
+
+func (s *statistics) merge(other *statistics) {
+	if other.count == 0 {
+		return
+	}
+	s.widen(other.min, other.max)
+	s.count += other.count
+	s.sum += other.sum
+	s.scaledSum += other.scaledSum
+}
+
+func (s *statistics) widen(lowest, highest value.Value) {
+	if order, _ := value.CompareNumbers(lowest, s.min); order < 0 || s.count == 0 {
+		s.min = lowest
+	}
+	if order, _ := value.CompareNumbers(highest, s.max); order > 0 || s.count == 0 {
+		s.max = highest
+	}
 }
 
 func (s *statistics) mean() float64 {

@@ -3,6 +3,7 @@ package capsules
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"time"
 
 	"github.com/sighost/sighost/sdk/capsule"
@@ -18,7 +19,8 @@ func watchdogType() capsule.Type {
 		Description: "Emits {key, state, since} at a key's first signal and at each change; state is true while it is silent. Its clocks stand still while enabled last got false.",
 		Inputs:      []string{capsule.Default, enabledInput},
 		Outputs:     []string{capsule.Default},
-		Properties: withKey(
+		Alarm:       true,
+		Properties: alarmProperties(
 			period("after_ms", "How long a key may go without a signal."),
 			capsule.List("expect", "Keys that must appear. Their clocks run from the start.").Optional(),
 		),
@@ -65,6 +67,7 @@ type watchdog struct {
 	after  time.Duration
 	expect value.Value
 	writer stateWriter
+	list   capsule.AlarmList
 
 	enabled   bool
 	watched   int // keys that are not silent
@@ -73,13 +76,15 @@ type watchdog struct {
 }
 
 func newWatchdog(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, error) {
-	w := &watchdog{ctx: ctx, out: ctx.Output(capsule.Default), after: p.Millis("after_ms"), expect: p["expect"], enabled: true}
+	w := &watchdog{ctx: ctx, out: ctx.Output(capsule.Default), after: p.Millis("after_ms"), expect: p["expect"], enabled: true, list: noList{}}
+	w.stopwatch.clock = ctx
 	if !p.Has(capsule.KeyProperty) {
 		w.expect = value.List(value.Value{}) // Any value finds the one state.
 	}
 	var err error
 	w.Keyed, err = capsule.NewKeyed(ctx, p, capsule.PerKey[watchdogState]{
 		Handle: w.hear, Due: w.due, Fire: w.fallSilent, Save: w.save, Restore: w.restore, Shared: watchdogClock{w},
+		Dropped: w.dropped, Announce: w.announce,
 		// A key that is forgotten before it is silent would never be reported.
 		Keep: func(s *watchdogState) bool { return s.expected || !s.silent },
 	})
@@ -143,7 +148,7 @@ func (w *watchdog) hear(k *capsule.Key[watchdogState], _ string, _ value.Value) 
 func (w *watchdog) restart(s *watchdogState) {
 	w.watch(s, true)
 	s.last = w.ctx.Now()
-	s.lap = w.stopwatch.read(s.last)
+	s.lap = w.stopwatch.read()
 }
 
 func (w *watchdog) due(s *watchdogState) time.Time {
@@ -158,15 +163,51 @@ func (w *watchdog) fallSilent(k *capsule.Key[watchdogState]) {
 	s.silent = true
 	w.watch(s, false)
 	if !s.heard && !s.expected { // An apply has taken it out of expect.
+		w.list.Dropped(listedKey(k))
 		w.Forget(k)
 		return
 	}
 	w.report(k)
 }
 
-func (w *watchdog) report(k *capsule.Key[watchdogState]) {
-	w.out.Emit(k.Map(value.Pair("since", value.String(outputTime(k.State.last))), value.Pair("state", value.Bool(k.State.silent))))
+// report gives no time of its own, since a watchdog goes by arrival.
+func (w *watchdog) report(k *capsule.Key[watchdogState]) { w.out.EmitAt(w.verdict(k), time.Time{}) }
+
+func (w *watchdog) verdict(k *capsule.Key[watchdogState]) value.Value {
+	return k.Map(value.Pair("since", value.String(outputTime(k.State.last))), value.Pair("state", value.Bool(k.State.silent)))
 }
+
+func (w *watchdog) announce(k *capsule.Key[watchdogState]) {
+	if k.State.heard || k.State.silent {
+		w.report(k)
+	}
+}
+
+func (w *watchdog) dropped(k *capsule.Key[watchdogState]) {
+	w.watch(&k.State, false)
+	if !k.State.silent {
+		w.list.Dropped(listedKey(k))
+		return
+	}
+	w.out.Emit(k.Map(forgotten, value.Pair("since", value.String(outputTime(w.ctx.Now()))), value.Pair("state", value.Bool(false))))
+}
+
+// Drop has an expected key's wait begin again.
+func (w *watchdog) Drop(key string) bool {
+	defer w.addExpected()
+	return w.Keyed.Drop(key)
+}
+
+func (w *watchdog) DropAll() {
+	w.Keyed.DropAll()
+	w.addExpected()
+}
+
+func (w *watchdog) ReportTo(list capsule.AlarmList) { w.list = list }
+
+func (w *watchdog) Latest(string) (value.Value, bool) { return value.Value{}, false }
+
+func (w *watchdog) Verdicts() iter.Seq[value.Value] { return verdicts(w.Keyed, w.verdict) }
 
 func (w *watchdog) watch(s *watchdogState, watched bool) {
 	if s.watched == watched {
@@ -186,11 +227,11 @@ func (w *watchdog) runStopwatch() {
 	run := w.enabled && w.watched > 0
 	switch {
 	case run && w.stopTicks == nil:
-		w.stopwatch.start(w.ctx.Now())
+		w.stopwatch.start()
 		// State is saved only after some capsule has run. Without a tick, a crash would lose a long silence.
 		w.stopTicks = w.ctx.Every(max(500*time.Millisecond, w.after/600), func() {})
 	case !run && w.stopTicks != nil:
-		w.stopwatch.stop(w.ctx.Now())
+		w.stopwatch.stop()
 		w.stopTicks()
 		w.stopTicks = nil
 	}
@@ -207,8 +248,10 @@ func (w *watchdog) save(s *watchdogState) value.Value {
 func (w *watchdog) restore(s *watchdogState, saved value.Value) error {
 	r := stateReader{state: saved}
 	s.heard, s.silent, s.last = r.bool("heard"), r.bool("state"), r.time("last")
-	s.lap = min(time.Duration(r.int("clock_ms"))*time.Millisecond, w.stopwatch.read(w.ctx.Now()))
-	w.watch(s, !s.silent)
+	s.lap = min(time.Duration(r.int("clock_ms"))*time.Millisecond, w.stopwatch.read())
+	if r.err == nil {
+		w.watch(s, !s.silent)
+	}
 	return r.err
 }
 
@@ -230,7 +273,7 @@ func (w *watchdog) RestoreParts(parts []capsule.Part) error {
 type watchdogClock struct{ w *watchdog }
 
 func (c watchdogClock) State() value.Value {
-	reading := c.w.stopwatch.read(c.w.ctx.Now())
+	reading := c.w.stopwatch.read()
 	return value.MapOf(value.Pair("clock_ms", value.Int(reading.Milliseconds())), value.Pair("enabled", value.Bool(c.w.enabled)))
 }
 
@@ -238,25 +281,27 @@ func (c watchdogClock) State() value.Value {
 func (c watchdogClock) Restore(saved value.Value) error {
 	r := stateReader{state: saved}
 	c.w.enabled = r.bool("enabled")
-	c.w.stopwatch = stopwatch{elapsed: time.Duration(r.int("clock_ms")) * time.Millisecond}
+	c.w.stopwatch.elapsed = time.Duration(r.int("clock_ms")) * time.Millisecond
 	return r.err
 }
 
-// stopwatch measures the time during which it runs.
+// stopwatch measures the time during which it runs, and the host and its sources do.
 type stopwatch struct {
+	clock   capsule.Context
 	elapsed time.Duration // before started
 	started time.Time     // zero while it stands
+	paused  time.Duration // the service's pauses before started
 }
 
-func (s *stopwatch) start(now time.Time) { s.started = now }
+func (s *stopwatch) start() { s.started, s.paused = s.clock.Now(), s.clock.Paused() }
 
-func (s *stopwatch) stop(now time.Time) { *s = stopwatch{elapsed: s.read(now)} }
+func (s *stopwatch) stop() { s.elapsed, s.started = s.read(), time.Time{} }
 
-func (s *stopwatch) read(now time.Time) time.Duration {
+func (s *stopwatch) read() time.Duration {
 	if s.started.IsZero() {
 		return s.elapsed
 	}
-	return s.elapsed + now.Sub(s.started)
+	return s.elapsed + s.clock.Now().Sub(s.started) - (s.clock.Paused() - s.paused)
 }
 
 // when returns the time at which it will have that reading, or the zero time while it stands.
@@ -264,5 +309,5 @@ func (s *stopwatch) when(reading time.Duration) time.Time {
 	if s.started.IsZero() {
 		return time.Time{}
 	}
-	return s.started.Add(reading - s.elapsed)
+	return s.started.Add(reading - s.elapsed + s.clock.Paused() - s.paused)
 }

@@ -1,6 +1,7 @@
 package capsules_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -68,7 +69,9 @@ func TestAWatchdogsClocksStandStill(t *testing.T) {
 				b.pass(2*minute - 1)
 				b.want(d, "[]")
 				b.pass(1)
-				b.want(d, `[{"key":"a","since":"@00:00","state":true}]`)
+				if got := b.take(d); len(got) != 2 || !strings.HasSuffix(got[0].String(), `00:00:00Z","state":true}`) {
+					b.Errorf("it should be reported silent, and then forgotten: %v", got)
+				}
 			})
 		})
 	}
@@ -108,7 +111,6 @@ func TestExpectedKeys(t *testing.T) {
 	})
 }
 
-// With many keys, an apply hands them over lazily.
 func TestAWatchdogWithManyKeysGoesOnThroughAnApply(t *testing.T) {
 	const keys = 2000
 	run(t, "watchdog", fiveMinutes, func(b *bench) {

@@ -6,10 +6,13 @@ import (
 	"math"
 	"time"
 
+	"github.com/sighost/sighost/sdk/base/calendar"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/expr"
 	"github.com/sighost/sighost/sdk/value"
 )
+
+const defaultWindowMillis = 1000
 
 func windowType() capsule.Type {
 	return capsule.Type{
@@ -17,28 +20,45 @@ func windowType() capsule.Type {
 		Category:    "measure",
 		Description: "Each interval, emits {key, count, min, max, mean} of the numbers that arrived in it, if any did.",
 		Inputs:      []string{capsule.Default},
-		Outputs:     []string{capsule.Default},
+		Outputs:     []string{capsule.Default, lateOutput},
 		Properties: withKey(
-			period("interval_ms", "The length of a window.").Or(value.Int(1000)),
+			period("interval_ms", "The length of a window.").Or(value.Int(defaultWindowMillis)),
+			capsule.Int("interval_months", "The length in calendar months, written interval: 1mo. It needs align.").Between(value.Int(1), value.Int(12)).Optional(),
 			capsule.Expression("value", "Gives the number.").Giving("number").Or(value.String("input")),
 			capsule.Bool("align", "Windows begin on the clock's multiples of the interval, and the summary has start.").Or(value.Bool(false)),
 			capsule.String("zone", "The clock that align follows, such as Europe/Berlin.").Or(value.String("UTC")),
 			delay("offset_ms", "How long after those multiples windows begin: 6 hours for shifts from 06:00."),
 			capsule.Bool("with_sum", "The summary has sum.").Or(value.Bool(false)),
 			capsule.Bool("hold", "Each number holds until the next, also into later windows, and mean is weighted by time.").Or(value.Bool(false)),
+			delay("late_ms", "How far behind its key's newest a signal with a time of its own may be, and still revise a window.").
+				Or(value.Int(calendar.Day.Milliseconds())),
 		),
 		Check: checkWindow,
 		New:   newWindow,
 	}
 }
 
-func checkWindow(p capsule.Properties) error {
+func checkZone(p capsule.Properties) error {
 	_, err := time.LoadLocation(p.String("zone"))
 	if err != nil {
 		err = fmt.Errorf("this machine does not know the zone %.64q; write one such as Europe/Berlin, and install tzdata", p.String("zone"))
 		return &capsule.PropertyError{Property: "zone", Err: err}
 	}
-	if !p.Bool("align") && (p.String("zone") != "UTC" || p.Int("offset_ms") != 0) {
+	return nil
+}
+
+func checkWindow(p capsule.Properties) error {
+	err := checkZone(p)
+	switch {
+	case err != nil:
+		return err
+	case p.Has("interval_months") && p.Int("interval_ms") != defaultWindowMillis:
+		return &capsule.PropertyError{Property: "interval_months", Err: errors.New("cannot be given together with interval_ms")}
+	case p.Bool("align"):
+		return nil
+	case p.Has("interval_months"):
+		return &capsule.PropertyError{Property: "align", Err: errors.New("must be true for windows of months")}
+	case p.String("zone") != "UTC" || p.Int("offset_ms") != 0:
 		return &capsule.PropertyError{Property: "align", Err: errors.New("must be true for zone and offset_ms to have an effect")}
 	}
 	return nil
@@ -46,21 +66,34 @@ func checkWindow(p capsule.Properties) error {
 
 var errNaN = errors.New("the value is NaN, which stands for null in a list")
 
-type windowState struct {
-	span // zero while no window is open
+// tally is one window, and what has come in it.
+type tally struct {
+	span // zero for none
 	statistics
-	cut  bool  // it ends before its time
-	held *held // nil without hold, and before the first number
+	cut       bool  // it ends before its time
+	uncertain bool  // it has readings that may have been made before it
+	held      *held // nil without hold, and before the first number
 }
+
+type windowState struct {
+	tally           // the open window
+	timed *timedKey // nil until the key has had a signal with a time of its own
+}
+
+type windowKey = capsule.Key[windowState]
 
 type window struct {
 	*capsule.Keyed[windowState]
 	evaluator
-	out    capsule.Output
-	number *expr.Expr
-	shared windowShared
+	out, late capsule.Output
+	number    *expr.Expr
+	shared    windowShared
 
 	withSum, hold bool
+
+	horizon time.Duration // how far behind its key's newest signal a window may end, and still be kept
+	past    pastStore
+	bursts  bursts[windowState]
 
 	start, end sharedTime
 	writer     stateWriter
@@ -71,6 +104,8 @@ type windowShared struct {
 	*grid
 	// The last two windows with losses: keys may still be closing the one when the next has a gap.
 	losses [2]loss
+	// lost counts all, for keys with a clock of their own, whose windows a gap does not name either.
+	lost uint64
 }
 
 type loss struct {
@@ -79,47 +114,78 @@ type loss struct {
 }
 
 func newWindow(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, error) {
-	w := &window{evaluator: newEvaluator(ctx), out: ctx.Output(capsule.Default), withSum: p.Bool("with_sum"), hold: p.Bool("hold")}
+	w := &window{evaluator: newEvaluator(ctx), out: ctx.Output(capsule.Default), late: ctx.Output(lateOutput), withSum: p.Bool("with_sum"), hold: p.Bool("hold")}
 	w.shared.grid = newGrid(p.Millis("interval_ms"), ctx.Now)
-	var err error
-	w.number, err = p.Expression("value", expr.ResultNumber)
-	if err == nil && p.Bool("align") {
-		w.shared.offset = p.Millis("offset_ms")
-		w.shared.zone, err = time.LoadLocation(p.String("zone"))
+	w.shared.aligned = p.Bool("align")
+	w.shared.calendar.Offset, w.shared.calendar.Months = p.Millis("offset_ms"), int(p.Int("interval_months"))
+	w.horizon = p.Millis("late_ms")
+	if w.shared.calendar.Months == 0 && w.shared.interval < w.horizon/maxPastWindows {
+		w.horizon = maxPastWindows * w.shared.interval
 	}
-	if err != nil {
-		return nil, err
-	}
-	w.Keyed, err = capsule.NewKeyed(ctx, p, capsule.PerKey[windowState]{
-		Handle: w.handle, Fire: w.close, Save: w.save, Restore: w.restore, Shared: &w.shared,
-		Due: func(s *windowState) time.Time { return s.end },
+	w.bursts = bursts[windowState]{ctx: ctx, ended: w.endBurst}
+	var errs [3]error
+	w.number, errs[0] = p.Expression("value", expr.ResultNumber)
+	w.shared.calendar.Zone, errs[1] = time.LoadLocation(p.String("zone"))
+	w.Keyed, errs[2] = capsule.NewKeyed(ctx, p, capsule.PerKey[windowState]{
+		Handle: w.handle, Late: w.handleLate, Jumped: w.jumped, Due: w.due, DueByKey: true, Fire: w.close, Dropped: w.dropped,
+		Save: w.save, Restore: w.restore, Shared: &w.shared,
 	})
-	return w, err
+	return w, errors.Join(errs[:]...)
 }
 
-func (w *window) handle(k *capsule.Key[windowState], _ string, v value.Value) {
-	number, decided := w.value(w.number, v)
-	if f, _ := number.AsNumber(); math.IsNaN(f) {
+func (w *window) numberOf(v value.Value) (number value.Value, decided bool) {
+	number, decided = w.value(w.number, v)
+	if math.IsNaN(float(number)) {
 		w.ctx.Reject(errNaN)
-		decided = false
+		return number, false
 	}
-	if decided {
-		w.open(&k.State)
-		k.State.add(number)
-		if w.hold {
-			k.State.holdFrom(w.ctx.Now(), number)
-		}
-	} else if k.State.end.IsZero() {
+	return number, decided
+}
+
+func (w *window) handle(k *windowKey, _ string, v value.Value) {
+	s := &k.State
+	number, decided := w.numberOf(v)
+	if k.Clock() != nil && s.timed == nil {
+		w.beginOwnTime(k)
+	}
+	switch {
+	case !decided && s.end.IsZero() && !s.timed.hasPast():
+		w.dropped(k)
 		w.Forget(k) // It holds nothing, and is to take no room.
+	case !decided:
+	case s.timed != nil:
+		w.addTimed(k, number)
+	default:
+		w.addNow(k, number)
 	}
 }
 
-func (s *windowState) holdFrom(now time.Time, number value.Value) {
-	if s.held == nil {
-		s.held = newHeld(number, now)
+// addNow is for a key without a clock of its own.
+func (w *window) addNow(k *windowKey, number value.Value) {
+	s, now := &k.State, w.ctx.Now()
+	if !s.end.IsZero() && !now.Before(s.end) { // Its timer is held while the service catches up.
+		w.close(k)
 	}
-	s.held.advance(now)
-	s.held.latest = number
+	w.open(s)
+	w.count(&s.tally, number)
+	if w.hold {
+		s.holdFrom(now, number)
+	}
+}
+
+func (w *window) count(t *tally, number value.Value) {
+	t.add(number)
+	if outage, waited := w.ctx.Waited(); waited && outage.Before(t.start) {
+		t.uncertain = true
+	}
+}
+
+func (t *tally) holdFrom(now time.Time, number value.Value) {
+	if t.held == nil {
+		t.held = newHeld(number, now)
+	}
+	t.held.advance(now)
+	t.held.latest = number
 }
 
 func (w *window) open(s *windowState) {
@@ -131,10 +197,10 @@ func (w *window) open(s *windowState) {
 // HandleGap notes the loss for the summaries. With a key, it may have taken all of a key's signals,
 // and so its summary.
 func (w *window) HandleGap(_ string, gap value.Gap) {
-	end := w.shared.present().end
-	if w.HasKey() {
+	w.shared.lost += gap.Count
+	if only := w.Find(""); w.HasKey() || (only != nil && only.State.timed != nil) {
 		gap.Inexact = true
-		w.shared.addLoss(gap, end)
+		w.shared.addLoss(gap, w.shared.present().end)
 		w.out.EmitGap(gap)
 		return
 	}
@@ -145,100 +211,147 @@ func (w *window) HandleGap(_ string, gap value.Gap) {
 	w.Changed(only)
 }
 
-func (w *window) close(k *capsule.Key[windowState]) {
-	s := k.State
-	k.State = windowState{}
-	if s.held != nil {
-		s.held.advance(s.end)
-		w.open(&k.State)
-		k.State.held = newHeld(s.held.latest, k.State.start)
+func (w *window) due(s *windowState) time.Time {
+	if s.timed != nil {
+		return w.dueTimed(s)
 	}
-	w.emit(k, &s)
+	return s.end
 }
 
-func (w *window) emit(k *capsule.Key[windowState], s *windowState) {
-	fields := make([]value.Entry, 0, 8)
-	fields = append(fields, value.Pair("count", value.Int(s.count)))
-	if s.held != nil {
-		fields = append(fields, value.Pair("held_ms", value.Int(s.held.length.Round(time.Millisecond).Milliseconds())))
+func (w *window) close(k *windowKey) {
+	if k.State.timed != nil {
+		w.closeTimed(k)
+		return
 	}
-	if lost := w.shared.lossOf(s.end); lost.Count > 0 {
+	t := k.State.tally
+	k.State = windowState{}
+	if t.held != nil {
+		t.held.advance(t.end)
+		w.open(&k.State)
+		k.State.held = newHeld(t.held.latest, k.State.start)
+	}
+	w.out.EmitAt(w.summary(k, &t, w.shared.lossOf(t.end), false), time.Time{})
+}
+
+func (w *window) summary(k *windowKey, t *tally, lost value.Gap, revised bool) value.Value {
+	fields := make([]value.Entry, 0, 12)
+	fields = append(fields, value.Pair("count", value.Int(t.count)))
+	if t.held != nil {
+		fields = append(fields, value.Pair("held_ms", value.Int(t.held.length.Round(time.Millisecond).Milliseconds())))
+	}
+	if lost.Count > 0 {
 		fields = append(fields, value.Pair("lost", value.Int(int64(lost.Count))))
 		if lost.Inexact {
 			fields = append(fields, value.Pair("lost_exact", value.Bool(false)))
 		}
 	}
-	if s.held != nil {
-		lowest, highest, mean := s.held.summarize(s.statistics)
+	if t.held != nil {
+		lowest, highest, mean := t.held.summarize(t.statistics)
 		fields = append(fields, value.Pair("max", highest), value.Pair("mean", value.Double(mean)), value.Pair("min", lowest))
-	} else if s.count > 0 {
-		fields = append(fields, value.Pair("max", s.max), value.Pair("mean", value.Double(s.mean())), value.Pair("min", s.min))
+	} else if t.count > 0 {
+		fields = append(fields, value.Pair("max", t.max), value.Pair("mean", value.Double(t.mean())), value.Pair("min", t.min))
 	}
-	if s.cut {
-		fields = append(fields, value.Pair("partial", value.Bool(true)))
-	}
-	if w.shared.zone != nil {
-		fields = append(fields, value.Pair("start", value.String(outputTime(s.start.Round(time.Millisecond)))))
+	fields = withFlag(fields, "partial", t.cut)
+	fields = withFlag(fields, "revised", revised)
+	if w.shared.aligned || k.State.timed != nil {
+		fields = append(fields, value.Pair("start", value.String(outputTime(t.start.Round(time.Millisecond)))))
 	}
 	if w.withSum {
-		fields = append(fields, value.Pair("sum", value.Double(s.sum)))
+		fields = append(fields, value.Pair("sum", value.Double(t.sum)))
 	}
-	w.out.Emit(k.Map(fields...))
+	return k.Map(withFlag(fields, "uncertain", t.uncertain)...)
 }
 
 func (w *window) Flush() {
-	now := w.ctx.Now()
 	for k := range w.All() {
 		w.CatchUp(k)
-		s := k.State
-		if s.end.IsZero() {
-			continue
+		if k.State.timed != nil {
+			w.flushTimed(k)
+		} else {
+			w.flush(k)
 		}
-		k.State = windowState{}
-		s.cut = s.cut || now.Before(s.end)
-		if s.held != nil {
-			s.held.advance(now)
-		}
-		w.emit(k, &s)
 		w.Changed(k)
 	}
 }
 
+// flush ends the open window of a key without a clock, now.
+func (w *window) flush(k *windowKey) {
+	t, now := k.State.tally, w.ctx.Now()
+	if t.end.IsZero() {
+		return
+	}
+	k.State = windowState{}
+	t.cut = t.cut || now.Before(t.end)
+	if t.held != nil {
+		t.held.advance(earlier(now, t.end))
+	}
+	w.out.EmitAt(w.summary(k, &t, w.shared.lossOf(t.end), false), time.Time{})
+}
+
+func earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
+}
+
 func (w *window) save(s *windowState) value.Value {
 	w.writer.begin()
-	if s.end.IsZero() {
-		return value.MapOf()
+	fields := make([]value.Entry, 0, 11)
+	if !s.end.IsZero() {
+		fields = w.appendTally(fields, &s.tally)
 	}
-	saved := w.writer.end(
-		value.Pair("count", value.Int(s.count)), value.Pair("end", w.end.saved(s.end)),
-		value.Pair("max", s.max), value.Pair("min", s.min), value.Pair("partial", value.Bool(s.cut)),
-		value.Pair("scaled_sum", value.Double(s.scaledSum)), value.Pair("start", w.start.saved(s.start)), value.Pair("sum", value.Double(s.sum)),
+	if s.timed != nil {
+		fields = append(fields, value.Pair("with_own_time", s.timed.save(&w.writer)))
+	}
+	return w.writer.end(fields...)
+}
+
+func (w *window) appendTally(fields []value.Entry, t *tally) []value.Entry {
+	fields = append(fields, value.Pair("count", value.Int(t.count)), value.Pair("end", w.end.saved(t.end)))
+	if t.held != nil {
+		fields = append(fields, value.Pair("held", t.held.save()))
+	}
+	fields = append(fields,
+		value.Pair("max", t.max), value.Pair("min", t.min), value.Pair("partial", value.Bool(t.cut)),
+		value.Pair("scaled_sum", value.Double(t.scaledSum)), value.Pair("start", w.start.saved(t.start)), value.Pair("sum", value.Double(t.sum)),
 	)
-	if s.held != nil {
-		return value.Merge(saved, value.MapOf(value.Pair("held", s.held.save())))
-	}
-	return saved
+	return withFlag(fields, "uncertain", t.uncertain)
 }
 
 func (w *window) restore(s *windowState, saved value.Value) error {
-	if saved == value.MapOf() {
-		return nil
-	}
 	r := stateReader{state: saved}
-	s.statistics = statistics{count: r.int("count"), min: r.value("min"), max: r.value("max"), sum: r.number("sum"), scaledSum: r.number("scaled_sum")}
-	s.start = r.time("start")
-	s.end, s.cut = w.shared.adopt(r.time("end"))
-	s.cut = s.cut || r.bool("partial")
-	if r.err != nil || !r.has("held") {
-		return r.err
+	isTimed := r.has("with_own_time")
+	s.tally = tally{}
+	if saved != value.MapOf() && (!isTimed || r.has("count")) {
+		w.restoreTally(&s.tally, &r, isTimed || s.timed != nil)
 	}
-	var err error
-	if w.hold {
-		s.held, err = restoreHeld(r.field("held"), w.ctx.Now())
-	} else if s.count == 0 {
-		*s = windowState{} // Only the held number kept it open.
+	if isTimed || s.timed != nil {
+		w.restoreTimed(s, &r)
 	}
-	return err
+	return r.err
+}
+
+func (w *window) restoreTally(t *tally, r *stateReader, isTimed bool) {
+	t.statistics = statistics{count: r.int("count"), min: r.numeric("min"), max: r.numeric("max"), sum: r.number("sum"), scaledSum: r.number("scaled_sum")}
+	t.span, t.uncertain = span{r.time("start"), r.time("end")}, r.flag("uncertain")
+	if isTimed {
+		own := w.shared.at(t.start)
+		t.end, t.cut = earlier(t.end, own.end), !own.equal(t.span)
+	} else {
+		t.end, t.cut = w.shared.adopt(t.end)
+	}
+	t.cut = t.cut || r.bool("partial")
+	switch {
+	case r.err != nil || !r.has("held"):
+	case w.hold:
+		t.held, r.err = restoreHeld(r.field("held"))
+	case t.count == 0:
+		*t = tally{} // Only the held number kept it open.
+	}
+	if t.held != nil && !isTimed {
+		t.held.until = notAfter(t.held.until, w.ctx.Now())
+	}
 }
 
 func (s *windowShared) addLoss(gap value.Gap, end time.Time) {
@@ -266,13 +379,16 @@ func (s *windowShared) State() value.Value {
 	}
 	return value.Merge(s.grid.State(), value.MapOf(
 		value.Pair("lost", value.Int(int64(latest.Count))), value.Pair("lost_exact", value.Bool(!latest.Inexact)),
-		value.Pair("lost_until", savedTime(latest.end)),
+		value.Pair("lost_in_all", value.Int(int64(s.lost))), value.Pair("lost_until", savedTime(latest.end)),
 	))
 }
 
 func (s *windowShared) Restore(saved value.Value) error {
 	err := s.grid.Restore(saved)
 	r := stateReader{state: saved, err: err}
+	if r.has("lost_in_all") {
+		s.lost = uint64(r.int("lost_in_all"))
+	}
 	if r.has("lost") {
 		end, _ := s.adopt(r.time("lost_until"))
 		s.losses[0] = loss{value.Gap{Count: uint64(r.int("lost")), Inexact: !r.bool("lost_exact")}, end}

@@ -1,0 +1,103 @@
+package capsules_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/sighost/sighost/sdk/x/flow"
+)
+
+// startBehind is a start after that long, with a source that has yet to hand over what has waited.
+func (b *bench) startBehind(down time.Duration) {
+	b.behind = true
+	b.restart(down)
+	b.behind = false
+}
+
+func TestAWaitIsDecidedByTheReadingsThatWaited(t *testing.T) {
+	run(t, "alarm", `{"key":"input[0]","raise":"input[1] > 0","for_ms":2000}`, func(b *bench) {
+		b.send(d, `[["recovers",1],["warms",0],["silent",1]]`)
+		b.take(d)
+		b.startBehind(8000)
+		b.pass(500)
+		b.sendWaited(0, `[["recovers",0],["warms",1],["warms",0]]`)
+		b.want(d, `[{"key":"warms","since":"@00:08.5","state":true,"uncertain":true,"value":["warms",1]},{"key":"warms","since":"@00:08.5","state":false,"value":["warms",0]}]`)
+		b.wantListed(`undecided "recovers"`)
+		b.setBehind(false)
+		b.want(d, `[{"key":"silent","since":"@00:00","state":true,"value":["silent",1]}]`)
+	})
+}
+
+func TestAWaitIsDecidedWithoutASourceThatStaysAway(t *testing.T) {
+	run(t, "alarm", `{"raise":"input > 0","for_ms":2000}`, func(b *bench) {
+		b.send(d, "[1]")
+		b.take(d)
+		b.startBehind(8000)
+		b.pass(9999)
+		b.want(d, "[]")
+		b.pass(1)
+		b.want(d, `[{"since":"@00:00","state":true,"value":1}]`)
+	})
+}
+
+func TestAShortOutageRaisesNothingEarly(t *testing.T) {
+	run(t, "alarm", freezer, func(b *bench) {
+		b.send(d, "[-20]")
+		b.take(d)
+		b.restart(minute)
+		b.sendWaited(0, "[-5,-20]")
+		b.pass(hour)
+		b.want(d, "[]")
+		b.wantListed("")
+	})
+}
+
+func TestAWindowSaysThatItsReadingsMayBeOlder(t *testing.T) {
+	run(t, "window", `{"interval_ms":60000}`, func(b *bench) {
+		b.pass(10_000)
+		b.sendWaited(5000, "[1]")
+		b.startBehind(2 * minute)
+		b.sendWaited(10_000, "[2]")
+		b.setBehind(false)
+		b.pass(minute)
+		b.want(d, `[{"count":1,"max":1,"mean":1.0,"min":1},{"count":1,"max":2,"mean":2.0,"min":2,"uncertain":true}]`)
+	})
+}
+
+func TestTheEndOfABacklogThatIsBeingReorderedHoldsWaits(t *testing.T) {
+	run(t, "timestamp", reordering, func(b *bench) {
+		catchingUp := func() (is bool) {
+			b.visit(func() { is = b.ctx.CatchingUp() })
+			return is
+		}
+		b.send(d, `[["a",0]]`)
+		b.restart(minute)
+		b.pass(4000)
+		b.send(d, `[["a",64]]`) // This one is live.
+		b.pass(1000)
+		b.want(d, `[["@00:00",["a",0]]]`)
+		before := catchingUp()
+		b.pass(100)
+		if !before || catchingUp() {
+			b.Errorf("catching up was %v, and is %v", before, catchingUp())
+		}
+	})
+}
+
+func TestAPauseOfTheHostIsNoSilence(t *testing.T) {
+	runOn(t, false, "watchdog", `{"after_ms":3000,"key":"input"}`, func(b *bench) {
+		b.pulse = flow.NewPulse(time.Hour)
+		b.restart(0)
+		b.send(d, `["live","dead"]`)
+		b.take(d)
+		b.pulse.Beat(time.Second)
+		b.visit(func() { time.Sleep(13 * time.Second) })
+		b.pulse.Beat(time.Hour)
+		b.pass(1000)
+		b.send(d, `["live"]`)
+		b.pass(999)
+		b.want(d, "[]")
+		b.pass(1)
+		b.want(d, `[{"key":"dead","since":"@00:00","state":true}]`)
+	})
+}
