@@ -1,0 +1,2 @@
+interval: 500ms
+zone: Europe/Berlin
