@@ -28,6 +28,10 @@ type instance struct {
 	timeout     time.Duration
 	starts      *atomic.Uint64
 	input       *input
+	// paired says that the program prints one line for each that it reads. Otherwise causes is empty.
+	paired bool
+	causes causes
+	warned bool // that own times end here
 
 	// cutShort says that the instance ended while its program was at work. Stop reads it.
 	cutShort bool
@@ -41,12 +45,23 @@ func newInstance(ctx capsule.Context, path string, p capsule.Properties, starts 
 	environment = append(environment, "PYTHONUNBUFFERED=1", "PYTHONUTF8=1",
 		"SIGHOST_ARGS="+p["args"].String(), "SIGHOST_SERVICE="+ctx.Service(), "SIGHOST_INSTANCE="+ctx.Instance())
 	in := &instance{ctx: ctx, path: path, environment: environment, timeout: p.Millis("timeout_ms"), starts: starts, input: newInput(ctx.SetBusy)}
+	in.paired = p.Bool("paired")
 	ctx.Go(in.keepRunning)
 	return in
 }
 
 func (in *instance) Handle(_ string, v value.Value) {
+	switch {
+	case in.paired:
+		in.causes.add(causeOf(in.ctx))
+	case !in.warned && in.ctx.HasOwnTime():
+		in.warned = true
+		in.ctx.Log().Warn("the signals' own times end here; if the program prints one line for each that it reads, set paired: true")
+	}
 	dropped := in.input.add(v)
+	for range dropped {
+		in.causes.take()
+	}
 	in.lose(dropped)
 }
 
@@ -87,6 +102,9 @@ func (in *instance) keepRunning(life context.Context) {
 		}
 		in.ctx.Do(func() {
 			in.input.detach()
+			if in.paired {
+				in.causes.keepNewest(in.input.lines())
+			}
 			if failure != nil {
 				in.ctx.Reject(failure)
 			}

@@ -47,6 +47,7 @@ func main() {
 		Properties: []capsule.Property{
 			capsule.String("command", "A name from the setting exec.commands."),
 			capsule.Map("args", "Given to the program as JSON, in the variable SIGHOST_ARGS.").Or(value.MapOf()),
+			capsule.Bool("paired", "The program prints exactly one line for each that it reads, an empty one for no signal. Each answer then has the time of its signal.").Or(value.Bool(false)),
 			capsule.Int("timeout_ms", "A program that leaves its input unread and prints nothing for this long is started again.").
 				Between(value.Int(1), value.Int(dayMillis)).Or(value.Int(10_000)),
 		},

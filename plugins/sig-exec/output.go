@@ -16,7 +16,10 @@ import (
 
 const readBytes = 64 << 10
 
-var errLongLine = fmt.Errorf("it is longer than the limit of %d bytes", value.MaxWireSize)
+var (
+	errLongLine = fmt.Errorf("it is longer than the limit of %d bytes", value.MaxWireSize)
+	errUnasked  = errors.New("the program has printed more lines than it has read, so paired gives its answers wrong times")
+)
 
 // readOutput emits the program's lines, as many at a time as have gathered.
 func (p *program) readOutput() {
@@ -34,7 +37,7 @@ func (p *program) readOutput() {
 			continue
 		case err != nil:
 			<-p.exited
-			if p.exitErr == nil { // Or the line may be cut short, as 12 of 1234.
+			if p.exitErr == nil && len(line) > 0 { // Or the line may be cut short, as 12 of 1234.
 				p.addLine(&batch, line)
 			}
 			p.emit(&batch, func() {})
@@ -50,21 +53,49 @@ func (p *program) readOutput() {
 }
 
 func (p *program) addLine(batch *value.Batch, line []byte) {
+	from := p.takeCause(batch)
 	text := bytes.TrimSpace(line)
 	if len(text) == 0 {
 		return
 	}
 	err := errLongLine
 	if len(line) <= value.MaxWireSize {
-		err = batch.AddSignal(text)
+		err = p.addValue(batch, text, from)
 	}
 	if err == nil {
 		return
 	}
 	p.emit(batch, func() {
 		p.ctx.Reject(fmt.Errorf("the program printed %.80q, which is not a JSON value: %w", text, err))
-		p.ctx.Output(errorOutput).Emit(value.MapOf(value.Pair("payload", payload.Excerpt(text)), value.Pair("reason", value.String(err.Error()))))
+		var report value.Batch
+		report.AddAt(value.MapOf(value.Pair("payload", payload.Excerpt(text)), value.Pair("reason", value.String(err.Error()))), from.at)
+		p.ctx.Output(errorOutput).EmitBatch(report)
 	})
+}
+
+// takeCause returns that of the line which the program has just printed.
+func (p *program) takeCause(batch *value.Batch) cause {
+	if !p.paired {
+		return cause{}
+	}
+	from, asked := p.causes.take()
+	if !asked {
+		p.emit(batch, func() { p.ctx.Reject(errUnasked) })
+	}
+	return from
+}
+
+func (p *program) addValue(batch *value.Batch, text []byte, from cause) error {
+	if from == (cause{}) {
+		return batch.AddSignal(text)
+	}
+	p.answer.Reset()
+	err := p.answer.AddSignal(text)
+	for s := range p.answer.Borrowed() {
+		s.At, s.Waited = from.at, from.waited
+		batch.AppendSignal(s)
+	}
+	return err
 }
 
 // emit waits for room in the service, empties the batch into it, and runs then.

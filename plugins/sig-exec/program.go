@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sighost/sighost/sdk/value"
 )
 
 const (
@@ -32,6 +34,7 @@ type program struct {
 	command               *exec.Cmd
 	stdin, stdout, stderr pipe
 
+	answer   value.Batch // scratch for the reader
 	printed  atomic.Bool // since the writer last looked
 	emitting atomic.Bool // its output waits for the service, so it is not to blame for its pace
 	exited   chan struct{}
@@ -115,6 +118,8 @@ func (p *program) signal(signal syscall.Signal) {
 
 func (p *program) outcome() (finished bool, failure error) {
 	switch {
+	case p.hung && p.paired:
+		failure = fmt.Errorf("the program left %d lines unanswered, and was killed; with paired it must print and flush one line for each, within timeout_ms", p.causes.count())
 	case p.hung:
 		failure = fmt.Errorf("the program left its input unread for %v, and was killed; if it needs longer, raise timeout_ms", p.timeout)
 	case p.signalled:
@@ -133,6 +138,7 @@ func (p *program) outcome() (finished bool, failure error) {
 // writeInput feeds the program, and watches that it reads.
 func (p *program) writeInput() {
 	alive := time.Now() // when it last showed that it is
+	unanswered := 0
 	for {
 		data, draining, fed := p.input.unwritten()
 		written := 0
@@ -143,12 +149,17 @@ func (p *program) writeInput() {
 		unread := bytesIn(p.stdin.read)
 		hasRead := p.input.record(written, unread)
 		hasPrinted := p.printed.Swap(false)
-		if hasRead || hasPrinted || unread <= written || p.emitting.Load() {
+		keepsUp := hasRead || unread <= written
+		if p.paired {
+			keepsUp = unanswered == 0
+			unanswered = p.causes.count()
+		}
+		if keepsUp || hasPrinted || p.emitting.Load() {
 			alive = time.Now()
 		}
 
 		switch {
-		case time.Since(alive) > p.timeout:
+		case time.Since(alive) > p.timeout, unanswered > maxUnanswered:
 			p.hung = true
 			p.signal(syscall.SIGKILL)
 			return
@@ -160,7 +171,7 @@ func (p *program) writeInput() {
 		switch {
 		case len(data) > 0:
 			look = time.After(0)
-		case unread > 0:
+		case unread > 0, unanswered > 0:
 			look = time.After(watchInterval)
 		}
 		select {

@@ -26,12 +26,12 @@ type message struct {
 }
 
 func newMessage(entry recent.Entry, exactFrom int64) *message {
-	const envelopeSize = 112
+	const envelopeSize = 128
 	body := make([]byte, 0, envelopeSize+entry.Value.Size())
 	body = append(body, `{"idx":`...)
 	body = strconv.AppendInt(body, entry.Index, 10)
 	body = append(body, ',')
-	body = envelope.Append(body, entry.Time, entry.Value)
+	body = envelope.AppendAt(body, entry.Time, entry.At, entry.Value)
 	if entry.Unindexed > 0 {
 		body = append(body, `,"dropped":`...)
 		body = strconv.AppendUint(body, entry.Unindexed, 10)

@@ -150,7 +150,7 @@ func (x *export) enqueueAroundEstimates(signals value.Batch) {
 			part.SetTime(s.Time)
 			stamped = s.Time
 		}
-		addSignal(&part, s)
+		part.AppendSignal(s)
 	}
 	x.enqueue(part)
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"iter"
@@ -14,6 +15,7 @@ import (
 const (
 	frameVersion = 1
 	headerSize   = 2 + 3*8
+	timeSize     = 1 + 8 // of a record
 	// maxPosition is what a gap can count.
 	maxPosition = 1<<53 - 1
 )
@@ -53,7 +55,10 @@ func (f frame) appendTo(dst []byte) []byte {
 	for _, number := range [...]uint64{f.run, uint64(f.age), f.position} {
 		dst = binary.LittleEndian.AppendUint64(dst, number)
 	}
-	return append(dst, f.signals.Packed()...)
+	if f.signals.HasOwnTimes() {
+		dst = appendOwnTimes(dst, f.signals)
+	}
+	return append(dst, f.signals.WithoutOwnTimes().Packed()...)
 }
 
 var errNoFrame = errors.New("the message is not from the export of a sighost of this version")
@@ -68,17 +73,20 @@ func parseFrame(payload []byte) (f frame, err error) {
 	if f.position > maxPosition {
 		return f, errNoFrame
 	}
-	f.signals, err = value.ParseBatch(payload[headerSize:])
+	f.signals, err = parseSignals(payload[headerSize:])
 	return f, err
 }
 
 // split yields f as frames of at most limit bytes, each good until the next. A value too large
 // for any becomes a gap.
 func (f frame) split(limit int) iter.Seq[frame] {
-	const timeSize = 9
-	room := limit - headerSize
+	room, ownTimeSize := limit-headerSize, 0
+	if f.signals.HasOwnTimes() {
+		room, ownTimeSize = room-timeSize, timeSize
+	}
+	size := func(b value.Batch) int { return len(b.Packed()) + ownTimeSize*b.Len() } // At most.
 	return func(yield func(frame) bool) {
-		if len(f.signals.Packed()) <= room {
+		if size(f.signals) <= room {
 			yield(f)
 			return
 		}
@@ -87,12 +95,12 @@ func (f frame) split(limit int) iter.Seq[frame] {
 		var one value.Batch
 		for s := range f.signals.Borrowed() {
 			one.Reset()
-			addSignal(&one, s)
-			if timeSize+len(one.Packed()) > room {
+			one.AppendSignal(s)
+			if timeSize+size(one) > room {
 				one.Reset()
 				one.AddLost(1)
 			}
-			if used := len(part.signals.Packed()); used > 0 && used+timeSize+len(one.Packed()) > room {
+			if used := size(part.signals); used > 0 && used+timeSize+size(one) > room {
 				if !yield(part) {
 					return
 				}
@@ -109,11 +117,46 @@ func (f frame) split(limit int) iter.Seq[frame] {
 	}
 }
 
-// addSignal adds a value or a gap, without its time.
-func addSignal(b *value.Batch, s value.Signal) {
-	if s.Lost > 0 {
-		b.AddGap(s.Gap())
-	} else {
-		b.Add(s.Value)
+// Own times travel before the signals, in records that an edge which knows no own times passes over: as
+// times that no value follows. The first is the number of values, negated. Then comes each value's, or 0.
+
+func appendOwnTimes(dst []byte, signals value.Batch) []byte {
+	var table value.Batch
+	table.SetTime(-int64(signals.Len()))
+	for s := range signals.Borrowed() {
+		if s.Lost == 0 {
+			table.SetTime(s.At)
+		}
 	}
+	return append(dst, table.Packed()...)
+}
+
+// parseSignals reads what follows a frame's header.
+func parseSignals(packed []byte) (value.Batch, error) {
+	const timeTag = 0x10
+	timeAt := func(i int) int64 { return int64(binary.LittleEndian.Uint64(packed[i*timeSize+1:])) }
+	if len(packed) < timeSize || packed[0] != timeTag || timeAt(0) >= 0 {
+		return value.ParseBatch(packed)
+	}
+	if timeAt(0) <= -int64(len(packed)/timeSize) {
+		return value.Batch{}, errNoFrame
+	}
+	count := int(-timeAt(0))
+	plain, err := value.ParseBatch(packed[(1+count)*timeSize:])
+	if err != nil || plain.Len() != count {
+		return value.Batch{}, cmp.Or(err, errNoFrame)
+	}
+	var signals value.Batch
+	var stamped int64
+	for s := range plain.Borrowed() {
+		if s.Time != stamped {
+			signals.SetTime(s.Time)
+			stamped = s.Time
+		}
+		if s.Lost == 0 {
+			s.At = timeAt(1 + signals.Len())
+		}
+		signals.AppendSignal(s)
+	}
+	return signals, nil
 }

@@ -51,12 +51,46 @@ func TestSplitKeepsEverySignalInItsPlace(t *testing.T) {
 	})
 }
 
+func TestOwnTimesTravelInAFormThatAnOlderEdgePassesOver(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		const limit = 120
+		var whole frame
+		for i, at := range rapid.SliceOf(rapid.Int64Range(-1, 3)).Draw(t, "own times") {
+			whole.signals.SetTime(int64(1000 + i/3))
+			if at < 0 {
+				whole.signals.AddLost(2)
+			} else {
+				whole.signals.AddAt(value.Int(int64(i)), at)
+			}
+		}
+		var got, older []value.Signal
+		for part := range whole.split(limit) {
+			payload := part.appendTo(nil)
+			parsed, err := parseFrame(payload)
+			plain, plainErr := value.ParseBatch(payload[headerSize:])
+			if err != nil || plainErr != nil || plain.HasOwnTimes() || len(payload) > limit {
+				t.Fatalf("% x: %v, %v", payload, err, plainErr)
+			}
+			got, older = slices.AppendSeq(got, parsed.signals.All()), slices.AppendSeq(older, plain.All())
+		}
+		if !slices.Equal(got, slices.Collect(whole.signals.All())) || !slices.Equal(older, slices.Collect(whole.signals.WithoutOwnTimes().All())) {
+			t.Fatalf("got %v, and an older edge %v", got, older)
+		}
+	})
+}
+
 func FuzzParseFrame(f *testing.F) {
 	f.Add(frame{flags: flagLate, run: 1, age: time.Second, position: 5, signals: value.BatchOf(value.Int(1))}.appendTo(nil))
 	f.Add(frame{position: 1 << 60}.appendTo(nil))
+	var timed value.Batch
+	timed.AddAt(value.Int(1), 5)
+	f.Add(frame{signals: timed}.appendTo(nil))
 	f.Fuzz(func(t *testing.T, payload []byte) {
 		parsed, err := parseFrame(payload)
 		if err != nil {
+			return
+		}
+		if !bytes.Equal(parsed.signals.WithoutOwnTimes().Packed(), payload[headerSize:]) { // Own times have several spellings.
 			return
 		}
 		var gap value.Batch

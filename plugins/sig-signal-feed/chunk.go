@@ -29,6 +29,9 @@ type chunk struct {
 	encodeOnce sync.Once
 	encoded    *jsonText
 
+	stripOnce sync.Once
+	stripped  []byte
+
 	// The latest result of prefix, which most backlogs ask for alike. The topic's lock guards it.
 	head      *chunk
 	headLimit room
@@ -135,6 +138,19 @@ func (c *chunk) prefix(limit room) *chunk {
 	return c.head
 }
 
+// packed returns the signals for a packed frame. Own times are left out for a client that has not asked
+// for them, and would not know their tag.
+func (c *chunk) packed(withOwnTimes bool) []byte {
+	if withOwnTimes || !c.signals.HasOwnTimes() {
+		return c.signals.Packed()
+	}
+	c.stripOnce.Do(func() {
+		c.stripped = c.signals.WithoutOwnTimes().Packed()
+		c.charge(cap(c.stripped))
+	})
+	return c.stripped
+}
+
 // jsonText is a chunk as JSON: of each message, all that follows its seq.
 type jsonText struct {
 	text []byte
@@ -172,7 +188,7 @@ func (c *chunk) encode() {
 			text = append(text, `,"idx":`...)
 			text = strconv.AppendInt(text, c.indices[len(ends)], 10)
 		}
-		text = j.encoder.Append(append(text, ','), s.Time, s.Value)
+		text = j.encoder.AppendAt(append(text, ','), s.Time, s.At, s.Value)
 		text = append(text, '}')
 		ends = append(ends, uint32(len(text)))
 	}

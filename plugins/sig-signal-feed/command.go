@@ -44,6 +44,7 @@ type options struct {
 	after     *int64
 	batch     bool // a frame may hold an array of signals
 	packed    bool
+	ownTimes  bool // packed frames may have them
 	announces bool // a wildcard tells which terminals it has
 }
 
@@ -85,7 +86,7 @@ func parseCommand(message []byte) (command, *refusal) {
 }
 
 func (c *command) setOptions(f fields) error {
-	for _, key := range []string{"dir", "where", "max_hz", "replay", "after", "batch", "format", "announce"} {
+	for _, key := range []string{"dir", "where", "max_hz", "replay", "after", "batch", "format", "at", "announce"} {
 		raw, given := f[key]
 		if !given {
 			continue
@@ -124,6 +125,8 @@ func (c *command) setOption(key string, v value.Value) (err error) {
 		c.packed = choice == "packed"
 	case "batch":
 		c.batch, err = boolean(v)
+	case "at":
+		c.ownTimes, err = boolean(v)
 	case "announce":
 		c.announces, err = boolean(v)
 	case "where":

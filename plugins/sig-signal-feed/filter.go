@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"sync/atomic"
 	"time"
@@ -61,6 +62,7 @@ type filter struct {
 	env       expr.Env
 	payer     *filterBudget
 	left      expr.Budget
+	time      int64 // of the signal that is being judged
 }
 
 // begin takes the budget for so many signals of so many bytes in all. payer has just been refilled.
@@ -69,6 +71,7 @@ func (f *filter) begin(payer *filterBudget, signals, bytes int) {
 	f.payer = payer
 	f.left = payer.saved + brought/expr.Budget(max(payer.filters.Load(), 1))
 	f.env.Budget = &f.left
+	f.env.Time = func() time.Time { return time.Unix(0, f.time) }
 }
 
 // end gives back what is left of the savings.
@@ -79,11 +82,12 @@ func (f *filter) end() {
 	f.env = expr.Env{} // It points into the batch.
 }
 
-func (f *filter) judge(v value.Value) verdict {
+// judge takes a value, when it was seen, and its own time or 0.
+func (f *filter) judge(v value.Value, seen, at int64) verdict {
 	if f.condition == nil {
 		return passes
 	}
-	f.env.Input = v
+	f.env.Input, f.time = v, cmp.Or(at, seen)
 	holds, err := f.condition.Holds(&f.env)
 	switch {
 	case holds:

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"slices"
 
 	"github.com/sighost/sighost/plugins/internal/budget"
@@ -78,7 +77,7 @@ func (b *timedBatch) add(s *value.Signal) {
 		b.time = s.Time
 		b.SetTime(s.Time)
 	}
-	b.Add(s.Value)
+	b.AddAt(s.Value, s.At)
 }
 
 // A chunk ends at either limit, so that the writers start early and subscriptions take turns.
@@ -146,7 +145,8 @@ func (c *chunker) flushValues() {
 	if c.values.Len() == 0 {
 		return
 	}
-	signals := value.TrustedBatch(bytes.Clone(c.values.Packed()), c.values.Len(), value.Gap{})
+	var signals value.Batch
+	signals.Append(c.values.Batch)
 	indices := slices.Clone(c.indices)
 	c.values.Reset()
 	c.indices = c.indices[:0]

@@ -40,6 +40,7 @@ func (l *lane) render(w *workspace, p part) {
 
 // renderPacked writes the frame that docs/feed.md specifies.
 func (l *lane) renderPacked(w *workspace, c *chunk) {
+	signals := c.packed(l.ownTimes)
 	head := w.scratch[:0]
 	head = append(head, packedSignals)
 	head = appendWithLength(head, l.id)
@@ -47,9 +48,9 @@ func (l *lane) renderPacked(w *workspace, c *chunk) {
 	head = binary.AppendUvarint(head, l.seq.next)
 	head = appendWithLength(head, c.packedIndices)
 	w.scratch = head
-	w.frames = wsio.AppendHeader(w.frames, wsio.OpBinary, len(head)+c.bytes())
+	w.frames = wsio.AppendHeader(w.frames, wsio.OpBinary, len(head)+len(signals))
 	w.frames = append(w.frames, head...)
-	w.add(c.signals.Packed())
+	w.add(signals)
 	l.seq.next += uint64(c.count())
 }
 

@@ -66,7 +66,7 @@ func (r *replay) startOfLast(count int64) start {
 	from := start{next: r.ring.Next()}
 	for position := r.ring.Len() - 1; position >= 0 && count > 0; position-- {
 		entry := r.ring.At(position)
-		result := r.filter.judge(entry.Value)
+		result := r.filter.judge(entry.Value, entry.Time, entry.At)
 		if result != fails {
 			from.next = entry.Index
 			count--
@@ -96,10 +96,10 @@ func (r *replay) send(from start) {
 	for entry := range r.ring.From(next) {
 		reportMissed(entry.Index-1, entry.Unindexed)
 		next, continuous, perhapsReported = entry.Index+1, true, false
-		result := r.filter.judge(entry.Value)
+		result := r.filter.judge(entry.Value, entry.Time, entry.At)
 		switch result {
 		case passes:
-			out.add(&value.Signal{Value: entry.Value, Time: entry.Time}, entry.Index)
+			out.add(&value.Signal{Value: entry.Value, Time: entry.Time, At: entry.At}, entry.Index)
 		case overBudget:
 			out.addGap(undecidedAt(entry.Index))
 		}

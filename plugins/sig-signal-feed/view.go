@@ -154,7 +154,7 @@ func (v *view) addEach(batch value.Batch, places []place) {
 		}
 		result := passes
 		if v.filter.condition != nil {
-			result = v.filter.judge(s.Value)
+			result = v.filter.judge(s.Value, s.Time, s.At)
 		}
 		switch {
 		case result == fails:

@@ -24,6 +24,7 @@ type feedCommand struct {
 	Instance string       `json:"instance,omitempty"`
 	Terminal string       `json:"terminal,omitempty"`
 	Format   string       `json:"format,omitempty"`
+	At       bool         `json:"at,omitempty"`
 	Announce bool         `json:"announce,omitempty"`
 	Dir      terminal.Dir `json:"dir,omitempty"`
 	Where    string       `json:"where,omitempty"`
@@ -151,7 +152,7 @@ func (s *feedSubscription) command(id string, retained bool) feedCommand {
 		Where: s.options.Where, MaxHz: s.options.MaxHz, Announce: s.ref.IsPattern(),
 	}
 	if !s.options.JSON {
-		command.Format = "packed"
+		command.Format, command.At = "packed", true
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -89,6 +89,10 @@ func scanSignal(text []byte, event *Event) (id []byte, ok bool) {
 	}
 	s.expect(`,"t":`)
 	event.UnixMilli = s.number()
+	if s.startsWith(`,"at":`) {
+		s.expect(`,"at":`)
+		event.At = s.number()
+	}
 	s.expect(`,"type":"`)
 	kind, valueText, found := bytes.Cut(s.rest, []byte(`","value":`))
 	valueText, closed := bytes.CutSuffix(valueText, []byte("}"))

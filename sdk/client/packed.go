@@ -107,6 +107,7 @@ func (f *packedFrame) appendEvents(events []Event) []Event {
 		event := &events[len(events)-1] // Filling it in place is twice as fast as copying it there.
 		event.Value = s.Value.Clone()
 		event.UnixMilli = s.Time / int64(time.Millisecond)
+		event.At = s.At / int64(time.Millisecond)
 		event.Index = index
 		event.Terminal = f.terminal
 	}

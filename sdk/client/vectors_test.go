@@ -191,7 +191,7 @@ func TestPatternPositionVectors(t *testing.T) {
 
 func TestPackedVectors(t *testing.T) {
 	type signal struct {
-		Idx, T     int64
+		Idx, T, At int64
 		Type, JSON string
 	}
 	type vector struct {
@@ -209,7 +209,7 @@ func TestPackedVectors(t *testing.T) {
 		}
 		var got []signal
 		for _, e := range frame.appendEvents(nil) {
-			got = append(got, signal{e.Index, e.UnixMilli, e.Value.Kind().String(), e.Value.String()})
+			got = append(got, signal{e.Index, e.UnixMilli, e.At, e.Value.Kind().String(), e.Value.String()})
 		}
 		first, last := frame.indexRange()
 		if string(id) != c.ID || frame.terminal != c.Terminal || !slices.Equal(got, c.Signals) || first != got[0].Idx || last != got[len(got)-1].Idx {

@@ -70,6 +70,16 @@ func (h *Harness) Send(input string, values ...value.Value) {
 	h.SendBatch(input, value.BatchOf(values...))
 }
 
+// SendAt delivers values that have a time of their own. [Harness.Take] shows those of what comes out.
+func (h *Harness) SendAt(input string, at time.Time, values ...value.Value) {
+	h.t.Helper()
+	var b value.Batch
+	for _, v := range values {
+		b.AddAt(v, at.UnixNano())
+	}
+	h.SendBatch(input, b)
+}
+
 // SendBatch delivers values and gaps at an input.
 func (h *Harness) SendBatch(input string, b value.Batch) {
 	h.t.Helper()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"testing"
+	"time"
 
 	"github.com/sighost/sighost/sdk/client"
 	"github.com/sighost/sighost/sdk/fault"
@@ -73,6 +74,21 @@ func (w *Watcher) Next() (next client.Event) {
 // emits whenever it is rebuilt; [Watcher.Next] shows those.
 func (w *Watcher) Expect(values ...value.Value) {
 	w.t.Helper()
+	w.expect(values)
+}
+
+// ExpectAt is [Watcher.Expect] for values that have this time of their own, to the millisecond.
+func (w *Watcher) ExpectAt(at time.Time, values ...value.Value) {
+	w.t.Helper()
+	for i, got := range w.expect(values) {
+		if got.At != at.UnixMilli() {
+			w.t.Fatalf("%s, signal %d of %d: got the own time %d, want %d (Unix milliseconds; 0 is none)", w.path, i+1, len(values), got.At, at.UnixMilli())
+		}
+	}
+}
+
+func (w *Watcher) expect(values []value.Value) (events []client.Event) {
+	w.t.Helper()
 	for i, want := range values {
 		got := w.Next()
 		for got.Inexact {
@@ -84,7 +100,9 @@ func (w *Watcher) Expect(values ...value.Value) {
 		case got.Value.Kind() != want.Kind() || got.Value.String() != want.String():
 			w.t.Fatalf("%s, signal %d of %d: got the %s %.200s, want the %s %.200s", w.path, i+1, len(values), got.Value.Kind(), got.Value, want.Kind(), want)
 		}
+		events = append(events, got)
 	}
+	return events
 }
 
 // Close ends the watch before the test does.

@@ -15,9 +15,9 @@ import (
 // Entry is a kept signal.
 type Entry struct {
 	Index int64
-	// Time is in Unix nanoseconds.
-	Time  int64
-	Value value.Value
+	// Time and At are those of the [value.Signal].
+	Time, At int64
+	Value    value.Value
 	// Unindexed counts the signals just before this one that came too fast to take an index.
 	Unindexed uint64
 	// Inexact says that the hole just before this one, with Unindexed, is only an estimate of what was lost.
@@ -83,7 +83,7 @@ func (r *Ring) Add(s value.Signal) (index int64, kept bool) {
 	if r.count == len(r.slots) {
 		r.resize(max(min(r.count+r.count/2+2, r.limits.Signals), 1))
 	}
-	*r.slot(r.count) = Entry{Index: index, Time: s.Time, Value: s.Value.Clone(), Unindexed: r.unindexed, Inexact: r.inexact}
+	*r.slot(r.count) = Entry{Index: index, Time: s.Time, At: s.At, Value: s.Value.Clone(), Unindexed: r.unindexed, Inexact: r.inexact}
 	r.count++
 	r.bytes += s.Value.Size()
 	r.unindexed, r.inexact = 0, false

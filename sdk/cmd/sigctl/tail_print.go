@@ -120,7 +120,7 @@ func jsonLines() lineFormat {
 		if event.Index > 0 {
 			dst = strconv.AppendInt(append(dst, `,"idx":`...), event.Index, 10)
 		}
-		dst = fields.Append(append(dst, ','), event.UnixMilli*int64(time.Millisecond), event.Value)
+		dst = fields.AppendAt(append(dst, ','), event.UnixMilli*int64(time.Millisecond), event.At*int64(time.Millisecond), event.Value)
 		if event.Capacity > 0 {
 			dst = fmt.Appendf(dst, `,"backlog":%d,"capacity":%d`, event.Backlog, event.Capacity)
 		}
@@ -168,6 +168,9 @@ func textLines(width int, withIndex bool) lineFormat {
 			dst = append(dst, "bytes "...)
 		}
 		dst = event.Value.AppendJSON(dst)
+		if event.At != 0 {
+			dst = append(time.UnixMilli(event.At).AppendFormat(append(dst, "  (at "...), time.DateOnly+" "+clock), ')')
+		}
 		if event.Backlog > 0 {
 			dst = fmt.Appendf(dst, "  (backlog %d of %d)", event.Backlog, event.Capacity)
 		}

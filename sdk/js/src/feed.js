@@ -179,7 +179,7 @@ function subscribe(member, indexed) {
   const { where, maxHz, json, format = 'packed' } = subscription.options;
   const batch = !json; // A value's text is cut from a frame that holds nothing else.
   const start = indexed ? startOf(member) : {};
-  connection?.socket.send({ op: 'subscribe', id, ...subscription.terminal, where, max_hz: maxHz, format, batch, announce: subscription.pattern, ...start });
+  connection?.socket.send({ op: 'subscribe', id, ...subscription.terminal, where, max_hz: maxHz, format, at: true, batch, announce: subscription.pattern, ...start });
 }
 
 /** @param {Member} member */

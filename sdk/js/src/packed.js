@@ -7,6 +7,7 @@ import { base64, doubleText } from './json.js';
  * @property {string | undefined} terminal
  * @property {number | undefined} idx
  * @property {number} t
+ * @property {number | undefined} at
  * @property {ValueType} type
  * @property {Value} value
  * @property {string | undefined} json
@@ -14,7 +15,7 @@ import { base64, doubleText } from './json.js';
 
 const SIGNALS_FRAME = 1;
 const [INT, BOOL, DOUBLE, STRING, BYTES, MAP, LIST] = [0, 1, 2, 3, 4, 5, 6];
-const TIME = 0x10;
+const [TIME, OWN_TIME] = [0x10, 0x13];
 /** @type {ValueType[]} By tag. */
 const TYPES = ['int', 'bool', 'double', 'string', 'bytes', 'map', 'list'];
 
@@ -51,7 +52,12 @@ export class PackedFrame {
   next(withJSON) {
     const reader = this.#reader;
     const t = this.#t;
-    const tag = reader.byte();
+    let tag = reader.byte();
+    let at;
+    if (tag === OWN_TIME) {
+      at = reader.milliseconds();
+      tag = reader.byte();
+    }
     if (this.#idx !== undefined) this.#idx += this.#indices.done ? 1 : this.#indices.count();
     const start = reader.at;
     const value = reader.value(tag);
@@ -61,7 +67,7 @@ export class PackedFrame {
       json = reader.json(tag);
     }
     this.#readTimes();
-    return { terminal: this.#terminal, idx: this.#idx, t, type: TYPES[tag], value, json };
+    return { terminal: this.#terminal, idx: this.#idx, t, at, type: TYPES[tag], value, json };
   }
 
   /** Times are read ahead, since a frame may end with one that no signal follows. */

@@ -149,7 +149,7 @@ export class Poller {
    */
   async #accept({ headers, text }, message, skipping, asked) {
     const now = performance.now();
-    const { idx, t, type, exact, dropped = 0 } = message;
+    const { idx, t, at, type, exact, dropped = 0 } = message;
     this.#begun = true;
     const epoch = Number(headers.get(EPOCH_HEADER));
     const capacity = Number(headers.get('x-sig-long-polling-capacity'));
@@ -160,7 +160,7 @@ export class Poller {
     const stateIsDue = this.#useState && !this.#askingState && this.#gauge.askState(now);
     if (stateIsDue) void this.#learnState(epoch);
     const json = this.#subscription.options.json ? valueText(text) : undefined;
-    await this.#subscription.deliver({ idx, t, type, value: valueOf(message), json }, this.#gauge.read(now).backlog, capacity);
+    await this.#subscription.deliver({ idx, t, at, type, value: valueOf(message), json }, this.#gauge.read(now).backlog, capacity);
   }
 
   /** @param {Gap[]} gaps */

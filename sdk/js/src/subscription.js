@@ -7,6 +7,7 @@ import { parsePattern } from './terminal.js';
 /**
  * @typedef {object} Signal
  * @property {number} t When it was emitted, in Unix milliseconds.
+ * @property {number} [at] Its own time in Unix milliseconds, if it has one: when a device measured it.
  * @property {ValueType} type
  * @property {Value} value
  * @property {number | undefined} idx Its index, over long poll and on a retained terminal.
@@ -24,6 +25,7 @@ import { parsePattern } from './terminal.js';
 /**
  * @typedef {object} Arrival A signal as a transport has read it.
  * @property {number} t
+ * @property {number} [at]
  * @property {ValueType} type
  * @property {Value} value
  * @property {number} [idx]
@@ -104,9 +106,10 @@ export class Subscription {
    * @param {number} backlog
    * @param {number} capacity
    */
-  deliver({ t, type, value, idx, terminal, json }, backlog, capacity) {
+  deliver({ t, at, type, value, idx, terminal, json }, backlog, capacity) {
     /** @type {Signal} */
     const signal = { t, type, value, idx, backlog, capacity, lost: 0, skipped: 0, restarted: false, interrupted: false };
+    if (at !== undefined) signal.at = at;
     if (terminal !== undefined) signal.terminal = terminal;
     if (json !== undefined) signal.json = json;
     if (this.#missed.size > 0) {

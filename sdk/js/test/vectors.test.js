@@ -90,7 +90,7 @@ each('packed', ({ hex, id, terminal, signals }) => {
   const got = readFrame(hex);
   assert.equal(got.id, id);
   assert.ok(got.signals.every((signal) => signal.terminal === terminal));
-  assert.deepEqual(got.signals.map(({ idx = 0, t, type, json }) => ({ idx, t, type, json })), signals);
+  assert.deepEqual(got.signals.map(({ idx = 0, t, at, type, json }) => ({ idx, t, ...(at && { at }), type, json })), signals);
 });
 
 test('packed values are exact', () => {

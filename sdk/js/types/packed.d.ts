@@ -15,6 +15,7 @@ export type PackedSignal = {
     terminal: string | undefined;
     idx: number | undefined;
     t: number;
+    at: number | undefined;
     type: ValueType;
     value: Value;
     json: string | undefined;

@@ -4,6 +4,7 @@
 /**
  * @typedef {object} Signal
  * @property {number} t When it was emitted, in Unix milliseconds.
+ * @property {number} [at] Its own time in Unix milliseconds, if it has one: when a device measured it.
  * @property {ValueType} type
  * @property {Value} value
  * @property {number | undefined} idx Its index, over long poll and on a retained terminal.
@@ -20,6 +21,7 @@
 /**
  * @typedef {object} Arrival A signal as a transport has read it.
  * @property {number} t
+ * @property {number} [at]
  * @property {ValueType} type
  * @property {Value} value
  * @property {number} [idx]
@@ -76,7 +78,7 @@ export class Subscription {
      * @param {number} backlog
      * @param {number} capacity
      */
-    deliver({ t, type, value, idx, terminal, json }: Arrival, backlog: number, capacity: number): unknown;
+    deliver({ t, at, type, value, idx, terminal, json }: Arrival, backlog: number, capacity: number): unknown;
     /** @param {Gap} gap */
     reportGap(gap: Gap): void;
     /** @param {string} terminal One of a pattern's, which has been deleted. */
@@ -95,6 +97,10 @@ export type Signal = {
      * When it was emitted, in Unix milliseconds.
      */
     t: number;
+    /**
+     * Its own time in Unix milliseconds, if it has one: when a device measured it.
+     */
+    at?: number | undefined;
     type: ValueType;
     value: Value;
     /**
@@ -143,6 +149,7 @@ export type Signal = {
  */
 export type Arrival = {
     t: number;
+    at?: number | undefined;
     type: ValueType;
     value: Value;
     idx?: number | undefined;
