@@ -18,10 +18,11 @@ import (
 	"github.com/sighost/sighost/integration/internal/rig"
 	"github.com/sighost/sighost/sdk/client"
 	"github.com/sighost/sighost/sdk/moduletest"
+	"github.com/sighost/sighost/sdk/value"
 )
 
-// TestSoakEveryNumberIsThereOnceOrInsideAGap kills the module, fills its disk and steps the clock back.
-func TestSoakEveryNumberIsThereOnceOrInsideAGap(t *testing.T) {
+// TestSoakEveryNumberIsThereOnce kills the module, fills its disk and steps the clock back.
+func TestSoakEveryNumberIsThereOnce(t *testing.T) {
 	t.Parallel()
 	kills := 4
 	if rig.Long() {
@@ -63,31 +64,14 @@ func TestSoakEveryNumberIsThereOnceOrInsideAGap(t *testing.T) {
 		return h.lines("main/past", client.HistoryQuery{Last: true})[0].Value.String() == fmt.Sprint(source.sent.Load())
 	})
 
-	next, found, outages := int64(0), int64(0), 0
-	// mayJump says that a gap of unknown size lies before the next number.
-	mayJump := false
+	next := int64(0)
 	for _, line := range h.lines("main/past", client.HistoryQuery{From: "0"}) {
-		number, _ := line.Value.AsInt()
-		switch {
-		case line.Gap == client.Lost && !line.Inexact:
-			next += int64(line.Count)
-		case line.Cause == "crashed":
-			mayJump = true
-			outages++
-		case line.Gap != client.NoGap:
-			t.Fatalf("an unexpected gap before %d: %+v", next, line)
-		case number < next || (number > next && !mayJump):
-			t.Fatalf("%d comes where %d is due", number, next)
-		default:
-			next, mayJump = number+1, false
-			found++
+		if line.Gap != client.NoGap || line.Value != value.Int(next) {
+			t.Fatalf("%+v comes where %d is due", line, next)
 		}
+		next++
 	}
-	t.Logf("%d of %d numbers are there, around %d outages", found, next, outages)
 	wantEqual(t, next, source.sent.Load()+1)
-	if outages < kills/2 || outages > kills || found < next/20 {
-		t.Errorf("%d kills left %d outages, and %d of %d numbers", kills, outages, found, next)
-	}
 	if log := h.Log(); strings.Contains(log, "damaged") || strings.Contains(log, "cannot open") {
 		t.Errorf("the store did not always open:\n%s", log)
 	}
@@ -178,18 +162,5 @@ func TestADiskThatIsReallyFull(t *testing.T) {
 	h.Kill("history")
 	h.WaitForRecovery("history")
 	h.Get("/history")
-	wantEqual(t, h.story("main/live"), "1 stopped 2 crashed")
-}
-
-// story returns the values of a terminal, and the causes of its gaps.
-func (h host) story(path string) string {
-	var words []string
-	for _, line := range h.lines(path, client.HistoryQuery{}) {
-		if line.Gap == client.NoGap {
-			words = append(words, line.Value.String())
-		} else {
-			words = append(words, line.Cause)
-		}
-	}
-	return strings.Join(words, " ")
+	wantEqual(t, h.story("main/live"), "1 stopped 2")
 }

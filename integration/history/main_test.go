@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 	clock.Serve()
 }
 
-// newStamp turns [TIME, VALUE] into that value at that time, and [COUNT] into a gap.
+// newStamp turns [TIME, VALUE] into that value at that time, [TIME, VALUE, AT] into one with an own time too, and [COUNT] into a gap.
 func newStamp(ctx capsule.Context, _ capsule.Properties) (capsule.Capsule, error) {
 	return capsule.HandlerFunc(func(_ string, pair value.Value) {
 		first, _ := pair.Item(0)
@@ -38,7 +38,9 @@ func newStamp(ctx capsule.Context, _ capsule.Properties) (capsule.Capsule, error
 		var batch value.Batch
 		if v, isSignal := pair.Item(1); isSignal {
 			batch.SetTime(number * 1e6)
-			batch.Add(v)
+			third, _ := pair.Item(2)
+			own, _ := third.AsInt()
+			batch.AddAt(v, own*1e6)
 		} else {
 			batch.AddLost(uint64(number))
 		}
@@ -132,6 +134,19 @@ func (h host) lines(path string, query client.HistoryQuery) (lines []client.Hist
 		must(h.t, err)
 		lines = append(lines, line)
 	}
+}
+
+// story returns the values of a terminal, and the causes of its gaps.
+func (h host) story(path string) string {
+	var words []string
+	for _, line := range h.lines(path, client.HistoryQuery{}) {
+		if line.Gap == client.NoGap {
+			words = append(words, line.Value.String())
+		} else {
+			words = append(words, line.Cause)
+		}
+	}
+	return strings.Join(words, " ")
 }
 
 func (h host) get(path string, headers ...string) rig.Response {

@@ -47,7 +47,7 @@ func TestQueries(t *testing.T) {
 				`"celsius":{"count":1,"min":-18.5,"max":-18.5,"mean":-18.5,"last":-18.5},"door.open":{"count":1,"min":0.0,"max":0.0,"mean":0.0,"last":0.0}}}` + "\n",
 			"/cold/readings?format=csv&" + span: "\ufeff" + `time (UTC),"key","celsius","door.open","door.open (2)","list","note","time","gap"` + "\r\n" +
 				`2020-07-01 12:00:00.000,7,-18.5,,false,,,,` + "\r\n" +
-				`2020-07-01 12:00:00.001,"'=cmd()","'-3",,,"[1,2]","a,""b""` + "\n" + `c","' +1",` + "\r\n" +
+				`2020-07-01 12:00:00.001,"'=cmd()",-3,,,"[1,2]","a,""b""` + "\n" + `c","' +1",` + "\r\n" +
 				`2020-07-01 12:00:00.002,"7",-20,5,true,,,,` + "\r\n",
 			"/main/past?format=csv&step=1h&tz=Europe/Berlin&decimal=comma&" + span: "\ufeff" + `time (Europe/Berlin);"count";"min";"max";"mean";"last";"gap"` + "\r\n" +
 				"2020-07-01 14:00:00,000;3;1,0;2,5;1,75;2,5;\r\n",
@@ -66,7 +66,8 @@ func TestQueries(t *testing.T) {
 			"step=1ms": "step would give 3600000 rows, and the limit is 1000000", "step=1s&from=1593604800000&to=1594204800000": "each of 2 keys",
 			"where=" + url.QueryEscape("input >"): "where is not a condition", "where=80": "where is not a condition",
 			"last=maybe": "last must", "last=1&step=1s": "step cannot be combined with last", "limit=0": "limit must",
-			"format=xlsx": "format must", "tz=UTC": "tz needs format=csv", "format=csv&tz=../x": "tz must", "key=%zz": "cannot be read",
+			"format=xlsx": "format must", "tz=UTC": "tz needs format=csv", "by=own": "by must", "step=0mo": "step must",
+			"format=csv&tz=../x": "tz must", "key=%zz": "cannot be read",
 		} {
 			h.get("/cold/readings?"+query).WantError(t, fault.BadRequest, want)
 		}

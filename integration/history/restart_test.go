@@ -4,14 +4,17 @@ import (
 	"encoding/csv"
 	"fmt"
 	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/sighost/sighost/integration/internal/rig"
-	"github.com/sighost/sighost/sdk/client"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/moduletest"
+	"github.com/sighost/sighost/sdk/value"
 )
 
 func TestLastNightAfterARestartOfTheHost(t *testing.T) {
@@ -48,17 +51,74 @@ func TestLastNightAfterARestartOfTheHost(t *testing.T) {
 	}
 }
 
-func TestWhatIsCountedAsSavedSurvivesACrash(t *testing.T) {
+func TestTheModulesCrashOrStopLosesAndRepeatsNothing(t *testing.T) {
 	t.Parallel()
 	h := start(t, t.TempDir(), "--set", "history.terminals=main/live/*")
 	h.send("main/live", "1", "2")
 	moduletest.Eventually(t, "the commit", func() bool { return h.Metric("sighost_history_saved_total") == 2 })
+	h.send("main/live", "3")
 	h.Kill("history")
 	h.WaitForRecovery("history")
+	h.module("stop")
+	h.Inject("main/live", value.Int(4))
+	h.module("start")
 	h.Get("/history")
-	lines := h.lines("main/live", client.HistoryQuery{})
-	wantEqual(t, len(lines), 3)
-	wantEqual(t, fmt.Sprint(lines[0].Value, lines[1].Value, lines[2].Gap, " ", lines[2].Cause), "1 2 interrupted crashed")
+	wantEqual(t, h.story("main/live"), "1 2 3 4")
+}
+
+func (h host) module(action string) {
+	h.t.Helper()
+	rig.Do(h.t, "POST", h.URL+"/modules/history/"+action, "").Want(h.t, http.StatusOK)
+}
+
+func TestAnEmptiedFileIsReported(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	h := start(t, dir)
+	h.send("main/live", "1")
+	h.Stop()
+	must(t, os.Truncate(filepath.Join(dir, "modules", "history", "history.db"), 0))
+
+	h = start(t, dir)
+	h.send("main/live", "2")
+	story := h.story("main/live")
+	wantEqual(t, strings.HasPrefix(story, "damaged ") && strings.HasSuffix(story, " 2"), true)
+	rig.WantText(t, h.Log(), "the history is damaged")
+	output, _ := sigctl(t, h.URL)
+	rig.WantText(t, output, "set aside as history.db.damaged-")
+	moduletest.Eventually(t, "the status", func() bool { return strings.Contains(h.Module("history").Status, "set aside") })
+}
+
+func TestTheManualsBackupWorksTwiceAndCanBeRestored(t *testing.T) {
+	t.Parallel()
+	rig.Tool(t, "sqlite3")
+	manual, err := os.ReadFile(filepath.Join("..", "..", "docs", "history.md"))
+	must(t, err)
+	_, section, _ := strings.Cut(string(manual), "## Backing up")
+	script := strings.TrimPrefix(strings.Split(section, "```")[1], "sh")
+	dir := t.TempDir()
+	h := start(t, filepath.Join(dir, "cfg", ".state"), "--set", "history.terminals=main/live/*")
+	for number := 1; number <= 3; number++ {
+		h.send("main/live", fmt.Sprint(number))
+		moduletest.Eventually(t, "the commit", func() bool { return h.Metric("sighost_history_saved_total") == float64(number) })
+		if number == 3 {
+			break
+		}
+		backup := exec.CommandContext(t.Context(), "sh", "-c", script)
+		backup.Dir = dir
+		if output, err := backup.CombinedOutput(); err != nil {
+			t.Fatalf("backup %d: %v: %s", number, err, output)
+		}
+	}
+	h.module("stop")
+	must(t, os.Rename(filepath.Join(dir, "history-backup.db"), filepath.Join(dir, "cfg", ".state", "modules", "history", "history.db")))
+	h.module("start")
+	h.Get("/history")
+	h.send("main/live", "4")
+	// The host may still have held what followed the backup.
+	if story := h.story("main/live"); story != "1 2 crashed 4" && story != "1 2 3 4" {
+		t.Errorf("the restored history has %s", story)
+	}
 }
 
 func TestAnAnswerThatFailsHalfWayIsBrokenOff(t *testing.T) {

@@ -2,14 +2,12 @@ package main
 
 import (
 	"context"
-	"encoding/json"
-	"net/http"
 	"strconv"
 
 	"github.com/sighost/sighost/plugins/sig-history/internal/block"
 	"github.com/sighost/sighost/plugins/sig-history/internal/store"
 	"github.com/sighost/sighost/sdk/fault"
-	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/export"
 )
 
 const (
@@ -17,14 +15,20 @@ const (
 	maxRows = 1_000_000
 	// maxColumns limits the fields that one answer names.
 	maxColumns = 1000
-	flushBytes = 64 << 10
 )
 
 // visitor takes the rows of an answer. An error ends it.
 type visitor interface {
-	signal(time int64, v value.Value) error
+	signal(store.Record) error
 	step(*store.Step) error
 	gap(*store.Gap) error
+}
+
+func visitRecord(to visitor, r store.Record) error {
+	if r.Gap != nil {
+		return to.gap(r.Gap)
+	}
+	return to.signal(r)
 }
 
 // reading passes an answer to a visitor. It may be run more than once.
@@ -36,12 +40,7 @@ func (q *query) plan(ctx context.Context, view *store.View) (reading, error) {
 		return q.planSteps(ctx, view)
 	}
 	return func(to visitor) error {
-		visit := func(r store.Record) error {
-			if r.Gap != nil {
-				return to.gap(r.Gap)
-			}
-			return to.signal(r.Time, r.Value)
-		}
+		visit := func(r store.Record) error { return visitRecord(to, r) }
 		switch {
 		case q.last:
 			return view.Latest(ctx, q.Filter, visit)
@@ -56,7 +55,7 @@ func (q *query) plan(ctx context.Context, view *store.View) (reading, error) {
 func (q *query) planSteps(ctx context.Context, view *store.View) (reading, error) {
 	steps, keys := (q.To-q.From+q.step-1)/q.step, 1
 	if steps > maxRows {
-		return nil, badParameter("step", "would give %d rows, and the limit is %d; take a longer step or a shorter span", steps, maxRows)
+		return nil, export.Refuse("step", "would give %d rows, and the limit is %d; take a longer step or a shorter span", steps, maxRows)
 	}
 	if q.Key == nil {
 		var err error
@@ -66,15 +65,15 @@ func (q *query) planSteps(ctx context.Context, view *store.View) (reading, error
 		}
 	}
 	if steps*int64(keys) > maxRows {
-		return nil, badParameter("step", "would give %d rows for each of %d keys, and the limit is %d in all; take a longer step, a shorter span or one key", steps, keys, maxRows)
+		return nil, export.Refuse("step", "would give %d rows for each of %d keys, and the limit is %d in all; take a longer step, a shorter span or one key", steps, keys, maxRows)
 	}
 	return func(to visitor) error {
-		return view.Steps(ctx, q.Filter, q.step, keys, func(s *store.Step) error {
+		return view.Steps(ctx, q.Filter, q.grid, keys, func(s *store.Step) error {
 			switch {
 			case s.Gap != nil:
 				return to.gap(s.Gap)
 			case s.TooWide:
-				return badParameter("step", "sums up at most %d numeric fields, and these signals have more", block.MaxFields)
+				return export.Refuse("step", "sums up at most %d numeric fields, and these signals have more", block.MaxFields)
 			default:
 				return to.step(s)
 			}
@@ -116,44 +115,3 @@ func (l *labels) label(path block.Path) (string, error) {
 }
 
 var errTooManyFields = fault.New(fault.BadRequest, "these signals have more than %d different fields; ask for one key, or for the signals themselves as JSON", maxColumns)
-
-// output gathers the body of an answer, so that an early failure still gets its status.
-type output struct {
-	writer http.ResponseWriter
-	buffer []byte
-	begun  bool
-	// lines says that the body is JSON Lines.
-	lines bool
-}
-
-// put takes the buffer back with a line appended.
-func (o *output) put(buffer []byte) error {
-	o.buffer = buffer
-	if len(buffer) < flushBytes {
-		return nil
-	}
-	return o.flush()
-}
-
-func (o *output) flush() error {
-	o.begun = true
-	_, err := o.writer.Write(o.buffer)
-	o.buffer = o.buffer[:0]
-	return err
-}
-
-// fail breaks off an answer that has begun, so that a part cannot pass for the whole.
-func (o *output) fail(cause error) {
-	if !o.begun {
-		clear(o.writer.Header())
-		fault.Write(o.writer, cause)
-		return
-	}
-	if o.lines {
-		// These fail if the client has gone, and then nobody is left to tell.
-		_ = o.flush()
-		_ = json.NewEncoder(o.writer).Encode(fault.From(cause))
-		_ = http.NewResponseController(o.writer).Flush()
-	}
-	panic(http.ErrAbortHandler)
-}

@@ -1,51 +1,36 @@
 package main
 
 import (
-	"bytes"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/sighost/sighost/plugins/sig-history/internal/block"
 	"github.com/sighost/sighost/plugins/sig-history/internal/store"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
-)
-
-const (
-	// Without the mark, Excel takes the file for a legacy encoding.
-	byteOrderMark = "\ufeff"
-	// Spreadsheets read this as a time, but not one with a T or a zone.
-	csvTime = "2006-01-02 15:04:05.000"
+	"github.com/sighost/sighost/sdk/x/export"
 )
 
 // writeCSV reads the answer twice: first for its columns, and then for its rows.
-func writeCSV(out *output, ref terminal.Ref, q *query, read reading) error {
-	found := &columnFinder{}
+func writeCSV(out *export.Output, ref terminal.Ref, q *query, read reading) error {
+	found := &columnFinder{query: q}
 	if err := read(found); err != nil {
 		return err
 	}
-	w := &csvWriter{out: out, zone: q.zone, separator: ',', decimalMark: '.', root: &found.root}
-	if q.decimalComma {
-		w.separator, w.decimalMark = ';', ','
+	w := &csvWriter{query: q, root: &found.root, columns: found.columns}
+	titles, err := w.layOut(found.repeated)
+	if err != nil {
+		return err
 	}
 	name := strings.ReplaceAll(strings.TrimSuffix(ref.String(), "/"+terminal.Default), "/", "-")
-	out.writer.Header().Set("Content-Type", "text/csv; charset=utf-8")
-	out.writer.Header().Set("Content-Disposition", `attachment; filename="`+name+`.csv"`)
-	if err := w.header(found.columns, q.step > 0); err != nil {
+	w.table, err = export.NewTable(out, q.Format, name, titles)
+	if err != nil {
 		return err
 	}
-	if err := read(w); err != nil {
-		return err
-	}
-	return out.flush()
+	return read(w)
 }
 
 // field is a place in the signals, and the fields inside it.
@@ -58,13 +43,24 @@ type field struct {
 
 // columnFinder gathers the fields that hold values.
 type columnFinder struct {
+	query   *query
 	root    field
 	columns map[block.Path]*field
+	// repeated says that a row has a time which the zone's clock shows twice.
+	repeated bool
 }
 
-func (c *columnFinder) gap(*store.Gap) error { return nil }
+func (c *columnFinder) noteTime(time int64) { c.repeated = c.repeated || c.query.IsRepeated(time) }
 
-func (c *columnFinder) signal(_ int64, v value.Value) error { return c.visit(&c.root, v) }
+func (c *columnFinder) gap(g *store.Gap) error {
+	c.noteTime(g.From)
+	return nil
+}
+
+func (c *columnFinder) signal(r store.Record) error {
+	c.noteTime(c.query.TimeOf(&r))
+	return c.visit(&c.root, r.Value)
+}
 
 func (c *columnFinder) visit(f *field, v value.Value) error {
 	if !hasFields(v) {
@@ -92,6 +88,7 @@ func hasFields(v value.Value) bool {
 }
 
 func (c *columnFinder) step(s *store.Step) error {
+	c.noteTime(s.Time)
 	paths := make([]block.Path, 0, 16)
 	if s.Key != block.NoKey {
 		paths = append(paths, block.KeyPath)
@@ -126,21 +123,20 @@ func (c *columnFinder) use(f *field) error {
 
 // csvWriter writes rows of a time, a key, the fields by name, and a gap.
 type csvWriter struct {
-	out                    *output
-	zone                   *time.Location
-	separator, decimalMark byte
-	root                   *field
-	columns                map[block.Path]*field
-	countCell              int
-	// cells is the row in progress.
-	cells [][]byte
+	query   *query
+	table   *export.Table
+	root    *field
+	columns map[block.Path]*field
+	// offsetCell is 0 if there is no such column.
+	countCell, offsetCell, gapCell int
 }
 
 var errNewField = fault.New(fault.Unavailable, "a signal with a new field arrived while the table was written; ask again")
 
-func (w *csvWriter) header(columns map[block.Path]*field, bySteps bool) error {
-	w.columns = columns
-	titles := []string{"time (" + w.zone.String() + ")"}
+// layOut gives each column its cell, and returns the titles.
+func (w *csvWriter) layOut(withOffset bool) ([]string, error) {
+	columns, bySteps := w.columns, w.query.step > 0
+	titles := []string{w.query.TimeTitle("time")}
 	if key := columns[block.KeyPath]; key != nil {
 		key.cell, titles = len(titles), append(titles, "key")
 	}
@@ -148,13 +144,14 @@ func (w *csvWriter) header(columns map[block.Path]*field, bySteps bool) error {
 		w.countCell, titles = len(titles), append(titles, "count")
 	}
 	labels := newLabels(titles[0], "gap")
+	labels.taken[export.OffsetTitle] = withOffset
 	for _, path := range slices.Sorted(maps.Keys(columns)) {
 		if path == block.KeyPath {
 			continue
 		}
 		label, err := labels.label(path)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		columns[path].cell = len(titles)
 		switch {
@@ -168,39 +165,26 @@ func (w *csvWriter) header(columns map[block.Path]*field, bySteps bool) error {
 			}
 		}
 	}
-	titles = append(titles, "gap")
-	w.cells = make([][]byte, len(titles))
-	for i, title := range titles {
-		w.cells[i] = appendText(nil, title)
+	if withOffset {
+		w.offsetCell, titles = len(titles), append(titles, export.OffsetTitle)
 	}
-	w.cells[0] = []byte(byteOrderMark + titles[0]) // Some readers refuse a quote after the mark.
-	return w.endRow()
+	w.gapCell = len(titles)
+	return append(titles, "gap"), nil
 }
 
-func (w *csvWriter) endRow() error {
-	row := w.out.buffer
-	for i, cell := range w.cells {
-		if i > 0 {
-			row = append(row, w.separator)
-		}
-		row = append(row, cell...)
-		w.cells[i] = cell[:0]
+func (w *csvWriter) setTime(time int64) {
+	w.table.Time(0, time)
+	if w.offsetCell != 0 {
+		w.table.Offset(w.offsetCell, time)
 	}
-	return w.out.put(append(row, "\r\n"...))
 }
 
-func (w *csvWriter) appendTime(dst []byte, unixMilli int64) []byte {
-	dst = time.UnixMilli(unixMilli).In(w.zone).AppendFormat(dst, csvTime)
-	dst[len(dst)-len(".000")] = w.decimalMark
-	return dst
-}
-
-func (w *csvWriter) signal(unixMilli int64, v value.Value) error {
-	w.cells[0] = w.appendTime(w.cells[0], unixMilli)
-	if err := w.fill(w.root, v); err != nil {
+func (w *csvWriter) signal(r store.Record) error {
+	w.setTime(w.query.TimeOf(&r))
+	if err := w.fill(w.root, r.Value); err != nil {
 		return err
 	}
-	return w.endRow()
+	return w.table.EndRow()
 }
 
 func (w *csvWriter) fill(f *field, v value.Value) error {
@@ -223,13 +207,17 @@ func (w *csvWriter) set(f *field, offset int, v value.Value) error {
 	if f == nil || f.cell == 0 {
 		return errNewField
 	}
-	w.cells[f.cell+offset] = w.appendValue(w.cells[f.cell+offset], v)
+	if f.path == block.KeyPath {
+		w.table.Value(f.cell, v) // A key is a name, however it is spelt.
+	} else {
+		w.table.Reading(f.cell+offset, v)
+	}
 	return nil
 }
 
 func (w *csvWriter) step(s *store.Step) error {
-	w.cells[0] = w.appendTime(w.cells[0], s.Time)
-	w.cells[w.countCell] = strconv.AppendInt(w.cells[w.countCell], s.Count, 10)
+	w.setTime(s.Time)
+	w.table.Value(w.countCell, value.Int(s.Count))
 	if s.Key != block.NoKey {
 		if err := w.set(w.columns[block.KeyPath], 0, value.String(s.Key)); err != nil {
 			return err
@@ -242,7 +230,7 @@ func (w *csvWriter) step(s *store.Step) error {
 			}
 		}
 	}
-	return w.endRow()
+	return w.table.EndRow()
 }
 
 func (w *csvWriter) gap(g *store.Gap) error {
@@ -253,60 +241,7 @@ func (w *csvWriter) gap(g *store.Gap) error {
 	if g.Lost.Inexact {
 		what = "about " + what
 	}
-	last := len(w.cells) - 1
-	w.cells[0] = w.appendTime(w.cells[0], g.From)
-	w.cells[last] = appendText(w.cells[last], what+" until "+string(w.appendTime(nil, g.To)))
-	return w.endRow()
-}
-
-// appendValue takes an empty dst.
-func (w *csvWriter) appendValue(dst []byte, v value.Value) []byte {
-	switch v.Kind() {
-	case value.KindInt, value.KindBool:
-		return v.AppendJSON(dst)
-	case value.KindDouble:
-		number, _ := v.AsNumber()
-		if math.IsNaN(number) || math.IsInf(number, 0) {
-			return appendText(dst, strings.TrimPrefix(fmt.Sprint(number), "+"))
-		}
-		dst = v.AppendJSON(dst)
-		if point := bytes.IndexByte(dst, '.'); point >= 0 {
-			dst[point] = w.decimalMark
-		}
-		return dst
-	case value.KindString:
-		text, _ := v.AsString()
-		return appendText(dst, text)
-	case value.KindBytes:
-		return appendText(dst, strings.Trim(v.String(), `"`))
-	default:
-		return appendText(dst, v.String())
-	}
-}
-
-// appendText quotes text. What a spreadsheet might take for a formula gets an apostrophe in front.
-func appendText(dst []byte, text string) []byte {
-	dst = append(dst, '"')
-	if startsLikeFormula(text) {
-		dst = append(dst, '\'')
-	}
-	for _, r := range text { // Bytes that are not UTF-8 become U+FFFD.
-		if r == '"' {
-			dst = append(dst, '"')
-		}
-		dst = utf8.AppendRune(dst, r)
-	}
-	return append(dst, '"')
-}
-
-func startsLikeFormula(text string) bool {
-	for _, r := range text {
-		if strings.ContainsRune("=+-@\t\r\n＝＋－＠", r) {
-			return true
-		}
-		if !unicode.IsSpace(r) && !unicode.IsControl(r) { // An import may trim these.
-			return false
-		}
-	}
-	return false
+	w.setTime(g.From)
+	w.table.Text(w.gapCell, what+" until "+w.table.Spell(g.To))
+	return w.table.EndRow()
 }

@@ -10,31 +10,28 @@ import (
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
 	"github.com/sighost/sighost/sdk/x/envelope"
+	"github.com/sighost/sighost/sdk/x/export"
 )
 
 // lineWriter writes JSON Lines.
 type lineWriter struct {
-	out      *output
+	out      *export.Output
 	start    string
 	envelope envelope.Encoder
 	labels   *labels
 }
 
-func writeLines(out *output, ref terminal.Ref, read reading) error {
-	out.lines = true
-	out.writer.Header().Set("Content-Type", "application/x-ndjson")
-	if err := read(&lineWriter{out: out, start: `{"terminal":"` + ref.String() + `",`, labels: newLabels()}); err != nil {
-		return err
-	}
-	return out.flush()
+func newLineWriter(out *export.Output, ref terminal.Ref) *lineWriter {
+	return &lineWriter{out: out, start: `{"terminal":"` + ref.String() + `",`, labels: newLabels()}
 }
 
-func (w *lineWriter) begin() []byte { return append(w.out.buffer, w.start...) }
+func (w *lineWriter) begin() []byte { return append(w.out.Buffer, w.start...) }
 
-func (w *lineWriter) end(line []byte) error { return w.out.put(append(line, "}\n"...)) }
+func (w *lineWriter) end(line []byte) error { return w.out.Put(append(line, "}\n"...)) }
 
-func (w *lineWriter) signal(unixMilli int64, v value.Value) error {
-	return w.end(w.envelope.Append(w.begin(), unixMilli*int64(time.Millisecond), v))
+func (w *lineWriter) signal(r store.Record) error {
+	const milli = int64(time.Millisecond)
+	return w.end(w.envelope.AppendAt(w.begin(), r.Time*milli, r.At*milli, r.Value))
 }
 
 func (w *lineWriter) gap(g *store.Gap) error {

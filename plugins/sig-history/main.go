@@ -1,17 +1,18 @@
-// Command sig-history is the module that keeps signals on disk, and answers for them at /history.
+// Command sig-history is the module that keeps signals and the alarms' journal on disk, and answers
+// for them at /history, /alarms/journal and /alarms/report.
 package main
 
 import (
-	"context"
 	"fmt"
+	"path/filepath"
 	"sync/atomic"
 	"time"
 
 	"github.com/sighost/sighost/plugins/sig-history/internal/store"
 	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/module"
-	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/x/gctune"
+	"github.com/sighost/sighost/sdk/x/journal"
 	"github.com/sighost/sighost/sdk/x/version"
 )
 
@@ -20,6 +21,8 @@ type history struct {
 	options store.Options
 	// store is nil until the start. Routes are served only after it, but status and metrics may be read before.
 	store atomic.Pointer[store.Store]
+	// signals and events follow the host's log, from the start on.
+	signals, events *module.Follower
 	// queries has an entry for each query in progress.
 	queries chan struct{}
 }
@@ -30,41 +33,19 @@ func main() {
 	h.options = store.Options{
 		Log: m.Log(), Now: time.Now,
 		Received: m.Counter("received_total", "Signals that have reached the history"),
-		Saved:    m.Counter("saved_total", "Signals written to disk"),
-		Dropped:  m.Counter("dropped_total", "Signals that became gaps because the disk was full or too slow"),
+		Saved:    m.Counter("saved_total", "Signals written to the history's file"),
 	}
 	declareSettings(m, &h.options)
 	m.Gauge("bytes", "Size of the history on disk", h.measure(func(s *store.Store) float64 { return float64(s.Size()) }))
 	m.Gauge("buffer_bytes", "Size of the newest signals, which are held in memory", h.measure(func(s *store.Store) float64 { return float64(s.Held()) }))
 	m.Gauge("failing", "1 while the history cannot be written", h.measure(failing))
 	m.Status(h.status)
-	m.HandleFunc("GET /history", access.Read, h.serve)
+	m.HandleFunc("GET /history", access.Read, h.inTurn(h.serve))
+	m.HandleFunc("GET /alarms/journal/{$}", access.Read, h.inTurn(h.fromEvents(journal.ServeEvents)))
+	m.HandleFunc("GET /alarms/report/{$}", access.Read, h.inTurn(h.fromEvents(journal.ServeReport)))
 	m.OnStart(h.start)
 	gctune.KeepHeadroom(gctune.Thrifty)
 	m.Serve()
-}
-
-func (h *history) start(ctx context.Context) error {
-	s, err := store.Open(h.module.StateDir(), h.options)
-	if err != nil {
-		return err
-	}
-	h.store.Store(s)
-	err = h.module.TapMatching(ctx, h.options.Terminals, terminal.Out, func(ref terminal.Ref) module.Sink { return s.Series(ref) })
-	if err != nil {
-		return err
-	}
-	// A tap by pattern is answered before its terminals are attached. The host takes requests in order,
-	// so they are once it has answered another.
-	_ = h.catchUp(ctx, terminal.Ref{Service: "*"})
-	s.Begin()
-	h.module.Go(func(ctx context.Context) {
-		s.Run(ctx) // It ends after the taps have delivered what was left.
-		if err := s.Close(); err != nil {
-			h.module.Log().Error("cannot close the history", "error", err)
-		}
-	})
-	return nil
 }
 
 func (h *history) measure(read func(*store.Store) float64) func() float64 {
@@ -91,5 +72,9 @@ func (h *history) status() string {
 	if err := s.Problem(); err != nil {
 		return "not saving: " + err.Error()
 	}
-	return fmt.Sprintf("%.1f MiB kept", float64(s.Size())/(1<<20))
+	status := fmt.Sprintf("%.1f MiB kept", float64(s.Size())/(1<<20))
+	if aside := s.SetAside(); aside != "" {
+		status += "; a damaged history was set aside as " + filepath.Base(aside)
+	}
+	return status
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/csv"
 	"errors"
+	"fmt"
 	"math"
 	"net/http/httptest"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/export"
 )
 
 const now = 1798761600000
@@ -22,7 +24,7 @@ func TestDurationsAndSizes(t *testing.T) {
 		"7d": 168 * time.Hour, "1.5d": 36 * time.Hour, "2w1d3h": 363 * time.Hour, "1m26.4s": 86400 * time.Millisecond, "250ms": 250 * time.Millisecond,
 		"": 0, "7": 0, "d": 0, "-1h": 0, "1h1d": 0, "1..2d": 0, "99999w": 0, "9999w9999d": 0, "7 d": 0,
 	} {
-		if got, valid := parseDuration(text); got != want || valid != (want != 0) {
+		if got, valid := export.ParseDuration(text); got != want || valid != (want != 0) {
 			t.Errorf("%q gives %v, %v", text, got, valid)
 		}
 	}
@@ -55,13 +57,14 @@ func TestAConditionOverItsBudgetIsAnErrorAndNotAMiss(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err = q.Where(value.List(make([]value.Value, 1_000_000)...)); !errors.Is(err, fault.BadRequest) {
+	if _, err = q.Where(value.List(make([]value.Value, 1_000_000)...), now); !errors.Is(err, fault.BadRequest) {
 		t.Errorf("got %v", err)
 	}
 }
 
 func FuzzParseQuery(f *testing.F) {
 	f.Add("from=-8h&to=2027-01-01T00:00:00Z&step=1.5d&key=a&where=input.t>1&format=csv&tz=Europe/Berlin&decimal=comma")
+	f.Add("step=3mo&tz=America/Havana&by=t")
 	f.Add("last=1&to=1798761600000")
 	f.Fuzz(func(t *testing.T, raw string) {
 		q, err := parseQuery(raw, now)
@@ -74,12 +77,16 @@ func FuzzParseQuery(f *testing.F) {
 	})
 }
 
-// table returns the cells that a reader of CSV finds for some signals.
-func table(t *testing.T, values ...value.Value) [][]string {
-	recorder := httptest.NewRecorder()
-	err := writeCSV(&output{writer: recorder}, terminal.Ref{}, &query{zone: time.UTC}, func(to visitor) error {
-		for _, v := range values {
-			if err := to.signal(now, v); err != nil {
+// sheet returns the CSV of some signals.
+func sheet(t *testing.T, rawQuery string, records ...store.Record) string {
+	q, err := parseQuery("format=csv&"+rawQuery, now)
+	if err != nil {
+		t.Fatal(err)
+	}
+	out := &export.Output{Writer: httptest.NewRecorder()}
+	err = writeCSV(out, terminal.Ref{}, q, func(to visitor) error {
+		for _, r := range records {
+			if err := visitRecord(to, r); err != nil {
 				return err
 			}
 		}
@@ -88,11 +95,62 @@ func table(t *testing.T, values ...value.Value) [][]string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	rows, err := csv.NewReader(recorder.Body).ReadAll()
+	out.End(nil)
+	return out.Writer.(*httptest.ResponseRecorder).Body.String()
+}
+
+// table returns the cells that a reader of CSV finds for a signal.
+func table(t *testing.T, v value.Value) [][]string {
+	rows, err := csv.NewReader(strings.NewReader(sheet(t, "", store.Record{Time: now, Value: v}))).ReadAll()
 	if err != nil {
 		t.Fatal(err)
 	}
 	return rows
+}
+
+func TestAQuotedReadingIsANumberAndANameStaysText(t *testing.T) {
+	for text, want := range map[string]string{
+		"-21.5": "-21,5", "+21.50": "21,50", " -3 ": "-3", "0": "0", "-05.5": "-05,5", "-1.5e-3": "-1,5e-3",
+		"007": `"007"`, "12e3": `"12e3"`, "+4930123": `"'+4930123"`, "8949020000123456789": `"8949020000123456789"`, "-1+1": `"'-1+1"`, "1.2.3": `"1.2.3"`,
+	} {
+		got := sheet(t, "decimal=comma", store.Record{Time: now, Value: value.MapOf(value.Pair("key", value.String("1.5")), value.Pair("n", value.String(text)))})
+		if !strings.HasSuffix(got, `;"1.5";`+want+";\r\n") {
+			t.Errorf("%q is written as %s", text, got)
+		}
+	}
+}
+
+func TestARepeatedHourCanBeToldApart(t *testing.T) {
+	const summer, hour = 1792888200000, 3_600_000 // 2026-10-25T02:30:00+02:00
+	got := sheet(t, "tz=Europe/Berlin",
+		store.Record{Time: now, At: summer, Value: value.Int(1)}, store.Record{Time: summer + hour, Value: value.Int(2)},
+		store.Record{Gap: &store.Gap{From: summer + hour, To: summer + hour + 1, Reason: store.Stopped}})
+	want := "\ufefftime (Europe/Berlin)," + strings.Join([]string{
+		`"value","utc_offset","gap"`,
+		`2026-10-25 02:30:00.000,1,"UTC+02:00",`,
+		`2026-10-25 02:30:00.000,2,"UTC+01:00",`,
+		`2026-10-25 02:30:00.000,,"UTC+01:00","not recorded (stopped) until 2026-10-25 02:30:00.001 UTC+01:00"`, "",
+	}, "\r\n")
+	if got != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+}
+
+func TestAges(t *testing.T) {
+	for text, want := range map[string]string{
+		"12h":                      "12h0m0s map[]",
+		"1d, cold/hourly/* = 2d":   "24h0m0s map[cold/hourly/*:48h0m0s]",
+		"cold/hourly=1h":           "168h0m0s map[cold/hourly/*:1h0m0s]",
+		"1d,*/*/*=2d":              "two ages for */*/*",
+		"1d,cold=2d":               "wrong pattern",
+		"1d,cold/hourly/*=forever": `not "forever"`,
+		"":                         `not ""`,
+	} {
+		keep, keepFor, err := parseKeep(text)
+		if got := fmt.Sprint(keep, keepFor, err); !strings.Contains(got, want) {
+			t.Errorf("%q gives %s", text, got)
+		}
+	}
 }
 
 func TestCells(t *testing.T) {
@@ -115,7 +173,8 @@ func FuzzTextStaysOneCellAndNoFormula(f *testing.F) {
 			t.Fatalf("the table is %q", rows)
 		}
 		for _, row := range rows {
-			if strings.IndexAny(strings.TrimSpace(row[1]), "=+-@") == 0 {
+			_, isNumber := value.ParseNumber(row[1])
+			if !isNumber && strings.IndexAny(strings.TrimSpace(row[1]), "=+-@") == 0 {
 				t.Fatalf("a cell is %q", row[1])
 			}
 		}

@@ -1,24 +1,32 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/sighost/sighost/plugins/sig-history/internal/store"
 	"github.com/sighost/sighost/sdk/module"
 	"github.com/sighost/sighost/sdk/terminal"
+	"github.com/sighost/sighost/sdk/x/export"
 )
 
-// minBytes leaves room beside the tables of an empty store.
-const minBytes = 128 << 10
+const (
+	// minBytes leaves room beside the tables of an empty store.
+	minBytes = 128 << 10
+	// defaultKeep also holds where the setting has only patterns.
+	defaultKeep = 7 * 24 * time.Hour
+)
 
 func declareSettings(m *module.Module, options *store.Options) {
-	terminals, keep, maxBytes := []string{"*/*/*"}, "7d", "1GiB"
+	terminals, keep, keepAlarms, maxBytes := []string{"*/*/*"}, "7d", "400d", "1GiB"
 	module.Setting(m, &terminals, "terminals", "The outputs to record, as SERVICE/INSTANCE/TERMINAL with * for a part")
-	module.Setting(m, &keep, "keep", "Age at which signals are deleted, such as 12h or 30d; each key's newest stays")
+	module.Setting(m, &keep, "keep", "Age at which signals are deleted, and ages for patterns, as in 7d,cold/hourly/*=1825d; each key's newest stays")
+	module.Setting(m, &keepAlarms, "keep_alarms", "Age at which the events of the alarms' journal are deleted")
 	module.Setting(m, &maxBytes, "max_bytes", "Size on disk, such as 500MiB, past which the oldest signals of the largest terminals are deleted")
 	m.OnConfigure(func() (err error) {
 		options.Terminals, err = terminal.ParsePatterns(terminals)
@@ -28,10 +36,13 @@ func declareSettings(m *module.Module, options *store.Options) {
 		if len(terminals) == 0 {
 			return errors.New("history.terminals needs a pattern, such as plant/*/*")
 		}
-		var valid bool
-		options.Keep, valid = parseDuration(keep)
-		if !valid || options.Keep < time.Second {
-			return fmt.Errorf("history.keep must be a duration from 1s on, such as 12h or 30d, not %.200q", keep)
+		options.Keep, options.KeepFor, err = parseKeep(keep)
+		if err != nil {
+			return fmt.Errorf("history.keep %w", err)
+		}
+		options.KeepAlarms, err = parseAge(keepAlarms)
+		if err != nil {
+			return fmt.Errorf("history.keep_alarms %w", err)
 		}
 		options.MaxBytes = parseSize(maxBytes)
 		if options.MaxBytes < minBytes {
@@ -41,29 +52,52 @@ func declareSettings(m *module.Module, options *store.Options) {
 	})
 }
 
-var durationForm = regexp.MustCompile(`^(?:([\d.]+)w)?(?:([\d.]+)d)?((?:[\d.]+(?:h|ms|m|s))*)$`)
+func parseAge(text string) (time.Duration, error) {
+	age, valid := export.ParseDuration(strings.TrimSpace(text))
+	if !valid || age < time.Second {
+		return 0, fmt.Errorf("must be a duration from 1s on, such as 12h or 30d, not %.200q", text)
+	}
+	return age, nil
+}
 
-// parseDuration reads such as 500ms, 1h30m, 7d or 2w. A day is 24 hours.
-func parseDuration(text string) (sum time.Duration, valid bool) {
-	const longest = 200 * 365 * 24 * time.Hour
-	parts := durationForm.FindStringSubmatch(text)
-	if parts == nil || text == "" {
-		return 0, false
-	}
-	for _, part := range []struct {
-		text, unit string
-		times      time.Duration
-	}{{parts[1], "h", 7 * 24}, {parts[2], "h", 24}, {parts[3], "", 1}} {
-		if part.text == "" {
-			continue
+// parseKeep reads such as 7d,cold/hourly/*=1825d.
+func parseKeep(text string) (keep time.Duration, keepFor map[terminal.Ref]time.Duration, err error) {
+	keepFor = map[terminal.Ref]time.Duration{}
+	everything := terminal.Ref{Service: "*", Instance: "*", Terminal: "*"}
+	for item := range strings.SplitSeq(text, ",") {
+		pattern := everything
+		path, age, hasPattern := strings.Cut(item, "=")
+		if hasPattern {
+			pattern, err = parsePattern(strings.TrimSpace(path))
+		} else {
+			age = item
 		}
-		d, err := time.ParseDuration(part.text + part.unit)
-		if err != nil || d > (longest-sum)/part.times {
-			return 0, false
+		if err != nil {
+			return 0, nil, fmt.Errorf("has a wrong pattern: %w", err)
 		}
-		sum += d * part.times
+		if keepFor[pattern] != 0 {
+			return 0, nil, fmt.Errorf("has two ages for %v", pattern)
+		}
+		keepFor[pattern], err = parseAge(age)
+		if err != nil {
+			return 0, nil, err
+		}
 	}
-	return sum, true
+	keep = cmp.Or(keepFor[everything], defaultKeep)
+	delete(keepFor, everything)
+	return keep, keepFor, nil
+}
+
+// parsePattern takes SERVICE/INSTANCE for all of its terminals.
+func parsePattern(path string) (terminal.Ref, error) {
+	if strings.Count(path, "/") == 1 {
+		path += "/*"
+	}
+	patterns, err := terminal.ParsePatterns([]string{path})
+	if err != nil {
+		return terminal.Ref{}, err
+	}
+	return patterns[0], nil
 }
 
 var (

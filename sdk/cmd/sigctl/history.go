@@ -15,6 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sighost/sighost/sdk/base/calendar"
 	"github.com/sighost/sighost/sdk/client"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/terminal"
@@ -25,7 +26,6 @@ const historyTime = "2006-01-02 15:04:05.000"
 type history struct {
 	query   client.HistoryQuery
 	format  string
-	zone    string
 	decimal string
 }
 
@@ -34,30 +34,36 @@ func newHistory(host *hostFlags) *cobra.Command {
 	command := &cobra.Command{
 		Use: "history [SERVICE/INSTANCE[/TERMINAL]...]", Short: "Print past signals, from the module history",
 		Long: "Print past signals, from the module history: readable on a terminal, as JSON Lines in a pipe, or as CSV.\n\n" +
-			"A part may be *, and then the terminals follow one another. Without a terminal, it lists what is kept.\n" +
+			"A part may be *, and then the terminals follow one another, or with --by are merged by time.\n" +
+			"Without a terminal, it lists what is kept.\n" +
 			"A TIME is 2027-01-31T06:00:00Z, Unix milliseconds, now, or a time ago such as -8h or -7d.",
 		Example: "  sigctl history cold/readings --key freezer-7 --from -8h --format csv > night.csv\n" +
-			"  sigctl history cold/warm --last --where input.state\n  sigctl history plant/temperature --from -7d --step 1h",
+			"  sigctl history cold/warm --last --where input.state\n  sigctl history plant/temperature --from -7d --step 1d --tz Europe/Berlin\n" +
+			"  sigctl history cold/uplink cold/door --from -7d --by t --format json > week.jsonl",
 		ValidArgsFunction: host.complete(terminalPaths(new(terminal.Out))), RunE: host.run(h.run),
 	}
 	flags := command.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&h.query.From, "from", "", "begin at `TIME` (default an hour before the end)")
 	flags.StringVar(&h.query.To, "to", "", "end before `TIME`")
+	flags.StringVar(&h.query.By, "by", "", "select and order by `WHICH` time: at, a signal's own where it has one (default), or t, that of its observation")
 	flags.StringVar(&h.query.Key, "key", "", "only the signals with this `KEY`")
 	flags.StringVar(&h.query.Where, "where", "", "only signals that meet the `CONDITION`, such as 'input.celsius > -15'")
-	flags.StringVar(&h.query.Step, "step", "", "count, min, max, mean and last for each key and `DURATION`, such as 10m")
+	flags.StringVar(&h.query.Step, "step", "", "count, min, max, mean and last for each key and `DURATION`, such as 10m, 1d or 1mo")
 	flags.IntVarP(&h.query.Limit, "limit", "n", 0, "only the newest `N` signals")
 	flags.BoolVar(&h.query.Last, "last", false, "only the newest signal of each key, however old")
 	choiceFlag(command, &h.format, "format", "auto is text on a terminal and json elsewhere", "auto", "text", "json", "csv")
-	flags.StringVar(&h.zone, "tz", "", "write the times of a CSV in this `ZONE`, such as Europe/Berlin (default UTC)")
+	flags.StringVar(&h.query.Zone, "tz", "", "the `ZONE` of a CSV's times and of steps by day, week or month, such as Europe/Berlin (default UTC)")
 	choiceFlag(command, &h.decimal, "decimal", "the decimal mark of a CSV; with a comma, semicolons separate the columns", "point", "comma")
 	return command
 }
 
 func (h *history) run(ctx context.Context, c *client.Client, paths []string) error {
-	if h.format != "csv" && (h.zone != "" || h.decimal == "comma") {
-		return usageError("--tz and --decimal need --format csv")
+	if h.format != "csv" && h.decimal == "comma" {
+		return usageError("--decimal needs --format csv")
+	}
+	if h.format != "csv" && h.query.Zone != "" && h.query.Step == "" {
+		return usageError("--tz needs --format csv or --step")
 	}
 	if h.format == "auto" {
 		h.format = "json"
@@ -79,6 +85,13 @@ func (h *history) print(ctx context.Context, c *client.Client, paths []string) e
 	if len(paths) == 0 {
 		return h.list(ctx, c)
 	}
+	if h.merges(paths) {
+		answer, err := c.HistoryMerged(ctx, paths, h.query)
+		if err != nil {
+			return err
+		}
+		return h.printLines(answer)
+	}
 	var refs []terminal.Ref
 	for _, path := range paths {
 		found, err := keptTerminals(ctx, c, path)
@@ -96,6 +109,12 @@ func (h *history) print(ctx context.Context, c *client.Client, paths []string) e
 		}
 	}
 	return nil
+}
+
+func (h *history) merges(paths []string) bool {
+	several := len(paths) > 1 || strings.Contains(paths[0], "*")
+	allSignals := h.query.Step == "" && h.query.Limit == 0 && !h.query.Last
+	return several && allSignals && h.query.By != "" && h.format != "csv"
 }
 
 // keptTerminals returns the terminal that a path names, or those with a history that fit a pattern.
@@ -139,6 +158,9 @@ func (h *history) list(ctx context.Context, c *client.Client) error {
 	if list.Problem != "" {
 		fmt.Fprintln(os.Stderr, "sigctl: the history is not being saved:", printable(list.Problem))
 	}
+	if list.Damaged != "" {
+		fmt.Fprintln(os.Stderr, "sigctl: a damaged history was set aside as", printable(list.Damaged))
+	}
 	if h.format == "json" {
 		return printJSON(list.Terminals...)
 	}
@@ -152,7 +174,7 @@ func (h *history) list(ctx context.Context, c *client.Client) error {
 
 func (h *history) printTerminal(ctx context.Context, c *client.Client, ref terminal.Ref) error {
 	if h.format == "csv" {
-		table, err := c.HistoryCSV(ctx, ref, h.query, client.CSVOptions{Zone: h.zone, DecimalComma: h.decimal == "comma"})
+		table, err := c.HistoryCSV(ctx, ref, h.query, client.CSVOptions{DecimalComma: h.decimal == "comma"})
 		if err != nil {
 			return err
 		}
@@ -163,9 +185,18 @@ func (h *history) printTerminal(ctx context.Context, c *client.Client, ref termi
 	if err != nil {
 		return err
 	}
+	return h.printLines(answer)
+}
+
+// printLines closes the answer.
+func (h *history) printLines(answer *client.History) error {
 	defer answer.Close()
 	if h.format == "json" {
 		return copyOut(answer)
+	}
+	zone := time.Local
+	if named, err := time.LoadLocation(h.query.Zone); err == nil && h.query.Zone != "" {
+		zone = named
 	}
 	out := bufio.NewWriterSize(os.Stdout, writeSize)
 	for {
@@ -174,7 +205,7 @@ func (h *history) printTerminal(ctx context.Context, c *client.Client, ref termi
 			return out.Flush()
 		}
 		if err == nil {
-			_, err = fmt.Fprintf(out, "%s  %s  %s\n", line.Time().Format(historyTime), printable(shortName(line.Terminal)), printable(describeLine(&line)))
+			_, err = fmt.Fprintf(out, "%s  %s  %s\n", spellTime(h.timeOf(&line), zone), printable(shortName(line.Terminal)), printable(describeLine(&line, zone)))
 		}
 		if err != nil {
 			_ = out.Flush() // The first error is the one to tell.
@@ -204,8 +235,24 @@ func copyOut(text io.Reader) error {
 	}
 }
 
-func describeLine(line *client.HistoryLine) string {
-	until := func() string { return " until " + time.UnixMilli(line.Until).Format(historyTime) }
+func (h *history) timeOf(line *client.HistoryLine) int64 {
+	if line.At != 0 && h.query.By != "t" {
+		return line.At
+	}
+	return line.UnixMilli
+}
+
+// spellTime adds the offset to a time that the zone's clock shows twice.
+func spellTime(unixMilli int64, zone *time.Location) string {
+	t := time.UnixMilli(unixMilli).In(zone)
+	if calendar.Repeated(t) {
+		return t.Format(historyTime + "-07:00")
+	}
+	return t.Format(historyTime)
+}
+
+func describeLine(line *client.HistoryLine, zone *time.Location) string {
+	until := func() string { return " until " + spellTime(line.Until, zone) }
 	switch {
 	case line.Gap == client.Interrupted:
 		return "not recorded (" + line.Cause + ")" + until()

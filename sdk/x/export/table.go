@@ -108,7 +108,7 @@ func (t *Table) Reading(cell int, v value.Value) {
 
 // measured leaves out what is more likely a name, and would be spoilt as a number: a whole number with a
 // leading zero, a plus, an exponent, or more digits than a spreadsheet keeps.
-var measured = regexp.MustCompile(`^\s*(?:-?(?:0|[1-9]\d{0,14})|[-+]?\d{0,15}\.\d+(?:[eE][-+]?\d+)?)\s*$`)
+var measured = regexp.MustCompile(`^ *(?:-?(?:0|[1-9]\d{0,14})|[-+]?\d{0,15}\.\d+(?:[eE][-+]?\d+)?) *$`)
 
 // Value sets a cell to a number or bool as such, and to anything else as text.
 func (t *Table) Value(cell int, v value.Value) {

@@ -45,8 +45,8 @@ func (i interval) length() int64 { return max(i.end-i.start, 0) }
 type tally struct {
 	Row
 	answers, waitSum int64
-	// known is from the key's first event until it is forgotten for good.
-	known interval
+	// known is the times within the span in which the key was there to be watched.
+	known []interval
 }
 
 // rise is an occurrence of an alarm.
@@ -106,10 +106,8 @@ func (s *summer) add(e *Event) {
 	}
 	inSpan := e.When() >= s.span.start
 	switch e.Kind {
-	case Seen:
-		s.know(e.subject(), e.When())
 	case Raised:
-		t := s.know(e.subject(), e.When())
+		t := s.tallyOf(e.subject())
 		s.rises[e.ID] = rise{t, period, e.Time, inSpan}
 		if inSpan {
 			t.Rises++
@@ -145,17 +143,15 @@ func (s *summer) endPeriods(e *Event) {
 	}
 }
 
-// know returns the tally of a key that is being watched at a time.
-func (s *summer) know(of subject, time int64) *tally {
+func (s *summer) tallyOf(of subject) *tally {
 	t := s.tallies[of]
 	if t == nil {
-		t = &tally{Row: Row{Service: of.service, Instance: of.instance, AcknowledgedBy: []string{}}, known: interval{start: time}}
+		t = &tally{Row: Row{Service: of.service, Instance: of.instance, AcknowledgedBy: []string{}}}
 		if of.keyed {
 			t.Key = new(of.key)
 		}
 		s.tallies[of] = t
 	}
-	t.known.end = s.span.end
 	return t
 }
 
@@ -175,46 +171,40 @@ func (s *summer) end(period Period, time int64) {
 	}
 	delete(s.begun, period)
 	lasted := interval{begun.time, time}.within(s.span)
-	switch t := s.tallies[begun.subject]; begun.kind {
-	case Seen:
-		t.known.end = time
-	case Raised:
+	if lasted.length() == 0 {
+		return
+	}
+	if begun.kind == Unwatched {
+		s.unwatched[begun.subject] = append(s.unwatched[begun.subject], lasted)
+		if !begun.keyed {
+			return
+		}
+	}
+	t := s.tallyOf(begun.subject)
+	t.known = append(t.known, lasted)
+	if begun.kind == Raised {
 		t.RaisedMs += lasted.length()
 		t.LongestMs = max(t.LongestMs, lasted.length())
-	case Unwatched:
-		if lasted.length() > 0 {
-			s.unwatched[begun.subject] = append(s.unwatched[begun.subject], lasted)
-		}
 	}
 }
 
 func (s *summer) rows() []Row {
-	// A key whose signals could never be judged has no other event.
-	for of, intervals := range s.unwatched {
-		if !of.keyed {
-			continue
-		}
-		first := slices.MinFunc(intervals, byStart).start
-		if s.tallies[of] == nil {
-			s.know(of, first)
-		}
-		s.tallies[of].known.start = min(s.tallies[of].known.start, first)
-	}
 	rows := make([]Row, 0, len(s.tallies))
 	var shared subject
 	var outages timeline
 	for _, of := range slices.SortedFunc(maps.Keys(s.tallies), compareSubjects) {
 		t := s.tallies[of]
-		if (t.known.end < s.span.start && t.RaisedMs == 0) || (s.key != nil && !of.keyed) {
+		if (len(t.known) == 0 && t.Rises == 0) || (s.key != nil && !of.keyed) {
 			continue
 		}
 		if alarm := (subject{service: of.service, instance: of.instance}); alarm != shared {
 			shared = alarm
 			outages = newTimeline(slices.Concat(s.unwatched[subject{service: AllServices}], s.unwatched[subject{service: of.service}], s.unwatched[alarm]))
 		}
-		t.UnwatchedMs = outages.overlap(t.known)
+		for _, known := range newTimeline(t.known).intervals {
+			t.UnwatchedMs += outages.overlap(known)
+		}
 		for _, own := range newTimeline(s.unwatched[of]).intervals {
-			own = own.within(t.known)
 			t.UnwatchedMs += own.length() - outages.overlap(own)
 		}
 		rows = append(rows, t.Row)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/value"
 )
 
@@ -23,7 +24,7 @@ const NoKey = "\xff"
 
 const keyField = "key"
 
-// KeyOf names the series that v belongs to. The int 7 and the string "7" are one key.
+// KeyOf names the series that v belongs to. Any other key than a text or a whole number is spelt as JSON.
 func KeyOf(v value.Value) string {
 	if v.Kind() != value.KindMap {
 		return NoKey
@@ -32,7 +33,7 @@ func KeyOf(v value.Value) string {
 	if !found {
 		return NoKey
 	}
-	if text, isText := key.AsString(); isText {
+	if text, isKey := capsule.KeyText(key); isKey || key.Kind() == value.KindString {
 		return text
 	}
 	return key.String()
@@ -40,12 +41,15 @@ func KeyOf(v value.Value) string {
 
 // Row is one signal.
 type Row struct {
-	// Time is in Unix milliseconds.
-	Time int64
+	// Time is when the signal was observed, and At its own time or 0, in Unix milliseconds.
+	Time, At int64
 	// Ordinal is the signal's place in its segment, which restores the order across keys.
 	Ordinal int64
 	Value   value.Value
 }
+
+// When returns the row's own time, or else that of its observation.
+func (r *Row) When() int64 { return cmp.Or(r.At, r.Time) }
 
 // Group is the rows of one key, from Start to before End.
 type Group struct {
@@ -55,8 +59,13 @@ type Group struct {
 
 // Block is a list of rows, grouped by key. Build and Decode reuse its memory.
 type Block struct {
-	Groups          []Group
+	Groups []Group
+	// Times has what [Row.When] returns.
 	Times, Ordinals []int64
+	// lags is nil in a block without own times. Otherwise it has, for each row, twice the time
+	// until its observation, plus 1 if it has a time of its own.
+	lags       []int64
+	storedLags []byte
 
 	root    column  // its children hold the values themselves
 	columns int     // below root
@@ -117,7 +126,7 @@ func (c *column) row(index int) int {
 }
 
 func (b *Block) reset() {
-	b.root, b.columns, b.slab = column{}, 0, b.slab[:0]
+	b.root, b.columns, b.lags, b.storedLags, b.slab = column{}, 0, nil, nil, b.slab[:0]
 }
 
 // allocate returns count numbers of any content, good until the next Build or Decode.
@@ -130,13 +139,23 @@ func (b *Block) allocate(count int) []int64 {
 	return b.slab[start : start+count : start+count]
 }
 
-// Build fills b with rows, which the groups cover in order.
-func (b *Block) Build(groups []Group, rows []Row) {
+// Build fills b with rows, which the groups cover in order. Without ownTimes no row may have one.
+func (b *Block) Build(groups []Group, rows []Row, ownTimes bool) {
 	b.Groups, b.whole = groups, false
 	b.fill(rows)
 	if b.columns > maxColumns {
 		b.whole = true
 		b.fill(rows)
+	}
+	if !ownTimes {
+		return
+	}
+	b.lags = b.allocate(len(rows))
+	for i := range rows {
+		b.lags[i] = 0
+		if rows[i].At != 0 {
+			b.lags[i] = (rows[i].Time-rows[i].At)<<1 | 1
+		}
 	}
 }
 
@@ -144,7 +163,7 @@ func (b *Block) fill(rows []Row) {
 	b.reset()
 	b.Times, b.Ordinals = b.allocate(len(rows)), b.allocate(len(rows))
 	for i := 0; i < len(rows) && b.columns <= maxColumns; i++ {
-		b.Times[i], b.Ordinals[i] = rows[i].Time, rows[i].Ordinal
+		b.Times[i], b.Ordinals[i] = rows[i].When(), rows[i].Ordinal
 		b.add(&b.root, 0, "", int64(i), rows[i].Value)
 	}
 }
@@ -220,6 +239,7 @@ func (b *Block) classify(v value.Value) (form, int64) {
 
 // Rows appends the rows from start to before end to dst. They stay good when b is reused.
 func (b *Block) Rows(dst []Row, start, end int) []Row {
+	b.parseLags()
 	b.root.seek(start)
 	for row := start; row < end; row++ {
 		var v value.Value
@@ -228,7 +248,11 @@ func (b *Block) Rows(dst []Row, start, end int) []Row {
 				v = b.read(c, row)
 			}
 		}
-		dst = append(dst, Row{Time: b.Times[row], Ordinal: b.Ordinals[row], Value: v})
+		observed, at := b.Times[row], int64(0)
+		if b.lags != nil && b.lags[row]&1 == 1 {
+			observed, at = observed+b.lags[row]>>1, observed
+		}
+		dst = append(dst, Row{Time: observed, At: at, Ordinal: b.Ordinals[row], Value: v})
 	}
 	return dst
 }

@@ -43,7 +43,7 @@ func drawValue(t *rapid.T, depth int) value.Value {
 
 func build(rows []Row) *Block {
 	b := new(Block)
-	b.Build([]Group{{Key: NoKey, End: len(rows)}}, rows)
+	b.Build([]Group{{Key: NoKey, End: len(rows)}}, rows, slices.ContainsFunc(rows, func(r Row) bool { return r.At != 0 }))
 	return b
 }
 
@@ -66,10 +66,10 @@ func check(t rapid.TB, rows []Row, start, end int) {
 	var got, want Totals
 	got.AddRows(&b, start, end)
 	for _, row := range rows[start:end] {
-		want.Add(row.Value)
+		want.Add(row.Value, row.When())
 	}
 	// Sums depend on the order of adding, so the store's tests check them with numbers for which they do not.
-	if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(Field{}, "Sum", "lastAt")); diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(Field{}, "Sum", "lastTime", "lastAt")); diff != "" {
 		t.Fatal(diff)
 	}
 }
@@ -77,7 +77,11 @@ func check(t rapid.TB, rows []Row, start, end int) {
 func TestRowsComeBackExactly(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		rows := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) Row {
-			return Row{Time: rapid.Int64().Draw(t, "time"), Ordinal: rapid.Int64().Draw(t, "ordinal"), Value: drawValue(t, 0)}
+			row := Row{Time: rapid.Int64().Draw(t, "time"), Ordinal: rapid.Int64().Draw(t, "ordinal"), Value: drawValue(t, 0)}
+			if rapid.IntRange(0, 9).Draw(t, "own time") == 0 {
+				row.At = row.Time - rapid.Int64Range(-1<<50, 1<<50).Draw(t, "lag")
+			}
+			return row
 		}), 1, 40).Draw(t, "rows")
 		start := rapid.IntRange(0, len(rows)).Draw(t, "start")
 		check(t, rows, start, rapid.IntRange(start, len(rows)).Draw(t, "end"))
@@ -121,9 +125,9 @@ func TestTotals(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		totals.Add(v)
+		totals.Add(v, 0)
 	}
-	totals.Add(value.Double(math.NaN()))
+	totals.Add(value.Double(math.NaN()), 0)
 	got := fmt.Sprint(totals.Count)
 	for _, f := range totals.Fields {
 		got += fmt.Sprintf(" | %v %d %v %v %v %v", f.Path, f.Count, f.Min, f.Max, f.Sum, f.Last)
@@ -143,7 +147,7 @@ func FuzzParse(f *testing.F) {
 		f.Add(plain)
 	}
 	f.Fuzz(func(t *testing.T, plain []byte) {
-		_, _ = ParseSummary(codec.Compress(plain))
+		_, _ = ParseSummary(codec.Compress(plain), len(plain)%2 == 0)
 		var b Block
 		if b.parse(plain) != nil || len(b.Times) == 0 {
 			return

@@ -15,7 +15,8 @@ func (b *Block) Encode() []byte {
 	}
 	plain = codec.AppendPaced(plain, b.Times)
 	plain = codec.AppendPaced(plain, b.Ordinals)
-	return codec.Compress(b.appendChildren(plain, &b.root))
+	plain = b.appendChildren(plain, &b.root)
+	return codec.Compress(codec.AppendDeltas(plain, b.lags))
 }
 
 func (b *Block) appendChildren(dst []byte, parent *column) []byte {
@@ -66,7 +67,17 @@ func (b *Block) parse(plain []byte) error {
 	r.Paced(b.Times)
 	r.Paced(b.Ordinals)
 	b.parseChildren(r, &b.root, 0)
+	b.storedLags = r.Take(r.Len())
 	return r.Finish()
+}
+
+// parseLags is put off until rows are built, since totals need none. What cannot be read leaves the rows without own times.
+func (b *Block) parseLags() {
+	if len(b.storedLags) > 0 {
+		b.lags = b.allocate(len(b.Times))
+		codec.NewReader(b.storedLags).Deltas(b.lags)
+		b.storedLags = nil
+	}
 }
 
 // parseChildren reads the columns that lie inside depth maps.

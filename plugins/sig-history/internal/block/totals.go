@@ -37,9 +37,9 @@ type Field struct {
 	Path          Path
 	Count         int64
 	Min, Max, Sum float64
-	// Last is the number of the signal that was recorded last, which was the lastAt-th to be counted.
-	Last   float64
-	lastAt int64
+	// Last is the number of the last signal, which has the time lastTime and was the lastAt-th to be counted.
+	Last             float64
+	lastTime, lastAt int64
 }
 
 // sumUp takes doubles as their bits, and numbers them from 0. Queries by steps spend their time here.
@@ -70,7 +70,9 @@ func isFinite(number float64) bool { return math.Abs(number) <= math.MaxFloat64 
 
 // Totals sums up signals.
 type Totals struct {
-	Count int64
+	// ByTime says that the last signal is the one with the latest time, and not the one counted last.
+	ByTime bool
+	Count  int64
 	// Fields is ordered by path, and leaves out the key.
 	Fields []Field
 	// TooWide says that there were more than MaxFields.
@@ -113,29 +115,33 @@ func (t *Totals) mergeAt(at int, f Field) {
 	known.Count += f.Count
 	known.Sum += f.Sum
 	known.Min, known.Max = min(known.Min, f.Min), max(known.Max, f.Max)
-	if t.Count+f.lastAt > known.lastAt {
-		known.Last, known.lastAt = f.Last, t.Count+f.lastAt
+	isLast := t.Count+f.lastAt > known.lastAt
+	if t.ByTime && f.lastTime != known.lastTime {
+		isLast = f.lastTime > known.lastTime
+	}
+	if isLast {
+		known.Last, known.lastTime, known.lastAt = f.Last, f.lastTime, t.Count+f.lastAt
 	}
 }
 
 // Add counts one signal.
-func (t *Totals) Add(v value.Value) {
-	t.addValue(make([]byte, 0, 64), v, 0)
+func (t *Totals) Add(v value.Value, time int64) {
+	t.addValue(make([]byte, 0, 64), v, time, 0)
 	t.Count++
 }
 
-func (t *Totals) addValue(path []byte, v value.Value, at int) {
+func (t *Totals) addValue(path []byte, v value.Value, time int64, at int) {
 	if Path(path) == KeyPath {
 		return
 	}
 	for name, field := range v.Fields() {
-		t.addValue(append(append(path, pathSeparator...), name...), field, at)
+		t.addValue(append(append(path, pathSeparator...), name...), field, time, at)
 	}
 	number := numberOf(v)
 	if !isFinite(number) {
 		return
 	}
-	f := Field{Count: 1, Min: number, Max: number, Sum: number, Last: number, lastAt: int64(at)}
+	f := Field{Count: 1, Min: number, Max: number, Sum: number, Last: number, lastTime: time, lastAt: int64(at)}
 	if known, found := t.find(Path(path)); found {
 		t.mergeAt(known, f) // This way the path is not allocated.
 	} else {
@@ -161,6 +167,7 @@ func numberOf(v value.Value) float64 {
 }
 
 // AddRows counts the rows of b from start to before end, as Add would, without building their values.
+// With ByTime, they must be in the order of their times.
 func (t *Totals) AddRows(b *Block, start, end int) {
 	t.addChildren(b, &b.root, start, end)
 	t.Count += int64(end - start)
@@ -195,7 +202,8 @@ func (t *Totals) addColumn(b *Block, c *column, start, end int) {
 				doubles[i] = toBits(numberOf(*v))
 			}
 			if v.Kind() == value.KindMap {
-				t.addValue([]byte(c.path), *v, c.row(first+i)-start)
+				row := c.row(first + i)
+				t.addValue([]byte(c.path), *v, b.Times[row], row-start)
 			}
 		}
 	default:
@@ -205,7 +213,8 @@ func (t *Totals) addColumn(b *Block, c *column, start, end int) {
 	}
 	f := sumUp(doubles)
 	if f.Count > 0 {
-		f.Path, f.lastAt = c.path, int64(c.row(first+int(f.lastAt))-start)
+		row := c.row(first + int(f.lastAt))
+		f.Path, f.lastTime, f.lastAt = c.path, b.Times[row], int64(row-start)
 		t.mergeField(f)
 	}
 }
@@ -231,6 +240,9 @@ func (b *Block) Summary() []byte {
 			for _, number := range []float64{f.Min, f.Max, f.Sum, f.Last} {
 				plain = binary.AppendVarint(plain, toBits(number))
 			}
+			if b.lags != nil {
+				plain = binary.AppendVarint(plain, f.lastTime)
+			}
 		}
 	}
 	return codec.Compress(plain)
@@ -242,8 +254,8 @@ type KeyTotals struct {
 	Totals
 }
 
-// ParseSummary reads what [Block.Summary] returned.
-func ParseSummary(stored []byte) ([]KeyTotals, error) {
+// ParseSummary reads what [Block.Summary] returned, for a block that was built with or without ownTimes.
+func ParseSummary(stored []byte, ownTimes bool) ([]KeyTotals, error) {
 	plain, err := codec.Expand(stored)
 	if err != nil {
 		return nil, err
@@ -262,6 +274,9 @@ func ParseSummary(stored []byte) ([]KeyTotals, error) {
 			f.Max = fromBits(r.Int())
 			f.Sum = fromBits(r.Int())
 			f.Last = fromBits(r.Int())
+			if ownTimes {
+				f.lastTime = r.Int()
+			}
 		}
 		all = append(all, t)
 	}

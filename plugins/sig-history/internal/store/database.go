@@ -8,35 +8,23 @@ import (
 	"iter"
 	"net/url"
 	"os"
+	"path/filepath"
 	"strconv"
+	"syscall"
 
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
-)
 
-// FormatVersion is the version of the stored format, which docs/history.md specifies.
-const FormatVersion = 1
+	"github.com/sighost/sighost/plugins/sig-history/internal/codec"
+	"github.com/sighost/sighost/sdk/base/durable"
+)
 
 const (
-	applicationID = 0x53494748 // "SIGH"
-	pageBytes     = 4096
-	maxReaders    = 4
+	pageBytes  = 4096
+	maxReaders = 4
 )
 
-const schema = `
-CREATE TABLE terminals (id INTEGER PRIMARY KEY, name TEXT NOT NULL, sealed_end INTEGER NOT NULL DEFAULT 0,
-  last_time INTEGER NOT NULL DEFAULT 0, last_run INTEGER NOT NULL DEFAULT 0,
-  signals INTEGER NOT NULL DEFAULT 0, bytes INTEGER NOT NULL DEFAULT 0, keys INTEGER NOT NULL DEFAULT 0,
-  evicted_end INTEGER NOT NULL DEFAULT 0, evicted_from INTEGER, evicted_to INTEGER);
-CREATE TABLE segments (terminal INTEGER, end_at INTEGER, records INTEGER, signals INTEGER, bytes INTEGER,
-  min_time INTEGER, max_time INTEGER, closed INTEGER, first_block INTEGER, blocks INTEGER, gaps BLOB,
-  PRIMARY KEY (terminal, end_at)) WITHOUT ROWID;
-CREATE INDEX segments_by_time ON segments (terminal, max_time, min_time, records);
-CREATE TABLE blocks (id INTEGER PRIMARY KEY, summary BLOB, data BLOB);
-CREATE TABLE latest (terminal INTEGER, key TEXT, time INTEGER, value BLOB, PRIMARY KEY (terminal, key)) WITHOUT ROWID;
-CREATE TABLE journal (id INTEGER PRIMARY KEY, time INTEGER, stopped INTEGER, data BLOB);
-CREATE TABLE runs (id INTEGER PRIMARY KEY, since INTEGER, started INTEGER, reason INTEGER, terminals TEXT);
-`
+var errCutShort = fmt.Errorf("%w: the file is empty or cut short", codec.ErrDamaged)
 
 // database is the SQLite file. Every transaction is short, and none waits for a client, so the
 // write-ahead log stays small.
@@ -45,31 +33,37 @@ type database struct {
 	writer, reader *sql.DB
 	// logBytes is the size at which the write-ahead log is copied into the file.
 	logBytes int64
-	// created says that the tables exist. On a full disk they may have to wait. The writer owns it.
+	// created says that the file exists. On a full disk it may have to wait. The writer owns it.
 	created bool
+}
+
+// connect touches the file only when it is first used.
+func connect(path string, pragmas ...string) (*sql.DB, error) {
+	// On macOS a plain sync leaves the data in the drive's cache.
+	query := url.Values{"_pragma": append(pragmas, "busy_timeout(250)", "temp_store(MEMORY)", "synchronous(FULL)", "fullfsync(1)")}
+	pool, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: query.Encode()}).String())
+	if err == nil {
+		pool.SetMaxOpenConns(1)
+	}
+	return pool, err
 }
 
 // openDatabase shares the file with other programs, such as a backup, unless alone is set. Sharing
 // needs an index file, for which a full disk has no room.
 func openDatabase(path string, logBytes int64, alone bool) (*database, error) {
-	query := url.Values{"_pragma": {
-		"busy_timeout(250)", "temp_store(MEMORY)", "wal_autocheckpoint(" + strconv.FormatInt(logBytes/pageBytes, 10) + ")",
-		"synchronous(FULL)",
-	}}
+	pragmas := []string{"wal_autocheckpoint(" + strconv.FormatInt(logBytes/pageBytes, 10) + ")"}
 	if alone {
-		query.Add("_pragma", "locking_mode(EXCLUSIVE)") // The driver runs them in alphabetical order, so before any read.
+		pragmas = append(pragmas, "locking_mode(EXCLUSIVE)") // The driver runs them in alphabetical order, so before any read.
 	}
-	source := (&url.URL{Scheme: "file", Path: path, RawQuery: query.Encode()}).String()
-	writer, err := sql.Open("sqlite", source)
+	writer, err := connect(path, pragmas...)
 	if err != nil {
 		return nil, err
 	}
-	writer.SetMaxOpenConns(1)
 	db := &database{path: path, writer: writer, reader: writer, logBytes: logBytes}
 	if alone {
 		return db, nil
 	}
-	db.reader, err = sql.Open("sqlite", source)
+	db.reader, err = connect(path, pragmas...)
 	if err != nil {
 		return nil, errors.Join(err, writer.Close())
 	}
@@ -80,42 +74,71 @@ func openDatabase(path string, logBytes int64, alone bool) (*database, error) {
 
 func (db *database) close() error { return errors.Join(db.reader.Close(), db.writer.Close()) }
 
-// checkFormat sets created.
-func (db *database) checkFormat() error {
-	var application, version, tables int
-	err := db.writer.QueryRow(`SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version`).
-		Scan(&application, &version, &tables)
+// checkFormat sets created, and returns the file's format, or 0 if there is no file.
+func (db *database) checkFormat() (version int, err error) {
+	info, err := os.Stat(db.path)
+	isMissing := errors.Is(err, os.ErrNotExist)
+	switch {
+	case isMissing && fileSize(db.path+"-wal") == 0:
+		return 0, nil
+	case isMissing || (err == nil && info.Size() < pageBytes):
+		return 0, errCutShort // SQLite would take it for a new one, and delete its log.
+	}
+	var application, bytes int64
+	err = db.writer.QueryRow(`SELECT application_id, user_version, page_count * page_size
+		FROM pragma_application_id, pragma_user_version, pragma_page_count, pragma_page_size, (SELECT count(*) FROM sqlite_schema)`).Scan(&application, &version, &bytes)
 	switch {
 	case err != nil:
-		return err
-	case tables == 0:
-		return nil
+		return 0, err
+	case bytes == pageBytes || bytes > fileSize(db.path)+fileSize(db.path+"-wal"):
+		return 0, errCutShort
 	case application != applicationID:
-		return errors.New("it is the database of another program")
-	case version != FormatVersion:
-		return fmt.Errorf("it has format %d, and this release reads format %d; use a newer release, or move the file away", version, FormatVersion)
+		return 0, errors.New("it is the database of another program")
+	case version < 1 || version > FormatVersion:
+		return 0, fmt.Errorf("it has format %d, and this release reads formats up to %d; use a newer release, or move the file away", version, FormatVersion)
 	}
 	db.created = true
 	// A restored backup has another mode. That works too, if a full disk prevents the change.
 	_, _ = db.writer.Exec("PRAGMA journal_mode=WAL")
-	return nil
+	return version, nil
 }
 
+// create makes the file under another name first, so that one without tables is always a damaged one.
 func (db *database) create() error {
-	_, err := db.writer.Exec(fmt.Sprintf("PRAGMA page_size=%d; PRAGMA auto_vacuum=INCREMENTAL; PRAGMA journal_mode=WAL", pageBytes))
+	draft := durable.Staged(db.path)
+	defer os.Remove(draft)
+	if err := writeEmpty(draft); err != nil {
+		return err
+	}
+	if err := os.Rename(draft, db.path); err != nil {
+		return err
+	}
+	db.created = true
+	return durable.SyncFolder(filepath.Dir(db.path))
+}
+
+func writeEmpty(path string) error {
+	if err := os.WriteFile(path, nil, 0o600); err != nil {
+		return err
+	}
+	pool, err := connect(path)
 	if err != nil {
 		return err
 	}
-	err = db.write(func(tx *transaction) {
-		_, tx.err = tx.Exec(fmt.Sprintf("%s PRAGMA application_id=%d; PRAGMA user_version=%d", schema, applicationID, FormatVersion))
-	})
-	db.created = err == nil
-	return err
+	_, err = pool.Exec(fmt.Sprintf("PRAGMA page_size=%d; PRAGMA auto_vacuum=INCREMENTAL; PRAGMA journal_mode=MEMORY", pageBytes))
+	if err == nil {
+		err = transact(context.Background(), pool, func(tx *transaction) { upgrade(tx, 0) })
+	}
+	if err == nil {
+		_, err = pool.Exec("PRAGMA journal_mode=WAL")
+	}
+	return errors.Join(err, pool.Close())
 }
 
-// trimLog empties a write-ahead log that a large transaction has grown. If a reader is in the way, a later call does it.
-func (db *database) trimLog() {
-	if fileSize(db.path+"-wal") > 2*db.logBytes {
+// trimLog empties a write-ahead log that a large transaction has grown, or that has freed pages: only then does
+// the file shrink. If a reader is in the way, a later call does it.
+func (db *database) trimLog(freed bool) {
+	if freed || fileSize(db.path+"-wal") > 2*db.logBytes {
 		_, _ = db.writer.Exec("PRAGMA wal_checkpoint(TRUNCATE)")
 	}
 }
@@ -135,11 +158,11 @@ func hasCode(err error, code int) bool {
 }
 
 func isDamage(err error) bool {
-	return hasCode(err, sqlite3.SQLITE_CORRUPT) || hasCode(err, sqlite3.SQLITE_NOTADB)
+	return errors.Is(err, codec.ErrDamaged) || hasCode(err, sqlite3.SQLITE_CORRUPT) || hasCode(err, sqlite3.SQLITE_NOTADB)
 }
 
 func isDiskTrouble(err error) bool {
-	return hasCode(err, sqlite3.SQLITE_FULL) || hasCode(err, sqlite3.SQLITE_IOERR)
+	return hasCode(err, sqlite3.SQLITE_FULL) || hasCode(err, sqlite3.SQLITE_IOERR) || errors.Is(err, syscall.ENOSPC)
 }
 
 // transaction keeps its first error, and does nothing after it.
@@ -173,6 +196,13 @@ func transact(ctx context.Context, pool *sql.DB, work func(*transaction)) error 
 		return tx.err
 	}
 	return tx.Commit()
+}
+
+// script runs several statements.
+func (tx *transaction) script(statements string) {
+	if tx.err == nil {
+		_, tx.err = tx.Exec(statements)
+	}
 }
 
 // prepare returns nil once the transaction has failed.
@@ -218,7 +248,7 @@ func (tx *transaction) query(query string, args ...any) iter.Seq[scan] {
 			return
 		}
 		defer rows.Close()
-		read := func(targets ...any) { tx.fail(rows.Scan(targets...)) }
+		read := func(targets ...any) { tx.failAsDamaged(rows.Scan(targets...)) }
 		for tx.err == nil && rows.Next() {
 			if !yield(read) {
 				return
@@ -234,6 +264,13 @@ func (tx *transaction) number(query string, args ...any) (n int64) {
 		row(&n)
 	}
 	return n
+}
+
+// failAsDamaged takes an error that comes of what is stored, or nil.
+func (tx *transaction) failAsDamaged(err error) {
+	if err != nil {
+		tx.fail(fmt.Errorf("%w: %w", codec.ErrDamaged, err))
+	}
 }
 
 func (tx *transaction) fail(err error) {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -12,7 +13,6 @@ import (
 	"github.com/sighost/sighost/plugins/sig-history/internal/block"
 	"github.com/sighost/sighost/plugins/sig-history/internal/codec"
 	"github.com/sighost/sighost/sdk/terminal"
-	"github.com/sighost/sighost/sdk/value"
 )
 
 type keyed struct {
@@ -23,11 +23,11 @@ type keyed struct {
 // Latest visits, by key, each key's last recorded signal before f.To, however old, if it meets f's
 // condition. Where a key has later signals, it searches back as far as f.From.
 func (v *View) Latest(ctx context.Context, f Filter, visit func(Record) error) error {
-	earlier, err := v.latestBefore(ctx, f)
+	earlier, err := v.latestBefore(ctx, v.settle(f))
 	if err != nil {
 		return err
 	}
-	f.From = math.MinInt64
+	f.From, f.horizon = math.MinInt64, math.MinInt64
 	visit = f.apply(visit)
 	return v.eachLatest(ctx, f.Key, func(k keyed) error {
 		if r, found := earlier[k.key]; found {
@@ -44,23 +44,25 @@ func (v *View) latestBefore(ctx context.Context, f Filter) (map[string]Record, e
 	}
 	wanted, found := map[string]bool{}, map[string]Record{}
 	err := v.eachLatest(ctx, f.Key, func(k keyed) error {
-		if k.Time >= f.To {
+		if f.TimeOf(&k.Record) >= f.To {
 			wanted[k.key] = true
 		}
 		return nil
 	})
 	f.Where = nil
+	note := f.apply(func(r Record) error {
+		key := block.KeyOf(r.Value)
+		if r.Gap == nil && wanted[key] && r.position >= found[key].position {
+			r.Value = r.Value.Clone()
+			found[strings.Clone(key)] = r
+		}
+		return nil
+	})
 	for part := range v.backwards() {
 		if err != nil || len(wanted) == 0 {
 			break
 		}
-		err = part.Records(ctx, f, func(r Record) error {
-			if r.Gap == nil && wanted[block.KeyOf(r.Value)] {
-				r.Value = r.Value.Clone()
-				found[block.KeyOf(r.Value)] = r
-			}
-			return nil
-		})
+		err = part.scan(ctx, &f, nil, note)
 		maps.DeleteFunc(wanted, func(key string, _ bool) bool {
 			_, isFound := found[key]
 			return isFound
@@ -70,22 +72,16 @@ func (v *View) latestBefore(ctx context.Context, f Filter) (map[string]Record, e
 }
 
 // Newest is [View.Records] for only the last count signals, and the gaps after the first of them.
-func (v *View) Newest(ctx context.Context, f Filter, count int, visit func(Record) error) error {
+func (v *View) Newest(ctx context.Context, f Filter, count int, visit func(Record) error) (err error) {
+	f = v.settle(f)
 	tail, surplus := *v, -count
-	for part := range v.backwards() {
-		err := part.Records(ctx, f, func(r Record) error {
-			if r.Gap == nil {
-				surplus++
-			}
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-		tail.start = part.start
-		if surplus >= 0 {
-			break
-		}
+	if f.byOwnTime {
+		f.From, err = v.countBackInTime(ctx, f, &surplus)
+	} else {
+		tail.start, err = v.countBack(ctx, f, &surplus)
+	}
+	if err != nil {
+		return err
 	}
 	return tail.Records(ctx, f, func(r Record) error {
 		if r.Gap == nil {
@@ -96,6 +92,46 @@ func (v *View) Newest(ctx context.Context, f Filter, count int, visit func(Recor
 		}
 		return visit(r)
 	})
+}
+
+// countBack adds signals to a count, newest first, until it is no longer negative. It returns the position that it has reached.
+func (v *View) countBack(ctx context.Context, f Filter, count *int) (int64, error) {
+	for part := range v.backwards() {
+		if err := part.count(ctx, f, count); err != nil || *count >= 0 {
+			return part.start, err
+		}
+	}
+	return v.start, nil
+}
+
+// countBackInTime is countBack by own time, and returns the time that it has reached.
+func (v *View) countBackInTime(ctx context.Context, f Filter, count *int) (reached int64, err error) {
+	earliest := f.From
+	for parts := 1; err == nil && *count < 0 && f.To > earliest; parts *= 2 {
+		f.From = earliest
+		if v.sealed.id != 0 {
+			err = v.db.read(ctx, func(tx *transaction) {
+				for row := range tx.query(`SELECT max(min_at, ?1) FROM parts INDEXED BY parts_by_time
+					WHERE terminal = ?2 AND max_at >= ?1 AND min_at < ?3 ORDER BY max_at DESC LIMIT 1 OFFSET ?4`, earliest, v.sealed.id, f.To, parts-1) {
+					row(&f.From)
+				}
+			})
+		}
+		if err == nil {
+			err = v.count(ctx, f, count)
+		}
+		f.To = f.From
+	}
+	return f.From, err
+}
+
+func (v *View) count(ctx context.Context, f Filter, count *int) error {
+	return v.scan(ctx, &f, nil, f.apply(func(r Record) error {
+		if r.Gap == nil {
+			*count++
+		}
+		return nil
+	}))
 }
 
 // backwards yields the view in parts, newest first, each twice as long as the one before it.
@@ -169,22 +205,20 @@ func (v *View) latestInHead(only *string) []keyed {
 }
 
 func (v *View) fetchLatest(ctx context.Context, only *string, from string) (page []keyed, err error) {
-	query := `SELECT key, time, value FROM latest WHERE terminal = ? AND key >= ? ORDER BY key`
+	query := `SELECT key, time, at, value FROM latest WHERE terminal = ? AND key >= ? ORDER BY key`
 	if only != nil {
-		query, from = `SELECT key, time, value FROM latest WHERE terminal = ? AND key = ?`, *only
+		query, from = `SELECT key, time, at, value FROM latest WHERE terminal = ? AND key = ?`, *only
 	}
 	err = v.db.read(ctx, func(tx *transaction) {
 		size := 0
 		for row := range tx.query(query, v.sealed.id, from) {
 			var k keyed
 			var packed []byte
-			row(&k.key, &k.Time, &packed)
-			batch, err := value.ParseBatch(packed)
-			if err != nil || batch.Len() != 1 {
+			row(&k.key, &k.Time, &k.At, &packed)
+			var whole bool
+			k.Value, whole = unpack(packed)
+			if !whole {
 				tx.fail(fmt.Errorf("the newest signal of the key %.100q: %w", k.key, codec.ErrDamaged))
-			}
-			for signal := range batch.Borrowed() {
-				k.Value = signal.Value
 			}
 			page = append(page, k)
 			size += 128 + len(packed)
@@ -198,7 +232,7 @@ func (v *View) fetchLatest(ctx context.Context, only *string, from string) (page
 
 // Extent says what is kept of a terminal.
 type Extent struct {
-	// From is the time of the oldest record, and To that of the signal recorded last.
+	// From is the time of the oldest record, by own time where there is one. To is when the newest signal was observed.
 	From, To             int64
 	Signals, Keys, Bytes int64
 }
@@ -225,7 +259,7 @@ func (v *View) Extent(ctx context.Context) (Extent, error) {
 		e.Signals += int64(c.signals.Len())
 		e.Bytes += int64(len(c.signals.Packed()))
 		if c.signals.Len() > 0 {
-			e.From = min(e.From, c.times.min)
+			e.From = min(e.From, c.whens.min)
 		}
 	}
 	if e.Signals > v.sealed.signals {
@@ -238,11 +272,15 @@ func (v *View) Extent(ctx context.Context) (Extent, error) {
 	var err error
 	if v.sealed.signals > 0 {
 		err = v.db.read(ctx, func(tx *transaction) {
-			for _, oldest := range findSegments(tx, `terminal = ? ORDER BY end_at LIMIT 1`, v.sealed.id) {
-				e.From = min(e.From, oldest.times.min)
+			oldest := `SELECT min_at FROM parts WHERE terminal = ? ORDER BY end_at LIMIT 1`
+			if v.ownTimes {
+				oldest = `SELECT min_at FROM parts WHERE terminal = ? ORDER BY min_at LIMIT 1`
 			}
+			e.From = min(e.From, cmp.Or(tx.number(oldest, v.sealed.id), e.From))
 		})
 	}
-	e.From = min(max(e.From, v.horizon), e.To)
+	if !v.ownTimes {
+		e.From = min(max(e.From, v.horizon), e.To)
+	}
 	return e, err
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -17,6 +18,8 @@ type model struct {
 	*bench
 	random *rand.Rand
 	keys   []string
+	// ownTimes is the share of the signals that have one, in tenths.
+	ownTimes int
 	// signals is all that was recorded, and the first committed of them survive a crash.
 	signals   []Record
 	committed int
@@ -24,19 +27,24 @@ type model struct {
 
 func TestQueriesAgreeWithAPlainList(t *testing.T) {
 	for seed, keys := range [][]string{{block.NoKey}, {"a", "", "a\x00", "7", block.NoKey}, manyKeys(40)} {
-		t.Run(fmt.Sprint(len(keys), " keys"), func(t *testing.T) {
-			t.Parallel()
-			m := &model{bench: start(t), random: rand.New(rand.NewPCG(1, uint64(seed))), keys: keys}
-			for range 25 {
-				m.record()
-				view, signals := m.view(readings), slices.Clone(m.signals)
-				m.disturb()
-				if view.db != m.db { // The store has been opened again.
-					view, signals = m.view(readings), m.signals
+		for _, ownTimes := range []int{0, 9} {
+			t.Run(fmt.Sprint(len(keys), " keys, ", ownTimes, " tenths with own times"), func(t *testing.T) {
+				t.Parallel()
+				m := &model{bench: start(t), random: rand.New(rand.NewPCG(1, uint64(seed))), keys: keys}
+				for round := range 25 {
+					if round == 4 {
+						m.ownTimes = ownTimes
+					}
+					m.record()
+					view, signals := m.View(readings), slices.Clone(m.signals)
+					m.disturb()
+					if view.db != m.db { // The store has been opened again.
+						view, signals = m.View(readings), m.signals
+					}
+					m.compare(view, signals)
 				}
-				m.compare(view, signals)
-			}
-		})
+			})
+		}
 	}
 }
 
@@ -61,14 +69,28 @@ func (m *model) record() {
 		if m.random.IntN(3) > 0 {
 			n = value.Double(float64(m.random.IntN(400)) / 4) // Sums of quarters are exact.
 		}
+		at := m.ownTime()
 		if key := m.keys[m.random.IntN(len(m.keys))]; key != block.NoKey {
-			n = value.MapOf(value.Pair("key", value.String(key)), value.Pair("n", n))
+			fields := []value.Entry{value.Pair("key", value.String(key)), value.Pair("n", n)}
+			if at != 0 && m.random.IntN(500) == 0 {
+				earlier := m.signals[m.random.IntN(len(m.signals))]
+				at, fields = earlier.when(), append(fields, value.Pair("revised", value.Bool(true)))
+			}
+			n = value.MapOf(fields...)
 		}
 		batch.SetTime(m.now.Load() * nanosPerMilli)
-		batch.Add(n)
-		m.signals = append(m.signals, Record{Time: m.now.Load(), Value: n})
+		batch.AddAt(n, at*nanosPerMilli)
+		m.signals = append(m.signals, Record{Time: m.now.Load(), At: at, Value: n})
 	}
-	m.Series(readings).Signals(batch)
+	m.append(readings, batch)
+}
+
+func (m *model) ownTime() int64 {
+	if m.random.IntN(10) >= m.ownTimes {
+		return 0
+	}
+	late := []int64{-200 * second, m.random.Int64N(hour), day, m.random.Int64N(100)}[min(m.random.IntN(20), 3)]
+	return m.now.Load() - late
 }
 
 func (m *model) disturb() {
@@ -92,28 +114,44 @@ func (m *model) disturb() {
 // compare asks a view that may have been taken before the last merge.
 func (m *model) compare(view *View, signals []Record) {
 	f := always
+	f.Observed = m.random.IntN(3) == 0
 	if len(signals) > 0 && m.random.IntN(4) > 0 {
-		a, b := signals[m.random.IntN(len(signals))].Time, signals[m.random.IntN(len(signals))].Time
+		a, b := f.TimeOf(&signals[m.random.IntN(len(signals))]), f.TimeOf(&signals[m.random.IntN(len(signals))])
 		f.From, f.To = min(a, b), max(a, b)+1
 	}
 	if m.random.IntN(2) == 0 {
 		f.Key = &m.keys[m.random.IntN(len(m.keys))]
 	}
 	if m.random.IntN(4) == 0 {
-		f.Where = func(v value.Value) (bool, error) { return len(v.String())%2 == 0, nil }
+		f.Where = func(v value.Value, _ int64) (bool, error) { return len(v.String())%2 == 0, nil }
 	}
-	var matching []Record
+	var inSpan []Record
 	latest := map[string]Record{}
 	for _, r := range signals {
 		key := block.KeyOf(r.Value)
-		if r.Time >= f.To || (f.Key != nil && key != *f.Key) {
+		if f.TimeOf(&r) >= f.To || (f.Key != nil && key != *f.Key) {
 			continue
 		}
 		latest[key] = r
-		if r.Time >= f.From && holds(f, r) {
-			matching = append(matching, r)
+		if f.TimeOf(&r) >= f.From {
+			inSpan = append(inSpan, r)
 		}
 	}
+	sorted := slices.Clone(inSpan)
+	slices.SortStableFunc(sorted, func(a, b Record) int { return cmp.Compare(f.TimeOf(&a), f.TimeOf(&b)) })
+	meeting := func(all []Record) []Record {
+		return slices.DeleteFunc(slices.Clone(all), func(r Record) bool { return !holds(f, r) })
+	}
+	inLittleMemory := func(ctx context.Context, f Filter, visit func(Record) error) error {
+		s := sorter{whole: f, filter: f, limit: 200 << 10, evictedUntil: map[int]int64{}}
+		return s.run(ctx, []*View{view}, func(_ int, r Record) error { return visit(r) })
+	}
+	m.wantSignals("sorted", m.collect(inLittleMemory, f), meeting(sorted))
+	counted := inSpan
+	if !f.Observed && slices.ContainsFunc(signals, func(r Record) bool { return r.At != 0 }) {
+		inSpan, counted = sorted, withoutReplaced(sorted)
+	}
+	matching := meeting(inSpan)
 	m.wantSignals("records", m.collect(view.Records, f), matching)
 
 	count := 1 + m.random.IntN(6000)
@@ -122,7 +160,7 @@ func (m *model) compare(view *View, signals []Record) {
 	}
 	m.wantSignals("newest", m.collect(newest, f), matching[max(len(matching)-count, 0):])
 
-	m.compareSteps(view, f, matching)
+	m.compareSteps(view, f, meeting(counted))
 
 	var wantLatest []Record
 	for _, key := range slices.Sorted(maps.Keys(latest)) {
@@ -134,11 +172,25 @@ func (m *model) compare(view *View, signals []Record) {
 	m.wantSignals("latest", m.collect(view.Latest, f), wantLatest)
 }
 
+// withoutReplaced takes signals in the order of their own times.
+func withoutReplaced(sorted []Record) (kept []Record) {
+	for _, r := range sorted {
+		for i := len(kept) - 1; r.isRevised() && i >= 0 && kept[i].when() == r.At; i-- {
+			if block.KeyOf(kept[i].Value) == block.KeyOf(r.Value) {
+				kept = slices.Delete(kept, i, i+1)
+				break
+			}
+		}
+		kept = append(kept, r)
+	}
+	return kept
+}
+
 func holds(f Filter, r Record) bool {
 	if f.Where == nil {
 		return true
 	}
-	result, _ := f.Where(r.Value)
+	result, _ := f.Where(r.Value, 0)
 	return result
 }
 
@@ -152,7 +204,11 @@ func (m *model) wantSignals(what string, got, want []Record) {
 
 func (m *model) compareSteps(view *View, f Filter, matching []Record) {
 	length := []int64{7, 1000, 45_000, day}[m.random.IntN(4)]
-	f.From, f.To = max(f.From, epoch-60*second), min(f.To, m.now.Load()+60*second)
+	margin := 60 * second * int64(1+m.ownTimes*200)
+	if m.ownTimes > 0 {
+		length = max(length, 1000)
+	}
+	f.From, f.To = max(f.From, epoch-margin), min(f.To, m.now.Load()+margin)
 	numbers := map[string][]float64{}
 	for _, r := range matching {
 		n := r.Value
@@ -160,11 +216,11 @@ func (m *model) compareSteps(view *View, f Filter, matching []Record) {
 			n = field
 		}
 		x, _ := n.AsNumber()
-		id := fmt.Sprint(r.Time/length*length, " ", block.KeyOf(r.Value))
+		id := fmt.Sprint(f.TimeOf(&r)/length*length, " ", block.KeyOf(r.Value))
 		numbers[id] = append(numbers[id], x)
 	}
 	ids := slices.Sorted(maps.Keys(numbers))
-	m.must(view.Steps(context.Background(), f, length, len(m.keys), func(s *Step) error {
+	m.must(view.Steps(context.Background(), f, Every(length), len(m.keys), func(s *Step) error {
 		if s.Gap != nil {
 			return nil
 		}

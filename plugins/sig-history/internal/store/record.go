@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"encoding/binary"
 	"iter"
 	"math"
@@ -11,10 +12,25 @@ import (
 
 // Record is a signal or a gap. All times in this package are Unix milliseconds.
 type Record struct {
-	Time  int64
-	Value value.Value
+	// Time is when the host observed the signal, and At its own time or 0.
+	Time, At int64
+	Value    value.Value
 	// Gap, unless it is nil, makes this a gap, with no time or value.
 	Gap *Gap
+	// position counts a terminal's records, and never changes.
+	position int64
+}
+
+// when returns a signal's own time, or else that of its observation.
+func (r *Record) when() int64 { return cmp.Or(r.At, r.Time) }
+
+// isRevised reports whether r replaces the signal before it with the same key and own time.
+func (r *Record) isRevised() bool {
+	if r.At == 0 {
+		return false
+	}
+	mark, _ := r.Value.Field("revised")
+	return mark == value.Bool(true)
 }
 
 // Gap stands for signals that are missing between two times, both included.
@@ -30,16 +46,17 @@ type Reason uint8
 
 // The reasons.
 const (
-	Lost     Reason = iota // before they reached the store, or while it had no room
-	Stopped                // the module was stopped
-	Crashed                // the module ended without a stop
+	Lost     Reason = iota // before they reached the store
+	Stopped                // the host was stopped
+	Crashed                // the host ended without a stop
 	Excluded               // the settings left the terminal out
 	Evicted                // deleted to stay within the size limit
 	Damaged                // stored, but not readable
+	Waiting                // the host still holds them; this one is never stored
 )
 
 func (r Reason) String() string {
-	return [...]string{"lost", "stopped", "crashed", "excluded", "evicted", "damaged"}[r]
+	return [...]string{"lost", "stopped", "crashed", "excluded", "evicted", "damaged", "waiting"}[r]
 }
 
 // newGap takes the times in either order, since the clock may have stepped back between them.
@@ -57,6 +74,11 @@ func (g *Gap) extend(other Gap) {
 type placedGap struct {
 	ordinal int
 	Gap
+}
+
+// record takes the position of the chunk's or segment's first record.
+func (g *placedGap) record(first int64) Record {
+	return Record{Gap: &g.Gap, position: first + int64(g.ordinal)}
 }
 
 func appendGaps(dst []byte, gaps []placedGap) []byte {
@@ -98,38 +120,61 @@ var emptySpan = span{math.MaxInt64, math.MinInt64}
 
 func (s *span) include(from, to int64) { s.min, s.max = min(s.min, from), max(s.max, to) }
 
+// unpack returns the one value that is packed, and whether there is just that. It points into packed.
+func unpack(packed []byte) (v value.Value, whole bool) {
+	batch, err := value.ParseBatch(packed)
+	for signal := range batch.Borrowed() {
+		v = signal.Value
+	}
+	return v, err == nil && batch.Len() == 1
+}
+
 const nanosPerMilli = 1e6
 
 // chunk is consecutive records of a terminal, in memory. It is only appended to, so a copy of it is a snapshot.
 type chunk struct {
-	// first is the position of the first record. Positions count a terminal's records, and never change.
+	// first is the position of the first record.
 	first   int64
 	signals value.Batch
 	gaps    []placedGap
-	times   span
+	// times covers the records as they were observed, and whens by their own times where they have one.
+	times, whens span
 	// stamp is the time that a signal added now would have.
 	stamp int64
 }
 
-func newChunk(first int64) chunk { return chunk{first: first, times: emptySpan, stamp: math.MinInt64} }
+func newChunk(first int64) chunk {
+	return chunk{first: first, times: emptySpan, whens: emptySpan, stamp: math.MinInt64}
+}
 
 func (c *chunk) len() int { return c.signals.Len() + len(c.gaps) }
 
 // size estimates the memory that c takes.
 func (c *chunk) size() int { return 128 + len(c.signals.Packed()) + 48*len(c.gaps) }
 
-func (c *chunk) addSignal(time int64, v value.Value) {
+func (c *chunk) addSignal(time, at int64, v value.Value) {
 	if time != c.stamp {
 		c.stamp = time
 		c.signals.SetTime(time * nanosPerMilli)
-		c.times.include(time, time)
 	}
-	c.signals.Add(v)
+	c.signals.AddAt(v, at*nanosPerMilli)
+	c.includeSignal(time, at)
+}
+
+func (c *chunk) includeSignal(time, at int64) {
+	when := cmp.Or(at, time)
+	c.times.include(time, time)
+	c.whens.include(when, when)
+}
+
+func (c *chunk) includeGap(g *Gap) {
+	c.times.include(g.From, g.To)
+	c.whens.include(g.From, g.To)
 }
 
 func (c *chunk) addGap(g Gap) {
 	c.gaps = append(c.gaps, placedGap{c.len(), g})
-	c.times.include(g.From, g.To)
+	c.includeGap(&g)
 }
 
 // join appends the chunk that follows c.
@@ -140,6 +185,7 @@ func (c *chunk) join(next chunk) {
 	}
 	c.signals.Append(next.signals)
 	c.times.include(next.times.min, next.times.max)
+	c.whens.include(next.whens.min, next.whens.max)
 }
 
 // records yields values that point into c.
@@ -148,18 +194,18 @@ func (c *chunk) records() iter.Seq[Record] {
 		gaps, ordinal := c.gaps, 0
 		for s := range c.signals.Borrowed() {
 			for ; len(gaps) > 0 && gaps[0].ordinal == ordinal; ordinal++ {
-				if !yield(Record{Gap: &gaps[0].Gap}) {
+				if !yield(gaps[0].record(c.first)) {
 					return
 				}
 				gaps = gaps[1:]
 			}
-			if !yield(Record{Time: s.Time / nanosPerMilli, Value: s.Value}) {
+			if !yield(Record{Time: s.Time / nanosPerMilli, At: s.At / nanosPerMilli, Value: s.Value, position: c.first + int64(ordinal)}) {
 				return
 			}
 			ordinal++
 		}
 		for i := range gaps {
-			if !yield(Record{Gap: &gaps[i].Gap}) {
+			if !yield(gaps[i].record(c.first)) {
 				return
 			}
 		}

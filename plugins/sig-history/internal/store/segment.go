@@ -8,7 +8,8 @@ import (
 	"github.com/sighost/sighost/plugins/sig-history/internal/codec"
 )
 
-// segment is consecutive records of one terminal, on disk. Its signals are spread over its blocks by key.
+// segment is consecutive records of one terminal, on disk. It has one or more parts, each for a
+// span of own times, and a part's signals are spread over its blocks by key.
 type segment struct {
 	terminal int64
 	// end is the position after the last record.
@@ -17,7 +18,10 @@ type segment struct {
 	signals, bytes int64
 	times          span
 	// closed says that it is too large to be merged.
-	closed                 bool
+	closed bool
+	// ownTimes says that its blocks have each key's signals in the order of their own times.
+	ownTimes bool
+	// The blocks of all parts follow one another.
 	firstBlock, blockCount int64
 	gaps                   []byte
 	// blocks are those that have been fetched.
@@ -27,23 +31,22 @@ type segment struct {
 // storedBlock has its data, or its summary where that is enough for the query.
 type storedBlock struct{ summary, data []byte }
 
-const segmentColumns = `terminal, end_at, records, signals, bytes, min_time, max_time, closed, first_block, blocks, gaps`
-
-func (s *segment) targets() []any {
-	return []any{&s.terminal, &s.end, &s.records, &s.signals, &s.bytes, &s.times.min, &s.times.max, &s.closed, &s.firstBlock, &s.blockCount, &s.gaps}
-}
-
 // findSegments returns segments without their blocks.
 func findSegments(tx *transaction, condition string, args ...any) (found []segment) {
-	for row := range tx.query(`SELECT `+segmentColumns+` FROM segments WHERE `+condition, args...) {
+	const columns = `terminal, end_at, records, signals, bytes, min_time, max_time, closed, own_times, first_block, blocks, gaps`
+	for row := range tx.query(`SELECT `+columns+` FROM segments WHERE `+condition, args...) {
 		var s segment
-		row(s.targets()...)
+		row(&s.terminal, &s.end, &s.records, &s.signals, &s.bytes, &s.times.min, &s.times.max, &s.closed, &s.ownTimes, &s.firstBlock, &s.blockCount, &s.gaps)
 		found = append(found, s)
 	}
 	return found
 }
 
 func (s *segment) first() int64 { return s.end - int64(s.records) }
+
+func (s *segment) record(row *block.Row) Record {
+	return Record{Time: row.Time, At: row.At, Value: row.Value, position: s.first() + row.Ordinal}
+}
 
 func (s *segment) parseGaps() ([]placedGap, error) {
 	if s.records <= 0 || s.records > maxSegmentRecords {
@@ -68,6 +71,16 @@ type segmentReader struct {
 	records []Record
 }
 
+// load fetches all blocks of a segment, and returns its records.
+func (r *segmentReader) load(tx *transaction, s *segment) ([]Record, error) {
+	for row := range tx.query(`SELECT data FROM blocks WHERE id >= ? AND id < ?`, s.firstBlock, s.firstBlock+s.blockCount) {
+		var b storedBlock
+		row(&b.data)
+		s.blocks = append(s.blocks, b)
+	}
+	return r.all(s)
+}
+
 // all returns every record of a segment, by ordinal.
 func (r *segmentReader) all(s *segment) ([]Record, error) {
 	gaps, err := s.parseGaps()
@@ -76,7 +89,7 @@ func (r *segmentReader) all(s *segment) ([]Record, error) {
 	}
 	r.records = slices.Grow(r.records[:0], s.records)[:s.records]
 	for i := range gaps {
-		r.records[gaps[i].ordinal] = Record{Gap: &gaps[i].Gap}
+		r.records[gaps[i].ordinal] = gaps[i].record(s.first())
 	}
 	found := len(gaps)
 	for _, stored := range s.blocks {
@@ -91,7 +104,7 @@ func (r *segmentReader) all(s *segment) ([]Record, error) {
 			if uint64(row.Ordinal) >= uint64(s.records) {
 				return nil, codec.ErrDamaged
 			}
-			r.records[row.Ordinal] = Record{Time: row.Time, Value: row.Value}
+			r.records[row.Ordinal] = s.record(&row)
 		}
 		found += len(r.rows)
 	}
@@ -101,41 +114,46 @@ func (r *segmentReader) all(s *segment) ([]Record, error) {
 	return r.records, nil
 }
 
-// ofKey returns the gaps, and the signals of one key, whose ordinals are from start to before end.
-func (r *segmentReader) ofKey(s *segment, key string, start, end int) ([]Record, error) {
+// some returns the gaps, and the signals of f's key in the blocks that were fetched. By own time it
+// leaves out those beyond the span, and keeps no order.
+func (r *segmentReader) some(s *segment, f *Filter) ([]Record, error) {
 	gaps, err := s.parseGaps()
 	if err != nil {
 		return nil, err
 	}
-	r.rows = r.rows[:0]
+	r.rows, r.records = r.rows[:0], r.records[:0]
 	for _, stored := range s.blocks {
 		if err := r.block.Decode(stored.data); err != nil {
 			return nil, err
 		}
 		for _, group := range r.block.Groups {
-			if group.Key == key {
-				r.rows = r.block.Rows(r.rows, group.Start, group.End)
+			if f.wants(group.Key) {
+				r.addGroup(group, f)
 			}
 		}
 	}
-	r.records = r.records[:0]
-	add := func(ordinal int, record Record) {
-		if ordinal >= start && ordinal < end {
-			r.records = append(r.records, record)
-		}
-	}
-	rows := r.rows
-	addRowsBefore := func(ordinal int) {
-		count, _ := slices.BinarySearchFunc(rows, int64(ordinal), func(row block.Row, ordinal int64) int { return cmp.Compare(row.Ordinal, ordinal) })
-		for _, row := range rows[:count] {
-			add(int(row.Ordinal), Record{Time: row.Time, Value: row.Value})
-		}
-		rows = rows[count:]
+	for i := range r.rows {
+		r.records = append(r.records, s.record(&r.rows[i]))
 	}
 	for i := range gaps {
-		addRowsBefore(gaps[i].ordinal)
-		add(gaps[i].ordinal, Record{Gap: &gaps[i].Gap})
+		r.records = append(r.records, gaps[i].record(s.first()))
 	}
-	addRowsBefore(s.records)
+	if !f.byOwnTime && (s.ownTimes || len(gaps) > 0) {
+		slices.SortFunc(r.records, func(a, b Record) int { return cmp.Compare(a.position, b.position) })
+	}
 	return r.records, nil
+}
+
+// addGroup builds the values of a group, which costs much more than to decode them.
+func (r *segmentReader) addGroup(group block.Group, f *Filter) {
+	start, end := group.Start, group.End
+	for f.byOwnTime && start < end && !f.covers(r.block.Times[start]) {
+		start++
+	}
+	for f.byOwnTime && start < end && !f.covers(r.block.Times[end-1]) {
+		end--
+	}
+	if start < end {
+		r.rows = r.block.Rows(r.rows, start, end)
+	}
 }

@@ -12,11 +12,6 @@ const (
 	chunkBytes = 256 << 10
 	// floodBytes is the size from which a batch is kept as it is, with times finer than needed.
 	floodBytes = 16 << 10
-	// Past maxHeld bytes in memory, as when the disk is full, only terminals that hold less than
-	// ownBytes are still recorded, so that a rare signal survives beside a flood. Past hardMaxHeld none is.
-	maxHeld     = 64 << 20
-	hardMaxHeld = 80 << 20
-	ownBytes    = 64 << 10
 	// hurryBytes is how much may arrive before a commit begins without waiting for its time.
 	hurryBytes = 8 << 20
 )
@@ -27,12 +22,14 @@ type Series struct {
 	store *Store
 	ref   terminal.Ref
 	name  string
+	// keep is the age at which its signals are deleted.
+	keep int64
 
 	// sealed is replaced by the writer after a commit.
 	sealed sealedState
 
 	// head has the records from sealed.end on. The first saved chunks are in the journal, from the row
-	// firstEntry on. Signals changes only the last chunk, and only while it is open.
+	// firstEntry on. Append changes only the last chunk, and only while it is open.
 	head       []chunk
 	saved      int
 	firstEntry int64
@@ -58,41 +55,42 @@ type sealedState struct {
 	end int64 // the position after the last sealed record
 	progress
 	signals, bytes, keys int64
+	// ownTimes says that a sealed signal has had one. All segments from then on are stored by own time.
+	ownTimes bool
 }
 
-// Signals records a batch. It never waits for the disk: what finds no room becomes a gap.
-func (s *Series) Signals(batch value.Batch) {
-	store := s.store
-	store.mu.Lock()
-	defer store.mu.Unlock()
-	store.options.Received.Add(uint64(batch.Len()))
-	now := store.now()
-	if s.lastRun < store.runs.current() {
-		for _, gap := range store.runs.outages(s.ref, s.progress, now) {
-			s.addGap(gap)
+// Append records a terminal's signals, which end at a position of the host's log. It never waits for
+// the disk. The host bounds what is not yet confirmed, and so what waits in memory.
+func (s *Store) Append(ref terminal.Ref, batch value.Batch, reached Position) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.options.Received.Add(uint64(batch.Len()))
+	now := s.now()
+	if s.isInOutage() {
+		for first := range batch.Borrowed() {
+			s.endOutage(cmp.Or(first.Time/nanosPerMilli, now))
+			break
 		}
-		s.lastRun = store.runs.current()
 	}
-	noRoom := store.held > hardMaxHeld || (store.held > maxHeld && s.held > ownBytes)
-	if noRoom {
-		s.drop(batch, now)
-	} else {
-		s.add(batch, now)
+	series := s.seriesOf(ref.With(""))
+	if series.lastRun < s.runs.current() {
+		series.placePending()
+		for _, gap := range s.runs.outages(series.ref, series.progress, now) {
+			series.addGap(gap)
+		}
+		series.lastRun = s.runs.current()
 	}
-	store.active[s] = struct{}{}
-	store.arrived.Ring()
-	store.unsaved += len(batch.Packed())
-	if store.unsaved > hurryBytes {
-		store.hurry.Ring()
-	}
+	series.add(batch, now)
+	s.active[series] = struct{}{}
+	s.reached.Signals, s.newest = reached, max(s.newest, series.lastTime)
+	s.noteArrival(len(batch.Packed()))
 }
 
-// Gone lets go of a deleted terminal that has no records. One that has some stays.
-func (s *Series) Gone() {
-	s.store.mu.Lock()
-	defer s.store.mu.Unlock()
-	if _, active := s.store.active[s]; !active && s.end() == 0 {
-		delete(s.store.series, s.ref)
+func (s *Store) noteArrival(bytes int) {
+	s.arrived.Ring()
+	s.unsaved += bytes
+	if s.unsaved > hurryBytes {
+		s.hurry.Ring()
 	}
 }
 
@@ -105,41 +103,31 @@ func (s *Series) add(batch value.Batch, now int64) {
 	before := c.size()
 	for signal := range batch.Borrowed() {
 		if signal.Lost > 0 {
-			s.lose(signal.Gap(), cmp.Or(s.lastTime, now), now)
+			s.lose(signal.Gap(), cmp.Or(s.lastTime, signal.Time/nanosPerMilli, now), now)
 			continue
 		}
 		s.lastTime = cmp.Or(signal.Time/nanosPerMilli, now)
 		if s.pending.Lost.Count > 0 {
+			// The loss lies before this signal, however late the log has told of it.
+			s.pending.To = min(s.pending.To, max(s.lastTime, s.pending.From))
 			c.addGap(s.pending)
 			s.pending = Gap{}
 		}
-		c.addSignal(s.lastTime, signal.Value)
+		c.addSignal(s.lastTime, signal.At/nanosPerMilli, signal.Value)
 	}
 	s.hold(c.size() - before)
 }
 
-// addWhole makes a batch without gaps a chunk, in one copy. A tap gives every signal a time.
+// addWhole makes a batch without gaps a chunk, in one copy. The host gives every signal a time.
 func (s *Series) addWhole(batch value.Batch) {
 	c := newChunk(s.end())
 	c.signals.Append(batch)
 	for signal := range batch.Borrowed() {
 		s.lastTime = signal.Time / nanosPerMilli
-		c.times.include(s.lastTime, s.lastTime)
+		c.includeSignal(s.lastTime, signal.At/nanosPerMilli)
 	}
 	s.head, s.open = append(s.head, c), false
 	s.hold(c.size())
-}
-
-func (s *Series) drop(batch value.Batch, now int64) {
-	for signal := range batch.Borrowed() {
-		if signal.Lost > 0 {
-			s.lose(signal.Gap(), cmp.Or(s.lastTime, now), now)
-			continue
-		}
-		time := cmp.Or(signal.Time/nanosPerMilli, now)
-		s.lose(value.Gap{Count: 1}, time, time)
-	}
-	s.store.options.Dropped.Add(uint64(batch.Len()))
 }
 
 func (s *Series) lose(lost value.Gap, from, to int64) {
@@ -149,6 +137,13 @@ func (s *Series) lose(lost value.Gap, from, to int64) {
 		s.pending = gap
 	} else {
 		s.pending.extend(gap)
+	}
+}
+
+func (s *Series) placePending() {
+	if s.pending.Lost.Count > 0 {
+		s.addGap(s.pending)
+		s.pending = Gap{}
 	}
 }
 

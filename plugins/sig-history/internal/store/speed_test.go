@@ -117,7 +117,7 @@ func BenchmarkThousandSteps(b *testing.B) {
 				b.Run(fmt.Sprint(days, " days at 10 Hz"), func(b *testing.B) {
 					f := Filter{From: s.now.Load() - days*day, To: s.now.Load()}
 					for b.Loop() {
-						s.must(s.view(readings).Steps(context.Background(), f, days*day/1000, 1, func(*Step) error { return nil }))
+						s.must(s.View(readings).Steps(context.Background(), f, Every(days*day/1000), 1, func(*Step) error { return nil }))
 					}
 				})
 			}
@@ -130,7 +130,7 @@ func BenchmarkOneKeyAmongAThousandForADay(b *testing.B) {
 	fill(s, day/10, 10, newSensors(1000).reading) // Each key every 10 s.
 	f := Filter{From: epoch, To: Forever, Key: new("freezer-0500")}
 	for b.Loop() {
-		if found := len(s.collect(s.view(readings).Records, f)); found != 8640 {
+		if found := len(s.collect(s.View(readings).Records, f)); found != 8640 {
 			b.Fatalf("%d signals", found)
 		}
 	}
@@ -143,7 +143,7 @@ func BenchmarkGrowth(b *testing.B) {
 		s.restart(0)
 		b.Run(fmt.Sprint("last hour of ", hours), func(b *testing.B) {
 			for b.Loop() {
-				s.must(s.view(readings).Records(context.Background(), Filter{From: s.now.Load() - hour, To: Forever}, func(Record) error { return nil }))
+				s.must(s.View(readings).Records(context.Background(), Filter{From: s.now.Load() - hour, To: Forever}, func(Record) error { return nil }))
 			}
 		})
 		b.Run(fmt.Sprint("start with ", hours), func(b *testing.B) {
@@ -157,5 +157,68 @@ func BenchmarkGrowth(b *testing.B) {
 			runtime.ReadMemStats(&memory)
 			b.ReportMetric(float64(memory.HeapAlloc), "heap-B")
 		})
+	}
+}
+
+// BenchmarkByOwnTime asks the same of two days of readings: without own times, with them, and with a tenth of them late.
+func BenchmarkByOwnTime(b *testing.B) {
+	tenth := func(late func(i int) int64) func(int) int64 {
+		return func(i int) int64 {
+			if i%10 == i/1000%10 {
+				return late(i)
+			}
+			return 20
+		}
+	}
+	for _, c := range []struct {
+		name string
+		late func(int) int64
+	}{
+		{"none", nil},
+		{"in order", func(int) int64 { return 20 }},
+		{"a tenth a day late", tenth(func(int) int64 { return day })},
+		{"a tenth up to a day late", tenth(func(i int) int64 { return int64(i) * 7_919_777 % day })},
+	} {
+		for _, keys := range []int{1, 1000} {
+			b.Run(fmt.Sprint(c.name, ", ", keys, " keys"), func(b *testing.B) {
+				s := start(b)
+				s.late = c.late
+				fill(s, 2*day/100, 100, newSensors(keys).reading)
+				s.seal()
+				benchmarkQueries(b, s, keys)
+			})
+		}
+	}
+}
+
+func benchmarkQueries(b *testing.B, s *bench, keys int) {
+	firstDay := Filter{From: epoch, To: epoch + day}
+	steps := func(count int64) func() error {
+		return func() error {
+			return s.View(readings).Steps(context.Background(), firstDay, Every(day/count), keys, func(*Step) error { return nil })
+		}
+	}
+	records := func(f Filter) func() error {
+		var line []byte
+		return func() error {
+			return s.View(readings).Records(context.Background(), f, func(r Record) error {
+				line = r.Value.AppendJSON(line[:0])
+				return nil
+			})
+		}
+	}
+	run := func(name string, query func() error) {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				s.must(query())
+			}
+		})
+	}
+	run("an hour", records(Filter{From: epoch + 12*hour, To: epoch + 13*hour}))
+	run("a day as 24 steps", steps(24))
+	if keys == 1 {
+		run("a day as 1000 steps", steps(1000))
+	} else {
+		run("a day of one key", records(Filter{From: epoch, To: epoch + day, Key: new("freezer-0500")}))
 	}
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -15,23 +16,37 @@ const windowRows = 16384
 
 // Step sums up the signals of one key in one step, or is a gap.
 type Step struct {
-	// Time is the start of the step, a multiple of its length.
+	// Time is the start of the step.
 	Time int64
 	Key  string
 	block.Totals
 	Gap *Gap
 }
 
+// Grid returns the step that holds a time. Its end is the start of the next.
+type Grid func(time int64) (start, end int64)
+
+// Every returns steps that begin at the multiples of their length.
+func Every(length int64) Grid {
+	return func(time int64) (start, end int64) {
+		start = time - (time%length+length)%length
+		return start, start + length
+	}
+}
+
 // Steps visits the steps that have signals, and the gaps, by time and key. keys is about how many there are.
 //
-// It works through the span in windows, since after a clock has stepped back any segment may add to any step.
-func (v *View) Steps(ctx context.Context, f Filter, length int64, keys int, visit func(*Step) error) error {
-	f.From = max(f.From, v.horizon)
-	windowLength := length * int64(max(windowRows/max(keys, 1), 1))
+// It works through the span in windows, since any segment may add to any step.
+func (v *View) Steps(ctx context.Context, f Filter, grid Grid, keys int, visit func(*Step) error) error {
+	f = v.settle(f)
 	for from := f.From; from < f.To; {
-		w := window{view: v, filter: f, whole: f, length: length, rows: map[stepID]*Step{}, gaps: map[gapID]*Step{}}
-		w.filter.From, w.filter.To = from, min(f.To, floor(from, length)+windowLength)
-		if err := w.gather(ctx); err != nil {
+		w := window{view: v, filter: f, whole: f}
+		w.stretch(grid, from, windowRows/max(keys, 1))
+		err := w.gather(ctx)
+		if errors.Is(err, errRevised) {
+			err = w.gatherRevised(ctx)
+		}
+		if err != nil {
 			return err
 		}
 		for _, step := range w.sorted() {
@@ -44,8 +59,6 @@ func (v *View) Steps(ctx context.Context, f Filter, length int64, keys int, visi
 	return nil
 }
 
-func floor(time, length int64) int64 { return time - (time%length+length)%length }
-
 type stepID struct {
 	time int64
 	key  string
@@ -57,54 +70,123 @@ type gapID struct {
 	reason Reason
 }
 
-// window gathers the steps of a part of the span.
+// window gathers the steps of a part of the span. They follow origin, and have one length.
 type window struct {
-	view          *View
-	filter, whole Filter
-	length        int64
-	rows          map[stepID]*Step
-	gaps          map[gapID]*Step
-	recent        *Step
+	view           *View
+	filter, whole  Filter
+	origin, length int64
+	rows           map[stepID]*Step
+	gaps           map[gapID]*Step
+	recent         *Step
 }
 
+// stretch has the window cover at least one step from a time on, and up to most.
+func (w *window) stretch(grid Grid, from int64, most int) {
+	start, end := grid(from)
+	w.origin, w.length = start, end-start
+	for steps := 1; steps < most && end < w.whole.To; steps++ {
+		_, next := grid(end)
+		if next-end != w.length {
+			break
+		}
+		end = next
+	}
+	w.filter.From, w.filter.To = from, min(end, w.whole.To)
+}
+
+// stepOf takes a time within the window.
+func (w *window) stepOf(time int64) int64 { return time - (time-w.origin)%w.length }
+
+func (w *window) reset() { w.rows, w.gaps, w.recent = map[stepID]*Step{}, map[gapID]*Step{}, nil }
+
+// errRevised says that the signals of a window cannot be summed up in any order.
+var errRevised = errors.New("a signal replaces another")
+
 func (w *window) gather(ctx context.Context) error {
-	addSignal := w.filter.apply(func(r Record) error {
-		w.row(r.Time, block.KeyOf(r.Value)).Add(r.Value)
+	w.reset()
+	add := func(r Record) error {
+		if w.filter.byOwnTime && r.isRevised() {
+			return errRevised
+		}
+		return w.add(&r)
+	}
+	if w.filter.Where != nil {
+		return w.view.scan(ctx, &w.filter, nil, add)
+	}
+	return w.view.scan(ctx, &w.filter, w, add)
+}
+
+// gatherRevised goes through the signals by time, and holds each back while a revision may follow it.
+func (w *window) gatherRevised(ctx context.Context) error {
+	w.reset()
+	held, heldTime := map[string]Record{}, int64(0)
+	release := func() (err error) {
+		for _, r := range held {
+			err = cmp.Or(err, w.add(&r))
+		}
+		clear(held)
+		return err
+	}
+	all := w.filter
+	all.Where = nil // A revision replaces a signal also if only that one meets the condition.
+	err := merge(ctx, []*View{w.view}, w.whole, all, func(_ int, r Record) error {
+		if r.Gap != nil {
+			return w.add(&r)
+		}
+		if r.when() != heldTime {
+			if err := release(); err != nil {
+				return err
+			}
+		}
+		key := block.KeyOf(r.Value)
+		before, isHeld := held[key]
+		held[key], heldTime = r, r.when()
+		if isHeld && !r.isRevised() {
+			return w.add(&before)
+		}
 		return nil
 	})
-	add := func(r Record) error {
-		if r.Gap == nil {
-			return addSignal(r)
-		}
+	return cmp.Or(err, release())
+}
+
+func (w *window) add(r *Record) error {
+	if r.Gap != nil {
 		w.addGap(*r.Gap)
 		return nil
 	}
-	if w.filter.Where != nil {
-		return w.view.scan(ctx, &w.filter, 0, nil, add)
+	passes, err := w.filter.passes(r)
+	if passes {
+		time := w.filter.TimeOf(r)
+		w.row(time, block.KeyOf(r.Value)).Add(r.Value, time)
 	}
-	return w.view.scan(ctx, &w.filter, w.length, w.addSegment, add)
+	return err
 }
 
 func (w *window) row(time int64, key string) *Step {
-	id := stepID{floor(time, w.length), key}
+	id := stepID{w.stepOf(time), key}
 	if w.recent != nil && w.recent.Time == id.time && w.recent.Key == key {
 		return w.recent
 	}
-	if w.rows[id] == nil {
+	row := w.rows[id]
+	if row == nil {
 		id.key = strings.Clone(key)
-		w.rows[id] = &Step{Time: id.time, Key: id.key}
+		row = &Step{Time: id.time, Key: id.key, Totals: block.Totals{ByTime: w.filter.byOwnTime}}
+		if w.recent != nil {
+			row.Fields = make([]block.Field, 0, len(w.recent.Fields))
+		}
+		w.rows[id] = row
 	}
-	w.recent = w.rows[id]
-	return w.recent
+	w.recent = row
+	return row
 }
 
 // addGap takes a gap in the window where it begins.
 func (w *window) addGap(gap Gap) {
-	gap.From, gap.To = max(gap.From, w.whole.From), min(gap.To, w.whole.To)
-	if gap.From > gap.To || gap.From < w.filter.From || gap.From >= w.filter.To {
+	gap, within := w.whole.cut(gap)
+	if !within || !w.filter.covers(gap.From) {
 		return
 	}
-	id := gapID{floor(gap.From, w.length), gap.Reason}
+	id := gapID{w.stepOf(gap.From), gap.Reason}
 	if known := w.gaps[id]; known != nil {
 		known.Gap.extend(gap)
 	} else {
@@ -112,19 +194,20 @@ func (w *window) addGap(gap Gap) {
 	}
 }
 
-func (w *window) wants(key string) bool { return w.filter.Key == nil || *w.filter.Key == key }
-
-func (w *window) addSegment(s *segment) error {
-	gaps, err := s.parseGaps()
+func (w *window) addPiece(p *piece) error {
+	if p.revised {
+		return errRevised
+	}
+	gaps, err := p.parseGaps()
 	if err != nil {
 		return err
 	}
 	for _, gap := range gaps {
 		w.addGap(gap.Gap)
 	}
-	for _, stored := range s.blocks {
+	for _, stored := range p.blocks {
 		if stored.data == nil {
-			err = w.addSummary(s.times.min, stored.summary)
+			err = w.addSummary(p.span.min, stored.summary)
 		} else {
 			err = w.addBlock(stored.data)
 		}
@@ -136,12 +219,12 @@ func (w *window) addSegment(s *segment) error {
 }
 
 func (w *window) addSummary(time int64, stored []byte) error {
-	summary, err := block.ParseSummary(stored)
+	summary, err := block.ParseSummary(stored, w.filter.byOwnTime)
 	if err != nil {
 		return err
 	}
 	for _, totals := range summary {
-		if w.wants(totals.Key) {
+		if w.filter.wants(totals.Key) {
 			w.row(time, totals.Key).Merge(totals.Totals)
 		}
 	}
@@ -154,21 +237,20 @@ func (w *window) addBlock(stored []byte) error {
 		return err
 	}
 	for _, group := range b.Groups {
-		if !w.wants(group.Key) {
+		if !w.filter.wants(group.Key) {
 			continue
 		}
 		times := b.Times[:group.End]
 		for start := group.Start; start < len(times); {
-			step := floor(times[start], w.length)
-			from, to := max(step, w.filter.From), min(step+w.length, w.filter.To)
-			end := start
-			for end < len(times) && times[end] >= from && times[end] < to {
-				end++
+			end := start + 1
+			if w.filter.covers(times[start]) {
+				to := min(w.stepOf(times[start])+w.length, w.filter.To)
+				for end < len(times) && times[end] >= times[end-1] && times[end] < to {
+					end++
+				}
+				w.row(times[start], group.Key).AddRows(b, start, end)
 			}
-			if end > start {
-				w.row(step, group.Key).AddRows(b, start, end)
-			}
-			start = max(end, start+1)
+			start = end
 		}
 	}
 	return nil

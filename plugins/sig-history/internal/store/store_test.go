@@ -38,7 +38,7 @@ func TestTimeNotRecordedIsAGapOnEveryTerminal(t *testing.T) {
 	b.seal()
 	b.want(b.records(alarms), "0@10 "+outages+" 0@3611040")
 	inside := Filter{From: epoch + 20*second, To: epoch + 30*second, Key: new("other")}
-	b.want(b.collect(b.view(alarms).Records, inside), "stopped:20000..30000")
+	b.want(b.collect(b.View(alarms).Records, inside), "stopped:20000..30000")
 }
 
 func TestATerminalThatTheSettingsLeftOutHasAGap(t *testing.T) {
@@ -73,7 +73,7 @@ func TestLostSignalsKeepTheirPlaceAndCount(t *testing.T) {
 		var batch value.Batch
 		batch.AddGap(gap)
 		b.now.Add(100)
-		b.Series(readings).Signals(batch)
+		b.append(readings, batch)
 	}
 	b.emit(readings, 1, 10, number)
 	lose(value.Gap{Count: 3})
@@ -89,7 +89,7 @@ func TestLostSignalsKeepTheirPlaceAndCount(t *testing.T) {
 	b.want(b.records(readings), want+" crashed:220..320")
 
 	var steps []string
-	b.must(b.view(readings).Steps(context.Background(), Filter{From: epoch, To: epoch + second}, 100, windowRows, func(s *Step) error {
+	b.must(b.View(readings).Steps(context.Background(), Filter{From: epoch, To: epoch + second}, Every(100), windowRows, func(s *Step) error {
 		if s.Gap != nil {
 			steps = append(steps, Record{Gap: s.Gap}.String())
 		}
@@ -161,7 +161,7 @@ func TestAFloodDoesNotPushOutTheAlarms(t *testing.T) {
 	flood := noise(1000)
 	b.emit(readings, 100, 1, flood)
 	b.must(b.Commit())
-	early := b.view(readings)
+	early := b.View(readings)
 	for range 30 {
 		b.emit(readings, 50, 1, flood)
 		b.must(b.Commit())
@@ -194,7 +194,7 @@ func TestAFloodOnManyTerminalsDoesNotEither(t *testing.T) {
 
 func TestKeysNewestSignalsGoLastAndOldestFirst(t *testing.T) {
 	t.Parallel()
-	b := start(t, func(o *Options) { o.MaxBytes = 256 << 10 })
+	b := start(t, func(o *Options) { o.MaxBytes = 288 << 10 })
 	b.emit(alarms, 1, 10, number)
 	payload := noise(500)
 	emit := func(from, count int) {
@@ -221,7 +221,7 @@ func (b *bench) exec(statement string) {
 	b.must(err)
 }
 
-func TestWhileTheDiskIsFullSignalsWaitAndTheRestIsCounted(t *testing.T) {
+func TestWhileTheDiskIsFullSignalsWaitAndNoneIsConfirmed(t *testing.T) {
 	t.Parallel()
 	b := start(t)
 	b.exec(`PRAGMA max_page_count = 1`) // SQLite takes it as the present size.
@@ -229,25 +229,113 @@ func TestWhileTheDiskIsFullSignalsWaitAndTheRestIsCounted(t *testing.T) {
 	if err := b.Commit(); !isDiskTrouble(err) || !strings.Contains(b.Problem().Error(), "disk is full") {
 		t.Fatalf("the commit gave %v", err)
 	}
-	b.held += maxHeld
-	b.emit(readings, 5, 1, number)
 	b.emit(alarms, 1, 1, number)
-	if b.Commit() == nil {
-		t.Fatal("the commit passed")
+	if b.Commit() == nil || b.saved != (Positions{}) {
+		t.Fatalf("a commit has passed, up to %v", b.saved)
 	}
-	b.emit(readings, 5, 1, number)
-	b.want(b.records(readings)[70:], "lost:71..81{10 false}")
-	b.held -= maxHeld
+	stalled := b.View(alarms)
+	stalled.Lacks(epoch + 100)
+	b.want(b.collect(stalled.Records, always), "0@71 waiting:71..100")
 
 	b.exec(`PRAGMA max_page_count = 1000000`)
 	b.must(b.Commit())
 	b.must(b.Problem())
 	b.restart(10)
-	b.want(b.records(readings)[70:], "lost:71..81{10 false} stopped:70..91")
-	b.want(b.records(alarms), "0@76 stopped:76..91")
-	if saved, dropped := b.options.Saved.Load(), b.options.Dropped.Load(); saved != 71 || dropped != 10 || b.held != 0 {
-		t.Errorf("%d saved, %d dropped, %d bytes held", saved, dropped, b.held)
+	b.want(b.records(readings)[70:], "stopped:70..81")
+	b.want(b.records(alarms), "0@71 stopped:71..81")
+	if saved := b.options.Saved.Load(); saved != 71 || b.held != 0 {
+		t.Errorf("%d saved, %d bytes held", saved, b.held)
 	}
+}
+
+func TestTheLogGoesOnFromWhatIsSaved(t *testing.T) {
+	t.Parallel()
+	b := start(t)
+	b.emit(readings, 1, 10, number)
+	b.AppendEvents(value.Batch{}, Position{7, 8})
+	b.must(b.Commit())
+	want := Positions{Signals: Position{1 << 63, 1}, Events: Position{7, 8}}
+	b.emit(readings, 1, 10, number)
+	if b.saved != want {
+		t.Errorf("it would confirm %v", b.saved)
+	}
+	b.crash()
+	b.resume()
+	if b.Reached() != want {
+		t.Errorf("it would go on after %v", b.Reached())
+	}
+
+	// The host has held a signal from before its own crash, and one from after it.
+	b.emit(readings, 1, 0, number)
+	b.Outage(epoch+5*second, epoch+hour, Crashed, b.next())
+	b.emit(readings, 1, hour, number)
+	b.Begin()
+	b.must(b.Close())
+	b.resume()
+	b.Begin()
+	b.want(b.records(readings), "0@10 0@20 crashed:4000..3600000 0@3600020")
+}
+
+func TestEachPatternHasItsOwnAge(t *testing.T) {
+	t.Parallel()
+	hourly := terminal.Ref{Service: "cold", Instance: "hourly", Terminal: "out"}
+	other := terminal.Ref{Service: "plant", Instance: "level", Terminal: "out"}
+	b := start(t, func(o *Options) {
+		o.KeepFor = map[terminal.Ref]time.Duration{
+			{Service: "cold", Instance: "*", Terminal: "*"}:        30 * 24 * time.Hour,
+			{Service: "cold", Instance: "readings", Terminal: "*"}: time.Hour,
+			{Service: "cold", Instance: "hourly", Terminal: "*"}:   time.Hour,
+			{Service: "*", Instance: "hourly", Terminal: "out"}:    1825 * 24 * time.Hour,
+		}
+	})
+	all := []terminal.Ref{readings, other, alarms, hourly}
+	for _, ref := range all {
+		b.emit(ref, 1, 0, number)
+	}
+	b.seal()
+	for gone, age := range []int64{hour, 7 * day, 30 * day, 1825 * day} {
+		b.pass(epoch + age + 1 - b.now.Load())
+		for i, ref := range all {
+			if kept := len(b.records(ref)) > 0; kept != (i > gone) {
+				t.Errorf("after %d hours, %v is kept: %v", age/hour, ref, kept)
+			}
+		}
+		if left := b.count(`SELECT count(*) FROM segments`); left != int64(len(all)-gone-1) {
+			t.Errorf("after %d hours, %d segments are left", age/hour, left)
+		}
+	}
+}
+
+// pass lets time go by, and deletes what has expired.
+func (b *bench) pass(length int64) {
+	b.now.Add(length)
+	b.clock.believed = b.clock.believed.Add(-time.Hour)
+	b.expire()
+}
+
+func TestALoweredLimitIsMetAtOnce(t *testing.T) {
+	t.Parallel()
+	b := start(t)
+	b.emit(readings, 2400, 1, noise(10_000))
+	b.options.MaxBytes = 2 << 20
+	b.restart(10)
+	for b.Size() > b.options.MaxBytes && len(b.arrived) > 0 { // A slow disk takes several commits.
+		<-b.arrived
+		b.must(b.Commit())
+	}
+	if kept := len(b.records(readings)); b.Size() > b.options.MaxBytes || kept < 50 {
+		t.Errorf("%d signals take %d bytes", kept, b.Size())
+	}
+}
+
+func TestCommitsReachTheDriveAlsoOnMacOS(t *testing.T) {
+	t.Parallel()
+	b := start(t)
+	b.must(b.db.write(func(tx *transaction) {
+		if full, mode := tx.number(`PRAGMA fullfsync`), tx.number(`PRAGMA synchronous`); full != 1 || mode != 2 {
+			t.Errorf("fullfsync is %d, and synchronous %d", full, mode)
+		}
+	}))
 }
 
 func TestAQueryThatWaitsHoldsUpNothing(t *testing.T) {
@@ -256,7 +344,7 @@ func TestAQueryThatWaitsHoldsUpNothing(t *testing.T) {
 	b.emit(readings, 100, 1, number)
 	b.seal()
 	seen := 0
-	b.must(b.view(readings).Records(context.Background(), always, func(Record) error {
+	b.must(b.View(readings).Records(context.Background(), always, func(Record) error {
 		seen++
 		if seen == 1 {
 			b.emit(readings, 100, 1, number)
@@ -327,10 +415,10 @@ func TestADamagedFileIsSetAside(t *testing.T) {
 func TestALaterFormatIsRefusedAndLeftAlone(t *testing.T) {
 	t.Parallel()
 	b := start(t)
-	b.exec(`PRAGMA user_version = 2`)
+	b.exec(`PRAGMA user_version = 3`)
 	b.crash()
 	for range 2 {
-		if _, err := Open(b.dir, b.options); err == nil || !strings.Contains(err.Error(), "it has format 2") {
+		if _, err := Open(b.dir, b.options); err == nil || !strings.Contains(err.Error(), "it has format 3") {
 			t.Fatalf("Open gave %v", err)
 		}
 	}
@@ -363,7 +451,7 @@ func TestABackupWhileItRuns(t *testing.T) {
 
 func FuzzParseEntry(f *testing.F) {
 	c := newChunk(5)
-	c.addSignal(epoch, withKey("a", 1))
+	c.addSignal(epoch, epoch-1, withKey("a", 1))
 	c.addGap(Gap{From: epoch, To: epoch + 1, Lost: value.Gap{Count: 2}})
 	f.Add(appendChunk(nil, readings.String(), progress{lastRun: 1}, &c))
 	f.Fuzz(func(t *testing.T, plain []byte) {

@@ -28,6 +28,7 @@ const (
 var (
 	readings = terminal.Ref{Service: "cold", Instance: "readings", Terminal: "out"}
 	alarms   = terminal.Ref{Service: "cold", Instance: "alarms", Terminal: "out"}
+	meters   = terminal.Ref{Service: "plant", Instance: "meters", Terminal: "out"}
 	always   = Filter{To: Forever}
 )
 
@@ -38,6 +39,9 @@ type bench struct {
 	dir     string
 	options Options
 	now     atomic.Int64
+	offset  uint64
+	// late, if set, says by how much the i-th signal of a call of emit is late.
+	late func(i int) int64
 }
 
 func newBench(t rapid.TB, dir string) *bench {
@@ -46,7 +50,7 @@ func newBench(t rapid.TB, dir string) *bench {
 	b.options = Options{
 		Terminals: terminal.Patterns{{Service: "*", Instance: "*", Terminal: "*"}}, Keep: 7 * 24 * time.Hour, MaxBytes: 1 << 30,
 		Log: hclog.NewNullLogger(), Now: func() time.Time { return time.UnixMilli(b.now.Load()) },
-		Received: new(atomic.Uint64), Saved: new(atomic.Uint64), Dropped: new(atomic.Uint64),
+		Received: new(atomic.Uint64), Saved: new(atomic.Uint64), KeepAlarms: 400 * 24 * time.Hour,
 	}
 	return b
 }
@@ -69,13 +73,30 @@ func (b *bench) must(err error) {
 	}
 }
 
+// open is a start at which the host's log does not go on from where the store ends.
 func (b *bench) open() {
+	b.t.Helper()
+	b.resume()
+	b.Missed()
+	b.Begin()
+	b.must(b.Commit())
+}
+
+// resume only opens the store.
+func (b *bench) resume() {
 	b.t.Helper()
 	s, err := Open(b.dir, b.options)
 	b.must(err)
 	b.Store = s
-	b.Begin()
 }
+
+// next returns the next position of the host's log.
+func (b *bench) next() Position {
+	b.offset++
+	return Position{Epoch: 1 << 63, Offset: b.offset}
+}
+
+func (b *bench) append(ref terminal.Ref, batch value.Batch) { b.Append(ref, batch, b.next()) }
 
 // crash lets go of the file without a commit.
 func (b *bench) crash() { b.must(b.db.close()) }
@@ -92,7 +113,7 @@ func (b *bench) restart(pause int64) {
 func (b *bench) seal() {
 	b.t.Helper()
 	for pending := true; pending; pending = len(b.active) > 0 {
-		b.journal.due = b.journal.lastID + 1
+		b.log.due = b.log.lastID + 1
 		b.must(b.Commit())
 	}
 }
@@ -102,9 +123,13 @@ func (b *bench) emit(ref terminal.Ref, count int, interval int64, makeValue func
 	var batch value.Batch
 	for i := range count {
 		batch.SetTime(b.now.Add(interval) * nanosPerMilli)
-		batch.Add(makeValue(i))
+		if b.late == nil {
+			batch.Add(makeValue(i))
+		} else {
+			batch.AddAt(makeValue(i), (b.now.Load()-b.late(i))*nanosPerMilli)
+		}
 		if len(batch.Packed()) > 64<<10 || i == count-1 {
-			b.Series(ref).Signals(batch)
+			b.append(ref, batch)
 			batch.Reset()
 		}
 	}
@@ -116,26 +141,21 @@ func withKey(key string, n int) value.Value {
 	return value.MapOf(value.Pair("key", value.String(key)), value.Pair("n", number(n)))
 }
 
-func (b *bench) view(ref terminal.Ref) *View {
-	view, _ := b.View(ref)
-	return view
-}
-
 type reader func(context.Context, Filter, func(Record) error) error
 
 func (b *bench) collect(read reader, f Filter) (records []Record) {
 	b.t.Helper()
 	b.must(read(context.Background(), f, func(r Record) error {
-		r.Value = r.Value.Clone()
+		r.Value, r.position = r.Value.Clone(), 0
 		records = append(records, r)
 		return nil
 	}))
 	return records
 }
 
-func (b *bench) records(ref terminal.Ref) []Record { return b.collect(b.view(ref).Records, always) }
+func (b *bench) records(ref terminal.Ref) []Record { return b.collect(b.View(ref).Records, always) }
 
-func (b *bench) latest(ref terminal.Ref) []Record { return b.collect(b.view(ref).Latest, always) }
+func (b *bench) latest(ref terminal.Ref) []Record { return b.collect(b.View(ref).Latest, always) }
 
 func (b *bench) count(query string) (n int64) {
 	b.t.Helper()
@@ -143,8 +163,11 @@ func (b *bench) count(query string) (n int64) {
 	return n
 }
 
-// String gives times from the epoch on.
+// String gives times from the epoch on, an own time first.
 func (r Record) String() string {
+	if r.At != 0 {
+		return fmt.Sprintf("%v@%d/%d", r.Value, r.At-epoch, r.Time-epoch)
+	}
 	if r.Gap == nil {
 		return fmt.Sprintf("%v@%d", r.Value, r.Time-epoch)
 	}

@@ -9,11 +9,14 @@ import (
 	"time"
 
 	"github.com/sighost/sighost/plugins/sig-history/internal/codec"
+	"github.com/sighost/sighost/sdk/x/journal"
 )
 
 const (
-	// commitInterval is the longest that a signal waits for its commit to begin. The rest of its second is for the disk.
-	commitInterval = 700 * time.Millisecond
+	// What arrives is safe in the host's log, so a commit need only keep that short. It begins after
+	// busyInterval if busyBytes have arrived by then, and otherwise trickleInterval later.
+	busyInterval, trickleInterval = 700 * time.Millisecond, 1300 * time.Millisecond
+	busyBytes                     = 128 << 10
 	// A head is sealed at sealBytes. All heads are once the journal has journalBytes or is journalAge old.
 	sealBytes    = 4 << 20
 	journalBytes = 16 << 20
@@ -24,21 +27,38 @@ const (
 	closeBudget = 1500 * time.Millisecond
 )
 
-// Run commits what arrives and deletes what expires, until ctx ends. While neither happens, it writes nothing.
-func (s *Store) Run(ctx context.Context) {
-	expiry := time.NewTicker(min(max(s.options.Keep/10, time.Second), time.Minute))
+// Run commits what arrives and deletes what expires, until ctx ends. While neither happens, it writes
+// nothing. It tells confirm whenever more is on disk.
+func (s *Store) Run(ctx context.Context, confirm func(Positions)) {
+	expiry := time.NewTicker(s.options.expiryInterval())
 	defer expiry.Stop()
+	confirmed := s.saved
+	// The first commit creates the file, or brings it within a limit that has been lowered.
+	s.commitOrBackOff(ctx)
 	for {
+		if s.saved != confirmed {
+			confirmed = s.saved
+			confirm(confirmed)
+		}
 		select {
 		case <-ctx.Done():
 			return
 		case <-expiry.C:
 			s.expire()
 		case <-s.arrived:
-			pause(ctx, commitInterval, s.hurry)
+			pause(ctx, busyInterval, s.hurry)
+			if s.isTrickling() {
+				pause(ctx, trickleInterval, s.hurry)
+			}
 			s.commitOrBackOff(ctx)
 		}
 	}
+}
+
+func (s *Store) isTrickling() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.unsaved < busyBytes && s.problem == nil
 }
 
 func (s *Store) commitOrBackOff(ctx context.Context) {
@@ -62,10 +82,10 @@ func pause(ctx context.Context, length time.Duration, early <-chan struct{}) {
 
 // Commit puts all that has arrived on disk. After a failure it stays in memory, for the next commit.
 func (s *Store) Commit() error {
-	if s.journal.olderThan(journalAge) || s.journal.bytes > s.journalLimit() {
-		s.journal.due = s.journal.lastID
+	if s.log.olderThan(journalAge) || s.log.bytes > s.journalLimit() {
+		s.log.due = s.log.lastID
 	}
-	err := s.commit(false)
+	err := s.commitOrReplace(false)
 	s.report(err)
 	if err != nil {
 		s.arrived.Ring()
@@ -73,16 +93,25 @@ func (s *Store) Commit() error {
 	return err
 }
 
-// Close commits, seals what it has time for, and closes the file. No signal may arrive from now on.
+// Close commits, seals what it has time for, and closes the file. Nothing may arrive from now on.
+// What it cannot save stays in the host's log.
 func (s *Store) Close() error {
-	s.report(nil) // So that pending gaps are saved.
-	err := s.commit(true)
-	if err == nil {
-		_, _ = s.db.writer.Exec("PRAGMA incremental_vacuum(4096)") // It only gives back room.
-	} else {
-		err = fmt.Errorf("the newest signals could not be saved, and will read as a gap: %w", err)
+	return errors.Join(s.commitOrReplace(true), s.db.close())
+}
+
+func (s *Store) commitOrReplace(closing bool) error {
+	if s.damage == nil {
+		err := s.commit(closing)
+		if !isDamage(err) {
+			return err
+		}
+		s.damage = err
 	}
-	return errors.Join(err, s.db.close())
+	if err := s.replaceDamaged(s.damage); err != nil {
+		return err
+	}
+	s.damage = nil
+	return s.commit(closing)
 }
 
 func (s *Store) report(err error) {
@@ -94,7 +123,7 @@ func (s *Store) report(err error) {
 	s.problem = err
 	s.mu.Unlock()
 	if before == nil && err != nil {
-		s.options.Log.Error("cannot write the history; signals wait in memory, and what does not fit becomes a gap", "error", err)
+		s.options.Log.Error("cannot write the history; signals wait in the host, and what does not fit there becomes a gap", "error", err)
 	}
 }
 
@@ -109,40 +138,36 @@ type frozenHead struct {
 	sealed     bool
 }
 
-// freeze closes the open chunks, and returns the heads that have been longest in the journal first.
-func (s *Store) freeze(entry int64) (heads []frozenHead, all runs, now int64) {
+// frozen is what a commit saves.
+type frozen struct {
+	// heads has those that have been longest in the journal first.
+	heads       []frozenHead
+	events      []journal.Event
+	runs        runs
+	runsChanged int
+	reached     Positions
+	time        int64
+}
+
+// freeze closes the open chunks. entry is the row of the journal that the commit will write.
+func (s *Store) freeze(entry int64) *frozen {
 	s.mu.Lock()
-	defer s.mu.Unlock()
+	f := &frozen{events: slices.Clip(s.events.unsaved), runs: slices.Clone(s.runs), runsChanged: s.runsChanged, reached: s.reached, time: s.now()}
 	for series := range s.active {
-		// While commits fail, one gap grows instead.
-		if series.pending.Lost.Count > 0 && s.problem == nil {
-			series.addGap(series.pending)
-			series.pending = Gap{}
-		}
+		series.placePending()
 		series.open = false
 		head := frozenHead{series: series, chunks: slices.Clip(series.head), progress: series.progress, saved: series.saved, size: series.held, firstEntry: entry}
 		if series.saved > 0 {
 			head.firstEntry = series.firstEntry
 		}
-		heads = append(heads, head)
+		f.heads = append(f.heads, head)
 	}
 	s.unsaved = 0
-	now = s.now()
-	if s.problem != nil {
-		now = s.oldestPending(now)
-	}
-	return heads, slices.Clone(s.runs), now
-}
-
-// oldestPending returns the time up to which all is accounted for, if the pending gaps are not saved.
-func (s *Store) oldestPending(now int64) int64 {
-	for series := range s.active {
-		if series.pending.Lost.Count > 0 {
-			now = min(now, series.pending.From)
-			s.arrived.Ring()
-		}
-	}
-	return now
+	s.mu.Unlock()
+	slices.SortFunc(f.heads, func(a, b frozenHead) int {
+		return cmp.Or(cmp.Compare(a.firstEntry, b.firstEntry), cmp.Compare(a.series.name, b.series.name))
+	})
+	return f
 }
 
 func (s *Store) commit(closing bool) error {
@@ -151,19 +176,20 @@ func (s *Store) commit(closing bool) error {
 			return err
 		}
 	}
-	entry := s.journal.lastID + 1
-	heads, allRuns, now := s.freeze(entry)
-	slices.SortFunc(heads, func(a, b frozenHead) int {
-		return cmp.Or(cmp.Compare(a.firstEntry, b.firstEntry), cmp.Compare(a.series.name, b.series.name))
-	})
+	entry := s.log.lastID + 1
+	f := s.freeze(entry)
 	var plain []byte
 	oldestNeeded := entry
 	edit, err := s.edit(func(e *editor) {
-		if !s.runsSaved {
-			saveRuns(e.tx, allRuns)
+		if f.runsChanged != s.runsSaved {
+			saveRuns(e.tx, f.runs)
+			e.events.save(e.tx) // With the first run, the alarms' journal begins.
 		}
-		s.sealHeads(e, heads, closing)
-		for _, head := range heads {
+		for i := range f.events {
+			e.saveEvent(&f.events[i])
+		}
+		s.sealHeads(e, f.heads, closing)
+		for _, head := range f.heads {
 			if head.sealed {
 				continue
 			}
@@ -172,19 +198,20 @@ func (s *Store) commit(closing bool) error {
 				plain = appendChunk(plain, head.series.name, head.progress, &head.chunks[i])
 			}
 		}
+		signals, events := f.reached.Signals, f.reached.Events
 		e.tx.exec(`DELETE FROM journal WHERE id < ? OR id >= ?`, oldestNeeded, entry)
-		e.tx.exec(`INSERT INTO journal VALUES (?, ?, ?, ?)`, entry, now, closing, codec.Compress(plain))
+		e.tx.exec(`INSERT INTO journal VALUES (?, ?, ?, ?, ?, ?, ?, ?)`, entry, f.time, closing, codec.Compress(plain),
+			int64(signals.Epoch), int64(signals.Offset), int64(events.Epoch), int64(events.Offset))
 		e.evict()
 	})
 	if err != nil {
 		return err
 	}
-	s.runsSaved = true
-	s.journal.dropBefore(oldestNeeded)
-	s.journal.add(entry, len(plain))
-	s.settle(edit, heads, entry)
-	s.db.trimLog()
-	return nil
+	s.runsSaved, s.saved = f.runsChanged, f.reached
+	s.log.dropBefore(oldestNeeded)
+	s.log.add(entry, len(plain))
+	s.settleCommit(edit, f, entry)
+	return s.shrink(closing)
 }
 
 func (s *Store) sealHeads(e *editor, heads []frozenHead, closing bool) {
@@ -193,7 +220,7 @@ func (s *Store) sealHeads(e *editor, heads []frozenHead, closing bool) {
 		deadline = time.Now().Add(closeBudget)
 	}
 	// Nothing can be evicted from the journal, so keeping it near its limit goes before the budget.
-	grown := s.journal.bytes
+	grown := s.log.bytes
 	for i := range heads {
 		if !s.isLarge(&heads[i]) {
 			for _, c := range heads[i].chunks[heads[i].saved:] {
@@ -204,7 +231,7 @@ func (s *Store) sealHeads(e *editor, heads []frozenHead, closing bool) {
 	overfull := grown > 2*s.journalLimit()
 	for i := range heads {
 		head := &heads[i]
-		due := closing || head.firstEntry <= s.journal.due
+		due := closing || head.firstEntry <= s.log.due
 		if overfull || s.isLarge(head) || (due && time.Now().Before(deadline)) {
 			e.seal(head)
 			head.sealed = true
@@ -216,14 +243,13 @@ func (s *Store) journalLimit() int { return int(min(journalBytes, s.options.MaxB
 
 func (s *Store) isLarge(head *frozenHead) bool { return head.size >= min(sealBytes, s.journalLimit()) }
 
-// settle brings memory in line with a commit, in one step for queries.
-func (s *Store) settle(e *editor, heads []frozenHead, entry int64) {
+// settleCommit brings memory in line with a commit, in one step for queries.
+func (s *Store) settleCommit(e *editor, f *frozen, entry int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for series, state := range e.changed {
-		series.sealed = *state
-	}
-	for _, head := range heads {
+	e.apply()
+	s.events.unsaved = slices.Clone(s.events.unsaved[len(f.events):])
+	for _, head := range f.heads {
 		series := head.series
 		for _, c := range head.chunks[head.saved:] {
 			s.options.Saved.Add(uint64(c.signals.Len()))
@@ -238,40 +264,4 @@ func (s *Store) settle(e *editor, heads []frozenHead, entry int64) {
 			delete(s.active, series)
 		}
 	}
-}
-
-// editor changes the sealed part of the store in one transaction.
-type editor struct {
-	store *Store
-	tx    *transaction
-	// changed is what the series' sealed states will be after the commit.
-	changed map[*Series]*sealedState
-	cutter  *cutter
-}
-
-// edit runs work in a transaction. If that succeeds, the caller must settle the editor.
-func (s *Store) edit(work func(*editor)) (*editor, error) {
-	e := &editor{store: s, changed: map[*Series]*sealedState{}, cutter: cutters.Get().(*cutter)}
-	defer cutters.Put(e.cutter)
-	err := s.db.write(func(tx *transaction) {
-		e.tx = tx
-		work(e)
-		for _, state := range e.changed {
-			tx.exec(`UPDATE terminals SET sealed_end = ?, last_time = ?, last_run = ?, signals = ?, bytes = ?, keys = ? WHERE id = ?`,
-				state.end, state.lastTime, state.lastRun, state.signals, state.bytes, state.keys, state.id)
-		}
-	})
-	return e, err
-}
-
-// change returns the state of a series, to be changed.
-func (e *editor) change(series *Series) *sealedState {
-	if e.changed[series] == nil {
-		state := series.sealed
-		if state.id == 0 {
-			_, state.id = e.tx.exec(`INSERT INTO terminals (name) VALUES (?)`, series.name)
-		}
-		e.changed[series] = &state
-	}
-	return e.changed[series]
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math"
 	"time"
@@ -10,9 +11,9 @@ import (
 	"github.com/sighost/sighost/sdk/value"
 )
 
-// journal is what the writer knows of the table that holds the heads. Its last row is never
-// deleted: it tells the next run when and how this one ended.
-type journal struct {
+// headLog is what the writer knows of the table journal, which holds the heads. Its last row is never
+// deleted: it tells the next run how far this one came, and when and how it ended.
+type headLog struct {
 	entries []entry
 	bytes   int
 	lastID  int64
@@ -28,23 +29,23 @@ type entry struct {
 	written time.Time
 }
 
-func (j *journal) add(id int64, bytes int) {
-	j.lastID = id
+func (l *headLog) add(id int64, bytes int) {
+	l.lastID = id
 	if bytes > 0 {
-		j.entries = append(j.entries, entry{id, bytes, time.Now()})
-		j.bytes += bytes
+		l.entries = append(l.entries, entry{id, bytes, time.Now()})
+		l.bytes += bytes
 	}
 }
 
-func (j *journal) dropBefore(id int64) {
-	for len(j.entries) > 0 && j.entries[0].id < id {
-		j.bytes -= j.entries[0].bytes
-		j.entries = j.entries[1:]
+func (l *headLog) dropBefore(id int64) {
+	for len(l.entries) > 0 && l.entries[0].id < id {
+		l.bytes -= l.entries[0].bytes
+		l.entries = l.entries[1:]
 	}
 }
 
-func (j *journal) olderThan(age time.Duration) bool {
-	return len(j.entries) > 0 && time.Since(j.entries[0].written) > age
+func (l *headLog) olderThan(age time.Duration) bool {
+	return len(l.entries) > 0 && time.Since(l.entries[0].written) > age
 }
 
 func appendChunk(dst []byte, name string, reached progress, c *chunk) []byte {
@@ -81,9 +82,9 @@ func parseEntry(plain []byte) ([]journaled, error) {
 		}
 		for record := range j.records() {
 			if record.Gap != nil {
-				j.times.include(record.Gap.From, record.Gap.To)
+				j.includeGap(record.Gap)
 			} else {
-				j.times.include(record.Time, record.Time)
+				j.includeSignal(record.Time, record.At)
 				j.lastTime = record.Time
 			}
 		}
@@ -92,9 +93,14 @@ func parseEntry(plain []byte) ([]journaled, error) {
 	return all, r.Finish()
 }
 
-// replayJournal restores the heads, and returns when and how the last run ended. The journal ends at
-// a damaged row, and the first commit writes over it.
-func (s *Store) replayJournal(tx *transaction) (ended int64, how Reason) {
+// replayHeadLog restores the heads, the positions, and when and how the last run ended. The heads end
+// at a damaged row, and the first commit writes over it.
+func (s *Store) replayHeadLog(tx *transaction) {
+	for row := range tx.query(`SELECT signals_epoch, signals_offset, events_epoch, events_offset FROM journal ORDER BY id DESC LIMIT 1`) {
+		var n [4]int64
+		row(&n[0], &n[1], &n[2], &n[3])
+		s.reached = Positions{Position{uint64(n[0]), uint64(n[1])}, Position{uint64(n[2]), uint64(n[3])}}
+	}
 	for row := range tx.query(`SELECT id, time, stopped, data FROM journal ORDER BY id`) {
 		var id, written int64
 		var stopped bool
@@ -107,23 +113,20 @@ func (s *Store) replayJournal(tx *transaction) (ended int64, how Reason) {
 		}
 		if err != nil {
 			s.options.Log.Error("the newest part of the history is damaged, and reads as a gap", "error", err)
-			if ended == 0 {
-				ended = written - commitInterval.Milliseconds()
-			}
-			return ended, Damaged
+			s.previous = run{since: cmp.Or(s.previous.since, written-(busyInterval+trickleInterval).Milliseconds()), reason: Damaged}
+			return
 		}
 		for _, j := range chunks {
 			s.seriesOf(j.ref).restore(j, id)
 		}
-		s.journal.add(id, len(plain))
-		ended, how = written, Crashed
+		s.log.add(id, len(plain))
+		s.previous = run{since: written, reason: Crashed}
 		if stopped {
-			how = Stopped
+			s.previous.reason = Stopped
 		}
 	}
 	// A module that keeps being restarted must still seal.
-	s.journal.due = s.journal.lastID
-	return ended, how
+	s.log.due = s.log.lastID
 }
 
 func (s *Series) restore(j journaled, entry int64) {
