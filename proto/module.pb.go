@@ -41,6 +41,7 @@ type Description struct {
 	//	"gaps"  it reads inexact gaps, and its capsules take gaps at their inputs and pass them on
 	//	"time"  it reads own times, and its capsules pass them on
 	//	"edits" its capsules take CapsuleInput.edit
+	//	"constants"  its expressions read CapsuleSpec.constants_json; otherwise those are written in as literals
 	//	"operator"  as the gateway, it knows that role; otherwise such routes are given to it as "admin"
 	Features []string `protobuf:"bytes,9,rep,name=features,proto3" json:"features,omitempty"`
 	// The module keeps files. It gets StartRequest.state_dir, and does not start without one.

@@ -30,12 +30,16 @@ func (m *Module) node(spec *pb.CapsuleSpec) (_ flow.Node, err error) {
 	if err != nil {
 		return flow.Node{}, err
 	}
+	constants, err := wire.TakeConstants(spec)
+	if err != nil {
+		return flow.Node{}, err
+	}
 	t := m.capsules[i]
 	if t.LinkedInputs {
 		t.Inputs = spec.GetInputs()
 	}
 	properties, problems := t.Resolve(given)
-	return flow.Node{Name: spec.GetInstance(), Type: t, Properties: properties}, errors.Join(problems...)
+	return flow.Node{Name: spec.GetInstance(), Type: t, Properties: properties, Constants: constants}, errors.Join(problems...)
 }
 
 func (s *server) CheckCapsule(_ context.Context, spec *pb.CapsuleSpec) (*pb.CheckCapsuleReply, error) {

@@ -49,6 +49,7 @@ func (m *Module) Serve() {
 		Logger:          hclog.New(&hclog.LoggerOptions{Level: hclog.Error, JSONFormat: true}),
 		GRPCServer: func(options []grpc.ServerOption) *grpc.Server {
 			options = append(options, grpc.Creds(peers))
+			options = append(options, grpc.MaxRecvMsgSize(wire.MaxSpecSize))
 			return grpc.NewServer(append(options, wire.ServerOptions()...)...)
 		},
 	})

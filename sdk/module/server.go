@@ -61,7 +61,7 @@ func (s *server) Describe(context.Context, *pb.Empty) (*pb.Description, error) {
 	d := &pb.Description{
 		Name: m.info.Name, Version: m.info.Version, Needs: m.info.Needs, After: m.info.After,
 		Gateway: m.gateway != nil, KeepsFiles: m.info.KeepsFiles, MayKeepFiles: m.info.MayKeepFiles, Role: string(m.info.Role),
-		Features: []string{wire.FeatureGaps, wire.FeatureTime, wire.FeatureEdits},
+		Features: []string{wire.FeatureGaps, wire.FeatureTime, wire.FeatureEdits, wire.FeatureConstants},
 	}
 	if m.gateway != nil {
 		d.Features = append(d.Features, gateway.FeatureOperator)

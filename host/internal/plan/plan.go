@@ -65,7 +65,7 @@ func (p *Plan) Unfit(reason error) *Plan {
 func (p *Plan) Spec() (flow.Spec, error) {
 	spec := flow.Spec{Service: p.Name, Links: p.Links}
 	for _, instance := range p.Instances {
-		spec.Nodes = append(spec.Nodes, flow.Node{Name: instance.Name, Type: instance.Type, Properties: instance.Properties})
+		spec.Nodes = append(spec.Nodes, flow.Node{Name: instance.Name, Type: instance.Type, Properties: instance.Properties, Constants: instance.Constants})
 	}
 	return spec, p.unfit
 }

@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/sighost/sighost/host/internal/document"
-	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/moduletest"
 )
@@ -201,19 +200,17 @@ func BenchmarkLoad(b *testing.B) {
 }
 
 func TestImportsThatFormALoopAreRefusedByName(t *testing.T) {
-	known := slices.DeleteFunc(slices.Clone(types), func(t capsule.Type) bool { return t.Name == importType })
-	known = append(known, capsule.Type{Name: importType, Outputs: []string{capsule.Default}, Properties: []capsule.Property{capsule.String(importProperty, "")}})
 	importing := func(pattern string) string {
 		return `{"capsules":{"in":{"type":"import","terminal":"` + pattern + `"},"alarm":{"type":"relay","from":"in"}}}`
 	}
 	dir := moduletest.WriteProject(t, "", files{
 		"services/all.yaml": importing("*/alarm"), "services/b.yaml": importing("c/in/*"), "services/c.yaml": importing("*/other/*"),
 	})
-	p, err := Open(dir, Options{Types: known})
+	p, err := Open(dir, Options{Types: types})
 	must(t, err)
 	defer p.Close()
 	wantRefusal(t, putService(p, "c", importing("all/alarm")), fault.InvalidConfig, "all imports from b imports from c imports from all")
 	write(t, dir, "services/c.yaml", importing("c/alarm"))
-	wantRefusal(t, check(dir, known), fault.InvalidConfig, "services/c.yaml: the imports form a loop: c imports from c")
+	wantRefusal(t, check(dir, types), fault.InvalidConfig, "services/c.yaml: the imports form a loop: c imports from c")
 	wantRefusal(t, p.Refresh("c"), fault.InvalidConfig, "form a loop")
 }

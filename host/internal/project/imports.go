@@ -4,14 +4,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sighost/sighost/host/internal/capsules"
 	"github.com/sighost/sighost/host/internal/document"
 	"github.com/sighost/sighost/sdk/terminal"
-)
-
-// The capsule that emits what other services emit, and its pattern of their outputs.
-const (
-	importType     = "import"
-	importProperty = "terminal"
 )
 
 // checkImports refuses services that import from each other in a loop: each would wait for the next
@@ -78,19 +73,12 @@ func hasOutput(p *Plan, patterns terminal.Patterns) bool {
 	return false
 }
 
-// importsOf returns the patterns of a plan's imports. The capsule refuses one that is malformed.
 func importsOf(p *Plan) terminal.Patterns {
-	var all terminal.Patterns
+	var patterns terminal.Patterns
 	for _, instance := range p.Instances {
-		if instance.Type.Name != importType {
-			continue
+		if pattern, isImport := capsules.ImportOf(instance.Type, instance.Properties); isImport {
+			patterns = append(patterns, pattern)
 		}
-		text := instance.Properties.String(importProperty)
-		if strings.Count(text, "/") == 1 {
-			text += "/" + terminal.Default
-		}
-		patterns, _ := terminal.ParsePatterns([]string{text})
-		all = append(all, patterns...)
 	}
-	return all
+	return patterns
 }

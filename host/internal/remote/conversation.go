@@ -50,10 +50,8 @@ func (p *proxy) converse(life context.Context, module *Availability) error {
 		p.service.Fail(err)
 		return err
 	}
-	spec := &pb.CapsuleSpec{
-		Type: declared.Name, PropertiesJson: wire.EncodeProperties(properties),
-		Service: p.service.Service(), Instance: p.service.Instance(), Peers: p.service.Peers(),
-	}
+	spec := &pb.CapsuleSpec{Type: declared.Name, Service: p.service.Service(), Instance: p.service.Instance(), Peers: p.service.Peers()}
+	wire.SetProperties(spec, properties, module.Process.Features)
 	if declared.LinkedInputs {
 		spec.Inputs = p.inputs
 	}

@@ -56,7 +56,7 @@ type Provider interface {
 // Bind gives a type that a module has declared its functions.
 func Bind(t capsule.Type, provider Provider) capsule.Type {
 	t.Check = func(properties capsule.Properties) error {
-		return check(provider.Checker(), &pb.CapsuleSpec{Type: t.Name, PropertiesJson: wire.EncodeProperties(properties)})
+		return check(provider.Checker(), t.Name, properties)
 	}
 	t.New = func(ctx capsule.Context, properties capsule.Properties) (capsule.Capsule, error) {
 		p := newProxy(ctx.(flow.ProxyContext), provider, t, properties)
@@ -86,10 +86,12 @@ func (p *Process) refit(name string, started capsule.Properties) (capsule.Type, 
 }
 
 // check passes what a module cannot judge now. The module judges it again when the instance is built.
-func check(process *Process, spec *pb.CapsuleSpec) error {
+func check(process *Process, typeName string, properties capsule.Properties) error {
 	if process == nil {
 		return nil
 	}
+	spec := &pb.CapsuleSpec{Type: typeName}
+	wire.SetProperties(spec, properties, process.Features)
 	ctx, cancel := context.WithTimeout(context.Background(), checkTimeout)
 	defer cancel()
 	reply, _ := process.Client.CheckCapsule(ctx, spec)

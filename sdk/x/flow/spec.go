@@ -66,6 +66,8 @@ type Node struct {
 	Name       string
 	Type       capsule.Type
 	Properties capsule.Properties
+	// Constants are those that Properties refer to. They last while they are held.
+	Constants []*expr.Constant
 	// Revision, if it differs, has an apply replace an instance that is otherwise the same.
 	Revision int
 }
