@@ -78,7 +78,7 @@ func TestAnApplyStartsNewServicesEndsRemovedOnesAndLeavesStoppedOnes(t *testing.
 	must(t, os.WriteFile(filepath.Join(dir, "services", "new.yaml"), []byte(filtering(3)), 0o600))
 	for _, dryRun := range []bool{true, false} {
 		applied, err := h.Manage().Apply(t.Context(), dryRun)
-		wantChanges(t, applied, err, "changed instance main/big: condition", "added service new", "started service new", "removed service old")
+		wantChanges(t, applied, err, "changed instance main/big: condition", "added service new", "started service new", "removed service old: sets aside the state of 1 key for 7 days")
 	}
 	wantNext(t, sum, `"count":1`, `"partial":true`)
 	rig.WantText(t, h.Get("/services"), `{"name":"main","state":"stopped"`, `{"name":"new","state":"running"`)

@@ -38,7 +38,7 @@ func awaitWrite(t *testing.T, dir, before string) {
 	moduletest.Eventually(t, "a snapshot", func() bool { return written(dir) != before })
 }
 
-func TestStateOutlivesRestartsOfTheRuntimeAndTheHostButNotOfTheService(t *testing.T) {
+func TestStateOutlivesRestartsOfTheRuntimeTheHostAndTheService(t *testing.T) {
 	t.Parallel()
 	dir := projectWith(t, watching)
 	h := startIn(t, dir)
@@ -49,16 +49,19 @@ func TestStateOutlivesRestartsOfTheRuntimeAndTheHostButNotOfTheService(t *testin
 	h.Stop()
 
 	h = startIn(t, dir)
-	warm, sum := h.Watch("main/warm"), h.Watch("main/sum")
+	warm := h.Watch("main/warm")
 	h.Inject("main/in", parse(t, `{"id":"a","temp":3}`), parse(t, `{"id":"b","temp":4}`))
 	wantNext(t, warm, `"key":"b"`)
 
 	_, err := h.Manage().RestartService(t.Context(), "main")
 	must(t, err)
-	wantNext(t, sum, `"count":4`, `"partial":true`)
 	h.Stop()
-	if keys := stateOf(t, startIn(t, dir), "warm", "").KeyCount; keys != 0 {
+	h = startIn(t, dir)
+	if keys := stateOf(t, h, "warm", "").KeyCount; keys != 2 {
 		t.Errorf("%d keys outlived the restart of the service", keys)
+	}
+	if state := string(stateOf(t, h, "sum", "").State); !strings.Contains(state, `"count":4`) {
+		t.Errorf("the window has %s", state)
 	}
 }
 

@@ -20,6 +20,8 @@ func main() {
 			m.HandleFunc(pattern(op), op.Role, a.inject, module.Streaming)
 		case manage.GetMetrics:
 			m.HandleFunc(pattern(op), op.Role, a.metrics)
+		case manage.GetHealth:
+			m.HandleFunc(pattern(op), op.Role, a.health)
 		default:
 			m.HandleFunc(pattern(op), op.Role, a.forward(op))
 		}

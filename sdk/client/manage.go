@@ -51,7 +51,11 @@ func (c *Client) call(ctx context.Context, r manage.Request) (manage.Reply, erro
 		path += "?" + r.Query.Encode()
 	}
 	headers := []string{"Content-Type", contentType, "If-Match", r.IfMatch, "If-None-Match", r.IfNoneMatch}
-	return replyOf(c.request(ctx, r.Operation.Method, path, bytes.NewReader(r.Body), headers...))
+	a, err := c.request(ctx, r.Operation.Method, path, bytes.NewReader(r.Body), headers...)
+	if r.Operation == manage.GetHealth && bytes.HasPrefix(a.body, []byte(`{"ready":`)) { // Its 503 is an answer.
+		a.status = http.StatusOK
+	}
+	return replyOf(a, err)
 }
 
 func replyOf(a answer, err error) (manage.Reply, error) {

@@ -52,6 +52,15 @@ type ServiceSummary struct {
 	Instances int    `json:"instances"`
 	// Failed sums that of its instances.
 	Failed uint64 `json:"failed"`
+	// Backlog sums that of its sinks, and has the oldest age. It is missing while that is empty.
+	*Backlog
+}
+
+// Backlog is what waits for a sink or an import.
+type Backlog struct {
+	Signals uint64 `json:"backlog"`
+	// AgeMs is for how long the oldest has waited.
+	AgeMs int64 `json:"backlog_age_ms"`
 }
 
 // Service is a service with its graph: the one that runs, or else the stored one.
@@ -81,6 +90,11 @@ type Node struct {
 	Failed uint64 `json:"failed"`
 	// LastFailure is there only for a caller who may watch all of its terminals.
 	LastFailure *Failure `json:"last_failure,omitempty"`
+	// Backlog is there for a sink or an import that has run.
+	*Backlog
+	// Keys counts those of a running instance, and RefusedKeys the signals for whose keys it had no room.
+	Keys        int    `json:"keys,omitempty"`
+	RefusedKeys uint64 `json:"refused_keys,omitempty"`
 }
 
 // Failure is a signal that an instance could not use.

@@ -49,7 +49,7 @@ type QueryParameter struct {
 // The query parameters.
 var (
 	DryRun = QueryParameter{Name: "dry_run", Description: "List what would change, and change nothing", Flag: true}
-	Key    = QueryParameter{Name: "key", Description: "Show only this key"}
+	Key    = QueryParameter{Name: "key", Description: "Only this key"}
 )
 
 // Operations lists all operations.

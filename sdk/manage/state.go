@@ -10,12 +10,39 @@ import (
 	"github.com/sighost/sighost/sdk/access"
 )
 
-// GetInstanceState shows what an instance remembers.
-var GetInstanceState = declare(Operation{
-	Name: "getInstanceState", Method: http.MethodGet, Path: "/services/{service}/instances/{instance}/state", Role: access.Admin,
-	Summary: "Get what an instance remembers",
-	Query:   Key, Answer: reflect.TypeFor[InstanceState](),
-})
+// What instances remember.
+var (
+	GetInstanceState = declare(Operation{
+		Name: "getInstanceState", Method: http.MethodGet, Path: "/services/{service}/instances/{instance}/state", Role: access.Admin,
+		Summary: "Get what an instance remembers",
+		Query:   Key, Answer: reflect.TypeFor[InstanceState](),
+	})
+	PutInstanceState = declare(Operation{
+		Name: "putInstanceState", Method: http.MethodPut, Path: "/services/{service}/instances/{instance}/state", Role: access.Admin,
+		Summary: "Replace what an instance remembers, or what it does of one key",
+		Query:   Key, Body: reflect.TypeFor[StateValue](), Answer: reflect.TypeFor[StateEdited](),
+	})
+	ResetInstance = declare(Operation{
+		Name: "resetInstance", Method: http.MethodDelete, Path: "/services/{service}/instances/{instance}/state", Role: access.Admin,
+		Summary: "Drop what an instance remembers, or one key of it",
+		Query:   Key, Answer: reflect.TypeFor[StateEdited](),
+	})
+	ResetService = declare(Operation{
+		Name: "resetService", Method: http.MethodDelete, Path: "/services/{service}/state", Role: access.Admin,
+		Summary: "Drop what a service remembers, or one key of it in every instance",
+		Query:   Key, Answer: reflect.TypeFor[StateEdited](),
+	})
+)
+
+// StateValue is a state, in the form in which [InstanceState] shows it.
+type StateValue json.RawMessage
+
+// StateEdited answers a change of state, once that is committed.
+type StateEdited struct {
+	Service string `json:"service"`
+	// Instances are those whose state has changed.
+	Instances []string `json:"instances"`
+}
 
 // InstanceState is what an instance remembers, in a form that is its capsule's own.
 type InstanceState struct {
@@ -35,7 +62,7 @@ type InstanceState struct {
 // StateFolder says whether the state of services reaches the disk.
 type StateFolder struct {
 	Kept bool `json:"kept"`
-	// Problem is why not, or which damaged file was set aside. Only an admin gets it, and Dir.
+	// Problem is why not, or why the state that the host began with was stale. Only an admin gets it, and Dir.
 	Problem string `json:"problem,omitempty"`
 	Dir     string `json:"dir,omitempty"`
 }
@@ -47,4 +74,25 @@ func (c Client) InstanceState(ctx context.Context, service, instance, key string
 		request.Query = url.Values{Key.Name: {key}}
 	}
 	return send[InstanceState](ctx, c, request)
+}
+
+// SetState replaces the state of an instance of a running service: that of one key, unless key is nil.
+func (c Client) SetState(ctx context.Context, service, instance string, key *string, state []byte) (StateEdited, error) {
+	return send[StateEdited](ctx, c, Request{Operation: PutInstanceState, Arguments: []string{service, instance}, Query: keyQuery(key), Body: state})
+}
+
+// ResetState drops the state of an instance, or of each if instance is empty: all of it, or that of one key.
+func (c Client) ResetState(ctx context.Context, service, instance string, key *string) (StateEdited, error) {
+	request := Request{Operation: ResetInstance, Arguments: []string{service, instance}, Query: keyQuery(key)}
+	if instance == "" {
+		request.Operation, request.Arguments = ResetService, []string{service}
+	}
+	return send[StateEdited](ctx, c, request)
+}
+
+func keyQuery(key *string) url.Values {
+	if key == nil {
+		return nil
+	}
+	return url.Values{Key.Name: {*key}}
 }

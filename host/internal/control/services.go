@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/sighost/sighost/host/internal/engine"
+	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/terminal"
@@ -40,6 +41,13 @@ func (c *call) visibleNodes(s engine.Status) []manage.Node {
 			Inputs: c.visibleTerminals(s.Name, name, t.Inputs), Outputs: c.visibleTerminals(s.Name, name, t.Outputs),
 			Failed: failures.Count,
 		}
+		if backlog, has := s.Backlogs[name]; has {
+			node.Backlog = &manage.Backlog{Signals: backlog.Signals, AgeMs: backlog.Age.Milliseconds()}
+		}
+		if instance.Properties.Has(capsule.KeyProperty) {
+			counts := s.Instances[name].Counts
+			node.Keys, node.RefusedKeys = counts.Keys, counts.Refused
+		}
 		visible := len(node.Inputs) + len(node.Outputs)
 		// A reason may quote a signal of any of them.
 		if failures.Count > 0 && visible == len(t.Inputs)+len(t.Outputs) {
@@ -55,13 +63,20 @@ func (c *call) visibleNodes(s engine.Status) []manage.Node {
 // summarize counts the instances that the caller may see, and their failures.
 func (c *call) summarize(s engine.Status) manage.ServiceSummary {
 	summary := manage.ServiceSummary{Name: s.Name, State: s.State, Dirty: s.Dirty, Instances: len(s.Plan.Instances)}
-	if len(c.caller.Patterns) == 0 && len(s.Failures) == 0 {
+	if len(c.caller.Patterns) == 0 && len(s.Failures) == 0 && len(s.Backlogs) == 0 {
 		return summary
 	}
 	nodes := c.visibleNodes(s)
 	summary.Instances = len(nodes)
+	var backlog manage.Backlog
 	for _, node := range nodes {
 		summary.Failed += node.Failed
+		if node.Backlog != nil {
+			backlog = manage.Backlog{Signals: backlog.Signals + node.Signals, AgeMs: max(backlog.AgeMs, node.AgeMs)}
+		}
+	}
+	if backlog.Signals > 0 {
+		summary.Backlog = &backlog
 	}
 	return summary
 }
@@ -74,17 +89,27 @@ func (c *call) listServices(context.Context) (any, error) {
 	return list, nil
 }
 
-// failureMetrics has one for each instance that has had a failure.
-func (c *call) failureMetrics(s engine.Status) (metrics []manage.Metric) {
-	if len(s.Failures) == 0 {
-		return nil
-	}
+// instanceMetrics leaves out those that do not apply to an instance, and counters that are still 0.
+func (c *call) instanceMetrics(s engine.Status) (metrics []manage.Metric) {
 	for _, node := range c.visibleNodes(s) {
-		if node.Failed > 0 {
+		add := func(name, help string, value float64) {
 			metrics = append(metrics, manage.Metric{
-				Name: "sighost_instance_failed_total", Help: "Signals that the instance could not use.", Counter: true,
-				Labels: map[string]string{"service": s.Name, "instance": node.Name}, Value: float64(node.Failed),
+				Name: "sighost_instance_" + name, Help: help, Counter: strings.HasSuffix(name, "_total"),
+				Labels: map[string]string{"service": s.Name, "instance": node.Name}, Value: value,
 			})
+		}
+		if node.Failed > 0 {
+			add("failed_total", "Signals that the instance could not use.", float64(node.Failed))
+		}
+		if node.Backlog != nil {
+			add("backlog", "Signals that wait for the sink.", float64(node.Signals))
+			add("backlog_age_ms", "For how long the oldest of them has waited.", float64(node.AgeMs))
+		}
+		if instance, _ := s.Plan.Instance(node.Name); instance.Properties.Has(capsule.KeyProperty) {
+			add("keys", "Keys that the instance has.", float64(node.Keys))
+		}
+		if node.RefusedKeys > 0 {
+			add("refused_keys_total", "Signals for whose keys the instance had no room.", float64(node.RefusedKeys))
 		}
 	}
 	return metrics

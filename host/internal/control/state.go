@@ -10,6 +10,8 @@ import (
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/manage"
+	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/flow"
 )
 
 // An answer shows at most this much of a state.
@@ -18,7 +20,35 @@ const (
 	maxShownBytes = 3 << 20
 )
 
-func init() { handle(manage.GetInstanceState, (*call).getInstanceState) }
+func init() {
+	handle(manage.GetInstanceState, (*call).getInstanceState)
+	handle(manage.PutInstanceState, (*call).editState)
+	handle(manage.ResetInstance, (*call).editState)
+	handle(manage.ResetService, (*call).editState)
+}
+
+func (c *call) editState(ctx context.Context) (any, error) {
+	var edit flow.Edit
+	if c.Query.Has(manage.Key.Name) {
+		edit.Key = new(c.Query.Get(manage.Key.Name))
+	}
+	if c.Operation.Body != nil {
+		state, err := value.ParseJSON(c.Body)
+		if err != nil {
+			return nil, fault.New(fault.BadRequest, "the state: %v", err)
+		}
+		edit.State = &state
+	}
+	service, instance := c.Arguments[0], ""
+	if len(c.Arguments) > 1 {
+		instance = c.Arguments[1]
+	}
+	edited, err := c.engine.EditState(ctx, service, instance, edit)
+	if err == nil && len(edited) == 0 && edit.Key != nil {
+		err = fault.New(fault.NotFound, "%s has no state for the key %.64q", strings.Join(c.Arguments, "/"), *edit.Key)
+	}
+	return manage.StateEdited{Service: service, Instances: orEmpty(edited)}, err
+}
 
 func (c *call) getInstanceState(ctx context.Context) (any, error) {
 	answer := manage.InstanceState{Service: c.Arguments[0], Instance: c.Arguments[1]}

@@ -47,7 +47,7 @@ func (c *call) getMetrics(ctx context.Context) (any, error) {
 	metrics := slices.Clone(c.runtime.Metrics(ctx))
 	for _, s := range c.visibleServices() {
 		metrics = append(metrics, serviceMetrics(s)...)
-		metrics = append(metrics, c.failureMetrics(s)...)
+		metrics = append(metrics, c.instanceMetrics(s)...)
 	}
 	return manage.Metrics{Metrics: orEmpty(metrics)}, nil
 }

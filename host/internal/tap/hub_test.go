@@ -26,7 +26,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // services has every terminal, as an output.
 type services struct {
-	Log // These tests record nothing.
+	Log       // These tests record nothing.
 	mu        sync.Mutex
 	observers map[string][]flow.Observer
 	starting  func(iter.Seq[terminal.Ref])
@@ -236,13 +236,13 @@ func TestAPatternNamesALaterTerminalBeforeItsFirstSignal(t *testing.T) {
 
 func unpumped() *buffer {
 	b := &buffer{stream: &stream{hub: new(Hub)}, listed: true}
-	new(source).attach(b)
+	b.source = &source{buffers: []*buffer{b}}
 	return b
 }
 
 func TestAllModulesGetTheSameTimeForASignal(t *testing.T) {
 	first, second := unpumped(), unpumped()
-	first.source.attach(second)
+	first.source.buffers = append(first.source.buffers, second)
 	first.source.Observe(value.Int(1))
 	first.source.ObserveBatch(value.BatchOf(value.Int(2)))
 	signals := func(b *buffer) []value.Signal { return slices.Collect(b.takeAll()[0].Signals.All()) }

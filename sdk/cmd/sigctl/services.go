@@ -45,7 +45,8 @@ func listServices(ctx context.Context, api manage.Client, asJSON bool) error {
 				return err
 			}
 		}
-		rows = append(rows, []any{summary.Name, summary.State, summary.Instances, summary.Failed, strings.Join(notesOn(service), "; ")})
+		notes := append(notesOn(service), backlogNotes(summary.Backlog)...)
+		rows = append(rows, []any{summary.Name, summary.State, summary.Instances, summary.Failed, strings.Join(notes, "; ")})
 	}
 	return rows.print()
 }
@@ -63,6 +64,14 @@ func notesOn(service manage.Service) (notes []string) {
 	return notes
 }
 
+func backlogNotes(backlog *manage.Backlog) []string {
+	if backlog == nil || backlog.Signals == 0 {
+		return nil
+	}
+	age := (time.Duration(backlog.AgeMs) * time.Millisecond).Round(time.Second)
+	return []string{fmt.Sprintf("a backlog of %s, the oldest for %v", signalCount(backlog.Signals), age)}
+}
+
 func showService(ctx context.Context, api manage.Client, name string, asJSON bool) error {
 	service, err := api.Service(ctx, name)
 	if err != nil {
@@ -76,7 +85,17 @@ func showService(ctx context.Context, api manage.Client, name string, asJSON boo
 	for _, node := range service.Instances {
 		rows = append(rows, []any{node.Name, node.Type, listTerminals(node.Inputs), listTerminals(node.Outputs), failuresAt(node)})
 	}
-	return rows.print()
+	err = rows.print()
+	for _, node := range service.Instances {
+		notes := backlogNotes(node.Backlog)
+		if node.RefusedKeys > 0 {
+			notes = append(notes, "refused the keys of "+signalCount(node.RefusedKeys))
+		}
+		for _, note := range notes {
+			fmt.Printf("%s has %s\n", node.Name, note)
+		}
+	}
+	return err
 }
 
 func failuresAt(node manage.Node) string {

@@ -17,16 +17,26 @@ import (
 
 func newState(host *hostFlags) *cobra.Command {
 	command := &cobra.Command{
-		Use: "state SERVICE/INSTANCE", Short: "Show what an instance remembers",
-		Example: "  sigctl state cold/warm\n  sigctl state cold/warm --key freezer-7",
+		Use: "state SERVICE/INSTANCE", Short: "Show what an instance remembers, or replace it",
+		Example: "  sigctl state cold/warm\n  sigctl state cold/warm --key freezer-7\n  sigctl state plant/hours --key pump-2 --set 1250",
 		Args:    cobra.MatchAll(needs("a SERVICE/INSTANCE"), cobra.MaximumNArgs(1)), ValidArgsFunction: host.complete(instancePaths),
 	}
-	key := command.Flags().String("key", "", "show only this `KEY`")
+	key := command.Flags().String("key", "", "only this `KEY`")
+	set := command.Flags().String("set", "", "replace the state by this `JSON`, in the form in which it is shown")
 	asJSON := command.Flags().Bool("json", false, "print the host's answer as JSON")
 	command.RunE = host.run(func(ctx context.Context, c *client.Client, args []string) error {
 		service, instance, _ := strings.Cut(args[0], "/")
 		if instance == "" || strings.Contains(instance, "/") {
 			return usageError("%.200q is not SERVICE/INSTANCE", args[0])
+		}
+		if command.Flags().Changed("set") {
+			var which *string
+			if command.Flags().Changed("key") {
+				which = key
+			}
+			if _, err := c.Manage().SetState(ctx, service, instance, which, []byte(*set)); err != nil {
+				return err
+			}
 		}
 		state, err := c.Manage().InstanceState(ctx, service, instance, *key)
 		if err != nil {
