@@ -3,6 +3,7 @@ package field_test
 import (
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -227,4 +228,31 @@ func TestABadPointCostsNoOther(t *testing.T) {
 		host.Inject("main/out", value.Int(5))
 		awaitText(t, unwritten, "holding 1 was refused with exception 2")
 	})
+}
+
+func TestASetpointExpiresWhileTheHostIsDown(t *testing.T) {
+	t.Parallel()
+	l := overTCP(t)
+	options := moduletest.Options{Modules: []string{"modbus"}, Args: []string{"--set", "modbus.devices=plc=" + l.url, "--set", "modbus.writable=plc"}}
+	options.Files = map[string]string{"services/main.yaml": `capsules:
+  wanted: {type: relay}
+  brief: {type: modbus_out, from: wanted, device: plc, unit: 1, point: {holding: 20}, expire: 2s}
+  lasting: {type: modbus_out, from: wanted, device: plc, unit: 2, point: {holding: 20}, expire: 1h}`}
+	first := moduletest.Start(t, options)
+	first.Inject("main/wanted", value.Int(666))
+	stale := time.After(2 * time.Second)
+	first.Signal(os.Kill)
+	first.Wait()
+	plc := startPumps(t, l)
+	<-stale
+
+	options.Args = append(options.Args, "-p", first.Project)
+	second := moduletest.Start(t, options)
+	second.Inject("main/wanted", value.Int(7))
+	moduletest.Eventually(t, "the writes", func() bool {
+		return plc.do("writes", 2).String() == "[[20,666],[20,7]]" && plc.do("writes", 1).Len() > 0
+	})
+	if got := plc.do("writes", 1).String(); got != "[[20,7]]" {
+		t.Errorf("the device was written %s", got)
+	}
 }
