@@ -13,18 +13,20 @@ const SILENCE = 600_000;
  * @typedef {object} HistoryOptions At most one of `step`, `limit` and `last` may be given.
  * @property {number | Date | string} [from] Unix milliseconds, RFC 3339, `now`, or a time ago such as `-8h`. The default is the last hour.
  * @property {number | Date | string} [to] Not included.
+ * @property {'at' | 't'} [by] Select and order by a signal's own time where it has one, which is the default, or by that of its observation.
  * @property {string | number | bigint} [key] One series of a keyed terminal.
  * @property {string} [where] A condition.
- * @property {number | string} [step] Sum up each key's signals in steps of so many milliseconds, or of a duration such as `10m`.
+ * @property {number | string} [step] Sum up each key's signals in steps of so many milliseconds, or of a duration such as `10m` or `1mo`.
+ * @property {string} [tz] The zone whose days, weeks and months the steps follow, and of a CSV's times.
  * @property {number} [limit] Only so many of the newest signals.
  * @property {boolean} [last] Only each key's newest signal, however old.
  * @property {AbortSignal} [signal]
  */
 
-/** @typedef {HistoryOptions & { tz?: string, decimal?: 'point' | 'comma' }} CSVOptions */
+/** @typedef {HistoryOptions & { decimal?: 'point' | 'comma' }} CSVOptions */
 
 /** @typedef {{ count: number, min: number, max: number, mean: number, last: number }} Measures */
-/** @typedef {{ terminal: string, t: number, type: ValueType, value: Value }} HistorySignal */
+/** @typedef {{ terminal: string, t: number, at?: number, type: ValueType, value: Value }} HistorySignal */
 /** @typedef {{ terminal: string, gap: 'lost' | 'interrupted', from: number, to: number, count?: number, exact?: false, reason?: string }} HistoryGap */
 /** @typedef {Partial<Measures> & { terminal: string, t: number, key?: string, count: number, fields?: Record<string, Measures> }} HistoryStep */
 /** @typedef {HistorySignal | HistoryGap | HistoryStep} HistoryLine */
@@ -37,7 +39,8 @@ const SILENCE = 600_000;
  * @property {number} bytes
  * @property {string[]} recording Patterns.
  * @property {string} [problem] Why nothing can be saved now.
- * @property {{ terminal: string, from: number, to: number, signals: number, keys: number, bytes: number }[]} terminals
+ * @property {string} [damaged] The file that has been set aside since the module started.
+ * @property {{ terminal: string, from: number, to: number, signals: number, keys: number, bytes: number, keep_ms: number }[]} terminals
  */
 
 /** An answer of the module history, as it arrives. It can be read once. */

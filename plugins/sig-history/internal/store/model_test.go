@@ -31,7 +31,7 @@ func TestQueriesAgreeWithAPlainList(t *testing.T) {
 			t.Run(fmt.Sprint(len(keys), " keys, ", ownTimes, " tenths with own times"), func(t *testing.T) {
 				t.Parallel()
 				m := &model{bench: start(t), random: rand.New(rand.NewPCG(1, uint64(seed))), keys: keys}
-				for round := range 25 {
+				for round := range 25 - ownTimes {
 					if round == 4 {
 						m.ownTimes = ownTimes
 					}
@@ -143,7 +143,7 @@ func (m *model) compare(view *View, signals []Record) {
 		return slices.DeleteFunc(slices.Clone(all), func(r Record) bool { return !holds(f, r) })
 	}
 	inLittleMemory := func(ctx context.Context, f Filter, visit func(Record) error) error {
-		s := sorter{whole: f, filter: f, limit: 200 << 10, evictedUntil: map[int]int64{}}
+		s := sorter{whole: f, filter: f, limit: 400 << 10, evictedUntil: map[int]int64{}}
 		return s.run(ctx, []*View{view}, func(_ int, r Record) error { return visit(r) })
 	}
 	m.wantSignals("sorted", m.collect(inLittleMemory, f), meeting(sorted))

@@ -71,7 +71,7 @@ func TestARevisedSummaryReplacesTheOneBeforeItInSteps(t *testing.T) {
 	summarize("a", 10, 5, true)
 	f := Filter{From: epoch, To: epoch + day}
 	b.inHeadAndSealed(func() {
-		b.wantSteps(meters, f, 10, "1 a 1 5, 1 b 1 2, 2 a 1 3")
+		b.wantSteps(meters, Filter{From: epoch, To: epoch + 100}, 10, "1 a 1 5, 1 b 1 2, 2 a 1 3")
 		b.wantSteps(meters, f, day, "0 a 2 3, 0 b 1 2")
 		b.wantSteps(meters, Filter{From: f.From, To: f.To, Observed: true}, day, "0 a 4 5, 0 b 1 2")
 		if signals := b.records(meters); len(signals) != 5 {
