@@ -2,7 +2,12 @@ package capsules
 
 import (
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
+	"strconv"
+	"strings"
+	"time"
 
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/expr"
@@ -37,14 +42,20 @@ func splitType() capsule.Type {
 	}
 }
 
-// splitJob is a list that is being emitted, or a gap that waits for its place after one.
+// splitJob is a list that is being emitted.
 type splitJob struct {
+	number int64 // rises from job to job
 	input  value.Value
 	rest   value.Value // the items that are left
 	index  int         // of the first of them
+	gap    value.Gap   // follows the last
+	// The input's time, whether that is its own, and the start of an outage that it has waited through.
+	time    time.Time
+	ownTime bool
+	waited  int64
+
 	budget expr.Budget // for all evaluations of each
 	memo   expr.Memo
-	gap    value.Gap
 }
 
 func (j *splitJob) size() int { return j.input.Size() + queuedSignalBytes }
@@ -54,14 +65,17 @@ type split struct {
 	out         capsule.Output
 	items, each *expr.Expr // each may be nil
 
-	budget       expr.Budget // of the job in hand
-	credit       int         // bytes that it may still emit in this turn
+	time         time.Time // of the job in hand
+	jobs         int64     // the number of the latest
+	credit       int       // bytes that it may still emit in this turn
 	backlog      []splitJob
 	backlogBytes int
+	saved        map[string]value.Value // the parts of the state, as they were last taken
 }
 
 func newSplit(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, error) {
 	s := &split{evaluator: newEvaluator(ctx), out: ctx.Output(capsule.Default), credit: splitTurnBytes}
+	s.env.Time = func() time.Time { return s.time }
 	var err error
 	s.items, err = p.Expression("items", expr.ResultList)
 	if err == nil && p.Has("each") {
@@ -75,11 +89,33 @@ func (s *split) Handle(_ string, v value.Value) {
 		s.ctx.Reject(errSplitBacklog)
 		return
 	}
-	s.env.Budget, s.env.Memo = nil, nil
-	list, decided := s.value(s.items, v)
-	if decided {
-		s.submit(splitJob{input: v, rest: list, budget: expr.MaxCost})
+	s.jobs++
+	job := splitJob{number: s.jobs, input: v, time: s.ctx.Time(), ownTime: s.ctx.HasOwnTime()}
+	if since, waited := s.ctx.Waited(); waited {
+		job.waited = since.UnixNano()
 	}
+	decided := s.prepare(&job)
+	if !decided {
+		return
+	}
+	done := false
+	if len(s.backlog) == 0 {
+		done = s.emit(&job)
+	}
+	if !done {
+		s.postpone(job)
+	}
+}
+
+// prepare gives a job the items from its index on.
+func (s *split) prepare(job *splitJob) (decided bool) {
+	s.time, s.env.Budget, s.env.Memo = job.time, nil, nil
+	job.budget = expr.MaxCost
+	job.rest, decided = s.value(s.items, job.input)
+	for range job.index {
+		_, job.rest, _ = job.rest.CutItem()
+	}
+	return decided
 }
 
 func (s *split) HandleGap(_ string, gap value.Gap) {
@@ -91,12 +127,8 @@ func (s *split) HandleGap(_ string, gap value.Gap) {
 	}
 }
 
-func (s *split) submit(job splitJob) {
+func (s *split) postpone(job splitJob) {
 	if len(s.backlog) == 0 {
-		done := s.emit(&job)
-		if done {
-			return
-		}
 		s.ctx.SetBusy(true)
 		s.ctx.After(0, s.resume)
 	}
@@ -106,6 +138,7 @@ func (s *split) submit(job splitJob) {
 
 // emit goes on with a job while there is credit.
 func (s *split) emit(job *splitJob) (done bool) {
+	s.time, s.env.Budget, s.env.Memo = job.time, &job.budget, &job.memo
 	for {
 		item, rest, found := job.rest.CutItem()
 		if !found {
@@ -118,17 +151,30 @@ func (s *split) emit(job *splitJob) (done bool) {
 		decided := true
 		if s.each != nil {
 			const allowancePerItem = 10_000
-			s.budget = job.budget + allowancePerItem
-			s.env.Item, s.env.Index, s.env.Budget, s.env.Memo = item, job.index, &s.budget, &job.memo
+			job.budget += allowancePerItem
+			s.env.Item, s.env.Index = item, job.index
 			item, decided = s.value(s.each, job.input)
-			job.budget = s.budget
 		}
 		job.rest = rest
 		job.index++
 		s.credit -= item.Size() + queuedSignalBytes
 		if decided {
-			s.out.Emit(detach(item, job.input))
+			s.emitItem(job, detach(item, job.input))
 		}
+	}
+}
+
+// emitItem passes on the times of the job's input, also after its Handle has returned.
+func (s *split) emitItem(job *splitJob, item value.Value) {
+	switch {
+	case job.ownTime:
+		s.out.EmitAt(item, job.time)
+	case job.waited != 0:
+		var batch value.Batch
+		batch.AddWaited(item, job.waited)
+		s.out.EmitBatch(batch)
+	default:
+		s.out.Emit(item)
 	}
 }
 
@@ -156,9 +202,77 @@ func (s *split) Drain() (empty bool) {
 	return len(s.backlog) == 0
 }
 
-// Stop counts the items for which the stop left no time.
+// Stop counts the items for which the stop left no time, unless a successor gets them.
 func (s *split) Stop() {
+	if s.ctx.StateKept() {
+		return
+	}
 	for _, job := range s.backlog {
 		s.ctx.Discard(uint64(job.rest.Len()))
 	}
+}
+
+// The backlog is the state: its inputs may be acknowledged already, so it must outlast a crash.
+// A job has two parts, since its input is large and only its progress changes.
+const (
+	splitInputPrefix    = "input:"
+	splitProgressPrefix = "progress:"
+)
+
+func (s *split) Parts() []capsule.Part {
+	var parts []capsule.Part
+	for _, job := range s.backlog {
+		name := fmt.Sprintf("%019d", job.number)
+		progress := value.MapOf(
+			value.Pair("index", value.Int(int64(job.index))), value.Pair("lost", value.Int(int64(job.gap.Count))),
+			value.Pair("own_time", value.Bool(job.ownTime)), value.Pair("time", value.Int(job.time.UnixNano())), value.Pair("waited", value.Int(job.waited)),
+		)
+		parts = append(parts, capsule.Part{Name: splitInputPrefix + name, Value: job.input}, capsule.Part{Name: splitProgressPrefix + name, Value: progress})
+	}
+	return parts
+}
+
+func (s *split) TakeChanges(int) (changed []capsule.Part, more bool) {
+	gone := s.saved
+	s.saved = map[string]value.Value{}
+	for _, part := range s.Parts() {
+		if old, known := gone[part.Name]; !known || old != part.Value {
+			changed = append(changed, part)
+		}
+		s.saved[part.Name] = part.Value
+		delete(gone, part.Name)
+	}
+	for name := range gone {
+		changed = append(changed, capsule.Part{Name: name, Gone: true})
+	}
+	return changed, false
+}
+
+func (s *split) RestoreParts(parts []capsule.Part) error {
+	s.saved = map[string]value.Value{}
+	for _, part := range parts { // The inputs come first.
+		s.saved[part.Name] = part.Value
+		name, isProgress := strings.CutPrefix(part.Name, splitProgressPrefix)
+		if !isProgress {
+			continue
+		}
+		number, err := strconv.ParseInt(name, 10, 64)
+		if err != nil {
+			return fmt.Errorf("%.64q is no part of a split's state", part.Name)
+		}
+		progress := capsule.Properties(maps.Collect(part.Value.Fields()))
+		job := splitJob{
+			number: number, input: s.saved[splitInputPrefix+name], index: int(progress.Int("index")),
+			time: time.Unix(0, progress.Int("time")), ownTime: progress.Bool("own_time"), waited: progress.Int("waited"),
+		}
+		if lost := progress.Int("lost"); lost > 0 {
+			job.gap = value.Gap{Count: uint64(lost), Inexact: true}
+		}
+		s.jobs = number
+		decided := s.prepare(&job)
+		if decided {
+			s.postpone(job)
+		}
+	}
+	return nil
 }
