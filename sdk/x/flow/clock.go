@@ -13,10 +13,22 @@ type clock struct {
 	virtual bool
 	moved   atomic.Int64 // how far a virtual clock is past its epoch
 
-	// The reading that a capsule has got, and the step of the queue in which it was taken.
-	// Owned by the graph's goroutine.
-	now  time.Time
-	step uint64
+	// The reading that a capsule has got, the step of the queue in which it was taken, and for how many
+	// more it serves. Owned by the graph's goroutine.
+	now         time.Time
+	step, lasts uint64
+}
+
+// stepsPerReading is how many signals in a row share a reading of the clock, which costs as much as a
+// simple capsule does.
+const stepsPerReading = 16
+
+// shareReadings lets signals share readings from now on, or ends that.
+func (c *clock) shareReadings(share bool) {
+	c.step, c.lasts = 0, 0
+	if share {
+		c.lasts = stepsPerReading - 1
+	}
 }
 
 func (c *clock) start(virtual time.Time) {
@@ -43,7 +55,7 @@ func (c *clock) read() time.Time {
 
 func (in *instance) Now() time.Time {
 	g := in.graph
-	if g.clock.step != g.queue.steps {
+	if g.clock.step == 0 || g.queue.steps-g.clock.step > g.clock.lasts {
 		g.clock.now, g.clock.step = g.clock.read(), g.queue.steps
 	}
 	return g.clock.now

@@ -150,6 +150,8 @@ func (g *Graph) deliverInTurn() {
 func (g *Graph) deliver() {
 	q := &g.queue
 	q.turn = turn{}
+	g.clock.shareReadings(true)
+	defer g.clock.shareReadings(false)
 	defer g.publish()
 	for range g.instances {
 		generation := q.waiting
