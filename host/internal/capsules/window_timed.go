@@ -52,7 +52,12 @@ func (w *window) addTimed(k *windowKey, number value.Value) {
 		w.addHeld(k, at, number)
 		return
 	}
-	s, moment := &k.State, momentOf(at, w.ctx.HasOwnTime())
+	s := &k.State
+	if s.holds(at) && !isSummary(at) { // As nearly all do.
+		w.count(&s.tally, number)
+		return
+	}
+	moment := momentOf(at, w.ctx.HasOwnTime())
 	if !s.holds(moment) && !w.isClosed(k, moment) {
 		if !s.end.IsZero() {
 			w.closeTimed(k)
