@@ -113,7 +113,7 @@ func (r *runtime) openProject(options project.Options) error {
 	}
 	r.modules.Connect(supervisor.Host{
 		Manage: r.manage, Watch: r.taps.Serve, Follow: r.taps.Follow, CheckTypes: r.services.CheckTypes, TypesChanged: r.updateTypes,
-		Port: r.port, ProjectID: id,
+		Port: r.port, ProjectID: id, Instances: r.services.Instances,
 	})
 	return nil
 }

@@ -257,6 +257,111 @@ func (x *ManageReply) GetCreated() bool {
 	return false
 }
 
+type Instances struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// By service and name.
+	Instances     []*Instance `protobuf:"bytes,1,rep,name=instances,proto3" json:"instances,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Instances) Reset() {
+	*x = Instances{}
+	mi := &file_sighost_v1_host_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Instances) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Instances) ProtoMessage() {}
+
+func (x *Instances) ProtoReflect() protoreflect.Message {
+	mi := &file_sighost_v1_host_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Instances.ProtoReflect.Descriptor instead.
+func (*Instances) Descriptor() ([]byte, []int) {
+	return file_sighost_v1_host_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Instances) GetInstances() []*Instance {
+	if x != nil {
+		return x.Instances
+	}
+	return nil
+}
+
+type Instance struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Service       string                 `protobuf:"bytes,1,opt,name=service,proto3" json:"service,omitempty"`
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Type          string                 `protobuf:"bytes,3,opt,name=type,proto3" json:"type,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Instance) Reset() {
+	*x = Instance{}
+	mi := &file_sighost_v1_host_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Instance) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Instance) ProtoMessage() {}
+
+func (x *Instance) ProtoReflect() protoreflect.Message {
+	mi := &file_sighost_v1_host_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Instance.ProtoReflect.Descriptor instead.
+func (*Instance) Descriptor() ([]byte, []int) {
+	return file_sighost_v1_host_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Instance) GetService() string {
+	if x != nil {
+		return x.Service
+	}
+	return ""
+}
+
+func (x *Instance) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Instance) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
+}
+
 type WatchRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Chosen by the module; above 0, and never used for two watches.
@@ -275,7 +380,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_sighost_v1_host_proto_msgTypes[3]
+	mi := &file_sighost_v1_host_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -287,7 +392,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sighost_v1_host_proto_msgTypes[3]
+	mi := &file_sighost_v1_host_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -300,7 +405,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_sighost_v1_host_proto_rawDescGZIP(), []int{3}
+	return file_sighost_v1_host_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *WatchRequest) GetWatch() uint64 {
@@ -343,7 +448,7 @@ type WatchTarget struct {
 
 func (x *WatchTarget) Reset() {
 	*x = WatchTarget{}
-	mi := &file_sighost_v1_host_proto_msgTypes[4]
+	mi := &file_sighost_v1_host_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -355,7 +460,7 @@ func (x *WatchTarget) String() string {
 func (*WatchTarget) ProtoMessage() {}
 
 func (x *WatchTarget) ProtoReflect() protoreflect.Message {
-	mi := &file_sighost_v1_host_proto_msgTypes[4]
+	mi := &file_sighost_v1_host_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -368,7 +473,7 @@ func (x *WatchTarget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchTarget.ProtoReflect.Descriptor instead.
 func (*WatchTarget) Descriptor() ([]byte, []int) {
-	return file_sighost_v1_host_proto_rawDescGZIP(), []int{4}
+	return file_sighost_v1_host_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *WatchTarget) GetService() string {
@@ -422,7 +527,7 @@ type WatchEvents struct {
 
 func (x *WatchEvents) Reset() {
 	*x = WatchEvents{}
-	mi := &file_sighost_v1_host_proto_msgTypes[5]
+	mi := &file_sighost_v1_host_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -434,7 +539,7 @@ func (x *WatchEvents) String() string {
 func (*WatchEvents) ProtoMessage() {}
 
 func (x *WatchEvents) ProtoReflect() protoreflect.Message {
-	mi := &file_sighost_v1_host_proto_msgTypes[5]
+	mi := &file_sighost_v1_host_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -447,7 +552,7 @@ func (x *WatchEvents) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchEvents.ProtoReflect.Descriptor instead.
 func (*WatchEvents) Descriptor() ([]byte, []int) {
-	return file_sighost_v1_host_proto_rawDescGZIP(), []int{5}
+	return file_sighost_v1_host_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *WatchEvents) GetEvents() []*WatchEvent {
@@ -490,7 +595,7 @@ type WatchEvent struct {
 
 func (x *WatchEvent) Reset() {
 	*x = WatchEvent{}
-	mi := &file_sighost_v1_host_proto_msgTypes[6]
+	mi := &file_sighost_v1_host_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -502,7 +607,7 @@ func (x *WatchEvent) String() string {
 func (*WatchEvent) ProtoMessage() {}
 
 func (x *WatchEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_sighost_v1_host_proto_msgTypes[6]
+	mi := &file_sighost_v1_host_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -515,7 +620,7 @@ func (x *WatchEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchEvent.ProtoReflect.Descriptor instead.
 func (*WatchEvent) Descriptor() ([]byte, []int) {
-	return file_sighost_v1_host_proto_rawDescGZIP(), []int{6}
+	return file_sighost_v1_host_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *WatchEvent) GetTap() uint64 {
@@ -613,7 +718,7 @@ type Position struct {
 
 func (x *Position) Reset() {
 	*x = Position{}
-	mi := &file_sighost_v1_host_proto_msgTypes[7]
+	mi := &file_sighost_v1_host_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -625,7 +730,7 @@ func (x *Position) String() string {
 func (*Position) ProtoMessage() {}
 
 func (x *Position) ProtoReflect() protoreflect.Message {
-	mi := &file_sighost_v1_host_proto_msgTypes[7]
+	mi := &file_sighost_v1_host_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -638,7 +743,7 @@ func (x *Position) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Position.ProtoReflect.Descriptor instead.
 func (*Position) Descriptor() ([]byte, []int) {
-	return file_sighost_v1_host_proto_rawDescGZIP(), []int{7}
+	return file_sighost_v1_host_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Position) GetEpoch() uint64 {
@@ -671,7 +776,7 @@ type FollowRequest struct {
 
 func (x *FollowRequest) Reset() {
 	*x = FollowRequest{}
-	mi := &file_sighost_v1_host_proto_msgTypes[8]
+	mi := &file_sighost_v1_host_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -683,7 +788,7 @@ func (x *FollowRequest) String() string {
 func (*FollowRequest) ProtoMessage() {}
 
 func (x *FollowRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sighost_v1_host_proto_msgTypes[8]
+	mi := &file_sighost_v1_host_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -696,7 +801,7 @@ func (x *FollowRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FollowRequest.ProtoReflect.Descriptor instead.
 func (*FollowRequest) Descriptor() ([]byte, []int) {
-	return file_sighost_v1_host_proto_rawDescGZIP(), []int{8}
+	return file_sighost_v1_host_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *FollowRequest) GetOutputs() []string {
@@ -737,7 +842,7 @@ type FollowEntries struct {
 
 func (x *FollowEntries) Reset() {
 	*x = FollowEntries{}
-	mi := &file_sighost_v1_host_proto_msgTypes[9]
+	mi := &file_sighost_v1_host_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -749,7 +854,7 @@ func (x *FollowEntries) String() string {
 func (*FollowEntries) ProtoMessage() {}
 
 func (x *FollowEntries) ProtoReflect() protoreflect.Message {
-	mi := &file_sighost_v1_host_proto_msgTypes[9]
+	mi := &file_sighost_v1_host_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -762,7 +867,7 @@ func (x *FollowEntries) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FollowEntries.ProtoReflect.Descriptor instead.
 func (*FollowEntries) Descriptor() ([]byte, []int) {
-	return file_sighost_v1_host_proto_rawDescGZIP(), []int{9}
+	return file_sighost_v1_host_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *FollowEntries) GetEntries() []*FollowEntry {
@@ -798,7 +903,7 @@ type FollowEntry struct {
 
 func (x *FollowEntry) Reset() {
 	*x = FollowEntry{}
-	mi := &file_sighost_v1_host_proto_msgTypes[10]
+	mi := &file_sighost_v1_host_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -810,7 +915,7 @@ func (x *FollowEntry) String() string {
 func (*FollowEntry) ProtoMessage() {}
 
 func (x *FollowEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_sighost_v1_host_proto_msgTypes[10]
+	mi := &file_sighost_v1_host_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -823,7 +928,7 @@ func (x *FollowEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FollowEntry.ProtoReflect.Descriptor instead.
 func (*FollowEntry) Descriptor() ([]byte, []int) {
-	return file_sighost_v1_host_proto_rawDescGZIP(), []int{10}
+	return file_sighost_v1_host_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *FollowEntry) GetTerminal() string {
@@ -898,7 +1003,13 @@ const file_sighost_v1_host_proto_rawDesc = "" +
 	"\x05error\x18\x01 \x01(\v2\x11.sighost.v1.ErrorR\x05error\x12\x12\n" +
 	"\x04json\x18\x02 \x01(\fR\x04json\x12\x12\n" +
 	"\x04etag\x18\x03 \x01(\tR\x04etag\x12\x18\n" +
-	"\acreated\x18\x04 \x01(\bR\acreated\"m\n" +
+	"\acreated\x18\x04 \x01(\bR\acreated\"?\n" +
+	"\tInstances\x122\n" +
+	"\tinstances\x18\x01 \x03(\v2\x14.sighost.v1.InstanceR\tinstances\"L\n" +
+	"\bInstance\x12\x18\n" +
+	"\aservice\x18\x01 \x01(\tR\aservice\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
+	"\x04type\x18\x03 \x01(\tR\x04type\"m\n" +
 	"\fWatchRequest\x12\x14\n" +
 	"\x05watch\x18\x01 \x01(\x04R\x05watch\x12+\n" +
 	"\x04open\x18\x02 \x01(\v2\x17.sighost.v1.WatchTargetR\x04open\x12\x1a\n" +
@@ -945,11 +1056,12 @@ const file_sighost_v1_host_proto_rawDesc = "" +
 	"\tdown_from\x18\x04 \x01(\x03R\bdownFrom\x12\x17\n" +
 	"\adown_to\x18\x05 \x01(\x03R\x06downTo\x12\x18\n" +
 	"\acrashed\x18\x06 \x01(\bR\acrashed\x12\x16\n" +
-	"\x06missed\x18\a \x01(\bR\x06missed2\x8a\x02\n" +
+	"\x06missed\x18\a \x01(\bR\x06missed2\xc8\x02\n" +
 	"\x04Host\x12<\n" +
 	"\x06Manage\x12\x19.sighost.v1.ManageRequest\x1a\x17.sighost.v1.ManageReply\x12>\n" +
 	"\x05Watch\x12\x18.sighost.v1.WatchRequest\x1a\x17.sighost.v1.WatchEvents(\x010\x01\x12B\n" +
-	"\x06Follow\x12\x19.sighost.v1.FollowRequest\x1a\x19.sighost.v1.FollowEntries(\x010\x01\x12@\n" +
+	"\x06Follow\x12\x19.sighost.v1.FollowRequest\x1a\x19.sighost.v1.FollowEntries(\x010\x01\x12<\n" +
+	"\x0eWatchInstances\x12\x11.sighost.v1.Empty\x1a\x15.sighost.v1.Instances0\x01\x12@\n" +
 	"\x12PublishCredentials\x12\x17.sighost.v1.Credentials\x1a\x11.sighost.v1.EmptyB,Z*github.com/sighost/sighost/proto;sighostpbb\x06proto3"
 
 var (
@@ -964,43 +1076,48 @@ func file_sighost_v1_host_proto_rawDescGZIP() []byte {
 	return file_sighost_v1_host_proto_rawDescData
 }
 
-var file_sighost_v1_host_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_sighost_v1_host_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_sighost_v1_host_proto_goTypes = []any{
 	(*Error)(nil),         // 0: sighost.v1.Error
 	(*ManageRequest)(nil), // 1: sighost.v1.ManageRequest
 	(*ManageReply)(nil),   // 2: sighost.v1.ManageReply
-	(*WatchRequest)(nil),  // 3: sighost.v1.WatchRequest
-	(*WatchTarget)(nil),   // 4: sighost.v1.WatchTarget
-	(*WatchEvents)(nil),   // 5: sighost.v1.WatchEvents
-	(*WatchEvent)(nil),    // 6: sighost.v1.WatchEvent
-	(*Position)(nil),      // 7: sighost.v1.Position
-	(*FollowRequest)(nil), // 8: sighost.v1.FollowRequest
-	(*FollowEntries)(nil), // 9: sighost.v1.FollowEntries
-	(*FollowEntry)(nil),   // 10: sighost.v1.FollowEntry
-	(*Credentials)(nil),   // 11: sighost.v1.Credentials
-	(*Empty)(nil),         // 12: sighost.v1.Empty
+	(*Instances)(nil),     // 3: sighost.v1.Instances
+	(*Instance)(nil),      // 4: sighost.v1.Instance
+	(*WatchRequest)(nil),  // 5: sighost.v1.WatchRequest
+	(*WatchTarget)(nil),   // 6: sighost.v1.WatchTarget
+	(*WatchEvents)(nil),   // 7: sighost.v1.WatchEvents
+	(*WatchEvent)(nil),    // 8: sighost.v1.WatchEvent
+	(*Position)(nil),      // 9: sighost.v1.Position
+	(*FollowRequest)(nil), // 10: sighost.v1.FollowRequest
+	(*FollowEntries)(nil), // 11: sighost.v1.FollowEntries
+	(*FollowEntry)(nil),   // 12: sighost.v1.FollowEntry
+	(*Empty)(nil),         // 13: sighost.v1.Empty
+	(*Credentials)(nil),   // 14: sighost.v1.Credentials
 }
 var file_sighost_v1_host_proto_depIdxs = []int32{
 	0,  // 0: sighost.v1.ManageReply.error:type_name -> sighost.v1.Error
-	4,  // 1: sighost.v1.WatchRequest.open:type_name -> sighost.v1.WatchTarget
-	6,  // 2: sighost.v1.WatchEvents.events:type_name -> sighost.v1.WatchEvent
-	0,  // 3: sighost.v1.WatchEvent.error:type_name -> sighost.v1.Error
-	7,  // 4: sighost.v1.FollowRequest.confirmed:type_name -> sighost.v1.Position
-	10, // 5: sighost.v1.FollowEntries.entries:type_name -> sighost.v1.FollowEntry
-	7,  // 6: sighost.v1.FollowEntry.position:type_name -> sighost.v1.Position
-	1,  // 7: sighost.v1.Host.Manage:input_type -> sighost.v1.ManageRequest
-	3,  // 8: sighost.v1.Host.Watch:input_type -> sighost.v1.WatchRequest
-	8,  // 9: sighost.v1.Host.Follow:input_type -> sighost.v1.FollowRequest
-	11, // 10: sighost.v1.Host.PublishCredentials:input_type -> sighost.v1.Credentials
-	2,  // 11: sighost.v1.Host.Manage:output_type -> sighost.v1.ManageReply
-	5,  // 12: sighost.v1.Host.Watch:output_type -> sighost.v1.WatchEvents
-	9,  // 13: sighost.v1.Host.Follow:output_type -> sighost.v1.FollowEntries
-	12, // 14: sighost.v1.Host.PublishCredentials:output_type -> sighost.v1.Empty
-	11, // [11:15] is the sub-list for method output_type
-	7,  // [7:11] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	4,  // 1: sighost.v1.Instances.instances:type_name -> sighost.v1.Instance
+	6,  // 2: sighost.v1.WatchRequest.open:type_name -> sighost.v1.WatchTarget
+	8,  // 3: sighost.v1.WatchEvents.events:type_name -> sighost.v1.WatchEvent
+	0,  // 4: sighost.v1.WatchEvent.error:type_name -> sighost.v1.Error
+	9,  // 5: sighost.v1.FollowRequest.confirmed:type_name -> sighost.v1.Position
+	12, // 6: sighost.v1.FollowEntries.entries:type_name -> sighost.v1.FollowEntry
+	9,  // 7: sighost.v1.FollowEntry.position:type_name -> sighost.v1.Position
+	1,  // 8: sighost.v1.Host.Manage:input_type -> sighost.v1.ManageRequest
+	5,  // 9: sighost.v1.Host.Watch:input_type -> sighost.v1.WatchRequest
+	10, // 10: sighost.v1.Host.Follow:input_type -> sighost.v1.FollowRequest
+	13, // 11: sighost.v1.Host.WatchInstances:input_type -> sighost.v1.Empty
+	14, // 12: sighost.v1.Host.PublishCredentials:input_type -> sighost.v1.Credentials
+	2,  // 13: sighost.v1.Host.Manage:output_type -> sighost.v1.ManageReply
+	7,  // 14: sighost.v1.Host.Watch:output_type -> sighost.v1.WatchEvents
+	11, // 15: sighost.v1.Host.Follow:output_type -> sighost.v1.FollowEntries
+	3,  // 16: sighost.v1.Host.WatchInstances:output_type -> sighost.v1.Instances
+	13, // 17: sighost.v1.Host.PublishCredentials:output_type -> sighost.v1.Empty
+	13, // [13:18] is the sub-list for method output_type
+	8,  // [8:13] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_sighost_v1_host_proto_init() }
@@ -1016,7 +1133,7 @@ func file_sighost_v1_host_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sighost_v1_host_proto_rawDesc), len(file_sighost_v1_host_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -22,6 +22,7 @@ const (
 	Host_Manage_FullMethodName             = "/sighost.v1.Host/Manage"
 	Host_Watch_FullMethodName              = "/sighost.v1.Host/Watch"
 	Host_Follow_FullMethodName             = "/sighost.v1.Host/Follow"
+	Host_WatchInstances_FullMethodName     = "/sighost.v1.Host/WatchInstances"
 	Host_PublishCredentials_FullMethodName = "/sighost.v1.Host/PublishCredentials"
 )
 
@@ -41,6 +42,9 @@ type HostClient interface {
 	// What outputs have emitted, or the alarms' events, once it is committed and until it is confirmed.
 	// The host goes on holding it while the module is down. A module has one stream of each kind.
 	Follow(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[FollowRequest, FollowEntries], error)
+	// The project's instances of the module's capsule types: all of them, at once and after each change.
+	// A service that runs has those that it runs or is being changed to, and any other those of its file.
+	WatchInstances(ctx context.Context, in *Empty, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Instances], error)
 	// For the gateway only: tells every module, through KeepCredentials, which tokens are still valid.
 	PublishCredentials(ctx context.Context, in *Credentials, opts ...grpc.CallOption) (*Empty, error)
 }
@@ -89,6 +93,25 @@ func (c *hostClient) Follow(ctx context.Context, opts ...grpc.CallOption) (grpc.
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Host_FollowClient = grpc.BidiStreamingClient[FollowRequest, FollowEntries]
 
+func (c *hostClient) WatchInstances(ctx context.Context, in *Empty, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Instances], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Host_ServiceDesc.Streams[2], Host_WatchInstances_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[Empty, Instances]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Host_WatchInstancesClient = grpc.ServerStreamingClient[Instances]
+
 func (c *hostClient) PublishCredentials(ctx context.Context, in *Credentials, opts ...grpc.CallOption) (*Empty, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Empty)
@@ -115,6 +138,9 @@ type HostServer interface {
 	// What outputs have emitted, or the alarms' events, once it is committed and until it is confirmed.
 	// The host goes on holding it while the module is down. A module has one stream of each kind.
 	Follow(grpc.BidiStreamingServer[FollowRequest, FollowEntries]) error
+	// The project's instances of the module's capsule types: all of them, at once and after each change.
+	// A service that runs has those that it runs or is being changed to, and any other those of its file.
+	WatchInstances(*Empty, grpc.ServerStreamingServer[Instances]) error
 	// For the gateway only: tells every module, through KeepCredentials, which tokens are still valid.
 	PublishCredentials(context.Context, *Credentials) (*Empty, error)
 	mustEmbedUnimplementedHostServer()
@@ -135,6 +161,9 @@ func (UnimplementedHostServer) Watch(grpc.BidiStreamingServer[WatchRequest, Watc
 }
 func (UnimplementedHostServer) Follow(grpc.BidiStreamingServer[FollowRequest, FollowEntries]) error {
 	return status.Error(codes.Unimplemented, "method Follow not implemented")
+}
+func (UnimplementedHostServer) WatchInstances(*Empty, grpc.ServerStreamingServer[Instances]) error {
+	return status.Error(codes.Unimplemented, "method WatchInstances not implemented")
 }
 func (UnimplementedHostServer) PublishCredentials(context.Context, *Credentials) (*Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method PublishCredentials not implemented")
@@ -192,6 +221,17 @@ func _Host_Follow_Handler(srv interface{}, stream grpc.ServerStream) error {
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Host_FollowServer = grpc.BidiStreamingServer[FollowRequest, FollowEntries]
 
+func _Host_WatchInstances_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(Empty)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(HostServer).WatchInstances(m, &grpc.GenericServerStream[Empty, Instances]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Host_WatchInstancesServer = grpc.ServerStreamingServer[Instances]
+
 func _Host_PublishCredentials_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(Credentials)
 	if err := dec(in); err != nil {
@@ -238,6 +278,11 @@ var Host_ServiceDesc = grpc.ServiceDesc{
 			Handler:       _Host_Follow_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
+		},
+		{
+			StreamName:    "WatchInstances",
+			Handler:       _Host_WatchInstances_Handler,
+			ServerStreams: true,
 		},
 	},
 	Metadata: "sighost/v1/host.proto",

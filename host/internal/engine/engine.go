@@ -36,7 +36,8 @@ type Engine struct {
 	store        *state.Store
 	participants []Participant
 	// autoStart says that StartAuto has been called, so an apply starts new auto_start services too.
-	autoStart atomic.Bool
+	autoStart        atomic.Bool
+	instancesChanged news
 
 	// pulse beats until stopBeating.
 	pulse       *flow.Pulse

@@ -59,6 +59,8 @@ type Host struct {
 	Watch  func(pb.Host_WatchServer) error
 	// Follow serves a module that may see only what fits allowed, unless that is empty.
 	Follow func(module string, allowed terminal.Patterns, to pb.Host_FollowServer) error
+	// Instances visits those of all services, and returns a channel that is closed when they may have changed.
+	Instances func(visit func(service, name, typeName string)) (changed <-chan struct{})
 	// CheckTypes says whether the project would fit other capsule types.
 	CheckTypes func([]capsule.Type) error
 	// TypesChanged is told when a module has come back, outside any plan, with other capsule types.
