@@ -81,13 +81,14 @@ lint: node-packages
 	$(NODE_BIN)/tsc -p integration/bench
 	$(NODE_BIN)/tsc -p examples/node-module
 
-node-packages: integration/node_modules/.package-lock.json integration/manage/typed/node_modules/.package-lock.json examples/node-module/node_modules/.package-lock.json
+node-packages: integration/node_modules/.package-lock.json integration/manage/typed/node_modules/.package-lock.json examples/node-module/node_modules/.package-lock.json integration/brokers/node_modules/.package-lock.json
 
 %/node_modules/.package-lock.json: %/package-lock.json
 	cd $* && npm ci --no-audit --no-fund --omit=optional --ignore-scripts
 
 generate: doc-tables js-types
 	cd proto && $(BUF) generate
+	cd plugins/sig-mqtt/internal/sparkplug && $(BUF) generate
 
 js-types: node-packages
 	rm -rf sdk/js/types && $(NODE_BIN)/tsc -p sdk/js

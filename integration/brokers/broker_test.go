@@ -99,6 +99,12 @@ func (b *broker) publish(topic, payload string, args ...string) {
 	b.mosquitto("pub", payload, append([]string{"-t", topic, "-q", "1", "-s"}, args...)...)
 }
 
+// publishLines sends an MQTT message for each, at QoS 1 unless args say otherwise.
+func (b *broker) publishLines(topic string, lines []string, args ...string) {
+	b.t.Helper()
+	b.mosquitto("pub", strings.Join(lines, "\n")+"\n", append([]string{"-t", topic, "-q", "1", "-l"}, args...)...)
+}
+
 // wantRetained waits until an MQTT topic holds a payload with all of those texts.
 func (b *broker) wantRetained(topic string, texts ...string) {
 	b.t.Helper()

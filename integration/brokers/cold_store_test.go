@@ -56,7 +56,7 @@ func TestTheColdStoreExample(t *testing.T) {
 		t.Error("a retained reading counted as a new one")
 	}
 
-	// A stop emits the hour so far.
-	must(h.Manage().StopService(t.Context(), "cold"))(t)
+	// A service that ends for good emits the hour so far.
+	must(0, h.Manage().DeleteService(t.Context(), "cold", ""))(t)
 	rig.WantText(t, b.mosquitto("sub", "", append(reports, "-C", "1")...), `"count":1,"key":"flat","max":-9.5,"mean":-9.5,"min":-9.5`)
 }

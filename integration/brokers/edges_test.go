@@ -153,7 +153,7 @@ func TestGapsFollowTheLinksOfAnEdge(t *testing.T) {
 	after := edge.Watch("main/after")
 	mqtt := newBroker(t, "mqtt").start()
 	core := b.hostWith(moduletest.Options{
-		Files:   services("main", "in: {type: mqtt_in, topic: t}"),
+		Files:   services("main", "in: {type: mqtt_in, topic: t, qos: 0}"),
 		Modules: []string{"mqtt", "nats"}, Args: append(b.flags("export=main/in/__default_terminal_value"), mqtt.flags()...),
 	}).connected()
 	mqtt.publish("t", strconv.Quote(strings.Repeat("x", 2000)))

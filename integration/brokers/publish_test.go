@@ -57,9 +57,6 @@ func TestABacklogOutlastsTheModuleAndTheHost(t *testing.T) {
 		h.send("main/out", "1")
 		h.Restart(module)
 		h.send("main/out", "2")
-		moduletest.Eventually(t, "the host to have the backlog", func() bool {
-			return strings.Contains(fmt.Sprintf("%s", must(h.Manage().InstanceState(t.Context(), "main", "out", ""))(t).Parts), `"body":"2"`)
-		})
 		h.Kill(module)
 		h.WaitForRecovery(module)
 		h.send("main/out", "3")

@@ -255,15 +255,15 @@ func TestSoakMessagesWaitAtTheBrokerThroughTheRestartOfASlowService(t *testing.T
 func holdAService(t *testing.T, meanwhile func(*host)) {
 	b := newBroker(t, "mqtt").start()
 	files := services("quick", "in: {type: mqtt_in, topic: ping}", "slow", `
-in: {type: mqtt_in, topic: big/+, format: bytes, with_topic: true}
+in: {type: mqtt_in, topic: big/+, format: text, with_topic: true}
 payload: {type: transform, from: in, expression: input.payload}
-out: {type: nats_out, subject: sink, format: bytes, from: payload}
+out: {type: exec, command: cat, from: payload}
 number: {type: transform, from: in, expression: "int(split(input.topic, '/')[1])"}
 seen: {type: logger, from: number}`)
-	flags := slices.Concat(b.flags(), newBroker(t, "nats").flags(), []string{"--health-timeout", "10m"})
-	h := b.hostWith(moduletest.Options{Files: files, Modules: []string{"mqtt", "nats"}, Args: flags}).connected()
+	flags := append(b.flags(), "--set", "exec.commands=cat=cat", "--health-timeout", "10m")
+	h := b.hostWith(moduletest.Options{Files: files, Modules: []string{"mqtt", "exec"}, Args: flags}).connected()
 	quick, d := h.Watch("quick/in"), b.device("device")
-	holder := h.Module("nats").PID // While it is frozen, its capsule holds the source.
+	holder := h.Module("exec").PID // While it is frozen, its capsule holds the source.
 	must(0, syscall.Kill(holder, syscall.SIGSTOP))(t)
 	defer func() { _ = syscall.Kill(holder, syscall.SIGCONT) }()
 

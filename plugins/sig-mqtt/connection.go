@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/eclipse/paho.golang/packets"
+	packets311 "github.com/eclipse/paho.mqtt.golang/packets"
 
 	"github.com/sighost/sighost/plugins/internal/broker"
 	"github.com/sighost/sighost/sdk/base/wake"
@@ -37,6 +38,7 @@ const errTakenOver = disconnectError(packets.DisconnectSessionTakenOver)
 // connection is one that the broker has accepted. Any goroutine may send on it, and never waits.
 type connection struct {
 	abilities
+	version version
 	address string
 	began   time.Time
 	// resumed says that the broker had kept the session.
@@ -56,11 +58,11 @@ type connection struct {
 // handler is what a connection is used for.
 type handler interface {
 	// handle is given each packet but pongs and a DISCONNECT. An error ends the connection.
-	handle(p packet) error
+	handle(c *connection, p packet) error
 	// idle is called when all packets that have come are handled.
 	idle()
-	// farewell returns the last packets of a connection that we end, with the DISCONNECT.
-	farewell() []byte
+	// farewell is called before the DISCONNECT of a connection that we end.
+	farewell(c *connection)
 }
 
 func (c *connection) send(packed []byte) {
@@ -68,6 +70,31 @@ func (c *connection) send(packed []byte) {
 	defer c.mu.Unlock()
 	c.unsent = append(c.unsent, packed...)
 	c.ready.Ring()
+}
+
+// subscribe asks for one filter. In 3.1.1 that always brings the retained messages.
+func (c *connection) subscribe(packetID uint16, options packets.SubOptions) {
+	if c.version == mqtt311 {
+		request := packets311.NewControlPacket(packets311.Subscribe).(*packets311.SubscribePacket)
+		request.MessageID, request.Topics, request.Qoss = packetID, []string{options.Topic}, []byte{options.QoS}
+		c.send(pack311(request))
+		return
+	}
+	request := &packets.Subscribe{PacketID: packetID, Subscriptions: []packets.SubOptions{options}, Properties: &packets.Properties{}}
+	if c.identifiers {
+		request.Properties.SubscriptionIdentifier = new(subscriptionID(options.Topic))
+	}
+	c.send(pack(request))
+}
+
+func (c *connection) unsubscribe(packetID uint16, filter string) {
+	if c.version == mqtt311 {
+		request := packets311.NewControlPacket(packets311.Unsubscribe).(*packets311.UnsubscribePacket)
+		request.MessageID, request.Topics = packetID, []string{filter}
+		c.send(pack311(request))
+		return
+	}
+	c.send(pack(&packets.Unsubscribe{PacketID: packetID, Topics: []string{filter}, Properties: &packets.Properties{}}))
 }
 
 // ping has the reader call answered once the broker has dealt with all that was sent before.
@@ -116,6 +143,10 @@ func (c *connection) run(ctx context.Context, h handler) error {
 	close(broken)
 	_ = c.socket.Close()
 	writer.Wait()
+	return explainEnd(err)
+}
+
+func explainEnd(err error) error {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) {
 		return errClosed
 	}
@@ -123,19 +154,13 @@ func (c *connection) run(ctx context.Context, h handler) error {
 }
 
 func (c *connection) readAll(h handler) error {
-	var flood broker.Flood // of QoS 0 messages in a row
 	for {
 		if c.reader.drained() {
 			h.idle()
-			flood.Gather()
 		}
 		p, err := c.reader.next()
 		if err != nil {
 			return err
-		}
-		flood.Count++
-		if p.kind != packets.PUBLISH || p.flags>>qosShift&3 != 0 {
-			flood.Count = 0 // Somebody waits for what follows from this packet.
 		}
 		switch {
 		case p.kind == packets.PINGRESP:
@@ -145,7 +170,7 @@ func (c *connection) readAll(h handler) error {
 		case p.kind == packets.DISCONNECT:
 			err = disconnectError(p.body[0])
 		default:
-			err = h.handle(p)
+			err = h.handle(c, p)
 		}
 		if err != nil {
 			return err
@@ -166,7 +191,8 @@ func (c *connection) writeAll(ctx context.Context, broken <-chan struct{}, h han
 		case <-pings.C:
 			c.ping(func() {})
 		case <-ctx.Done():
-			c.send(h.farewell())
+			h.farewell(c)
+			c.send([]byte{packets.DISCONNECT << 4, 0})
 			last = true
 		case <-broken:
 			return

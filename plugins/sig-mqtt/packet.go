@@ -5,10 +5,11 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
+	"slices"
 
 	"github.com/eclipse/paho.golang/packets"
+	packets311 "github.com/eclipse/paho.mqtt.golang/packets"
 
 	"github.com/sighost/sighost/plugins/internal/broker"
 	"github.com/sighost/sighost/sdk/value"
@@ -98,26 +99,15 @@ func (r *packetReader) readLength() (length int, err error) {
 	return 0, errMalformed
 }
 
-// unpack reads a packet that Paho knows as T.
-func unpack[T packets.Packet](p packet) (content T, err error) {
-	known := packets.NewControlPacket(p.kind)
-	if known == nil {
-		return content, errMalformed
-	}
-	content, ok := known.Content.(T)
-	if !ok {
-		return content, fmt.Errorf("the broker sent an unexpected %s", known.PacketType())
-	}
-	err = content.Unpack(bytes.NewBuffer(bytes.Clone(p.body)))
-	if err != nil {
-		return content, fmt.Errorf("%w: %w", errMalformed, err)
-	}
-	return content, nil
-}
-
 func pack(p packets.Packet) []byte {
 	var packed bytes.Buffer
 	_, _ = p.WriteTo(&packed) // It fails only past 256 MiB.
+	return packed.Bytes()
+}
+
+func pack311(p packets311.ControlPacket) []byte {
+	var packed bytes.Buffer
+	_ = p.Write(&packed) // As above.
 	return packed.Bytes()
 }
 
@@ -165,12 +155,20 @@ type incoming struct {
 	packetID  uint16
 	// subscriptions are the identifiers of those that this copy of the message is for.
 	subscriptions []int
-	// serial is its place among the session's messages.
-	serial uint64
+	// earlier are those that copies of it have come for before.
+	earlier []int
+}
+
+// clone returns a copy that has memory of its own.
+func (m *incoming) clone() incoming {
+	own, both := *m, slices.Concat(m.Topic, m.Payload)
+	own.Topic, own.Payload = both[:len(m.Topic)], both[len(m.Topic):]
+	own.subscriptions, own.earlier = slices.Clone(m.subscriptions), slices.Clone(m.earlier)
+	return own
 }
 
 // parse points m into p, and reuses the memory of m.subscriptions.
-func (m *incoming) parse(p packet) error {
+func (m *incoming) parse(p packet, v version) error {
 	c := cursor{rest: p.body}
 	m.qos, m.duplicate, m.Retained = p.flags>>qosShift&3, p.flags&flagDuplicate != 0, p.flags&flagRetain != 0
 	m.Topic = c.text()
@@ -178,7 +176,10 @@ func (m *incoming) parse(p packet) error {
 	if m.qos > 0 {
 		m.packetID = c.uint16()
 	}
-	properties := cursor{rest: c.take(c.varint())}
+	var properties cursor
+	if v == mqtt5 {
+		properties.rest = c.take(c.varint())
+	}
 	m.Payload, m.Cut = c.rest, p.cut
 
 	m.subscriptions = m.subscriptions[:0]
@@ -205,14 +206,18 @@ func (m *incoming) parse(p packet) error {
 	return nil
 }
 
-// parseAck reads a PUBACK, PUBREC, PUBREL or PUBCOMP.
+// parseAck reads a PUBACK, PUBREC, PUBREL or PUBCOMP, or the SUBACK or UNSUBACK for one filter.
 func parseAck(p packet) (packetID uint16, code byte, err error) {
 	c := cursor{rest: p.body}
 	packetID = c.uint16()
 	if c.short {
 		return 0, 0, errMalformed
 	}
-	if len(c.rest) > 0 {
+	switch {
+	case len(c.rest) == 0:
+	case p.kind == packets.SUBACK || p.kind == packets.UNSUBACK:
+		code = c.rest[len(c.rest)-1] // It follows the properties.
+	default:
 		code = c.rest[0]
 	}
 	return packetID, code, nil
@@ -230,7 +235,7 @@ func appendAck(dst []byte, kind byte, packetID uint16) []byte {
 // publishOverhead is the most that a PUBLISH without properties takes beyond its topic and payload.
 const publishOverhead = 10
 
-func appendPublish(dst []byte, m *outgoing) []byte {
+func appendPublish(dst []byte, m *outgoing, v version) []byte {
 	first := packets.PUBLISH<<4 | m.qos<<qosShift
 	if m.retain {
 		first |= flagRetain
@@ -238,7 +243,10 @@ func appendPublish(dst []byte, m *outgoing) []byte {
 	if m.resent {
 		first |= flagDuplicate
 	}
-	length := 2 + len(m.Address) + 1 + len(m.Body)
+	length := 2 + len(m.Address) + len(m.Body)
+	if v == mqtt5 {
+		length++
+	}
 	if m.qos > 0 {
 		length += 2
 	}
@@ -247,6 +255,8 @@ func appendPublish(dst []byte, m *outgoing) []byte {
 	if m.qos > 0 {
 		dst = binary.BigEndian.AppendUint16(dst, m.packetID)
 	}
-	const noProperties = 0
-	return append(append(dst, noProperties), m.Body...)
+	if v == mqtt5 {
+		dst = append(dst, 0) // It has no properties.
+	}
+	return append(dst, m.Body...)
 }

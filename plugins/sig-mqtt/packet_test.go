@@ -8,6 +8,7 @@ import (
 	"testing/iotest"
 
 	"github.com/eclipse/paho.golang/packets"
+	packets311 "github.com/eclipse/paho.mqtt.golang/packets"
 
 	"github.com/sighost/sighost/plugins/internal/sink"
 )
@@ -33,7 +34,7 @@ func TestMessagesOfAnySizeAreReadWithAllTheirIdentifiers(t *testing.T) {
 	for i, size := range sizes {
 		p, err := reader.next()
 		if err == nil {
-			err = m.parse(p)
+			err = m.parse(p, mqtt5)
 		}
 		if err != nil || string(m.Topic) != "a/b" || len(m.Payload)+m.Cut != size || !slices.Equal(m.subscriptions, []int{i + 1, 1 << 27}) {
 			t.Fatalf("message %d has %d+%d bytes and the identifiers %v: %v", i, len(m.Payload), m.Cut, m.subscriptions, err)
@@ -55,15 +56,14 @@ func FuzzPackets(f *testing.F) {
 			return
 		}
 		_, _, _ = parseAck(p)
-		_, _ = unpack[*packets.Suback](p)
 		var ours incoming
-		if p.kind != packets.PUBLISH || ours.parse(p) != nil {
+		if p.kind != packets.PUBLISH || ours.parse(p, mqtt5) != nil {
 			return
 		}
 		written := appendPublish(nil, &outgoing{
 			Item: sink.Item{Address: string(ours.Topic), Body: ours.Payload},
 			qos:  ours.qos, retain: ours.Retained, resent: ours.duplicate, packetID: ours.packetID,
-		})
+		}, mqtt5)
 		for _, packed := range [][]byte{written, stream} {
 			read, err := packets.ReadPacket(bytes.NewReader(packed))
 			if err != nil && bytes.Equal(packed, written) {
@@ -77,6 +77,32 @@ func FuzzPackets(f *testing.F) {
 				theirs.PacketID != ours.packetID || theirs.Retain != ours.Retained || theirs.Duplicate != ours.duplicate {
 				t.Fatalf("we read %+v, and Paho %v", ours, theirs)
 			}
+		}
+	})
+}
+
+// FuzzPackets311 has Paho read what we write of a PUBLISH that we have read.
+func FuzzPackets311(f *testing.F) {
+	f.Add([]byte("\x3b\x08\x00\x03a/b\x00\x01x"))
+	f.Add([]byte("\x30\x03\x00\x01t"))
+	f.Fuzz(func(t *testing.T, stream []byte) {
+		p, err := newPacketReader(bytes.NewReader(stream)).next()
+		var ours incoming
+		if err != nil || p.kind != packets.PUBLISH || ours.parse(p, mqtt311) != nil {
+			return
+		}
+		written := appendPublish(nil, &outgoing{
+			Item: sink.Item{Address: string(ours.Topic), Body: ours.Payload},
+			qos:  ours.qos, retain: ours.Retained, resent: ours.duplicate, packetID: ours.packetID,
+		}, mqtt311)
+		read, err := packets311.ReadPacket(bytes.NewReader(written))
+		if err != nil {
+			t.Fatal(err)
+		}
+		theirs := read.(*packets311.PublishPacket)
+		if theirs.TopicName != string(ours.Topic) || !bytes.Equal(theirs.Payload, ours.Payload) || theirs.Qos != ours.qos ||
+			theirs.MessageID != ours.packetID || theirs.Retain != ours.Retained || theirs.Dup != ours.duplicate || !bytes.HasSuffix(written, p.body) {
+			t.Fatalf("we read %+v, and Paho %v", ours, theirs)
 		}
 	})
 }

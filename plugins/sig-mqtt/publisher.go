@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/eclipse/paho.golang/packets"
@@ -18,18 +19,18 @@ import (
 const (
 	// maxInFlight also bounds how many messages are sent one by one after a broken connection.
 	maxInFlight = 256
-	// publisherExpiry is how long the broker remembers QoS 2 messages that are half-way through.
-	publisherExpiry = time.Hour
+	// maxPacketID is low, so that a new process can release all that the last one may have left.
+	maxPacketID = 2 * maxInFlight
 )
 
 // publisher is the connection that all instances of mqtt_out share. It receives no messages, so the
 // broker's answers never wait behind those of a slow service.
 type publisher struct {
-	client   *client
-	clientID string
+	client *client
 	// beforeUp is called on each new connection, before anything is published.
 	beforeUp func(context.Context)
-	resume   bool // the broker's session of this id is of this process
+	// session is when the broker began the current one, in Unix nanoseconds; 0 if nobody knows.
+	session atomic.Int64
 
 	mu       sync.Mutex
 	conn     *connection // nil while the broker is away
@@ -39,6 +40,7 @@ type publisher struct {
 	alone    bool        // the one message on its way must have the connection to itself
 	answered func()      // ends the socket's wait for inFlight
 	lastID   uint16
+	released bool // no message of QoS 2 is left at the broker from an earlier process
 	serial   uint64
 	suspects suspects
 	packed   []byte
@@ -102,12 +104,14 @@ func (p *publisher) hasRoomFor(m *outgoing) bool {
 // goesAlone is for a message that may make the broker close the connection, which then shows that it did.
 func (p *publisher) goesAlone(m *outgoing) bool { return m.resent || p.suspects.has(m.Address) }
 
-// check refuses what the broker would answer by closing the connection.
+// check refuses what has expired while it waited here, and what the broker would answer by closing the connection.
 func (p *publisher) check(m *outgoing) error {
 	size := len(m.Address) + len(m.Body) + publishOverhead
 	switch {
 	case m.released:
 		return nil
+	case !m.Expires.IsZero() && time.Now().After(m.Expires) && !m.begun():
+		return errors.New("it has expired while the broker was away")
 	case m.retain && !p.conn.retains:
 		return errors.New("the broker does not retain messages; set retain to false")
 	case size > p.conn.maxPacket:
@@ -129,19 +133,26 @@ func (p *publisher) launch(m *outgoing) {
 		}
 		p.inFlight[m.packetID] = m
 	}
+	if m.qos == 2 && !p.released { // The broker would take a message with such an id for a repeat.
+		for id := range uint16(maxPacketID) {
+			p.packed = appendAck(p.packed, packets.PUBREL, id+1)
+		}
+		p.released = true
+	}
 	if m.released {
 		p.packed = appendAck(p.packed, packets.PUBREL, m.packetID)
 	} else {
-		p.packed = appendPublish(p.packed, m)
+		p.packed = appendPublish(p.packed, m, p.conn.version)
 	}
 }
 
 func (p *publisher) freeID() uint16 {
-	p.lastID++
-	for p.lastID == 0 || p.inFlight[p.lastID] != nil {
-		p.lastID++
+	for {
+		p.lastID = p.lastID%maxPacketID + 1
+		if p.inFlight[p.lastID] == nil {
+			return p.lastID
+		}
 	}
-	return p.lastID
 }
 
 // confirm settles the oldest messages of QoS 0. It takes the lock.
@@ -156,7 +167,7 @@ func (p *publisher) confirm(count int) {
 	p.pump()
 }
 
-func (p *publisher) handle(answer packet) error {
+func (p *publisher) handle(_ *connection, answer packet) error {
 	if answer.kind != packets.PUBACK && answer.kind != packets.PUBREC && answer.kind != packets.PUBCOMP {
 		return errMalformed
 	}
@@ -169,7 +180,7 @@ func (p *publisher) handle(answer packet) error {
 	m := p.inFlight[packetID]
 	switch {
 	case m == nil: // A broker may repeat an answer on a new connection.
-	case answer.kind == packets.PUBREC && m.released:
+	case m.released != (answer.kind == packets.PUBCOMP): // It is about an earlier message of that id.
 	case answer.kind == packets.PUBREC && code < firstFailure:
 		m.released = true
 		p.packed = appendAck(p.packed, packets.PUBREL, packetID)
@@ -199,18 +210,21 @@ func outcomeOf(kind, code byte) error {
 }
 
 func (p *publisher) greeting() greeting {
-	return greeting{clientID: p.clientID, cleanStart: !p.resume, expiry: publisherExpiry, onStall: p.client.link.SetStalled}
+	return greeting{clientID: p.client.ids.ofPublisher(), keep: true, onStall: p.client.link.SetStalled}
 }
 
-// farewell ends the session too.
-func (*publisher) farewell() []byte {
-	return pack(&packets.Disconnect{Properties: &packets.Properties{SessionExpiryInterval: new(uint32(0))}})
-}
+func (*publisher) farewell(*connection) {}
 
 func (p *publisher) down(cause error) { p.client.link.Down(cause) }
 
 func (p *publisher) serve(ctx context.Context, conn *connection) (provoked bool, cause error) {
-	p.resume = true
+	if !conn.resumed {
+		p.session.Store(conn.began.UnixNano())
+		err := p.client.records.savePublisherSession(conn.began.UnixNano())
+		if err != nil {
+			p.client.log.Warn("cannot record the session; retained messages may be published again at the next start", "error", err)
+		}
+	}
 	p.beforeUp(ctx)
 	p.begin(conn)
 	p.client.link.Up(conn.address)
@@ -222,6 +236,7 @@ func (p *publisher) begin(conn *connection) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !conn.resumed {
+		p.released = true
 		for _, m := range p.waiting {
 			m.resent, m.released = false, false
 		}

@@ -7,12 +7,17 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
+
+	"github.com/sighost/sighost/sdk/base/durable"
 )
 
 const (
 	recordVersion = 1
 	recordSuffix  = ".json"
+	// publisherFile holds [publisher.session], in digits.
+	publisherFile = "publisher.began"
 )
 
 // records is the folder with a file SERVICE.json for each session at the broker. It is "" if the host has none to give.
@@ -68,7 +73,7 @@ func (dir records) read(service string) (r record, err error) {
 	return r, err
 }
 
-// save replaces a record at one stroke, or removes one that has no filters.
+// save replaces a record, or removes one that has no filters.
 func (dir records) save(service string, r record) error {
 	if dir == "" {
 		return nil
@@ -86,9 +91,22 @@ func (dir records) save(service string, r record) error {
 	if err != nil {
 		return err
 	}
-	err = os.WriteFile(path+".new", text, 0o600)
-	if err != nil {
-		return err
+	return durable.WriteFile(path, text, 0o600)
+}
+
+// publisherSession returns 0 if there is no record.
+func (dir records) publisherSession() int64 {
+	if dir == "" {
+		return 0
 	}
-	return os.Rename(path+".new", path)
+	text, _ := os.ReadFile(filepath.Join(string(dir), publisherFile))
+	began, _ := strconv.ParseInt(string(text), 10, 64)
+	return began
+}
+
+func (dir records) savePublisherSession(began int64) error {
+	if dir == "" {
+		return nil
+	}
+	return durable.WriteFile(filepath.Join(string(dir), publisherFile), strconv.AppendInt(nil, began, 10), 0o600)
 }

@@ -2,10 +2,8 @@ package main
 
 import (
 	"context"
-	"errors"
 	"slices"
 
-	"github.com/sighost/sighost/plugins/internal/broker"
 	"github.com/sighost/sighost/plugins/internal/sink"
 	"github.com/sighost/sighost/sdk/capsule"
 )
@@ -43,34 +41,22 @@ func (m *outgoing) settle(outcome error) {
 	}
 }
 
-// sender returns the Send of one instance. It waits through broken connections.
-func (p *publisher) sender(properties capsule.Properties) broker.Send {
+// newInstance builds an instance of mqtt_out. Its Send waits through broken connections.
+func (p *publisher) newInstance(ctx capsule.Context, properties capsule.Properties, config sink.Config) capsule.Capsule {
 	qos, retain := byte(properties.Int("qos")), properties.Bool("retain")
-	return func(ctx context.Context, items []sink.Item) []error {
+	config.Send = func(running context.Context, items []sink.Item) []error {
 		r := p.enqueue(items, qos, retain)
 		select {
 		case <-r.done:
-		case <-ctx.Done():
+		case <-running.Done():
 			p.abandon(r)
-		}
-		if retain {
-			repeatOvertakers(items, r.outcomes)
 		}
 		return r.outcomes
 	}
-}
-
-// repeatOvertakers has what went past a message that is retried follow it again. Otherwise the older
-// one would end up as the topic's retained message.
-func repeatOvertakers(items []sink.Item, outcomes []error) {
-	retried := map[string]bool{}
-	for i, item := range items {
-		if errors.Is(outcomes[i], sink.ErrRetry) {
-			retried[item.Address] = true
-		} else if outcomes[i] == nil && retried[item.Address] {
-			outcomes[i] = sink.ErrRetry
-		}
+	if retain {
+		return newRetainer(ctx, p, properties.String("topic"), config)
 	}
+	return sink.New(ctx, config)
 }
 
 func (p *publisher) enqueue(items []sink.Item, qos byte, retain bool) *round {
@@ -100,5 +86,7 @@ func (p *publisher) abandon(r *round) {
 	p.waiting = slices.DeleteFunc(p.waiting, (*outgoing).obsolete)
 }
 
-// obsolete is false for a QoS 2 message that was begun, since the broker holds its packet id until it ends.
-func (m *outgoing) obsolete() bool { return m.round.abandoned && (m.qos < 2 || !m.resent) }
+// begun is true of a QoS 2 message that must be seen through, since the broker may hold its packet id.
+func (m *outgoing) begun() bool { return m.qos == 2 && m.resent }
+
+func (m *outgoing) obsolete() bool { return m.round.abandoned && !m.begun() }

@@ -2,14 +2,13 @@ package main
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
 	"sync"
 
 	"github.com/sighost/sighost/plugins/internal/broker"
-	"github.com/sighost/sighost/sdk/manage"
+	"github.com/sighost/sighost/sdk/module"
 )
 
 // sessions are those of all services that have an mqtt_in, or had one. Acknowledgements go in order,
@@ -17,40 +16,34 @@ import (
 type sessions struct {
 	client *client
 	// spawn runs work until the module stops.
-	spawn    func(work func(context.Context))
-	describe func(ctx context.Context, service string) (manage.Service, error)
-	// These are set at the start.
-	names   clientIDs
-	records records
+	spawn func(work func(context.Context))
+	// brokerQueue is how many messages the broker queues for a session; 0 for no limit.
+	brokerQueue int
 
-	mu        sync.Mutex // taken before a session's
+	mu        sync.Mutex          // taken before a session's
+	expected  map[string][]string // the sorted names of the instances of mqtt_in, by service
 	byService map[string]*session
 }
 
-// clientIDs are stable, so that a new process finds the sessions again, and differ for a copied project.
-type clientIDs struct{ setting, project string }
-
-// Every broker must accept an id of 23 letters and digits: this, and 16 hex digits.
-const clientIDPrefix = "sighost"
-
-func (c clientIDs) ofPublisher() string {
-	if c.setting != "" {
-		return c.setting
+// follow takes in what the host says of the project. Nothing else tells a removed instance, or a deleted
+// service, from one that will be back.
+func (all *sessions) follow(instances []module.Instance) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	all.expected = map[string][]string{}
+	for _, in := range instances {
+		if in.Type == inType {
+			all.expected[in.Service] = append(all.expected[in.Service], in.Name)
+		}
 	}
-	return clientIDPrefix + c.project
-}
-
-func (c clientIDs) ofService(service string) string {
-	if c.setting != "" {
-		return c.setting + "-" + service
+	for service, s := range all.byService {
+		s.expect(all.expected[service])
 	}
-	digest := sha256.Sum256([]byte(c.project + "/" + service))
-	return fmt.Sprintf("%s%x", clientIDPrefix, digest[:8])
 }
 
 // resume takes up the recorded sessions, so that those of deleted services are ended.
 func (all *sessions) resume() {
-	loaded, err := all.records.load()
+	loaded, err := all.client.records.load()
 	if err != nil {
 		all.client.log.Warn("cannot read the record of a session; filters that were removed meanwhile stay at the broker", "error", err)
 	}
@@ -58,28 +51,28 @@ func (all *sessions) resume() {
 	defer all.mu.Unlock()
 	for service, r := range loaded {
 		// Another id is that of the project that this one was copied from, or may be in use elsewhere by now.
-		if r.ClientID == all.names.ofService(service) {
-			all.add(service, r.Filters)
+		if r.ClientID == all.client.ids.ofService(service) {
+			all.add(newSession(all, service, r.Filters))
 		}
 	}
 }
 
 // add needs the lock.
-func (all *sessions) add(service string, filters []string) *session {
-	s := newSession(all, service, filters)
-	all.byService[service] = s
+func (all *sessions) add(s *session) {
+	all.byService[s.service] = s
 	all.spawn(s.tend)
-	return s
 }
 
-func (all *sessions) join(service string, l *listener, peers []string) *session {
+func (all *sessions) join(l *listener) *session {
 	all.mu.Lock()
 	defer all.mu.Unlock()
+	service := l.ctx.Service()
 	s := all.byService[service]
 	if s == nil {
-		s = all.add(service, nil)
+		s = newSession(all, service, nil)
+		defer all.add(s) // With the listener, or it might be taken for gone.
 	}
-	s.join(l, peers)
+	s.join(l)
 	return s
 }
 
@@ -87,11 +80,11 @@ func (all *sessions) join(service string, l *listener, peers []string) *session 
 func (all *sessions) remove(s *session) (removed bool) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	state, _ := s.state()
-	if state == gone {
+	phase, _ := s.phase()
+	if phase == gone {
 		delete(all.byService, s.service)
 	}
-	return state == gone
+	return phase == gone
 }
 
 func (all *sessions) list() []*session {
@@ -100,14 +93,14 @@ func (all *sessions) list() []*session {
 	return slices.Collect(maps.Values(all.byService))
 }
 
-// catchUp gives the sessions a moment to subscribe at a broker that is back, so that they get what
+// awaitSubscriptions gives the sessions a moment to subscribe at a broker that is back, so that they get what
 // this host publishes next.
-func (all *sessions) catchUp(ctx context.Context) {
+func (all *sessions) awaitSubscriptions(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, broker.StartWait)
 	defer cancel()
 	list := all.list()
 	for _, s := range list {
-		s.hurry.Ring()
+		s.retry.Ring()
 	}
 	for _, s := range list {
 		s.awaitSubscriptions(ctx)

@@ -7,14 +7,16 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/sighost/sighost/plugins/internal/broker"
 	"github.com/sighost/sighost/plugins/internal/sink"
 	"github.com/sighost/sighost/sdk/capsule"
 )
 
 var errPublishDenied = errors.New("the server's permissions do not allow publishing to this subject")
 
-func (c *client) sender(capsule.Properties) broker.Send { return c.send }
+func (c *client) sender(ctx capsule.Context, _ capsule.Properties, config sink.Config) capsule.Capsule {
+	config.Send = c.send
+	return sink.New(ctx, config)
+}
 
 func (c *client) send(ctx context.Context, items []sink.Item) (outcomes []error) {
 	heard, err := c.exchange(ctx, func() { outcomes = c.publish(items) })
@@ -34,9 +36,13 @@ func (c *client) send(ctx context.Context, items []sink.Item) (outcomes []error)
 func (c *client) publish(items []sink.Item) []error {
 	outcomes := make([]error, 0, len(items))
 	for _, item := range items {
-		err := c.conn.Publish(item.Address, item.Body)
+		m := &nats.Msg{Subject: item.Address, Data: item.Body}
+		if item.ID != "" && c.conn.HeadersSupported() {
+			m.Header = nats.Header{nats.MsgIdHdr: {item.ID}}
+		}
+		err := c.conn.PublishMsg(m)
 		if errors.Is(err, nats.ErrMaxPayload) {
-			err = fmt.Errorf("%d bytes are over the server's max_payload of %d", len(item.Body), c.conn.MaxPayload())
+			err = fmt.Errorf("%d bytes are over the server's max_payload of %d", m.Size()-len(m.Subject), c.conn.MaxPayload())
 		} else if err != nil {
 			break
 		}

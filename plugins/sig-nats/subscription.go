@@ -33,8 +33,8 @@ type subscription struct {
 	ended bool
 }
 
-func (c *client) subscriber(ctx capsule.Context, p capsule.Properties, inbox *broker.Inbox) capsule.Capsule {
-	r := &receiver{subscription: c.subscribe(ctx, p.String("subject"), inbox)}
+func (c *client) subscriber(ctx capsule.Context, p capsule.Properties, payloads broker.Reader) capsule.Capsule {
+	r := &receiver{subscription: c.subscribe(ctx, p.String("subject"), c.link.NewInbox(ctx, payloads))}
 	ctx.After(0, func() { r.running = true })
 	return r
 }

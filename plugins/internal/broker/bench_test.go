@@ -17,9 +17,10 @@ import (
 
 type nowhere struct{}
 
-func (nowhere) Emit(value.Value)      {}
-func (nowhere) EmitBatch(value.Batch) {}
-func (nowhere) EmitGap(value.Gap)     {}
+func (nowhere) Emit(value.Value)              {}
+func (nowhere) EmitAt(value.Value, time.Time) {}
+func (nowhere) EmitBatch(value.Batch)         {}
+func (nowhere) EmitGap(value.Gap)             {}
 
 // BenchmarkReadingsWithTopic decodes JSON readings of 120 bytes.
 func BenchmarkReadingsWithTopic(b *testing.B) {
@@ -40,7 +41,10 @@ func BenchmarkReadingsWithTopic(b *testing.B) {
 // BenchmarkPublishing takes ints through a sink to a broker that takes all at once.
 func BenchmarkPublishing(b *testing.B) {
 	takeAll := func(_ context.Context, items []sink.Item) []error { return make([]error, len(items)) }
-	kind := newLink().SinkType("out", anyTopic, expr.EscapeMQTT, func(capsule.Properties) Send { return takeAll })
+	kind := newLink().SinkType("out", anyTopic, expr.EscapeMQTT, func(ctx capsule.Context, _ capsule.Properties, config sink.Config) capsule.Capsule {
+		config.Send = takeAll
+		return sink.New(ctx, config)
+	})
 	properties := capsule.Properties{"topic": value.String("t"), "format": value.String("json")}
 	g, err := flow.New(flow.Spec{Nodes: []flow.Node{{Name: it.Instance, Type: kind, Properties: properties}}})
 	if err == nil {

@@ -70,9 +70,9 @@ func TestASlowServiceGetsCountedGapsInTheRightPlaces(t *testing.T) {
 		const sent = 100
 		var inbox *Inbox
 		link, tap := newLink(), &slowTap{}
-		g := run(t, link.SourceType("in", anyTopic, func(_ capsule.Context, _ capsule.Properties, in *Inbox) capsule.Capsule {
-			inbox = in
-			return emptier{in}
+		g := run(t, link.SourceType("in", anyTopic, func(ctx capsule.Context, _ capsule.Properties, payloads Reader) capsule.Capsule {
+			inbox = link.NewInbox(ctx, payloads)
+			return emptier{inbox}
 		}), payload.JSON, tap)
 		for i := range sent {
 			inbox.Put(&Message{Payload: append(slices.Repeat([]byte(" "), 1<<20), strconv.Itoa(i)...)})

@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/sighost/sighost/sdk/base/wake"
 	"github.com/sighost/sighost/sdk/capsule"
@@ -16,6 +17,8 @@ const (
 	MessageOverhead = 64
 	// maxSpare is the largest buffer that an inbox keeps for reuse.
 	maxSpare = 1 << 20
+	// turnBytes is about the most that is emitted in one turn of the service.
+	turnBytes = 256 << 10
 )
 
 // ConnectedOutput says whether a source gets its broker's messages.
@@ -28,6 +31,8 @@ type Message struct {
 	Cut int
 	// Retained marks a message that the broker had stored before the subscription began.
 	Retained bool
+	// Waited is when the outage began that the message has waited through, if any. [Inbox.Put] does not keep it.
+	Waited time.Time
 }
 
 // Size is what the message counts as in a buffer.
@@ -45,10 +50,6 @@ type Reader interface {
 // Inbox carries a subscription's messages to the service's goroutine, so that a slow service holds
 // up neither the connection nor other capsules. Any goroutine may put things in, and never waits.
 type Inbox struct {
-	// OnDelivery, if set before the first Put, is told on the service's goroutine how many more of the
-	// messages that are owed the service has.
-	OnDelivery func(count int)
-
 	link   *Link
 	ctx    capsule.Context
 	reader Reader
@@ -59,20 +60,23 @@ type Inbox struct {
 	connected bool
 	reported  bool // connected has been set
 
-	spare load // the service's
+	// These are the service's.
+	taken  load
+	unread load // the rest of taken
 }
 
 // load is a run of events, whose topics and payloads lie in one buffer.
 type load struct {
 	events []event
 	bytes  []byte
-	owed   int
+	calls  []func()
 }
 
 type eventKind uint8
 
 const (
 	messageEvent eventKind = iota
+	callEvent
 	gapEvent
 	connectedEvent
 	disconnectedEvent
@@ -109,13 +113,13 @@ func (in *Inbox) Put(m *Message) {
 	}
 }
 
-// PutOwed adds a copy of a message for which the broker awaits an acknowledgement. It is never
-// dropped, so the caller bounds how many it has put that OnDelivery has not yet counted.
-func (in *Inbox) PutOwed(m *Message) {
+// Call has fn run on the service's goroutine, in its place among the messages. It is never dropped, so
+// the caller bounds these. size is about how many bytes it gives to the reader.
+func (in *Inbox) Call(size int, fn func()) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.addMessage(m)
-	in.filling.owed++
+	in.filling.calls = append(in.filling.calls, fn)
+	in.add(event{kind: callEvent, payloadSize: int32(size)})
 }
 
 // Miss records that messages are missing here.
@@ -169,51 +173,52 @@ func (in *Inbox) add(e event) {
 }
 
 func (in *Inbox) pump(running context.Context) {
-	var flood Flood
-	empty := func() { flood.Count += in.Empty() }
+	more := false
+	turn := func() { more = in.emitSome() }
 	for {
 		select {
 		case <-in.ready:
-			in.ctx.Do(empty)
-			flood.Gather()
+			more = false
+			in.ctx.Do(turn)
+			if more {
+				in.ready.Ring()
+			}
 		case <-running.Done():
 			return
 		}
 	}
 }
 
-// Empty emits all that has been put in, and returns how many of those messages nobody waits for.
-// It is for the service's goroutine.
-func (in *Inbox) Empty() (unawaited int) {
-	in.mu.Lock()
-	taken := in.filling
-	in.filling = in.spare
-	in.mu.Unlock()
-
-	messages := in.emit(taken)
-	in.link.Received.Add(uint64(messages))
-	in.spare = load{}
-	if cap(taken.bytes)+cap(taken.events)*MessageOverhead <= maxSpare {
-		in.spare = load{events: taken.events[:0], bytes: taken.bytes[:0]}
+// Empty emits all that has been put in. It is for the service's goroutine.
+func (in *Inbox) Empty() {
+	for more := true; more; {
+		more = in.emitSome()
 	}
-	if taken.owed == 0 {
-		return messages
-	}
-	owed := taken.owed
-	in.ctx.AfterDelivery(func() { in.OnDelivery(owed) })
-	return 0
 }
 
-func (in *Inbox) emit(l load) (messages int) {
+// emitSome reports whether there may be more.
+func (in *Inbox) emitSome() (more bool) {
+	isRest := len(in.unread.events) > 0
+	if !isRest {
+		in.take()
+	}
+	l := &in.unread
 	var m Message
-	for _, e := range l.events {
+	var messages uint64
+	for size := 0; len(l.events) > 0 && size < turnBytes; l.events = l.events[1:] {
+		e := &l.events[0]
+		end := e.topicSize + e.payloadSize
+		size += int(end)
 		switch e.kind {
 		case messageEvent:
-			end := e.topicSize + e.payloadSize
 			m = Message{Topic: l.bytes[:e.topicSize], Payload: l.bytes[e.topicSize:end], Cut: int(e.cut), Retained: e.retained}
 			l.bytes = l.bytes[end:]
 			in.reader.Read(&m)
 			messages++
+		case callEvent:
+			call := l.calls[0]
+			l.calls[0], l.calls = nil, l.calls[1:]
+			call()
 		case gapEvent:
 			in.reader.Miss(e.gap)
 		case connectedEvent, disconnectedEvent:
@@ -222,5 +227,17 @@ func (in *Inbox) emit(l load) (messages int) {
 		}
 	}
 	in.reader.Flush()
-	return messages
+	in.link.Received.Add(messages)
+	if len(l.events) == 0 && cap(in.taken.bytes)+cap(in.taken.events)*MessageOverhead > maxSpare {
+		in.taken, in.unread = load{}, load{}
+	}
+	return isRest || len(l.events) > 0
+}
+
+// take exchanges the load that has been read for the one that has filled.
+func (in *Inbox) take() {
+	spare := load{events: in.taken.events[:0], bytes: in.taken.bytes[:0], calls: in.taken.calls[:0]}
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.taken, in.unread, in.filling = in.filling, in.filling, spare
 }

@@ -1,8 +1,9 @@
 package broker
 
 import (
-	"context"
 	"fmt"
+	"slices"
+	"time"
 
 	"github.com/sighost/sighost/plugins/internal/payload"
 	"github.com/sighost/sighost/plugins/internal/sink"
@@ -11,12 +12,14 @@ import (
 	"github.com/sighost/sighost/sdk/value"
 )
 
-// Send is [sink.Config.Send], for items whose address is a topic.
-type Send func(ctx context.Context, items []sink.Item) (outcomes []error)
+// Publish builds the instance of a sink. The config lacks only Send, whose items have topics as their addresses.
+type Publish func(capsule.Context, capsule.Properties, sink.Config) capsule.Capsule
 
 // SinkType returns a capsule type that publishes its signals. Its topic is a template, whose places
 // are filled with that escape.
-func (l *Link) SinkType(name string, topic Topic, escape expr.Escape, open func(capsule.Properties) Send, more ...capsule.Property) capsule.Type {
+func (l *Link) SinkType(name string, topic Topic, escape expr.Escape, publish Publish, more ...capsule.Property) capsule.Type {
+	usual := []capsule.Property{capsule.Template(topic.Word, topic.Description), payload.FormatProperty()}
+	expire := sink.ExpireProperty()
 	return capsule.Type{
 		Name:          name,
 		Category:      "sink",
@@ -25,7 +28,7 @@ func (l *Link) SinkType(name string, topic Topic, escape expr.Escape, open func(
 		Inputs:        []string{capsule.Default},
 		Outputs:       []string{ErrorOutput},
 		FailureOutput: ErrorOutput,
-		Properties:    append([]capsule.Property{capsule.Template(topic.Word, topic.Description), payload.FormatProperty()}, more...),
+		Properties:    slices.Concat(usual, more, []capsule.Property{expire}),
 		Check: func(p capsule.Properties) error {
 			_, err := newEncoder(topic, escape, p)
 			return err
@@ -35,10 +38,11 @@ func (l *Link) SinkType(name string, topic Topic, escape expr.Escape, open func(
 			if err != nil {
 				return nil, err
 			}
-			e.env.Now = ctx.Now
+			e.env.Now, e.env.Time = func() time.Time { return ctx.Delivery().Queued }, ctx.Time
 			refused := func(item sink.Item, reason error) { l.Report(ctx, topic.Word, item.Address, item.Body, reason) }
-			return sink.New(ctx, sink.Config{
-				Encode: e.encode, Send: open(p), Refused: refused, Reachable: l.Watch, Sent: l.Published, Lost: l.Lost,
+			return publish(ctx, p, sink.Config{
+				Encode: e.encode, Refused: refused, Reachable: l.Watch, Sent: l.Published, Lost: l.Lost,
+				Expire: p.Millis(expire.Name),
 			}), nil
 		},
 	}

@@ -32,9 +32,9 @@ func (t Topic) checkProperty(topic string) error {
 	return nil
 }
 
-// Subscribe builds the instance of a source, which puts the messages of its subscription in the inbox.
-// Its Drain and Stop end that, and empty the inbox.
-type Subscribe func(capsule.Context, capsule.Properties, *Inbox) capsule.Capsule
+// Subscribe builds the instance of a source, which gives the messages of its subscription to the reader
+// through an [Inbox]. Its Drain and Stop end that, and empty the inbox.
+type Subscribe func(capsule.Context, capsule.Properties, Reader) capsule.Capsule
 
 // SourceType returns a capsule type that emits the messages of a subscription as values.
 func (l *Link) SourceType(name string, topic Topic, subscribe Subscribe, more ...capsule.Property) capsule.Type {
@@ -53,7 +53,7 @@ func (l *Link) SourceType(name string, topic Topic, subscribe Subscribe, more ..
 				link: l, ctx: ctx, out: ctx.Output(capsule.Default),
 				topicWord: topic.Word, format: p.String("format"), withTopic: p.Bool(withTopic.Name),
 			}
-			return subscribe(ctx, p, l.NewInbox(ctx, s)), nil
+			return subscribe(ctx, p, s), nil
 		},
 	}
 }
@@ -65,7 +65,7 @@ type source struct {
 	out               capsule.Output
 	topicWord, format string
 	withTopic         bool
-	batch             value.Batch
+	batch, scratch    value.Batch
 	fields            []value.Entry // beside the payload
 }
 
@@ -91,7 +91,19 @@ func (s *source) add(m *Message) error {
 		topic := unsafe.String(unsafe.SliceData(m.Topic), len(m.Topic)) // The batch copies it at once.
 		s.fields = append(s.fields, value.Pair(s.topicWord, value.String(topic)))
 	}
-	return payload.Decode(&s.batch, s.format, m.Payload, s.fields)
+	if !m.Retained && m.Waited.IsZero() {
+		return payload.Decode(&s.batch, s.format, m.Payload, s.fields)
+	}
+	since := int64(value.Retained)
+	if !m.Retained {
+		since = m.Waited.UnixNano()
+	}
+	s.scratch.Reset()
+	err := payload.Decode(&s.scratch, s.format, m.Payload, s.fields)
+	for decoded := range s.scratch.Borrowed() {
+		s.batch.AddWaited(decoded.Value, since)
+	}
+	return err
 }
 
 // Miss counts only an exact gap as discarded. An inexact one may stand for no message at all.
