@@ -16,33 +16,39 @@ const mqttTopic = "readings"
 type mosquitto struct{ sighost }
 
 func (mosquitto) start(s *stage, w workload) (source, string, error) {
-	program, err := findTool("mosquitto")
+	// With the default queue of 1,000, a pause of a few milliseconds would cost any subscriber messages.
+	address, err := startMosquitto(s, "set_tcp_nodelay true\nmax_queued_messages 100000\n")
 	if err != nil {
 		return nil, "", err
+	}
+	publisher := s.play("mqtt", w, address)
+	address, err = publisher.address()
+	return publisher, address, err
+}
+
+// startMosquitto runs the broker, with further lines for its configuration.
+func startMosquitto(s *stage, lines string) (address string, err error) {
+	program, err := findTool("mosquitto")
+	if err != nil {
+		return "", err
 	}
 	// It takes port 0 to mean a Unix socket.
 	free, err := net.Listen("tcp", anyPort)
 	if err != nil {
-		return nil, "", err
+		return "", err
 	}
 	free.Close()
-	// With the default queue of 1,000, a pause of a few milliseconds would cost any subscriber messages.
-	config := fmt.Sprintf("listener %d 127.0.0.1\nallow_anonymous true\nset_tcp_nodelay true\nmax_queued_messages 100000\n"+
-		"log_type error\nlog_type information\nlog_type subscribe\n", free.Addr().(*net.TCPAddr).Port)
-	if err := s.write(map[string]string{"mosquitto.conf": config}); err != nil {
-		return nil, "", err
+	config := fmt.Sprintf("listener %d 127.0.0.1\nallow_anonymous true\nlog_type error\nlog_type information\nlog_type subscribe\n", free.Addr().(*net.TCPAddr).Port)
+	if err := s.write(map[string]string{"mosquitto.conf": config + lines}); err != nil {
+		return "", err
 	}
-	if _, err := s.spawn(program, "-c", s.path("mosquitto.conf")).await(`version \S+ running`, patience); err != nil {
-		return nil, "", err
-	}
-	publisher := s.play("mqtt", w, free.Addr().String())
-	address, err := publisher.address()
-	return publisher, address, err
+	_, err = s.spawn(program, "-c", s.path("mosquitto.conf")).await(`version \S+ running`, patience)
+	return free.Addr().String(), err
 }
 
 // awaitSubscriber reads the log of the broker, which is the stage's first process.
 func awaitSubscriber(s *stage) error {
-	_, err := s.counted[0].await(" 0 "+mqttTopic+"$", patience)
+	_, err := s.counted[0].await(" [01] "+mqttTopic+"$", patience)
 	return err
 }
 
@@ -73,10 +79,10 @@ func subscribeSighost(s *stage, w workload, flags ...string) (string, error) {
 }
 
 // throughSighost puts a host with the workload's flow between the broker and the viewers.
-func throughSighost(w workload) workload {
+func throughSighost(w workload, flags ...string) workload {
 	w.watch = func(s *stage, broker string, _ *tally) error {
 		w.Upstream = broker
-		_, err := subscribeSighost(s, w)
+		_, err := subscribeSighost(s, w, flags...)
 		return err
 	}
 	return w
@@ -84,23 +90,33 @@ func throughSighost(w workload) workload {
 
 // playMQTTPublisher writes many packets at a time. A library writes each by itself, and would be the limit.
 func playMQTTPublisher(p part) error {
-	// MQTT 3.1.1: a clean session without a name or a keep-alive, and its acceptance.
-	const connect, accepted = "\x10\x0c\x00\x04MQTT\x04\x02\x00\x00\x00\x00", "\x20\x02\x00\x00"
-	conn, err := net.Dial("tcp", p.Server)
+	conn, err := connectAsPublisher(p.Server)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	fmt.Fprint(conn, connect) // A failure shows in the answer.
-	answer := make([]byte, len(accepted))
-	if _, err := io.ReadFull(conn, answer); err != nil {
-		return err
-	}
-	if !bytes.Equal(answer, []byte(accepted)) {
-		return fmt.Errorf("the broker answered % x", answer)
-	}
 	announce(p.Server)
 	return obeyAsPublisher(p.Workload, conn, nil)
+}
+
+func connectAsPublisher(address string) (net.Conn, error) {
+	// MQTT 3.1.1: a clean session without a name or a keep-alive, and its acceptance.
+	const connect, accepted = "\x10\x0c\x00\x04MQTT\x04\x02\x00\x00\x00\x00", "\x20\x02\x00\x00"
+	conn, err := net.Dial("tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	fmt.Fprint(conn, connect) // A failure shows in the answer.
+	answer := make([]byte, len(accepted))
+	_, err = io.ReadFull(conn, answer)
+	if err == nil && !bytes.Equal(answer, []byte(accepted)) {
+		err = fmt.Errorf("the broker answered % x", answer)
+	}
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return conn, nil
 }
 
 // obeyAsPublisher writes PUBLISH packets. properties follow the topic: nothing in MQTT 3.1.1, a length in MQTT 5.

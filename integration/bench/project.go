@@ -86,6 +86,9 @@ func flowSteps(w workload) []step {
 	case alarmFlow:
 		alarm := step{name: alarmName, kind: "alarm", properties: properties{"key": "input.key", "raise": "input.fahrenheit > 5", "clear": "input.fahrenheit < 2"}}
 		return []step{source, convert("{key: input.device, fahrenheit: input.temp_c * 1.8 + 32}"), alarm, filter("raised", "input.state")}
+	case totalFlow:
+		source = step{name: sourceName, kind: "mqtt_in", properties: properties{"topic": mqttTopic, "qos": 1}}
+		return []step{source, {name: "total", kind: "accumulate", properties: properties{"initial": "0", "update": "input"}}, convert("input.value")}
 	case execFlow:
 		if w.Shape == records {
 			last = filter("sieve", fmt.Sprintf("input.count %% %d == %d", sieve, sieve-1))

@@ -161,7 +161,7 @@ func feedTargets() []target {
 }
 
 func targets() []target {
-	return slices.Concat(flowTargets(), feedTargets(), []target{
+	return slices.Concat(flowTargets(), mqttTargets(), feedTargets(), []target{
 		absolute("No drop at 200 k signals/s to each of 8 clients", noDrop, signalRate, atLeast(200e3)),
 		absolute("At 1,000 signals/s: p99 under 1 ms", trickle, p99, atMost(1e-3)),
 		relative("At 1,000 signals/s: p99 at most 1.5× NATS's", otherSection, trickle, p99, atMost(1.5), natsName),
