@@ -139,4 +139,5 @@ func isTrue(v value.Value) bool {
 	return b
 }
 
-func isFinite(f float64) bool { return !math.IsNaN(f) && !math.IsInf(f, 0) }
+// isFinite is false also for NaN, as every comparison with that is.
+func isFinite(f float64) bool { return math.Abs(f) <= math.MaxFloat64 }
