@@ -16,7 +16,6 @@ import (
 	"github.com/sighost/sighost/sdk/client"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/moduletest"
-	"github.com/sighost/sighost/sdk/value"
 )
 
 const (
@@ -98,11 +97,14 @@ func TestTheFillingLine(t *testing.T) {
 	line.start(t, "urn:acme:other", lineURI)
 	line.set("Good", "UInt32", 0, at(130))
 	line.set("Running", "Boolean", false, at(130))
-	line.set("Temperature", "Float", 5, at(130))
-	line.do("serve", encrypted)
+	line.do("set", "Temperature", "Float", 4.5, "UncertainSensorNotAccurate", at(81).UnixMilli())
+	line.do("serve", "Aes128Sha256RsaOaep_SignAndEncrypt")
 	awaitText(t, connected, "true")
 	awaitGap(t, changes)
-	awaitText(t, changes, `"key":"running"`, "false")
+	line.set("Temperature", "Float", 5, at(131))
+	if next := awaitText(t, changes, `"key":"temp"`); fieldOf(next.Value, "quality") != `"good"` {
+		t.Errorf("a reading from before the restart came again: %s", next.Value)
+	}
 	line.set("Running", "Boolean", true, at(135))
 	line.set("Good", "UInt32", 300, at(200))
 	line.set("Good", "UInt32", 750, at(479))
@@ -271,24 +273,4 @@ func TestSecurityIsNeverLessThanTheSettingsSay(t *testing.T) {
 	line.run(t, speed, trust, "logins=line reader wrong").WaitForLog("the server refused the login")
 	weak.run(t, speed, trust).WaitForLog("does not offer SignAndEncrypt with a current policy")
 	wantChange(weak.run(t, speed, trust, "security=line=sign"), weak)
-}
-
-func TestAValueIsNotRepeatedAfterARestart(t *testing.T) {
-	t.Parallel()
-	then := time.Now()
-	line := startFiller(t)
-	line.set("speed", "Int32", 1, then)
-	host := line.run(t, []string{"speed"}, "trust="+line.certificate())
-	changes, connected := host.Watch("main/in"), host.Watch("main/in/connected")
-	line.do("serve", "Aes128Sha256RsaOaep_SignAndEncrypt")
-	changes.Expect(parse(t, `{"key": "speed", "quality": "good", "value": 1}`))
-
-	line.kill()
-	awaitText(t, connected, "false")
-	line.start(t, lineURI)
-	line.set("speed", "Int32", 1, then)
-	line.do("serve", encrypted)
-	connected.Expect(value.Bool(true))
-	line.set("speed", "Int32", 2, time.Now())
-	changes.Expect(parse(t, `{"key": "speed", "quality": "good", "value": 2}`))
 }

@@ -4,6 +4,7 @@ Each line of input is a JSON list, [COMMAND, ARGUMENT...], and is answered with 
 """
 
 import asyncio
+import gc
 import json
 import sys
 import time
@@ -89,8 +90,11 @@ class Filler:
 
 
 async def main(address: str, folder: str) -> None:
+    gc.disable()  # Collections would add much to the time that the standard's nodes take to load.
     filler = Filler()
     await filler.init(address, Path(folder))
+    gc.freeze()
+    gc.enable()
     while line := await asyncio.to_thread(sys.stdin.readline):
         command, *arguments = json.loads(line)
         print(json.dumps(await getattr(filler, command)(*arguments)), flush=True)
