@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sighost/sighost/host/internal/capsules"
 	"github.com/sighost/sighost/host/internal/plan"
 	"github.com/sighost/sighost/host/internal/project"
 	"github.com/sighost/sighost/host/internal/projecttest"
@@ -87,7 +86,7 @@ func test(ctx context.Context, config Config, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	return suite.Run(ctx, slices.Concat(capsules.Builtin(), config.Capsules), out)
+	return suite.Run(ctx, config.ownTypes(), out)
 }
 
 // missingModules names the bundled modules that have capsule types which the project uses and would lack.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/sighost/sighost/host/internal/alarms"
 	"github.com/sighost/sighost/host/internal/capsules"
 	"github.com/sighost/sighost/host/internal/project"
 	"github.com/sighost/sighost/host/internal/supervisor"
@@ -117,7 +118,7 @@ func (c Config) check() error {
 			return fmt.Errorf("module %s: %w", cmp.Or(m.Name, m.Path), err)
 		}
 	}
-	types := capsules.Builtin()
+	types := builtinTypes()
 	for _, t := range c.Capsules {
 		if err := t.Validate(); err != nil {
 			return err
@@ -128,6 +129,17 @@ func (c Config) check() error {
 		types = append(types, t)
 	}
 	return nil
+}
+
+func builtinTypes() []capsule.Type { return append(capsules.Builtin(), alarms.NoticesType()) }
+
+// ownTypes are those whose capsules run in the host's process.
+func (c Config) ownTypes() []capsule.Type {
+	types := builtinTypes()
+	for _, t := range c.Capsules {
+		types = append(types, t.WithAlarmProperties())
+	}
+	return types
 }
 
 // isBaseURL reports whether a path can be added to the text, to give a link that is fit to pass on.
@@ -160,7 +172,7 @@ func (c Config) supervisorOptions(address *net.TCPAddr) (supervisor.Options, err
 	options := supervisor.Options{
 		Dirs: append(slices.Clone(c.ModuleDirs), ownDir), BundledDirs: c.bundledDirs(ownDir),
 		Settings: c.Settings, Disabled: c.Disabled,
-		OwnTypes:      slices.Concat(capsules.Builtin(), c.Capsules),
+		OwnTypes:      c.ownTypes(),
 		HealthTimeout: cmp.Or(c.HealthTimeout, DefaultHealthTimeout),
 		Address:       address, HasTokens: c.serverPath("token_file") != "", PrivatePaths: c.privatePaths(),
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/sighost/sighost/host/internal/alarms"
 	"github.com/sighost/sighost/host/internal/control"
 	"github.com/sighost/sighost/host/internal/engine"
 	"github.com/sighost/sighost/host/internal/logqueue"
@@ -31,6 +32,7 @@ type runtime struct {
 	modules  *supervisor.Set
 	services *engine.Engine
 	taps     *tap.Hub
+	alarms   *alarms.List
 	manage   manage.Transport
 
 	life     context.Context
@@ -82,7 +84,7 @@ func (r *runtime) start(ctx context.Context) (err error) {
 		return err
 	}
 	defer plan.Close()
-	if err := r.openProject(config.projectOptions(plan.Types())); err != nil {
+	if err := r.openProject(ctx, config.projectOptions(plan.Types())); err != nil {
 		return err
 	}
 	if err := plan.Start(ctx); err != nil {
@@ -93,7 +95,7 @@ func (r *runtime) start(ctx context.Context) (err error) {
 }
 
 // openProject loads the project, and connects its services with the modules.
-func (r *runtime) openProject(options project.Options) error {
+func (r *runtime) openProject(ctx context.Context, options project.Options) error {
 	files, err := project.Open(r.first.Project, options)
 	if err != nil {
 		return err
@@ -106,6 +108,10 @@ func (r *runtime) openProject(options project.Options) error {
 	r.taps = tap.NewHub(r.services)
 	r.services.OnGone(r.taps.Gone)
 	r.services.Join(r.taps)
+	r.alarms, err = alarms.Join(ctx, r.services, r.taps.Journal, r.first.PublicURL)
+	if err != nil {
+		return err
+	}
 	r.manage = logChanges(control.New(r.services, r), r.log)
 	id, err := projectID(r.first.Project)
 	if err != nil {
@@ -162,6 +168,9 @@ func (r *runtime) stop() {
 		r.shut()
 	}
 	r.modules.Close()
+	if r.alarms != nil {
+		r.alarms.Close()
+	}
 	if r.services != nil {
 		r.services.Close()
 	}
@@ -178,6 +187,8 @@ func (r *runtime) stop() {
 func (r *runtime) System() manage.System {
 	return manage.System{Version: version.Version, UptimeSeconds: int64(time.Since(r.began).Seconds()), Modules: r.modules.Names()}
 }
+
+func (r *runtime) Alarms() *alarms.List { return r.alarms }
 
 func (r *runtime) Shutdown() { r.shutdown() }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/module"
 	"github.com/sighost/sighost/sdk/x/gctune"
+	"github.com/sighost/sighost/sdk/x/journal"
 	"github.com/sighost/sighost/sdk/x/version"
 )
 
@@ -22,6 +23,10 @@ func main() {
 			m.HandleFunc(pattern(op), op.Role, a.metrics)
 		case manage.GetHealth:
 			m.HandleFunc(pattern(op), op.Role, a.health)
+		case manage.GetAlarmJournal:
+			m.HandleFunc(fallbackPattern(op), op.Role, a.fromRecentEvents(op, journal.ServeEvents))
+		case manage.GetAlarmReport:
+			m.HandleFunc(fallbackPattern(op), op.Role, a.fromRecentEvents(op, journal.ServeReport))
 		default:
 			m.HandleFunc(pattern(op), op.Role, a.forward(op))
 		}

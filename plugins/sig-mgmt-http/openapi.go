@@ -11,6 +11,7 @@ import (
 	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/manage"
+	"github.com/sighost/sighost/sdk/x/journal"
 	"github.com/sighost/sighost/sdk/x/version"
 )
 
@@ -77,12 +78,12 @@ func parameters(op manage.Operation) []object {
 	for _, parameter := range op.Parameters() {
 		list = append(list, object{"name": parameter, "in": "path", "required": true, "schema": name("").JSONSchema()})
 	}
-	if op.Query.Name != "" {
+	for _, query := range op.QueryParameters() {
 		schema := stringSchema
-		if op.Query.Flag {
+		if query.Flag {
 			schema = object{"type": "boolean"}
 		}
-		list = append(list, object{"name": op.Query.Name, "in": "query", "description": op.Query.Description, "schema": schema})
+		list = append(list, object{"name": query.Name, "in": "query", "description": query.Description, "schema": schema})
 	}
 	if op.Conditional {
 		list = append(list,
@@ -94,9 +95,14 @@ func parameters(op manage.Operation) []object {
 
 func responses(op manage.Operation, types schemas) object {
 	success := object{"description": "Done"}
-	if op == manage.GetMetrics {
+	switch op {
+	case manage.GetMetrics:
 		success["content"] = content(stringSchema, "text/plain")
-	} else {
+	case manage.GetAlarmJournal:
+		success["content"] = orCSV(content(types.of(reflect.TypeFor[journal.Event]()), linesType))
+	case manage.GetAlarmReport:
+		success["content"] = orCSV(content(types.of(reflect.TypeFor[journal.Report]()), jsonType))
+	default:
 		success["content"] = content(types.of(op.Answer), jsonType)
 	}
 	if holdsDocument(op.Answer) {
@@ -114,6 +120,11 @@ func responses(op manage.Operation, types schemas) object {
 		all[strconv.Itoa(http.StatusCreated)] = success
 	}
 	return all
+}
+
+func orCSV(byType object) object {
+	byType["text/csv"] = object{"schema": stringSchema}
+	return byType
 }
 
 // holdsDocument reports whether an answer is, or embeds, a [manage.Document].

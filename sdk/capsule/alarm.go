@@ -2,6 +2,7 @@ package capsule
 
 import (
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/sighost/sighost/sdk/value"
@@ -13,8 +14,18 @@ const (
 	MessageProperty  = "message"
 )
 
-// AlarmProperties declares severity and message, for a type with [Type.Alarm]. The alarm list reads
-// them, and the capsule need not.
+// WithAlarmProperties gives a type with [Type.Alarm] those of [AlarmProperties] that it lacks. A module
+// and a host do this for each type that they are given.
+func (t Type) WithAlarmProperties() Type {
+	for _, added := range AlarmProperties() {
+		if t.Alarm && !slices.ContainsFunc(t.Properties, func(p Property) bool { return p.Name == added.Name }) {
+			t.Properties = append(slices.Clip(t.Properties), added)
+		}
+	}
+	return t
+}
+
+// AlarmProperties declares severity and message. The alarm list reads them, and the capsule need not.
 func AlarmProperties() []Property {
 	return []Property{
 		String(SeverityProperty, "Its rank on the alarm list. With none, it is not listed.").

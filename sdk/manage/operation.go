@@ -26,6 +26,8 @@ type Operation struct {
 	Summary string
 	// Query is the query parameter that it takes, if any.
 	Query QueryParameter
+	// Queries are those of an operation that takes several. The pointer keeps operations comparable.
+	Queries *[]QueryParameter
 	// ChangesNothing marks an operation that only answers, though its method is not GET. The host logs all others.
 	ChangesNothing bool
 	// Conditional says that it honours If-Match and If-None-Match.
@@ -70,6 +72,18 @@ func (op Operation) Parameters() []string {
 		}
 	}
 	return names
+}
+
+// QueryParameters returns all that the operation takes.
+func (op Operation) QueryParameters() []QueryParameter {
+	switch {
+	case op.Queries != nil:
+		return *op.Queries
+	case op.Query.Name != "":
+		return []QueryParameter{op.Query}
+	default:
+		return nil
+	}
 }
 
 // Request is one call of an operation.

@@ -97,7 +97,7 @@ func (m *Module) Log() hclog.Logger { return m.log }
 // goroutine of its own.
 func (m *Module) Capsule(t capsule.Type) {
 	m.mistakes = append(m.mistakes, t.Validate())
-	m.capsules = append(m.capsules, t)
+	m.capsules = append(m.capsules, t.WithAlarmProperties())
 }
 
 // OnConfigure adds a check of the settings as a whole. It must not act on them.

@@ -9,7 +9,9 @@ import (
 	"encoding/json"
 	"net/http"
 	"slices"
+	"strings"
 
+	"github.com/sighost/sighost/host/internal/alarms"
 	"github.com/sighost/sighost/host/internal/engine"
 	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/fault"
@@ -32,6 +34,7 @@ type Runtime interface {
 	RestartModule(ctx context.Context, name string) (manage.StateChange, error)
 	// Metrics returns the metrics of the modules and the taps.
 	Metrics(ctx context.Context) []manage.Metric
+	Alarms() *alarms.List
 }
 
 // call is one request on its way.
@@ -100,17 +103,22 @@ func (c *call) admit() error {
 // checkQuery refuses what the operation does not take, or a misspelt dry_run would make a real change.
 // A plain GET ignores its query, which clients use to get past caches.
 func (c *call) checkQuery() error {
-	op, taken := c.Operation, c.Operation.Query
-	if op.Method == http.MethodGet && taken.Name == "" {
+	op, taken := c.Operation, c.Operation.QueryParameters()
+	if op.Method == http.MethodGet && len(taken) == 0 {
 		return nil
 	}
+	var names []string
+	for _, parameter := range taken {
+		names = append(names, parameter.Name)
+	}
 	for name, values := range c.Query {
+		at := slices.Index(names, name)
 		switch {
-		case name != taken.Name || name == "":
-			return fault.New(fault.BadRequest, "%s %s has no parameter %.64q; it takes %s", op.Method, op.Path, name, cmp.Or(taken.Name, "none"))
+		case at < 0:
+			return fault.New(fault.BadRequest, "%s %s has no parameter %.64q; it takes %s", op.Method, op.Path, name, cmp.Or(strings.Join(names, ", "), "none"))
 		case len(values) != 1:
 			return fault.New(fault.BadRequest, "the parameter %s is given %d times", name, len(values))
-		case taken.Flag && !slices.Contains([]string{"", "true", "false"}, values[0]):
+		case taken[at].Flag && !slices.Contains([]string{"", "true", "false"}, values[0]):
 			return fault.New(fault.BadRequest, "the parameter %s is %.64q; use true or false", name, values[0])
 		}
 	}

@@ -11,19 +11,24 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"go.uber.org/goleak"
 
+	"github.com/sighost/sighost/host/internal/alarms"
 	"github.com/sighost/sighost/host/internal/capsules"
 	"github.com/sighost/sighost/host/internal/engine"
 	"github.com/sighost/sighost/host/internal/project"
+	"github.com/sighost/sighost/host/internal/state"
 	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/moduletest"
 	"github.com/sighost/sighost/sdk/terminal"
+	"github.com/sighost/sighost/sdk/value"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-type bareRuntime struct{}
+type bareRuntime struct{ alarms *alarms.List }
+
+func (r bareRuntime) Alarms() *alarms.List { return r.alarms }
 
 func (bareRuntime) System() manage.System                   { return manage.System{} }
 func (bareRuntime) Shutdown()                               {}
@@ -56,7 +61,11 @@ func newClient(t *testing.T) manage.Client {
 	}
 	e := engine.New(p, hclog.NewNullLogger())
 	t.Cleanup(e.Close)
-	return manage.Client{Call: New(e, bareRuntime{})}
+	list, err := alarms.Join(t.Context(), e, func(*state.Record, value.Batch) {}, "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return manage.Client{Call: New(e, bareRuntime{list})}
 }
 
 func TestEachOperationHoldsToItsRoleAndArguments(t *testing.T) {
@@ -64,7 +73,10 @@ func TestEachOperationHoldsToItsRoleAndArguments(t *testing.T) {
 	for _, op := range manage.Operations {
 		// The request claims that the operation is public.
 		request := manage.Request{Operation: manage.Operation{Name: op.Name, Role: access.Public}, Arguments: op.Parameters()}
-		for role, forbidden := range map[access.Role]bool{access.Public: true, access.Read: op.Role == access.Admin, access.Admin: false} {
+		for role, forbidden := range map[access.Role]bool{
+			access.Public: op.Role != access.Public, access.Read: op.Role == access.Operator || op.Role == access.Admin,
+			access.Operator: op.Role == access.Admin, access.Admin: false,
+		} {
 			reply, err := c.Call(access.WithCaller(t.Context(), access.Caller{Role: role}), request)
 			if errors.Is(err, fault.Forbidden) != forbidden || strings.Contains(string(reply.JSON), "null") {
 				t.Errorf("%s as %s gave %s, %v", op.Name, role, reply.JSON, err)

@@ -1,7 +1,6 @@
 package control
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -66,14 +65,10 @@ func evaluate(e *expr.Expr, env *expr.Env) (result json.RawMessage, reason strin
 }
 
 func parseTrial(body []byte) (trial manage.Trial, err error) {
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	decoder.DisallowUnknownFields()
-	err = decoder.Decode(&trial)
+	err = decodeBody(body, &trial, `{"expression": "input + 1", "input": 2}`)
 	switch {
 	case err != nil:
-		return trial, fault.New(fault.BadRequest, `the body is not such as {"expression": "input + 1", "input": 2}: %.200v`, err)
-	case !json.Valid(body):
-		return trial, fault.New(fault.BadRequest, "more follows the body's JSON")
+		return trial, err
 	case (trial.Service == "") != (trial.Instance == ""):
 		return trial, fault.New(fault.BadRequest, "give both service and instance, or neither")
 	default:

@@ -44,7 +44,7 @@ func (c *call) restartModule(ctx context.Context) (any, error) {
 }
 
 func (c *call) getMetrics(ctx context.Context) (any, error) {
-	metrics := slices.Clone(c.runtime.Metrics(ctx))
+	metrics := slices.Concat(c.runtime.Metrics(ctx), c.runtime.Alarms().Metrics(c.caller))
 	for _, s := range c.visibleServices() {
 		metrics = append(metrics, serviceMetrics(s)...)
 		metrics = append(metrics, c.instanceMetrics(s)...)

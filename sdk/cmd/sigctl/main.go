@@ -66,7 +66,7 @@ func newRoot() *cobra.Command {
 	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 	host := newHostFlags(root)
 	root.AddCommand(newTail(host), newHistory(host), newSend(host), newServices(host), newModules(host), newGraph(host), newToken(), newNew(), newConvert())
-	root.AddCommand(newApply(host), newState(host), newReset(host), newStatus(host), newBrowse(host))
+	root.AddCommand(newAlarms(host), newApply(host), newState(host), newReset(host), newStatus(host), newBrowse(host))
 	root.AddCommand(newLifecycleCommands(host)...)
 	return root
 }
