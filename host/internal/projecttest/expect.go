@@ -1,6 +1,7 @@
 package projecttest
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sighost/sighost/host/internal/document"
+	"github.com/sighost/sighost/host/internal/project"
 	"github.com/sighost/sighost/sdk/expr"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
@@ -46,9 +48,10 @@ func (r *stepReader) readExpectation(verb *document.Node) *expectation {
 	if e.last != nil {
 		r.refuseBlanks(e.last)
 	}
-	e.where = r.readCondition(n.Get("where"))
-	if instance, err := r.plan.Instance(e.at.Instance); err == nil {
-		names := slices.Sorted(maps.Keys(templatesOf(instance.Type)))
+	m, found := r.cast.member(e.at.Instance)
+	e.where = r.readCondition(n.Get("where"), cmp.Or(m.plan, r.cast[0]))
+	if found {
+		names := slices.Sorted(maps.Keys(templatesOf(m.Type)))
 		for _, item := range e.filled {
 			r.IsObject(item, names...)
 		}
@@ -56,12 +59,12 @@ func (r *stepReader) readExpectation(verb *document.Node) *expectation {
 	return e
 }
 
-func (r *stepReader) readCondition(n *document.Node) *expr.Expr {
+func (r *stepReader) readCondition(n *document.Node, plan *project.Plan) *expr.Expr {
 	text, ok := r.Text(n)
 	if !ok {
 		return nil
 	}
-	text, err := r.plan.Expressions.Bind(text)
+	text, err := plan.Expressions.Bind(text)
 	var condition *expr.Expr
 	if err == nil {
 		condition, err = expr.Compile(text, expr.Options{Result: expr.ResultBool, MaxLength: expr.MaxProjectLength})
@@ -201,9 +204,9 @@ func (r *stepReader) readFailureExpectation(verb *document.Node) *failureExpecta
 	e := new(failureExpectation)
 	name, ok := r.Text(verb)
 	if ok {
-		r.readInstance(verb, name)
+		m, _ := r.readInstance(verb, name)
+		e.instance = m.node
 	}
-	e.instance = name
 	e.reason, _ = r.Text(verb.Parent.Get("reason"))
 	if count := verb.Parent.Get("count"); count != nil {
 		e.count = r.number(count, 1, math.MaxInt32)

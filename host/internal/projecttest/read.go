@@ -15,11 +15,11 @@ import (
 // defaultStart is on a whole hour, so that aligned windows begin with the test.
 var defaultStart = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
 
-// test is one run of a service, from its start.
+// test is one run of some services, from their start.
 type test struct {
 	file, name string
 	line       int
-	plan       *project.Plan
+	cast       cast
 	start      time.Time
 	steps      []step
 }
@@ -35,7 +35,7 @@ func (r reader) readFile(root *document.Node) []*test {
 		r.Add(errors.New("is empty; a file of tests has at least the key tests"))
 		return nil
 	}
-	if !r.IsObject(root, "service", "params", "start", "tests") {
+	if !r.IsObject(root, "service", "services", "params", "start", "tests") {
 		return nil
 	}
 	list := r.Require(root, "tests")
@@ -47,7 +47,7 @@ func (r reader) readFile(root *document.Node) []*test {
 	}
 	var tests []*test
 	for _, entry := range list.Children {
-		if r.IsObject(entry, "name", "service", "params", "start", "steps") {
+		if r.IsObject(entry, "name", "service", "services", "params", "start", "steps") {
 			tests = append(tests, r.readTest(entry, root))
 		}
 	}
@@ -72,14 +72,14 @@ func (r reader) readTest(entry, file *document.Node) *test {
 	name, _ := r.Text(r.Require(entry, "name"))
 	t.name = strings.Join(strings.Fields(name), " ")
 	t.start = r.readStart(cmp.Or(entry.Get("start"), file.Get("start")))
-	t.plan = r.readPlan(entry, file)
+	t.cast = r.readCast(entry, file)
 
 	steps := r.Require(entry, "steps")
-	if !r.Is(steps, document.List) || t.plan == nil {
+	if !r.Is(steps, document.List) || t.cast == nil {
 		return t
 	}
 	problemsBefore := len(r.Problems)
-	s := stepReader{Report: r.Report, plan: t.plan}
+	s := stepReader{Report: r.Report, cast: t.cast}
 	for _, n := range steps.Children {
 		t.steps = append(t.steps, s.read(n)...)
 	}
@@ -101,37 +101,78 @@ func (r reader) readStart(n *document.Node) time.Time {
 	return start
 }
 
-// readPlan returns the service that a test runs, with the test's parameters, or nil.
-func (r reader) readPlan(entry, file *document.Node) *project.Plan {
-	field := cmp.Or(entry.Get("service"), file.Get("service"))
-	name, ok := r.Text(field)
-	if field == nil {
-		name, ok = r.onlyService(file.Absent("service"))
+// readCast returns the services that a test runs, with the test's parameters, or nil.
+func (r reader) readCast(entry, file *document.Node) cast {
+	stored := r.readServices(entry, file)
+	var plans cast
+	for _, plan := range stored {
+		overrides := []*document.Node{paramsFor(plan, stored, file.Get("params")), paramsFor(plan, stored, entry.Get("params"))}
+		overridden, err := r.project.PlanWith(plan.Name, overrides, r.Report)
+		if err != nil {
+			r.At(cmp.Or(overrides[1], overrides[0]), "the service is invalid with these: %s", strings.ReplaceAll(err.Error(), "\n", "; "))
+			return nil
+		}
+		plans = append(plans, overridden)
 	}
-	if !ok {
-		return nil
-	}
-	if _, err := r.project.Plan(name); err != nil {
-		r.At(field, "%v", err)
-		return nil
-	}
-	overrides := []*document.Node{file.Get("params"), entry.Get("params")}
-	plan, err := r.project.PlanWith(name, overrides, r.Report)
-	if err != nil {
-		r.At(cmp.Or(overrides[1], overrides[0]), "the service is invalid with these: %s", strings.ReplaceAll(err.Error(), "\n", "; "))
-		return nil
-	}
-	return plan
+	return plans
 }
 
-func (r reader) onlyService(at *document.Node) (string, bool) {
+// paramsFor leaves out the parameters that only other services of the test have.
+func paramsFor(plan *project.Plan, all cast, params *document.Node) *document.Node {
+	if params == nil {
+		return nil
+	}
+	own := *params
+	own.Children = slices.DeleteFunc(slices.Clone(params.Children), func(entry *document.Node) bool {
+		has := func(p *project.Plan) bool { return p.Params.HasKeyOf(entry.Key) }
+		return !has(plan) && slices.ContainsFunc(all, has)
+	})
+	return &own
+}
+
+// readServices returns none if one is wrong.
+func (r reader) readServices(entry, file *document.Node) (plans cast) {
+	if entry.Get("service") == nil && entry.Get("services") == nil {
+		entry = file
+	}
+	one, several := entry.Get("service"), entry.Get("services")
+	fields := cmp.Or(one, several).Items()
+	switch {
+	case one == nil && several == nil:
+		return r.onlyService(file.Absent("service"))
+	case one != nil && several != nil:
+		r.At(several, "a test has service or services, not both")
+		return nil
+	case one != nil:
+		fields = []*document.Node{one}
+	case len(fields) == 0:
+		r.At(several, "is empty")
+	}
+	for _, field := range fields {
+		name, ok := r.Text(field)
+		if !ok {
+			return nil
+		}
+		plan, err := r.project.Plan(name)
+		if err != nil {
+			r.At(field, "%v", err)
+			return nil
+		}
+		if !slices.Contains(plans, plan) {
+			plans = append(plans, plan)
+		}
+	}
+	return plans
+}
+
+func (r reader) onlyService(at *document.Node) cast {
 	var names []string
 	for _, plan := range r.project.Services() {
 		names = append(names, plan.Name)
 	}
 	if len(names) != 1 {
 		r.At(at, "is required; the services are: %s", hint.List(names))
-		return "", false
+		return nil
 	}
-	return names[0], true
+	return r.project.Services()
 }

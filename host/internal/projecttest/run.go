@@ -27,6 +27,7 @@ var errTooSlow = errors.New("the test has run for a minute of real time; does a 
 type run struct {
 	ctx     context.Context
 	graph   *flow.Graph
+	stage   *stage
 	start   time.Time
 	elapsed time.Duration
 	// contexts are the instances' own, through which the test emits for them.
@@ -47,7 +48,7 @@ func (t *test) run(ctx context.Context, builtIn []capsule.Type) *failure {
 	ctx, cancel := context.WithTimeoutCause(ctx, timeLimit, errTooSlow)
 	defer cancel()
 	r := &run{
-		ctx: ctx, start: t.start,
+		ctx:      ctx,
 		contexts: map[string]capsule.Context{}, recorders: map[port]*recorder{}, expectedFailures: map[string]uint64{},
 	}
 	if err := r.wire(t, builtIn); err != nil {
@@ -77,11 +78,7 @@ func (t *test) run(ctx context.Context, builtIn []capsule.Type) *failure {
 // wire builds the graph, with its stand-ins and recorders. A source that the test emits for is stood in
 // for too, so that its own signals do not get in the way.
 func (r *run) wire(t *test, builtIn []capsule.Type) error {
-	spec, err := t.plan.Spec()
-	if err != nil {
-		return err
-	}
-	spec.Start = t.start
+	r.start, r.stage = t.start, newStage(t.cast)
 	emitsFor := map[string]bool{}
 	for _, s := range t.steps {
 		switch action := s.action.(type) {
@@ -91,29 +88,63 @@ func (r *run) wire(t *test, builtIn []capsule.Type) error {
 			r.recorders[action.at] = &recorder{run: r, instance: action.at.Instance}
 		}
 	}
-	for i, node := range spec.Nodes {
-		isBuiltIn := slices.ContainsFunc(builtIn, func(t capsule.Type) bool { return t.Name == node.Type.Name })
-		standIn := !isBuiltIn || emitsFor[node.Name] && len(node.Type.Inputs) == 0
-		spec.Nodes[i].Type.New = func(ctx capsule.Context, properties capsule.Properties) (capsule.Capsule, error) {
-			r.contexts[node.Name] = ctx
-			if standIn {
-				return newStandIn(ctx, node.Type, properties), nil
-			}
-			return node.Type.New(ctx, properties)
-		}
+	spec, err := r.spec(builtIn, emitsFor)
+	if err != nil {
+		return err
 	}
 	r.graph, err = flow.New(spec)
 	if err != nil {
 		return err
 	}
+	r.watch()
+	return nil
+}
+
+// spec returns the graph of the stage's cast. emitsFor goes by the names of nodes.
+func (r *run) spec(builtIn []capsule.Type, emitsFor map[string]bool) (flow.Spec, error) {
+	all := r.stage.cast
+	links, err := all.links()
+	spec := flow.Spec{Service: all[0].Name, Start: r.start, Links: links, Nodes: []flow.Node{r.stage.node()}}
+	for _, m := range all.members() {
+		isBuiltIn := slices.ContainsFunc(builtIn, func(t capsule.Type) bool { return t.Name == m.Type.Name })
+		standIn := !isBuiltIn || emitsFor[m.node] && len(m.Type.Inputs) == 0
+		if !standIn {
+			spec.Links = append(spec.Links, all.linkImport(&m)...)
+		}
+		spec.Nodes = append(spec.Nodes, r.nodeOf(m, standIn))
+	}
+	return spec, err
+}
+
+func (r *run) nodeOf(m member, standIn bool) flow.Node {
+	node := flow.Node{Name: m.node, Type: m.Type, Properties: m.Properties}
+	node.Type.New = func(ctx capsule.Context, properties capsule.Properties) (capsule.Capsule, error) {
+		r.contexts[m.node] = ctx
+		return r.stage.build(m, ctx, func(ctx capsule.Context) (capsule.Capsule, error) {
+			if standIn {
+				return newStandIn(ctx, m.Type, properties), nil
+			}
+			return m.Type.New(ctx, properties)
+		})
+	}
+	return node
+}
+
+func (r *run) watch() {
+	observers := map[port][]flow.Observer{}
+	for end, t := range r.stage.taps {
+		observers[port{end, terminal.Out}] = []flow.Observer{t}
+	}
 	for at, recorder := range r.recorders {
 		if at.dir == terminal.In {
-			instance, _ := t.plan.Instance(at.Instance)
-			recorder.templates = newFiller(instance.Type, instance.Properties)
+			m, _ := r.stage.cast.member(at.Instance)
+			recorder.templates = newFiller(m.Type, m.Properties)
 		}
-		r.graph.Watch(at.End, at.dir, []flow.Observer{recorder})
+		observers[at] = append(observers[at], recorder)
 	}
-	return nil
+	for at, all := range observers {
+		r.graph.Watch(at.End, at.dir, all)
+	}
 }
 
 // advance returns once all that happens within span has happened.

@@ -1,6 +1,8 @@
 package projecttest
 
 import (
+	"slices"
+
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/expr"
 	"github.com/sighost/sighost/sdk/value"
@@ -14,18 +16,19 @@ func newStandIn(ctx capsule.Context, t capsule.Type, properties capsule.Properti
 	}
 	f := newFiller(t, properties)
 	return capsule.HandlerFunc(func(_ string, v value.Value) {
-		_, err := f.fill(&expr.Env{Input: v, Now: ctx.Now})
+		_, err := f.fill(&expr.Env{Input: v, Now: ctx.Now, Time: ctx.Time})
 		if err != nil {
 			ctx.Reject(err)
 		}
 	})
 }
 
-// templatesOf returns the properties that are templates, by name.
+// templatesOf returns, by name, the properties that are worked out from each signal: templates, and expressions over it alone.
 func templatesOf(t capsule.Type) map[string]capsule.Property {
 	templates := map[string]capsule.Property{}
 	for _, p := range t.Properties {
-		if p.Syntax == capsule.SyntaxTemplate {
+		isExpression := p.Syntax == capsule.SyntaxExpression && p.Type == value.KindString.String() && slices.Equal(p.Variables, []string{"input"})
+		if p.Syntax == capsule.SyntaxTemplate || isExpression {
 			templates[p.Name] = p
 		}
 	}
@@ -40,11 +43,26 @@ type fillFunc func(*expr.Env) (value.Value, error)
 func newFiller(t capsule.Type, properties capsule.Properties) filler {
 	f := filler{}
 	for name, p := range templatesOf(t) {
-		if properties.Has(name) {
+		switch {
+		case !properties.Has(name):
+		case p.Syntax == capsule.SyntaxExpression:
+			f[name] = compileExpression(properties, name)
+		default:
 			f[name] = compileTemplates(properties[name], p.Variables, escapeOf(t.Name, name, properties))
 		}
 	}
 	return f
+}
+
+func compileExpression(properties capsule.Properties, name string) fillFunc {
+	compiled, err := properties.Expression(name, expr.ResultAny)
+	if err != nil {
+		return func(*expr.Env) (value.Value, error) { return value.Value{}, err }
+	}
+	return func(env *expr.Env) (value.Value, error) {
+		v, err := compiled.Value(env)
+		return v.Clone(), err
+	}
 }
 
 // fill returns a map with each template's text.

@@ -8,7 +8,6 @@ import (
 
 	"github.com/sighost/sighost/host/internal/document"
 	"github.com/sighost/sighost/host/internal/plan"
-	"github.com/sighost/sighost/host/internal/project"
 	"github.com/sighost/sighost/sdk/base/hint"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
@@ -24,7 +23,7 @@ const (
 // step is an action, and the line that asks for it.
 type step struct {
 	line int
-	// action is a *wait, a *feed, an *expectation or a *failureExpectation.
+	// action is a *wait, a *feed, an expectation of some kind, or what an operator does.
 	action interface{ do(*run) error }
 }
 
@@ -39,14 +38,14 @@ type feed struct {
 	every time.Duration
 }
 
-// port is a terminal of the service under test.
+// port is a terminal of a node of the test's graph.
 type port struct {
 	terminal.End
 	dir terminal.Dir
 }
 
 // verbs are what a step can do, in the order that messages list them.
-var verbs = []string{"emit", "send", "wait", "expect", "expect_nothing", "expect_failures"}
+var verbs = []string{"emit", "send", "wait", "expect", "expect_nothing", "expect_failures", "acknowledge", "shelve"}
 
 // verbKeys are the keys that go with each verb, besides at.
 var verbKeys = map[string][]string{
@@ -54,12 +53,14 @@ var verbKeys = map[string][]string{
 	"send":            {"value", "values", "times", "every"},
 	"expect":          {"value", "values", "last", "where", "count", "filled"},
 	"expect_failures": {"count", "reason"},
+	"acknowledge":     {"key", "note"},
+	"shelve":          {"key", "for", "from", "note"},
 }
 
 // stepReader reads the steps of one test.
 type stepReader struct {
 	*document.Report
-	plan *project.Plan
+	cast cast
 	// elapsed is the virtual time that the steps so far take.
 	elapsed time.Duration
 	expects bool
@@ -92,6 +93,10 @@ func (r *stepReader) read(n *document.Node) []step {
 		for _, name := range verb.Items() {
 			steps = append(steps, step{name.Line, &expectation{name: name.Text, at: r.readPort(name, ""), count: new(0)}})
 		}
+	case "acknowledge":
+		steps = append(steps, step{verb.Line, &acknowledgement{r.readChoice(verb)}})
+	case "shelve":
+		steps = append(steps, step{verb.Line, r.readShelving(verb)})
 	default:
 		steps = append(steps, step{verb.Line, r.readFailureExpectation(verb)})
 	}
@@ -224,26 +229,56 @@ func (r *stepReader) refuseBlanks(n *document.Node) {
 	}
 }
 
-func (r *stepReader) readInstance(n *document.Node, name string) (project.Instance, bool) {
-	instance, err := r.plan.Instance(name)
-	if err != nil {
-		r.At(n, "%v", err)
+// readInstance reads SERVICE/INSTANCE, or an INSTANCE that only one of the services has.
+func (r *stepReader) readInstance(n *document.Node, path string) (member, bool) {
+	var found []member
+	var paths []string
+	for _, m := range r.cast.members() {
+		paths = append(paths, m.node)
+		if path == m.Name || path == m.plan.Name+"/"+m.Name {
+			found = append(found, m)
+		}
 	}
-	return instance, err == nil
+	switch {
+	case len(found) == 1:
+		return found[0], true
+	case len(found) > 1:
+		r.At(n, "several services have an instance %s; write %s or %s", path, found[0].node, found[1].node)
+	case len(r.cast) == 1:
+		_, err := r.cast[0].Instance(path)
+		r.At(n, "%v", err)
+	default:
+		r.At(n, "no instance %.130q in the test's services; they have: %s", path, document.Choices(path, slices.Values(paths)))
+	}
+	return member{}, false
 }
 
-// readPort reads INSTANCE or INSTANCE/TERMINAL. With no direction, an output comes before an input.
+// cutTerminal takes two names for SERVICE/INSTANCE if there is such an instance, and else for INSTANCE/TERMINAL.
+func (r *stepReader) cutTerminal(text string) (path, terminal string, named bool) {
+	first, rest, named := strings.Cut(text, "/")
+	second, third, hasThird := strings.Cut(rest, "/")
+	for _, plan := range r.cast {
+		_, missing := plan.Instance(second)
+		_, noNamesake := plan.Instance(first)
+		if named && plan.Name == first && (hasThird || noNamesake != nil || (missing == nil && len(r.cast) > 1)) {
+			return first + "/" + second, third, hasThird
+		}
+	}
+	return first, rest, named
+}
+
+// readPort reads [SERVICE/]INSTANCE[/TERMINAL]. With no direction, an output comes before an input.
 func (r *stepReader) readPort(n *document.Node, dir terminal.Dir) port {
 	text, ok := r.Text(n)
 	if !ok {
 		return port{}
 	}
-	name, given, isNamed := strings.Cut(text, "/")
-	instance, ok := r.readInstance(n, name)
+	path, given, isNamed := r.cutTerminal(text)
+	m, ok := r.readInstance(n, path)
 	if !ok {
 		return port{}
 	}
-	t := instance.Type
+	name, t := m.node, m.Type
 	output, input := given, plan.InputNamed(t, given)
 	if !isNamed {
 		output, _ = plan.DefaultOutput(t)
@@ -256,7 +291,7 @@ func (r *stepReader) readPort(n *document.Node, dir terminal.Dir) port {
 		return port{terminal.End{Instance: name, Terminal: output}, terminal.Out}
 	case dir != terminal.Out && slices.Contains(t.Inputs, input):
 		return port{terminal.End{Instance: name, Terminal: input}, terminal.In}
-	case r.plan.Waiting && t.New == nil:
+	case m.plan.Waiting && t.New == nil:
 		return port{} // Its module is not there to say what it has.
 	}
 	wanted := map[terminal.Dir]string{"": "terminal", terminal.In: "input", terminal.Out: "output"}[dir]

@@ -163,7 +163,7 @@ var mistakes = map[string]string{
 	"start: today\n" + withSteps("expect: warm"):         "1: start: \"today\" is no time",
 
 	withSteps("wait: 1s"):                              "3: tests[0].steps: expects nothing",
-	withSteps("expct: warm"):                           "4: tests[0].steps[0]: a step needs one of: emit, send, wait, expect, expect_nothing, expect_failures; did you mean expect?",
+	withSteps("expct: warm"):                           "4: tests[0].steps[0]: a step needs one of: emit, send, wait, expect, expect_nothing, expect_failures, acknowledge, shelve; did you mean expect?",
 	withSteps("{wait: 1s, expect: warm}"):              "steps[0].expect: a step does one thing",
 	withSteps("expect: worm"):                          "did you mean warm?",
 	withSteps("expect: telemetry/connect"):             "did you mean connected?",
