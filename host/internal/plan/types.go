@@ -34,7 +34,7 @@ var bundledModules = map[string]string{
 	"nats_in": "nats", "nats_out": "nats", "remote": "nats",
 	"http_poll": "http_client", "http_out": "http_client",
 	"modbus_in": "modbus", "modbus_out": "modbus",
-	"opcua_in": "opcua", "exec": "exec",
+	"opcua_in": "opcua", "exec": "exec", "mail_out": "mail",
 }
 
 // BundledModule returns the bundled module that provides a capsule type, or "".
