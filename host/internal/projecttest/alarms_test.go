@@ -28,7 +28,7 @@ capsules:
   now: {type: notices}
   again: {type: notices, repeat: 1h, severity: info}
   late: {type: notices, after: "${params.after}"}
-  night: {type: notices, where: "string(input.key) == 'b'"}
+  night: {type: notices, where: "text(input.key) == 'b'"}
   copy: {type: import, terminal: "*/warm", with_terminal: true}
   own: {type: notices, alarms: [./*]}
 `
