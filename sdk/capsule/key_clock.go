@@ -107,6 +107,9 @@ func (c *Clock) Stamp(due time.Time) time.Time {
 	if !c.IsSet() {
 		return time.Time{}
 	}
+	if due.UnixNano() < c.stamped && c.stamped > c.arrived.Add(time.Minute).UnixNano() {
+		return time.Time{} // The last was by a clock that was far ahead, and its time is of no use.
+	}
 	c.stamped = max(c.stamped, due.UnixNano())
 	return time.Unix(0, c.stamped)
 }

@@ -94,11 +94,12 @@ func TestEnergyMetersBehindGatewaysThatSendLate(t *testing.T) {
 		for id := range site {
 			m := &site[id]
 			// No wait may be under way when a gateway goes: it would run out before its readings come.
-			if isAway(id, minute+10) && !isAway(id, minute) {
+			switch {
+			case isAway(id, minute+10) && !isAway(id, minute):
 				m.overloadLeft = 0
-			} else if minute == 200 || minute == 1000 {
+			case minute == 200 || minute == 1000:
 				m.overloadLeft = 8
-			} else if m.overloadLeft == 0 && random.IntN(200) == 0 {
+			case m.overloadLeft == 0 && random.IntN(200) == 0:
 				m.overloadLeft = 1 + random.IntN(9)
 			}
 			kw := random.IntN(15)

@@ -66,6 +66,18 @@ func TestNoChangeHasATimeBeforeTheLast(t *testing.T) {
 	})
 }
 
+func TestAClockThatWasFarAheadDatesNoLaterChange(t *testing.T) {
+	run(t, "state_change", `{"condition":"input"}`, func(b *bench) {
+		b.sendTimed(d, "[[1e9,true]]")
+		b.take(d)
+		for second := 0; second <= 60; second += 30 {
+			b.sendTimed(d, fmt.Sprintf("[[%d,false]]", second))
+			b.pass(30_000)
+		}
+		b.want(d, `[{"prev_state":true,"state":false}]`)
+	})
+}
+
 func TestALateSignalGoesToLate(t *testing.T) {
 	for name, properties := range map[string]string{
 		"alarm": `{"raise":"input > 0"}`, "state_change": `{"condition":"input > 0"}`, "meter": `{}`, "join": `{}`, "window": `{"hold":true}`,
