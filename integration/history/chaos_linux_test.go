@@ -142,7 +142,7 @@ func TestADiskThatIsReallyFull(t *testing.T) {
 		h.send("main/live", number)
 		moduletest.Eventually(t, "the report", func() bool { return strings.Contains(h.Module("history").Status, "the disk is full") })
 		rig.WantText(t, h.Get("/history"), `"problem":"the disk is full`)
-		wantEqual(t, h.story("main/live"), want)
+		wantEqual(t, h.story(), want)
 		must(t, os.Remove(filler))
 		moduletest.Eventually(t, "the commit", func() bool { return h.Metric("sighost_history_saved_total") == 1 })
 	}
@@ -162,5 +162,5 @@ func TestADiskThatIsReallyFull(t *testing.T) {
 	h.Kill("history")
 	h.WaitForRecovery("history")
 	h.Get("/history")
-	wantEqual(t, h.story("main/live"), "1 stopped 2")
+	wantEqual(t, h.story(), "1 stopped 2")
 }

@@ -136,10 +136,10 @@ func (h host) lines(path string, query client.HistoryQuery) (lines []client.Hist
 	}
 }
 
-// story returns the values of a terminal, and the causes of its gaps.
-func (h host) story(path string) string {
+// story returns the values of main/live, and the causes of its gaps.
+func (h host) story() string {
 	var words []string
-	for _, line := range h.lines(path, client.HistoryQuery{}) {
+	for _, line := range h.lines("main/live", client.HistoryQuery{}) {
 		if line.Gap == client.NoGap {
 			words = append(words, line.Value.String())
 		} else {

@@ -63,7 +63,7 @@ func TestTheModulesCrashOrStopLosesAndRepeatsNothing(t *testing.T) {
 	h.Inject("main/live", value.Int(4))
 	h.module("start")
 	h.Get("/history")
-	wantEqual(t, h.story("main/live"), "1 2 3 4")
+	wantEqual(t, h.story(), "1 2 3 4")
 }
 
 func (h host) module(action string) {
@@ -81,7 +81,7 @@ func TestAnEmptiedFileIsReported(t *testing.T) {
 
 	h = start(t, dir)
 	h.send("main/live", "2")
-	story := h.story("main/live")
+	story := h.story()
 	wantEqual(t, strings.HasPrefix(story, "damaged ") && strings.HasSuffix(story, " 2"), true)
 	rig.WantText(t, h.Log(), "the history is damaged")
 	output, _ := sigctl(t, h.URL)
@@ -116,7 +116,7 @@ func TestTheManualsBackupWorksTwiceAndCanBeRestored(t *testing.T) {
 	h.Get("/history")
 	h.send("main/live", "4")
 	// The host may still have held what followed the backup.
-	if story := h.story("main/live"); story != "1 2 crashed 4" && story != "1 2 3 4" {
+	if story := h.story(); story != "1 2 crashed 4" && story != "1 2 3 4" {
 		t.Errorf("the restored history has %s", story)
 	}
 }

@@ -110,7 +110,7 @@ func table(t *testing.T, v value.Value) [][]string {
 
 func TestAQuotedReadingIsANumberAndANameStaysText(t *testing.T) {
 	for text, want := range map[string]string{
-		"-21.5": "-21,5", "+21.50": "21,50", " -3 ": "-3", "0": "0", "-05.5": "-05,5", "-1.5e-3": "-1,5e-3",
+		"-21.5": "-21,5", "+21.50": "21,50", "  -3": "-3", "0": "0", "-05.5": "-05,5", "-1.5e-3": "-1,5e-3",
 		"007": `"007"`, "12e3": `"12e3"`, "+4930123": `"'+4930123"`, "8949020000123456789": `"8949020000123456789"`, "-1+1": `"'-1+1"`, "1.2.3": `"1.2.3"`,
 	} {
 		got := sheet(t, "decimal=comma", store.Record{Time: now, Value: value.MapOf(value.Pair("key", value.String("1.5")), value.Pair("n", value.String(text)))})

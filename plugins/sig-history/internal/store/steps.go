@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -39,8 +40,8 @@ func Every(length int64) Grid {
 // It works through the span in windows, since any segment may add to any step.
 func (v *View) Steps(ctx context.Context, f Filter, grid Grid, keys int, visit func(*Step) error) error {
 	f = v.settle(f)
+	w := window{view: v, filter: f, whole: f, evictedUntil: math.MinInt64}
 	for from := f.From; from < f.To; {
-		w := window{view: v, filter: f, whole: f}
 		w.stretch(grid, from, windowRows/max(keys, 1))
 		err := w.gather(ctx)
 		if errors.Is(err, errRevised) {
@@ -50,6 +51,9 @@ func (v *View) Steps(ctx context.Context, f Filter, grid Grid, keys int, visit f
 			return err
 		}
 		for _, step := range w.sorted() {
+			if step.Gap != nil && step.Gap.Reason == Evicted {
+				w.evictedUntil = step.Gap.To
+			}
 			if err := visit(step); err != nil {
 				return err
 			}
@@ -78,6 +82,8 @@ type window struct {
 	rows           map[stepID]*Step
 	gaps           map[gapID]*Step
 	recent         *Step
+	// evictedUntil is the end of the last gap for an eviction that an earlier window has had.
+	evictedUntil int64
 }
 
 // stretch has the window cover at least one step from a time on, and up to most.
@@ -183,6 +189,11 @@ func (w *window) row(time int64, key string) *Step {
 // addGap takes a gap in the window where it begins.
 func (w *window) addGap(gap Gap) {
 	gap, within := w.whole.cut(gap)
+	if gap.Reason == Evicted {
+		// The eviction may have overtaken this query.
+		gap.From = max(gap.From, w.filter.From)
+		within = within && gap.To > w.evictedUntil && gap.To >= gap.From
+	}
 	if !within || !w.filter.covers(gap.From) {
 		return
 	}

@@ -110,3 +110,47 @@ func TestTerminalsAreMergedByTimeWithTheirGaps(t *testing.T) {
 	}
 	b.want(b.collect(merged, Filter{To: Forever, Observed: true}), "0@10 0@20 1@30 stopped:4030..5040 stopped:4030..5040 0@5050")
 }
+
+func TestAnEvictionThatOvertakesAQueryIsAGap(t *testing.T) {
+	type query func(v *View, visit func(signals int64, gap *Gap)) error
+	f := Filter{From: epoch, To: epoch + second}
+	for name, ask := range map[string]query{
+		"sorted": func(v *View, visit func(int64, *Gap)) error {
+			s := sorter{whole: f, filter: f, limit: 50 << 10, evictedUntil: map[int]int64{}}
+			return s.run(context.Background(), []*View{v}, func(_ int, r Record) error {
+				visit(1, r.Gap)
+				return nil
+			})
+		},
+		"steps": func(v *View, visit func(int64, *Gap)) error {
+			return v.Steps(context.Background(), f, Every(20), windowRows, func(s *Step) error {
+				visit(s.Count, s.Gap)
+				return nil
+			})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			b := start(t, func(o *Options) { o.MaxBytes = 512 << 10 })
+			flood := noise(1000)
+			b.emit(meters, 200, 1, flood)
+			b.seal()
+			var signals int64
+			var gaps []Record
+			b.must(ask(b.View(meters), func(count int64, gap *Gap) {
+				if signals == 0 {
+					b.emit(meters, 300, 1, flood)
+					b.seal()
+				}
+				if gap != nil {
+					gaps = append(gaps, Record{Gap: gap})
+				} else {
+					signals += count
+				}
+			}))
+			if len(gaps) != 1 || gaps[0].Gap.From != epoch+signals+1 || gaps[0].Gap.To < epoch+200 {
+				t.Errorf("%d signals are followed by %v", signals, gaps)
+			}
+		})
+	}
+}
