@@ -100,7 +100,7 @@ func TestOnlyAnUnchangedCopyOfWhatIsNotSettledIsARepeat(t *testing.T) {
 	const last = 3000
 	first, kept := newOffset(), map[string]capsule.Part{}
 	for id := uint16(1); id <= last; id++ {
-		first.advance(numbered(id, "on", uint64(max(int(id)-maxUnacknowledged-1, 0))))
+		first.advance(numbered(id, "on", uint64(max(int(id)-maxUnacknowledged-1, 0))), false)
 		for _, part := range first.takeChanges() {
 			kept[part.Name] = part
 		}
@@ -129,6 +129,7 @@ func TestOnlyAnUnchangedCopyOfWhatIsNotSettledIsARepeat(t *testing.T) {
 		{numbered(last-3, "on", 0), true, false},
 		{numbered(last-2, "off", 0), true, false},
 		{numbered(last-1, "on", 0), false, false},
+		{numbered(last-1, "on", 0), true, false}, // This broker gives equal messages the same id.
 		{numbered(last, "on", 0), true, true},
 		{numbered(last+1, "on", 0), true, false},
 		{numbered(last-4, "on", 1), true, false}, // The broker has lost the session.

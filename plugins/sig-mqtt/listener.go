@@ -79,8 +79,8 @@ func (l *listener) take(d *delivery, mayBeRepeat bool) {
 		return
 	}
 	l.taken++
-	same := l.offset.advance(d)
-	if same && mayBeRepeat {
+	repeat := l.offset.advance(d, mayBeRepeat)
+	if repeat {
 		return
 	}
 	m := d.Message

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/sighost/sighost/sdk/capsule"
@@ -24,18 +25,25 @@ type offset struct {
 	settled uint64             // the serial up to which they have been forgotten
 }
 
-type emitted struct{ hash, serial uint64 }
+type emitted struct {
+	hash, serial uint64
+	// ambiguous says that the broker has given its packet id to an equal message before, and may again.
+	// Nothing then tells a repeat from a new one, so it counts.
+	ambiguous bool
+}
 
 func newOffset() offset { return offset{emitted: map[uint16]emitted{}, changed: map[int]bool{}} }
 
-// advance records a message, and reports whether it is the same as the last one of its packet id.
-func (o *offset) advance(d *delivery) (same bool) {
+// advance records a message, and reports whether it has been emitted before.
+func (o *offset) advance(d *delivery, mayBeRepeat bool) (repeat bool) {
 	o.forget(d.settled)
 	hash := hashOf(&d.Message)
 	before, known := o.emitted[d.packetID]
-	o.emitted[d.packetID] = emitted{hash: hash, serial: d.serial}
+	same := known && before.hash == hash
+	repeat = same && mayBeRepeat && !before.ambiguous
+	o.emitted[d.packetID] = emitted{hash: hash, serial: d.serial, ambiguous: same && !repeat}
 	o.changed[int(d.packetID/idsPerPart)] = true
-	return known && before.hash == hash
+	return repeat
 }
 
 // forget keeps an equal message that gets a packet id later from being taken for a repeat.
@@ -73,7 +81,7 @@ func (o *offset) parts() []capsule.Part {
 	for id := range o.emitted {
 		used[int(id/idsPerPart)] = true
 	}
-	return o.pack(used)
+	return slices.DeleteFunc(o.pack(used), func(part capsule.Part) bool { return part.Gone })
 }
 
 func (o *offset) pack(numbers map[int]bool) (parts []capsule.Part) {
@@ -81,7 +89,7 @@ func (o *offset) pack(numbers map[int]bool) (parts []capsule.Part) {
 		var entries []byte
 		for i := range idsPerPart {
 			id := uint16(number*idsPerPart + i)
-			if e, known := o.emitted[id]; known {
+			if e, known := o.emitted[id]; known && !e.ambiguous {
 				entries = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint16(entries, id), e.hash)
 			}
 		}
