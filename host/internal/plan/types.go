@@ -30,7 +30,7 @@ func (c *Compiler) typeOf(entry *document.Node) Instance {
 
 // bundledModules names the module of each capsule type that comes with the host but is not built in.
 var bundledModules = map[string]string{
-	"mqtt_in": "mqtt", "mqtt_out": "mqtt",
+	"mqtt_in": "mqtt", "mqtt_out": "mqtt", "sparkplug_in": "mqtt",
 	"nats_in": "nats", "nats_out": "nats", "remote": "nats",
 	"http_poll": "http_client", "http_out": "http_client",
 	"modbus_in": "modbus", "modbus_out": "modbus",
