@@ -2,6 +2,7 @@ package history_test
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/sighost/sighost/integration/internal/rig"
 	"github.com/sighost/sighost/sdk/client"
 	"github.com/sighost/sighost/sdk/fault"
+	"github.com/sighost/sighost/sdk/moduletest"
 )
 
 func late(observed, own int64, signal any) string {
@@ -68,4 +70,26 @@ func TestOwnTimes(t *testing.T) {
 		h.get("?terminals=main/past,main/absent").WantError(t, fault.NotFound, "absent")
 		h.get("?terminals=main/past&step=1h").WantError(t, fault.BadRequest, "step")
 	})
+}
+
+func TestTheAlarmsJournalOutlivesTheHost(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	h := start(t, dir, "--set", "history.terminals=cold/readings/*")
+	now := time.Now().UnixMilli()
+	h.send("cold/readings", at(now, `{"key":"a","celsius":-20}`), at(now, `{"key":"b","celsius":-5}`), at(now, `{"key":"b","celsius":-20}`))
+	get := func(path string) string {
+		return rig.Do(t, "GET", h.URL+"/alarms/"+path, "").Want(t, http.StatusOK).Body
+	}
+	moduletest.Eventually(t, "the clearing", func() bool { return strings.Contains(get("journal"), `"cleared"`) })
+	h.Stop()
+
+	h = start(t, dir, "--set", "history.terminals=cold/readings/*")
+	events := get("journal?key=b")
+	wantEqual(t, strings.Count(events, "\n"), 2)
+	rig.WantText(t, events, `"event":"raised"`, `"event":"cleared"`)
+	rig.WantText(t, get("report?from=-1h&format=csv"), `"cold","warm","a",0,0,0,`, `"cold","warm","b",1,`)
+	if strings.Contains(get("report?from=-1h"), `"unwatched_ms":0`) {
+		t.Errorf("the time in which the host was down counts as watched: %s", get("report?from=-1h"))
+	}
 }
