@@ -194,6 +194,8 @@ func (r *runtime) Shutdown() { r.shutdown() }
 
 func (r *runtime) Modules(caller access.Caller) []manage.Module { return r.modules.Report(caller) }
 
+func (r *runtime) DownModules(caller access.Caller) []manage.Module { return r.modules.Down(caller) }
+
 func (r *runtime) Metrics(ctx context.Context) []manage.Metric {
 	metrics := append(r.modules.Metrics(ctx),
 		manage.Metric{Name: "sighost_taps", Help: "Terminals that are tapped now.", Value: float64(r.taps.Tapped())},

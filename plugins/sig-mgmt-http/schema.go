@@ -36,7 +36,7 @@ func (s schemas) ofBody(t reflect.Type) *jsonschema.Schema {
 		return s.of(reflect.TypeFor[configurationFile]())
 	case reflect.TypeFor[manage.MergePatch]():
 		return freeObject()
-	case reflect.TypeFor[manage.Signals]():
+	case reflect.TypeFor[manage.Signals](), reflect.TypeFor[manage.StateValue]():
 		return anyValue()
 	default:
 		return s.of(t)

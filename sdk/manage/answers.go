@@ -52,15 +52,9 @@ type ServiceSummary struct {
 	Instances int    `json:"instances"`
 	// Failed sums that of its instances.
 	Failed uint64 `json:"failed"`
-	// Backlog sums that of its sinks, and has the oldest age. It is missing while that is empty.
-	*Backlog
-}
-
-// Backlog is what waits for a sink or an import.
-type Backlog struct {
-	Signals uint64 `json:"backlog"`
-	// AgeMs is for how long the oldest has waited.
-	AgeMs int64 `json:"backlog_age_ms"`
+	// Backlog sums that of its sinks, and BacklogAgeMs is the highest of theirs.
+	Backlog      uint64 `json:"backlog,omitempty"`
+	BacklogAgeMs int64  `json:"backlog_age_ms,omitempty"`
 }
 
 // Service is a service with its graph: the one that runs, or else the stored one.
@@ -90,8 +84,10 @@ type Node struct {
 	Failed uint64 `json:"failed"`
 	// LastFailure is there only for a caller who may watch all of its terminals.
 	LastFailure *Failure `json:"last_failure,omitempty"`
-	// Backlog is there for a sink or an import that has run.
-	*Backlog
+	// Backlog counts the signals that wait for a sink or an import that has run, and BacklogAgeMs says
+	// for how long the oldest has.
+	Backlog      *uint64 `json:"backlog,omitempty"`
+	BacklogAgeMs *int64  `json:"backlog_age_ms,omitempty"`
 	// Keys counts those of a running instance, and RefusedKeys the signals for whose keys it had no room.
 	Keys        int    `json:"keys,omitempty"`
 	RefusedKeys uint64 `json:"refused_keys,omitempty"`

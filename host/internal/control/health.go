@@ -32,11 +32,9 @@ func (c *call) allProblems() (problems []manage.HealthProblem) {
 	if folder := c.engine.StateFolder(); !folder.Kept && folder.Problem != "" {
 		problems = append(problems, manage.HealthProblem{Reason: c.forAdmins("state cannot be kept", folder.Problem)})
 	}
-	for _, m := range c.runtime.Modules(c.caller) {
+	for _, m := range c.runtime.DownModules(c.caller) {
 		cause, _, _ := strings.Cut(m.LastError, "\n")
-		if m.State == manage.Restarting {
-			problems = append(problems, manage.HealthProblem{Module: m.Name, Reason: strings.TrimSuffix("the module is down: "+cause, ": ")})
-		}
+		problems = append(problems, manage.HealthProblem{Module: m.Name, Reason: strings.TrimSuffix("the module is down: "+cause, ": ")})
 	}
 	return append(problems, c.engine.Problems()...)
 }

@@ -42,7 +42,7 @@ func (c *call) visibleNodes(s engine.Status) []manage.Node {
 			Failed: failures.Count,
 		}
 		if backlog, has := s.Backlogs[name]; has {
-			node.Backlog = &manage.Backlog{Signals: backlog.Signals, AgeMs: backlog.Age.Milliseconds()}
+			node.Backlog, node.BacklogAgeMs = &backlog.Signals, new(backlog.Age.Milliseconds())
 		}
 		if instance.Properties.Has(capsule.KeyProperty) {
 			counts := s.Instances[name].Counts
@@ -68,15 +68,12 @@ func (c *call) summarize(s engine.Status) manage.ServiceSummary {
 	}
 	nodes := c.visibleNodes(s)
 	summary.Instances = len(nodes)
-	var backlog manage.Backlog
 	for _, node := range nodes {
 		summary.Failed += node.Failed
 		if node.Backlog != nil {
-			backlog = manage.Backlog{Signals: backlog.Signals + node.Signals, AgeMs: max(backlog.AgeMs, node.AgeMs)}
+			summary.Backlog += *node.Backlog
+			summary.BacklogAgeMs = max(summary.BacklogAgeMs, *node.BacklogAgeMs)
 		}
-	}
-	if backlog.Signals > 0 {
-		summary.Backlog = &backlog
 	}
 	return summary
 }
@@ -102,8 +99,8 @@ func (c *call) instanceMetrics(s engine.Status) (metrics []manage.Metric) {
 			add("failed_total", "Signals that the instance could not use.", float64(node.Failed))
 		}
 		if node.Backlog != nil {
-			add("backlog", "Signals that wait for the sink.", float64(node.Signals))
-			add("backlog_age_ms", "For how long the oldest of them has waited.", float64(node.AgeMs))
+			add("backlog", "Signals that wait for the sink.", float64(*node.Backlog))
+			add("backlog_age_ms", "For how long the oldest of them has waited.", float64(*node.BacklogAgeMs))
 		}
 		if instance, _ := s.Plan.Instance(node.Name); instance.Properties.Has(capsule.KeyProperty) {
 			add("keys", "Keys that the instance has.", float64(node.Keys))

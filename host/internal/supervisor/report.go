@@ -65,6 +65,16 @@ func (s *Set) Report(caller access.Caller) []manage.Module {
 	return reports
 }
 
+// Down describes the modules that nobody has stopped and that do not run.
+func (s *Set) Down(caller access.Caller) (down []manage.Module) {
+	for _, m := range s.list() {
+		if report := m.describe(caller); report.State == manage.Restarting {
+			down = append(down, report)
+		}
+	}
+	return down
+}
+
 func (m *module) describe(caller access.Caller) manage.Module {
 	m.mu.Lock()
 	report, u := m.report, m.current

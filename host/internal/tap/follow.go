@@ -182,11 +182,11 @@ func (h *Hub) beginFollowing(module string, allowed terminal.Patterns, first *pb
 
 // resume goes on after what the module has.
 func (f *feed) resume(has *pb.Position) error {
-	head, _, _ := f.queue.Extent()
+	head, end, _ := f.queue.Extent()
 	after := f.queue.Find(has.GetEpoch(), has.GetOffset())
 	f.sent.Store(after)
 	f.trim(after)
-	if has.GetOffset() > 0 && has.GetOffset() < head {
+	if has.GetOffset() > 0 && (has.GetOffset() < head || has.GetOffset() > end) {
 		return f.to.Send(&pb.FollowEntries{Entries: []*pb.FollowEntry{{Missed: true}}})
 	}
 	return nil

@@ -45,7 +45,7 @@ func listServices(ctx context.Context, api manage.Client, asJSON bool) error {
 				return err
 			}
 		}
-		notes := append(notesOn(service), backlogNotes(summary.Backlog)...)
+		notes := append(notesOn(service), backlogNotes(summary.Backlog, summary.BacklogAgeMs)...)
 		rows = append(rows, []any{summary.Name, summary.State, summary.Instances, summary.Failed, strings.Join(notes, "; ")})
 	}
 	return rows.print()
@@ -64,12 +64,12 @@ func notesOn(service manage.Service) (notes []string) {
 	return notes
 }
 
-func backlogNotes(backlog *manage.Backlog) []string {
-	if backlog == nil || backlog.Signals == 0 {
+func backlogNotes(signals uint64, ageMs int64) []string {
+	if signals == 0 {
 		return nil
 	}
-	age := (time.Duration(backlog.AgeMs) * time.Millisecond).Round(time.Second)
-	return []string{fmt.Sprintf("a backlog of %s, the oldest for %v", signalCount(backlog.Signals), age)}
+	age := (time.Duration(ageMs) * time.Millisecond).Round(time.Second)
+	return []string{fmt.Sprintf("a backlog of %s, the oldest for %v", signalCount(signals), age)}
 }
 
 func showService(ctx context.Context, api manage.Client, name string, asJSON bool) error {
@@ -87,7 +87,10 @@ func showService(ctx context.Context, api manage.Client, name string, asJSON boo
 	}
 	err = rows.print()
 	for _, node := range service.Instances {
-		notes := backlogNotes(node.Backlog)
+		var notes []string
+		if node.Backlog != nil {
+			notes = backlogNotes(*node.Backlog, *node.BacklogAgeMs)
+		}
 		if node.RefusedKeys > 0 {
 			notes = append(notes, "refused the keys of "+signalCount(node.RefusedKeys))
 		}
