@@ -36,7 +36,7 @@ func (w *world) breaches() []string {
 	var raised [3]bool
 	for n := int64(1); n <= w.published; n++ {
 		numbers = append(numbers, n)
-		if warm := n%2 == 1; warm != raised[n%3] {
+		if warm := n%2 == 1; warm != raised[n%3] || n <= 3 { // A key's first state is a change.
 			raised[n%3], changes = warm, append(changes, fmt.Sprint(n, warm))
 		}
 	}
@@ -263,7 +263,7 @@ func TestASinkThatIsAwayKeepsTheNewestAndSaysSo(t *testing.T) {
 func TestWhatGoesRoundACycleOutlivesACrash(t *testing.T) {
 	w := newWorld(t, 1, map[string]string{"services/s.yaml": `
 capsules:
-  down: {type: transform, from: more, expression: input - 1}
+  down: {type: transform, from: more/true, expression: input - 1}
   more: {type: filter, from: down, condition: input > 0}
   total: {type: accumulate, from: down, initial: 0, update: state + 1}
 `})

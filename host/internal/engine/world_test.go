@@ -85,7 +85,10 @@ func (w *world) start() {
 	if err != nil {
 		w.t.Fatal(err)
 	}
-	w.disk.onCut = func() { l.dead.Store(true) }
+	w.disk.set(func() {
+		w.disk.onCut = func() { l.dead.Store(true) }
+		l.dead.Store(w.disk.survivor != nil)
+	})
 	if err := l.KeepState(state.On(w.disk, hclog.NewNullLogger())); err != nil {
 		w.t.Fatal(err)
 	}
