@@ -154,14 +154,20 @@ func explainEnd(err error) error {
 }
 
 func (c *connection) readAll(h handler) error {
+	awaited := false // Somebody waits for more, as nobody does in a stream of QoS 0.
 	for {
 		if c.reader.drained() {
 			h.idle()
+			if awaited {
+				c.socket.AckNow()
+			}
+			awaited = false
 		}
 		p, err := c.reader.next()
 		if err != nil {
 			return err
 		}
+		awaited = awaited || p.kind != packets.PUBLISH || p.flags>>qosShift&3 > 0
 		switch {
 		case p.kind == packets.PINGRESP:
 			c.pong()

@@ -23,3 +23,12 @@ func unsentBytes(conn net.Conn) (count int64) {
 	})
 	return count
 }
+
+// AckNow has the kernel acknowledge what has been read. It would wait 40 ms for data to send with that, and
+// a broker that leaves Nagle's algorithm on, as Mosquitto does by default, holds its next packets meanwhile.
+func (s *Socket) AckNow() {
+	raw, err := s.Conn.(*net.TCPConn).SyscallConn()
+	if err == nil { // A socket that is closed has nothing to acknowledge.
+		_ = raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_QUICKACK, 1) })
+	}
+}
