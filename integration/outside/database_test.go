@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sighost/sighost/integration/internal/rig"
 	"github.com/sighost/sighost/sdk/moduletest"
@@ -15,7 +16,8 @@ import (
 
 func startDatabase(t *testing.T) (url string) {
 	address := rig.FreeAddress(t)
-	command := exec.Command(rig.Tool(t, "victoria-metrics"), "-httpListenAddr="+address, "-storageDataPath="+t.TempDir(), "-memory.allowedBytes=200MB")
+	command := exec.Command(rig.Tool(t, "victoria-metrics"), "-httpListenAddr="+address, "-storageDataPath="+t.TempDir(), "-memory.allowedBytes=200MB",
+		"-dedup.minScrapeInterval=1ms") // As InfluxDB does, it keeps one value for each time.
 	must(t, command.Start())
 	t.Cleanup(func() {
 		_ = command.Process.Kill()
@@ -31,11 +33,13 @@ func TestReadingsReachATimeSeriesDatabaseInBatches(t *testing.T) {
 	const each = 500
 	// The protocol cannot hold a line break, so it is stored spelt out.
 	stored := map[string]string{"plain": "plain", `a "b",c=d`: `a "b",c=d`, "two\nlines temp=1": `two\nlines temp=1`}
+	anHourAgo := time.Now().Add(-time.Hour).Unix()
 	var readings []value.Value
 	want := map[string]float64{}
 	for key, name := range stored {
 		for temp := range int64(each) {
-			readings = append(readings, reading(key, temp))
+			measured := value.Pair("ts", value.Int(anHourAgo+temp))
+			readings = append(readings, value.Merge(reading(key, temp), value.MapOf(measured)))
 		}
 		want[name] = each * (each - 1) / 2
 	}

@@ -50,7 +50,7 @@ func (c *client) newOut(ctx capsule.Context, p capsule.Properties) (capsule.Caps
 	s.ctx = ctx
 	ctx.Go(s.leaveAtEnd)
 	return sink.New(ctx, sink.Config{
-		Encode:    func(v value.Value) (sink.Item, error) { return pack(v, ctx.Delivery().Queued.UnixNano()), nil },
+		Encode:    func(v value.Value) (sink.Item, error) { return pack(ctx, v), nil },
 		Send:      s.send,
 		Refused:   func(item sink.Item, reason error) { report(ctx, s.target, unpack(item).Value.AppendJSON(nil), reason) },
 		Reachable: s.answering.get,
@@ -58,12 +58,12 @@ func (c *client) newOut(ctx capsule.Context, p capsule.Properties) (capsule.Caps
 	}), nil
 }
 
-// pack keeps the signal itself and its time, and the templates are filled only when it is sent. So no
+// pack keeps the signal itself and its times, and the templates are filled only when it is sent. So no
 // secret reaches the kept state, and the backlog follows an apply that corrects the url.
-func pack(v value.Value, unixNano int64) sink.Item {
+func pack(ctx capsule.Context, v value.Value) sink.Item {
 	var b value.Batch
-	b.SetTime(unixNano)
-	b.Add(v)
+	b.SetTime(ctx.Delivery().Queued.UnixNano())
+	b.AddAt(v, ctx.Time().UnixNano())
 	return sink.Item{Body: b.Packed()}
 }
 

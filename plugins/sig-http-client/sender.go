@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"net/http"
 	"strconv"
@@ -11,6 +12,7 @@ import (
 	"github.com/sighost/sighost/plugins/internal/sink"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/expr"
+	"github.com/sighost/sighost/sdk/value"
 )
 
 const (
@@ -79,12 +81,15 @@ func (s *sender) send(life context.Context, items []sink.Item) (outcomes []error
 // covered it returns nil, or why the templates do not fit it. If none fits, the request has no address.
 func (s *sender) nextRequest(items []sink.Item) (r request, covered []error) {
 	r = request{method: s.method, contentType: s.body.contentType, maxAnswer: maxReadAnswer}
-	var arrived int64
-	env := expr.Env{Now: func() time.Time { return time.Unix(0, arrived) }}
+	var signal value.Signal
+	env := expr.Env{
+		Now:  func() time.Time { return time.Unix(0, signal.Time) },
+		Time: func() time.Time { return time.Unix(0, cmp.Or(signal.At, signal.Time)) },
+	}
 	var address []byte
 	for _, item := range items[:min(len(items), s.batch)] {
-		signal := unpack(item)
-		env.Input, arrived = signal.Value, signal.Time
+		signal = unpack(item)
+		env.Input = signal.Value
 		var err error
 		address, err = s.target.appendAddress(address[:0], &env)
 		if err == nil && r.address != nil && !bytes.Equal(address, r.address) {
