@@ -66,6 +66,19 @@ func TestTheModulesCrashOrStopLosesAndRepeatsNothing(t *testing.T) {
 	wantEqual(t, h.story(), "1 2 3 4")
 }
 
+func TestARunWithoutTheModuleIsAGap(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	h := start(t, dir)
+	h.send("main/live", "1")
+	h.Stop()
+	moduletest.Start(t, moduletest.Options{Files: map[string]string{"services/main.yaml": "capsules: {live: {type: relay}}"}, Args: []string{"--state-dir", dir}}).Stop()
+
+	h = start(t, dir)
+	h.send("main/live", "2")
+	wantEqual(t, h.story(), "1 stopped 2")
+}
+
 func (h host) module(action string) {
 	h.t.Helper()
 	rig.Do(h.t, "POST", h.URL+"/modules/history/"+action, "").Want(h.t, http.StatusOK)
