@@ -985,7 +985,7 @@ var File_sighost_v1_host_proto protoreflect.FileDescriptor
 const file_sighost_v1_host_proto_rawDesc = "" +
 	"\n" +
 	"\x15sighost/v1/host.proto\x12\n" +
-	"sighost.v1\x1a\x17sighost/v1/module.proto\x1a\x18sighost/v1/signals.proto\"K\n" +
+	"sighost.v1\x1a\x18sighost/v1/cluster.proto\x1a\x17sighost/v1/module.proto\x1a\x18sighost/v1/signals.proto\"K\n" +
 	"\x05Error\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x14\n" +
@@ -1056,12 +1056,14 @@ const file_sighost_v1_host_proto_rawDesc = "" +
 	"\tdown_from\x18\x04 \x01(\x03R\bdownFrom\x12\x17\n" +
 	"\adown_to\x18\x05 \x01(\x03R\x06downTo\x12\x18\n" +
 	"\acrashed\x18\x06 \x01(\bR\acrashed\x12\x16\n" +
-	"\x06missed\x18\a \x01(\bR\x06missed2\xc8\x02\n" +
+	"\x06missed\x18\a \x01(\bR\x06missed2\xfe\x02\n" +
 	"\x04Host\x12<\n" +
 	"\x06Manage\x12\x19.sighost.v1.ManageRequest\x1a\x17.sighost.v1.ManageReply\x12>\n" +
 	"\x05Watch\x12\x18.sighost.v1.WatchRequest\x1a\x17.sighost.v1.WatchEvents(\x010\x01\x12B\n" +
 	"\x06Follow\x12\x19.sighost.v1.FollowRequest\x1a\x19.sighost.v1.FollowEntries(\x010\x01\x12<\n" +
-	"\x0eWatchInstances\x12\x11.sighost.v1.Empty\x1a\x15.sighost.v1.Instances0\x01\x12@\n" +
+	"\x0eWatchInstances\x12\x11.sighost.v1.Empty\x1a\x15.sighost.v1.Instances0\x01\x124\n" +
+	"\n" +
+	"WatchLease\x12\x11.sighost.v1.Empty\x1a\x11.sighost.v1.Lease0\x01\x12@\n" +
 	"\x12PublishCredentials\x12\x17.sighost.v1.Credentials\x1a\x11.sighost.v1.EmptyB,Z*github.com/sighost/sighost/proto;sighostpbb\x06proto3"
 
 var (
@@ -1093,6 +1095,7 @@ var file_sighost_v1_host_proto_goTypes = []any{
 	(*FollowEntry)(nil),   // 12: sighost.v1.FollowEntry
 	(*Empty)(nil),         // 13: sighost.v1.Empty
 	(*Credentials)(nil),   // 14: sighost.v1.Credentials
+	(*Lease)(nil),         // 15: sighost.v1.Lease
 }
 var file_sighost_v1_host_proto_depIdxs = []int32{
 	0,  // 0: sighost.v1.ManageReply.error:type_name -> sighost.v1.Error
@@ -1107,14 +1110,16 @@ var file_sighost_v1_host_proto_depIdxs = []int32{
 	5,  // 9: sighost.v1.Host.Watch:input_type -> sighost.v1.WatchRequest
 	10, // 10: sighost.v1.Host.Follow:input_type -> sighost.v1.FollowRequest
 	13, // 11: sighost.v1.Host.WatchInstances:input_type -> sighost.v1.Empty
-	14, // 12: sighost.v1.Host.PublishCredentials:input_type -> sighost.v1.Credentials
-	2,  // 13: sighost.v1.Host.Manage:output_type -> sighost.v1.ManageReply
-	7,  // 14: sighost.v1.Host.Watch:output_type -> sighost.v1.WatchEvents
-	11, // 15: sighost.v1.Host.Follow:output_type -> sighost.v1.FollowEntries
-	3,  // 16: sighost.v1.Host.WatchInstances:output_type -> sighost.v1.Instances
-	13, // 17: sighost.v1.Host.PublishCredentials:output_type -> sighost.v1.Empty
-	13, // [13:18] is the sub-list for method output_type
-	8,  // [8:13] is the sub-list for method input_type
+	13, // 12: sighost.v1.Host.WatchLease:input_type -> sighost.v1.Empty
+	14, // 13: sighost.v1.Host.PublishCredentials:input_type -> sighost.v1.Credentials
+	2,  // 14: sighost.v1.Host.Manage:output_type -> sighost.v1.ManageReply
+	7,  // 15: sighost.v1.Host.Watch:output_type -> sighost.v1.WatchEvents
+	11, // 16: sighost.v1.Host.Follow:output_type -> sighost.v1.FollowEntries
+	3,  // 17: sighost.v1.Host.WatchInstances:output_type -> sighost.v1.Instances
+	15, // 18: sighost.v1.Host.WatchLease:output_type -> sighost.v1.Lease
+	13, // 19: sighost.v1.Host.PublishCredentials:output_type -> sighost.v1.Empty
+	14, // [14:20] is the sub-list for method output_type
+	8,  // [8:14] is the sub-list for method input_type
 	8,  // [8:8] is the sub-list for extension type_name
 	8,  // [8:8] is the sub-list for extension extendee
 	0,  // [0:8] is the sub-list for field type_name
@@ -1125,6 +1130,7 @@ func file_sighost_v1_host_proto_init() {
 	if File_sighost_v1_host_proto != nil {
 		return
 	}
+	file_sighost_v1_cluster_proto_init()
 	file_sighost_v1_module_proto_init()
 	file_sighost_v1_signals_proto_init()
 	type x struct{}

@@ -23,6 +23,7 @@ const (
 	Host_Watch_FullMethodName              = "/sighost.v1.Host/Watch"
 	Host_Follow_FullMethodName             = "/sighost.v1.Host/Follow"
 	Host_WatchInstances_FullMethodName     = "/sighost.v1.Host/WatchInstances"
+	Host_WatchLease_FullMethodName         = "/sighost.v1.Host/WatchLease"
 	Host_PublishCredentials_FullMethodName = "/sighost.v1.Host/PublishCredentials"
 )
 
@@ -45,6 +46,8 @@ type HostClient interface {
 	// The project's instances of the module's capsule types: all of them, at once and after each change.
 	// A service that runs has those that it runs or is being changed to, and any other those of its file.
 	WatchInstances(ctx context.Context, in *Empty, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Instances], error)
+	// For a module of a clustered host: the lease, at once and at each change.
+	WatchLease(ctx context.Context, in *Empty, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Lease], error)
 	// For the gateway only: tells every module, through KeepCredentials, which tokens are still valid.
 	PublishCredentials(ctx context.Context, in *Credentials, opts ...grpc.CallOption) (*Empty, error)
 }
@@ -112,6 +115,25 @@ func (c *hostClient) WatchInstances(ctx context.Context, in *Empty, opts ...grpc
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Host_WatchInstancesClient = grpc.ServerStreamingClient[Instances]
 
+func (c *hostClient) WatchLease(ctx context.Context, in *Empty, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Lease], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Host_ServiceDesc.Streams[3], Host_WatchLease_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[Empty, Lease]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Host_WatchLeaseClient = grpc.ServerStreamingClient[Lease]
+
 func (c *hostClient) PublishCredentials(ctx context.Context, in *Credentials, opts ...grpc.CallOption) (*Empty, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Empty)
@@ -141,6 +163,8 @@ type HostServer interface {
 	// The project's instances of the module's capsule types: all of them, at once and after each change.
 	// A service that runs has those that it runs or is being changed to, and any other those of its file.
 	WatchInstances(*Empty, grpc.ServerStreamingServer[Instances]) error
+	// For a module of a clustered host: the lease, at once and at each change.
+	WatchLease(*Empty, grpc.ServerStreamingServer[Lease]) error
 	// For the gateway only: tells every module, through KeepCredentials, which tokens are still valid.
 	PublishCredentials(context.Context, *Credentials) (*Empty, error)
 	mustEmbedUnimplementedHostServer()
@@ -164,6 +188,9 @@ func (UnimplementedHostServer) Follow(grpc.BidiStreamingServer[FollowRequest, Fo
 }
 func (UnimplementedHostServer) WatchInstances(*Empty, grpc.ServerStreamingServer[Instances]) error {
 	return status.Error(codes.Unimplemented, "method WatchInstances not implemented")
+}
+func (UnimplementedHostServer) WatchLease(*Empty, grpc.ServerStreamingServer[Lease]) error {
+	return status.Error(codes.Unimplemented, "method WatchLease not implemented")
 }
 func (UnimplementedHostServer) PublishCredentials(context.Context, *Credentials) (*Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method PublishCredentials not implemented")
@@ -232,6 +259,17 @@ func _Host_WatchInstances_Handler(srv interface{}, stream grpc.ServerStream) err
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Host_WatchInstancesServer = grpc.ServerStreamingServer[Instances]
 
+func _Host_WatchLease_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(Empty)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(HostServer).WatchLease(m, &grpc.GenericServerStream[Empty, Lease]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Host_WatchLeaseServer = grpc.ServerStreamingServer[Lease]
+
 func _Host_PublishCredentials_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(Credentials)
 	if err := dec(in); err != nil {
@@ -282,6 +320,11 @@ var Host_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "WatchInstances",
 			Handler:       _Host_WatchInstances_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "WatchLease",
+			Handler:       _Host_WatchLease_Handler,
 			ServerStreams: true,
 		},
 	},

@@ -43,6 +43,7 @@ type Description struct {
 	//	"edits" its capsules take CapsuleInput.edit
 	//	"constants"  its expressions read CapsuleSpec.constants_json; otherwise those are written in as literals
 	//	"operator"  as the gateway, it knows that role; otherwise such routes are given to it as "admin"
+	//	"shared_log"  it keeps a cluster's log. Its settings "name" and "host" name the cluster and this host
 	Features []string `protobuf:"bytes,9,rep,name=features,proto3" json:"features,omitempty"`
 	// The module keeps files. It gets StartRequest.state_dir, and does not start without one.
 	KeepsFiles bool `protobuf:"varint,10,opt,name=keeps_files,json=keepsFiles,proto3" json:"keeps_files,omitempty"`
@@ -695,7 +696,10 @@ type StartRequest struct {
 	// A folder of the module's own that outlasts the host, if it declares keeps_files or may_keep_files.
 	StateDir string `protobuf:"bytes,4,opt,name=state_dir,json=stateDir,proto3" json:"state_dir,omitempty"`
 	// Stays the same for one project folder on one machine, and differs for any other.
-	ProjectId     string `protobuf:"bytes,5,opt,name=project_id,json=projectId,proto3" json:"project_id,omitempty"`
+	// The hosts of a cluster share one.
+	ProjectId string `protobuf:"bytes,5,opt,name=project_id,json=projectId,proto3" json:"project_id,omitempty"`
+	// The host is one of a cluster. Connect and send only while Host.WatchLease allows it.
+	Clustered     bool `protobuf:"varint,6,opt,name=clustered,proto3" json:"clustered,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -763,6 +767,13 @@ func (x *StartRequest) GetProjectId() string {
 		return x.ProjectId
 	}
 	return ""
+}
+
+func (x *StartRequest) GetClustered() bool {
+	if x != nil {
+		return x.Clustered
+	}
+	return false
 }
 
 type HealthReply struct {
@@ -1842,7 +1853,7 @@ var File_sighost_v1_module_proto protoreflect.FileDescriptor
 const file_sighost_v1_module_proto_rawDesc = "" +
 	"\n" +
 	"\x17sighost/v1/module.proto\x12\n" +
-	"sighost.v1\x1a\x18sighost/v1/signals.proto\"\x89\x03\n" +
+	"sighost.v1\x1a\x18sighost/v1/cluster.proto\x1a\x18sighost/v1/signals.proto\"\x89\x03\n" +
 	"\vDescription\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x14\n" +
@@ -1906,7 +1917,7 @@ const file_sighost_v1_module_proto_rawDesc = "" +
 	"\bsettings\x18\x01 \x03(\v2*.sighost.v1.ConfigureRequest.SettingsEntryR\bsettings\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb3\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd1\x01\n" +
 	"\fStartRequest\x12\x1f\n" +
 	"\vhost_socket\x18\x01 \x01(\tR\n" +
 	"hostSocket\x12\x1f\n" +
@@ -1915,7 +1926,8 @@ const file_sighost_v1_module_proto_rawDesc = "" +
 	"\x0eupgrade_socket\x18\x03 \x01(\tR\rupgradeSocket\x12\x1b\n" +
 	"\tstate_dir\x18\x04 \x01(\tR\bstateDir\x12\x1d\n" +
 	"\n" +
-	"project_id\x18\x05 \x01(\tR\tprojectId\"%\n" +
+	"project_id\x18\x05 \x01(\tR\tprojectId\x12\x1c\n" +
+	"\tclustered\x18\x06 \x01(\bR\tclustered\"%\n" +
 	"\vHealthReply\x12\x16\n" +
 	"\x06status\x18\x01 \x01(\tR\x06status\"<\n" +
 	"\fMetricsReply\x12,\n" +
@@ -1998,7 +2010,7 @@ const file_sighost_v1_module_proto_rawDesc = "" +
 	"\x05route\x18\x01 \x01(\v2\x11.sighost.v1.RouteR\x05route\x12\x16\n" +
 	"\x06module\x18\x02 \x01(\tR\x06module\x12\x14\n" +
 	"\x05index\x18\x03 \x01(\rR\x05index\x12\x16\n" +
-	"\x06socket\x18\x04 \x01(\tR\x06socket2\x86\x05\n" +
+	"\x06socket\x18\x04 \x01(\tR\x06socket2\xf3\x06\n" +
 	"\x06Module\x126\n" +
 	"\bDescribe\x12\x11.sighost.v1.Empty\x1a\x17.sighost.v1.Description\x12<\n" +
 	"\tConfigure\x12\x1c.sighost.v1.ConfigureRequest\x1a\x11.sighost.v1.Empty\x124\n" +
@@ -2011,7 +2023,11 @@ const file_sighost_v1_module_proto_rawDesc = "" +
 	"RunCapsule\x12\x18.sighost.v1.CapsuleInput\x1a\x19.sighost.v1.CapsuleOutput(\x010\x01\x12=\n" +
 	"\x0fKeepCredentials\x12\x17.sighost.v1.Credentials\x1a\x11.sighost.v1.Empty\x126\n" +
 	"\tSetRoutes\x12\x16.sighost.v1.RouteTable\x1a\x11.sighost.v1.Empty\x12.\n" +
-	"\x06Reload\x12\x11.sighost.v1.Empty\x1a\x11.sighost.v1.EmptyB,Z*github.com/sighost/sighost/proto;sighostpbb\x06proto3"
+	"\x06Reload\x12\x11.sighost.v1.Empty\x1a\x11.sighost.v1.Empty\x128\n" +
+	"\fGetLogExtent\x12\x11.sighost.v1.Empty\x1a\x15.sighost.v1.LogExtent\x12<\n" +
+	"\tAppendLog\x12\x16.sighost.v1.LogMessage\x1a\x17.sighost.v1.LogAppended\x12<\n" +
+	"\aReadLog\x12\x17.sighost.v1.LogPosition\x1a\x16.sighost.v1.LogMessage0\x01\x125\n" +
+	"\aTrimLog\x12\x17.sighost.v1.LogPosition\x1a\x11.sighost.v1.EmptyB,Z*github.com/sighost/sighost/proto;sighostpbb\x06proto3"
 
 var (
 	file_sighost_v1_module_proto_rawDescOnce sync.Once
@@ -2053,6 +2069,10 @@ var file_sighost_v1_module_proto_goTypes = []any{
 	nil,                       // 23: sighost.v1.CapsuleSpec.ConstantsJsonEntry
 	(*Run)(nil),               // 24: sighost.v1.Run
 	(*Empty)(nil),             // 25: sighost.v1.Empty
+	(*LogMessage)(nil),        // 26: sighost.v1.LogMessage
+	(*LogPosition)(nil),       // 27: sighost.v1.LogPosition
+	(*LogExtent)(nil),         // 28: sighost.v1.LogExtent
+	(*LogAppended)(nil),       // 29: sighost.v1.LogAppended
 }
 var file_sighost_v1_module_proto_depIdxs = []int32{
 	1,  // 0: sighost.v1.Description.settings:type_name -> sighost.v1.Setting
@@ -2084,19 +2104,27 @@ var file_sighost_v1_module_proto_depIdxs = []int32{
 	19, // 26: sighost.v1.Module.KeepCredentials:input_type -> sighost.v1.Credentials
 	20, // 27: sighost.v1.Module.SetRoutes:input_type -> sighost.v1.RouteTable
 	25, // 28: sighost.v1.Module.Reload:input_type -> sighost.v1.Empty
-	0,  // 29: sighost.v1.Module.Describe:output_type -> sighost.v1.Description
-	25, // 30: sighost.v1.Module.Configure:output_type -> sighost.v1.Empty
-	25, // 31: sighost.v1.Module.Start:output_type -> sighost.v1.Empty
-	7,  // 32: sighost.v1.Module.Health:output_type -> sighost.v1.HealthReply
-	25, // 33: sighost.v1.Module.Stop:output_type -> sighost.v1.Empty
-	8,  // 34: sighost.v1.Module.Metrics:output_type -> sighost.v1.MetricsReply
-	12, // 35: sighost.v1.Module.CheckCapsule:output_type -> sighost.v1.CheckCapsuleReply
-	18, // 36: sighost.v1.Module.RunCapsule:output_type -> sighost.v1.CapsuleOutput
-	25, // 37: sighost.v1.Module.KeepCredentials:output_type -> sighost.v1.Empty
-	25, // 38: sighost.v1.Module.SetRoutes:output_type -> sighost.v1.Empty
-	25, // 39: sighost.v1.Module.Reload:output_type -> sighost.v1.Empty
-	29, // [29:40] is the sub-list for method output_type
-	18, // [18:29] is the sub-list for method input_type
+	25, // 29: sighost.v1.Module.GetLogExtent:input_type -> sighost.v1.Empty
+	26, // 30: sighost.v1.Module.AppendLog:input_type -> sighost.v1.LogMessage
+	27, // 31: sighost.v1.Module.ReadLog:input_type -> sighost.v1.LogPosition
+	27, // 32: sighost.v1.Module.TrimLog:input_type -> sighost.v1.LogPosition
+	0,  // 33: sighost.v1.Module.Describe:output_type -> sighost.v1.Description
+	25, // 34: sighost.v1.Module.Configure:output_type -> sighost.v1.Empty
+	25, // 35: sighost.v1.Module.Start:output_type -> sighost.v1.Empty
+	7,  // 36: sighost.v1.Module.Health:output_type -> sighost.v1.HealthReply
+	25, // 37: sighost.v1.Module.Stop:output_type -> sighost.v1.Empty
+	8,  // 38: sighost.v1.Module.Metrics:output_type -> sighost.v1.MetricsReply
+	12, // 39: sighost.v1.Module.CheckCapsule:output_type -> sighost.v1.CheckCapsuleReply
+	18, // 40: sighost.v1.Module.RunCapsule:output_type -> sighost.v1.CapsuleOutput
+	25, // 41: sighost.v1.Module.KeepCredentials:output_type -> sighost.v1.Empty
+	25, // 42: sighost.v1.Module.SetRoutes:output_type -> sighost.v1.Empty
+	25, // 43: sighost.v1.Module.Reload:output_type -> sighost.v1.Empty
+	28, // 44: sighost.v1.Module.GetLogExtent:output_type -> sighost.v1.LogExtent
+	29, // 45: sighost.v1.Module.AppendLog:output_type -> sighost.v1.LogAppended
+	26, // 46: sighost.v1.Module.ReadLog:output_type -> sighost.v1.LogMessage
+	25, // 47: sighost.v1.Module.TrimLog:output_type -> sighost.v1.Empty
+	33, // [33:48] is the sub-list for method output_type
+	18, // [18:33] is the sub-list for method input_type
 	18, // [18:18] is the sub-list for extension type_name
 	18, // [18:18] is the sub-list for extension extendee
 	0,  // [0:18] is the sub-list for field type_name
@@ -2107,6 +2135,7 @@ func file_sighost_v1_module_proto_init() {
 	if File_sighost_v1_module_proto != nil {
 		return
 	}
+	file_sighost_v1_cluster_proto_init()
 	file_sighost_v1_signals_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -30,6 +30,10 @@ const (
 	Module_KeepCredentials_FullMethodName = "/sighost.v1.Module/KeepCredentials"
 	Module_SetRoutes_FullMethodName       = "/sighost.v1.Module/SetRoutes"
 	Module_Reload_FullMethodName          = "/sighost.v1.Module/Reload"
+	Module_GetLogExtent_FullMethodName    = "/sighost.v1.Module/GetLogExtent"
+	Module_AppendLog_FullMethodName       = "/sighost.v1.Module/AppendLog"
+	Module_ReadLog_FullMethodName         = "/sighost.v1.Module/ReadLog"
+	Module_TrimLog_FullMethodName         = "/sighost.v1.Module/TrimLog"
 )
 
 // ModuleClient is the client API for Module service.
@@ -87,6 +91,15 @@ type ModuleClient interface {
 	SetRoutes(ctx context.Context, in *RouteTable, opts ...grpc.CallOption) (*Empty, error)
 	// For the gateway only: read token and certificate files again.
 	Reload(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*Empty, error)
+	// These four are only for the module that keeps a cluster's shared log.
+	GetLogExtent(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*LogExtent, error)
+	// Adds the message if its number is the next, and returns once it is durable. After an error the host
+	// asks again, so the same message must be accepted again.
+	AppendLog(ctx context.Context, in *LogMessage, opts ...grpc.CallOption) (*LogAppended, error)
+	// The messages from that number on, or from the oldest, and then those that are added.
+	ReadLog(ctx context.Context, in *LogPosition, opts ...grpc.CallOption) (grpc.ServerStreamingClient[LogMessage], error)
+	// Drops the messages before that number.
+	TrimLog(ctx context.Context, in *LogPosition, opts ...grpc.CallOption) (*Empty, error)
 }
 
 type moduleClient struct {
@@ -210,6 +223,55 @@ func (c *moduleClient) Reload(ctx context.Context, in *Empty, opts ...grpc.CallO
 	return out, nil
 }
 
+func (c *moduleClient) GetLogExtent(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*LogExtent, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(LogExtent)
+	err := c.cc.Invoke(ctx, Module_GetLogExtent_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *moduleClient) AppendLog(ctx context.Context, in *LogMessage, opts ...grpc.CallOption) (*LogAppended, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(LogAppended)
+	err := c.cc.Invoke(ctx, Module_AppendLog_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *moduleClient) ReadLog(ctx context.Context, in *LogPosition, opts ...grpc.CallOption) (grpc.ServerStreamingClient[LogMessage], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Module_ServiceDesc.Streams[1], Module_ReadLog_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[LogPosition, LogMessage]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Module_ReadLogClient = grpc.ServerStreamingClient[LogMessage]
+
+func (c *moduleClient) TrimLog(ctx context.Context, in *LogPosition, opts ...grpc.CallOption) (*Empty, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Empty)
+	err := c.cc.Invoke(ctx, Module_TrimLog_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ModuleServer is the server API for Module service.
 // All implementations must embed UnimplementedModuleServer
 // for forward compatibility.
@@ -265,6 +327,15 @@ type ModuleServer interface {
 	SetRoutes(context.Context, *RouteTable) (*Empty, error)
 	// For the gateway only: read token and certificate files again.
 	Reload(context.Context, *Empty) (*Empty, error)
+	// These four are only for the module that keeps a cluster's shared log.
+	GetLogExtent(context.Context, *Empty) (*LogExtent, error)
+	// Adds the message if its number is the next, and returns once it is durable. After an error the host
+	// asks again, so the same message must be accepted again.
+	AppendLog(context.Context, *LogMessage) (*LogAppended, error)
+	// The messages from that number on, or from the oldest, and then those that are added.
+	ReadLog(*LogPosition, grpc.ServerStreamingServer[LogMessage]) error
+	// Drops the messages before that number.
+	TrimLog(context.Context, *LogPosition) (*Empty, error)
 	mustEmbedUnimplementedModuleServer()
 }
 
@@ -307,6 +378,18 @@ func (UnimplementedModuleServer) SetRoutes(context.Context, *RouteTable) (*Empty
 }
 func (UnimplementedModuleServer) Reload(context.Context, *Empty) (*Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method Reload not implemented")
+}
+func (UnimplementedModuleServer) GetLogExtent(context.Context, *Empty) (*LogExtent, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetLogExtent not implemented")
+}
+func (UnimplementedModuleServer) AppendLog(context.Context, *LogMessage) (*LogAppended, error) {
+	return nil, status.Error(codes.Unimplemented, "method AppendLog not implemented")
+}
+func (UnimplementedModuleServer) ReadLog(*LogPosition, grpc.ServerStreamingServer[LogMessage]) error {
+	return status.Error(codes.Unimplemented, "method ReadLog not implemented")
+}
+func (UnimplementedModuleServer) TrimLog(context.Context, *LogPosition) (*Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method TrimLog not implemented")
 }
 func (UnimplementedModuleServer) mustEmbedUnimplementedModuleServer() {}
 func (UnimplementedModuleServer) testEmbeddedByValue()                {}
@@ -516,6 +599,71 @@ func _Module_Reload_Handler(srv interface{}, ctx context.Context, dec func(inter
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Module_GetLogExtent_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Empty)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ModuleServer).GetLogExtent(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Module_GetLogExtent_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ModuleServer).GetLogExtent(ctx, req.(*Empty))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Module_AppendLog_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(LogMessage)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ModuleServer).AppendLog(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Module_AppendLog_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ModuleServer).AppendLog(ctx, req.(*LogMessage))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Module_ReadLog_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(LogPosition)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(ModuleServer).ReadLog(m, &grpc.GenericServerStream[LogPosition, LogMessage]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Module_ReadLogServer = grpc.ServerStreamingServer[LogMessage]
+
+func _Module_TrimLog_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(LogPosition)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ModuleServer).TrimLog(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Module_TrimLog_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ModuleServer).TrimLog(ctx, req.(*LogPosition))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Module_ServiceDesc is the grpc.ServiceDesc for Module service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -563,6 +711,18 @@ var Module_ServiceDesc = grpc.ServiceDesc{
 			MethodName: "Reload",
 			Handler:    _Module_Reload_Handler,
 		},
+		{
+			MethodName: "GetLogExtent",
+			Handler:    _Module_GetLogExtent_Handler,
+		},
+		{
+			MethodName: "AppendLog",
+			Handler:    _Module_AppendLog_Handler,
+		},
+		{
+			MethodName: "TrimLog",
+			Handler:    _Module_TrimLog_Handler,
+		},
 	},
 	Streams: []grpc.StreamDesc{
 		{
@@ -570,6 +730,11 @@ var Module_ServiceDesc = grpc.ServiceDesc{
 			Handler:       _Module_RunCapsule_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
+		},
+		{
+			StreamName:    "ReadLog",
+			Handler:       _Module_ReadLog_Handler,
+			ServerStreams: true,
 		},
 	},
 	Metadata: "sighost/v1/module.proto",

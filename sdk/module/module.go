@@ -62,6 +62,8 @@ type Module struct {
 	metrics  []metric
 	gateway  Gateway
 
+	sharedLog SharedLog
+
 	onConfigure []func() error
 	onStart     []func(context.Context) error
 	onStop      []func(context.Context)
@@ -125,7 +127,7 @@ func (m *Module) Status(status func() string) { m.status = status }
 func (m *Module) StateDir() string { return m.start.Load().GetStateDir() }
 
 // ProjectID returns 16 hex digits that stay the same for one project folder on one machine, and
-// differ for any other. It is empty before the [Module.OnStart] hooks.
+// differ for any other. The hosts of a cluster share theirs. It is empty before the [Module.OnStart] hooks.
 func (m *Module) ProjectID() string { return m.start.Load().GetProjectId() }
 
 // Context is cancelled when the module stops.

@@ -66,6 +66,9 @@ func (s *server) Describe(context.Context, *pb.Empty) (*pb.Description, error) {
 	if m.gateway != nil {
 		d.Features = append(d.Features, gateway.FeatureOperator)
 	}
+	if m.sharedLog != nil {
+		d.Features = append(d.Features, wire.FeatureSharedLog)
+	}
 	for _, setting := range m.settings {
 		d.Settings = append(d.Settings, setting.describe())
 	}
@@ -90,6 +93,11 @@ func (s *server) Start(ctx context.Context, r *pb.StartRequest) (*pb.Empty, erro
 	}
 	m.start.Store(r)
 	m.host.Store(link)
+	if r.GetClustered() {
+		if err := m.watchLease(ctx, link); err != nil {
+			return reply(err)
+		}
+	}
 	for _, hook := range m.onStart {
 		if err := hook(ctx); err != nil {
 			return reply(err)

@@ -92,4 +92,6 @@ const (
 	FeatureGone  = "gone"
 	FeatureTime  = "time"
 	FeatureEdits = "edits"
+
+	FeatureSharedLog = "shared_log"
 )
