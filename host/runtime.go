@@ -108,6 +108,7 @@ func (r *runtime) openProject(ctx context.Context, options project.Options) erro
 	r.taps = tap.NewHub(r.services)
 	r.services.OnGone(r.taps.Gone)
 	r.services.Join(r.taps)
+	r.taps.ResumeFollowers()
 	r.alarms, err = alarms.Join(ctx, r.services, r.taps.Journal, r.first.PublicURL)
 	if err != nil {
 		return err

@@ -510,7 +510,7 @@ func (x *CapsuleType) GetAlarm() bool {
 type Property struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// "int", "bool", "double", "string", "list" or "map".
+	// "int", "bool", "double", "string", "list" or "map"; or "any", which CheckCapsule judges.
 	Type     string `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
 	Required bool   `protobuf:"varint,3,opt,name=required,proto3" json:"required,omitempty"`
 	// These three are JSON texts, or empty for none.

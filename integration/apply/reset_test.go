@@ -1,7 +1,6 @@
 package apply_test
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -128,5 +127,5 @@ func TestStateThatNoInstanceHasIsSetAsideAndTakenUpAgain(t *testing.T) {
 	h.Stop()
 	must(t, os.Remove(filepath.Join(dir, "services", "main.yaml")))
 	h = startIn(t, dir)
-	h.WaitForLog(fmt.Sprint("state is set aside for 7 days, since no instance has it now: service=main instance=warm keys=", 2))
+	h.WaitForLog("state is set aside for 7 days, since no instance has it now: backlog=0 instance=warm keys=2 service=main")
 }

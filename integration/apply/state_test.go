@@ -85,7 +85,8 @@ func TestAnApplyTurnsKeepStateOnAndOff(t *testing.T) {
 
 func TestAHostWithNothingNewWritesNothing(t *testing.T) {
 	t.Parallel()
-	dir := projectWith(t, watching+"  idle: {type: relay}\n")
+	// An alarm on the list has its starts and stops in the journal.
+	dir := projectWith(t, strings.Replace(watching, "type: alarm,", "type: alarm, severity: none,", 1)+"  idle: {type: relay}\n")
 	startIn(t, dir).Stop()
 	if _, err := os.Stat(filepath.Join(dir, ".state")); err == nil {
 		t.Error("the state folder was made without need")

@@ -263,20 +263,5 @@ func intersect(patterns, allowed terminal.Patterns) terminal.Patterns {
 	if len(allowed) == 0 {
 		return patterns
 	}
-	narrower := func(a, b string) string {
-		if a == "*" {
-			return b
-		}
-		return a
-	}
-	var both terminal.Patterns
-	for _, p := range patterns {
-		for _, a := range allowed {
-			ref := terminal.Ref{Service: narrower(p.Service, a.Service), Instance: narrower(p.Instance, a.Instance), Terminal: narrower(p.Terminal, a.Terminal)}
-			if (terminal.Patterns{a}).Match(ref) && !both.Match(ref) {
-				both = append(both, ref)
-			}
-		}
-	}
-	return both
+	return patterns.Intersect(allowed)
 }

@@ -55,3 +55,22 @@ func (p Patterns) Overlap(pattern Ref) bool {
 		return meet(own.Service, pattern.Service) && meet(own.Instance, pattern.Instance) && meet(own.Terminal, pattern.Terminal)
 	})
 }
+
+// Intersect returns patterns for the terminals that both sets cover.
+func (p Patterns) Intersect(other Patterns) (both Patterns) {
+	narrower := func(a, b string) string {
+		if a == "*" {
+			return b
+		}
+		return a
+	}
+	for _, x := range p {
+		for _, y := range other {
+			common := Ref{Service: narrower(x.Service, y.Service), Instance: narrower(x.Instance, y.Instance), Terminal: narrower(x.Terminal, y.Terminal)}
+			if (Patterns{y}).Match(common) && !both.Match(common) {
+				both = append(both, common)
+			}
+		}
+	}
+	return both
+}

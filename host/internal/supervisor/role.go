@@ -11,7 +11,6 @@ import (
 	pb "github.com/sighost/sighost/proto"
 	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/fault"
-	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/x/wire"
 )
 
@@ -66,39 +65,12 @@ func limit(caller, role access.Caller) access.Caller {
 	case len(caller.Patterns) == 0:
 		caller.Patterns = role.Patterns
 	default:
-		caller.Patterns = intersect(caller.Patterns, role.Patterns)
+		caller.Patterns = caller.Patterns.Intersect(role.Patterns)
 		if len(caller.Patterns) == 0 {
 			caller.Role = access.Public // A reader without patterns would see everything.
 		}
 	}
 	return caller
-}
-
-// intersect returns patterns for the terminals that both sets cover.
-func intersect(a, b terminal.Patterns) (both terminal.Patterns) {
-	for _, x := range a {
-		for _, y := range b {
-			common := terminal.Ref{
-				Service: narrower(x.Service, y.Service), Instance: narrower(x.Instance, y.Instance), Terminal: narrower(x.Terminal, y.Terminal),
-			}
-			if common.Service != "" && common.Instance != "" && common.Terminal != "" {
-				both = append(both, common)
-			}
-		}
-	}
-	return both
-}
-
-// narrower returns the part of a pattern that fits what both parts fit, or "" if nothing does.
-func narrower(a, b string) string {
-	switch {
-	case a == "*" || a == b:
-		return b
-	case b == "*":
-		return a
-	default:
-		return ""
-	}
 }
 
 // explainRefusal tells the operator which key to change, if a call was forbidden.

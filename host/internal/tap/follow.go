@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/sighost/sighost/host/internal/state"
 	pb "github.com/sighost/sighost/proto"
 	"github.com/sighost/sighost/sdk/base/wake"
+	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
 	"github.com/sighost/sighost/sdk/x/wire"
@@ -28,6 +30,8 @@ const (
 	followers      = "@follow"
 	followsOutputs = "outputs"
 	followsJournal = "journal"
+	// patternsPart has what a follower has asked for, with spaces between.
+	patternsPart = "patterns"
 	// outageLabel marks an entry whose one value is the list [from, to, crashed].
 	outageLabel = "@outage"
 )
@@ -161,23 +165,45 @@ func (h *Hub) Follow(module string, allowed terminal.Patterns, to pb.Host_Follow
 }
 
 func (h *Hub) beginFollowing(module string, allowed terminal.Patterns, first *pb.FollowRequest) (*follower, error) {
+	key := state.Key{Service: followers, Instance: module, Lineage: followsOutputs}
 	if first.GetJournal() && len(allowed) > 0 {
 		return nil, errors.New("a module whose role has patterns cannot follow the alarms' journal")
 	}
 	if first.GetJournal() {
-		return h.follower(state.Key{Service: followers, Instance: module, Lineage: followsJournal}), nil
+		key.Lineage = followsJournal
 	}
 	patterns, err := terminal.ParsePatterns(first.GetOutputs())
 	if err != nil {
 		return nil, err
 	}
-	f := h.follower(state.Key{Service: followers, Instance: module, Lineage: followsOutputs})
-	h.record(&recording{
-		key:   f.key,
-		wants: func(ref terminal.Ref) bool { return patterns.Match(ref) && (len(allowed) == 0 || allowed.Match(ref)) },
-		bound: func(state.Key, string) { h.boundFollower(f) },
-	})
-	return f, nil
+	if len(allowed) > 0 {
+		patterns = patterns.Intersect(allowed)
+	}
+	record := new(state.Record)
+	record.Put(key, []capsule.Part{{Name: patternsPart, Value: value.String(strings.Join(patterns.Strings(), " "))}})
+	h.terminals.Store().Commit(record)
+	return h.recordFor(key, patterns), nil
+}
+
+// ResumeFollowers records for the followers that the log knows, so that one whose module does not come
+// up misses nothing. Call it before any service starts.
+func (h *Hub) ResumeFollowers() {
+	store := h.terminals.Store()
+	for _, held := range store.Holdings(followers) {
+		for _, part := range store.Parts(held.Key) {
+			text, _ := part.Value.AsString()
+			patterns, _ := terminal.ParsePatterns(strings.Fields(text)) // They have been parsed before.
+			h.recordFor(held.Key, patterns)
+		}
+	}
+}
+
+func (h *Hub) recordFor(key state.Key, patterns terminal.Patterns) *follower {
+	f := h.follower(key)
+	if key.Lineage == followsOutputs {
+		h.record(&recording{key: key, wants: patterns.Match, bound: func(state.Key, string) { h.boundFollower(f) }})
+	}
+	return f
 }
 
 // resume goes on after what the module has.
