@@ -47,6 +47,10 @@ func TestClient(t *testing.T) {
 		"patterns": func(t *testing.T) {
 			rig.NodeTests(t, "patterns.test.js", start(t, relays, "--set", "signal_feed.retain=main/kept/*", "--set", "signal_feed.retain_signals=100"))
 		},
+		"times": func(t *testing.T) {
+			service := "capsules:\n  timed: {type: timestamp, time: input}\n"
+			rig.NodeTests(t, "times.test.js", start(t, map[string]string{"services/main.yaml": service}))
+		},
 		"tokens": func(t *testing.T) {
 			tokens := moduletest.WriteProject(t, "", map[string]string{"tokens": "admin-0123456789ab admin\nread/0123456789ab== read main/tick/*\n"})
 			rig.NodeTests(t, "tokens.test.js", start(t, relays, "--token-file", filepath.Join(tokens, "tokens")))
