@@ -65,10 +65,17 @@ func survey(ctx context.Context, config Config) (string, error) {
 // modules are stood in for, and bundled modules need not be listed. Like [Host.Check], it opens no
 // port and writes no file. It fails if a test does, or if there is none.
 func (h *Host) Test(ctx context.Context, out io.Writer) error {
-	return inConfigWords(test(ctx, h.config, out))
+	return inConfigWords(offline(ctx, h.config, func(loaded *project.Loaded) error {
+		suite, err := projecttest.Load(h.config.Project, loaded)
+		if err != nil {
+			return err
+		}
+		return suite.Run(ctx, h.config.ownTypes(), out)
+	}))
 }
 
-func test(ctx context.Context, config Config, out io.Writer) error {
+// offline gives use the project, whose modules are launched only to declare their capsules.
+func offline(ctx context.Context, config Config, use func(*project.Loaded) error) error {
 	missing, err := config.missingModules(ctx)
 	if err != nil {
 		return err
@@ -82,11 +89,7 @@ func test(ctx context.Context, config Config, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	suite, err := projecttest.Load(config.Project, loaded)
-	if err != nil {
-		return err
-	}
-	return suite.Run(ctx, config.ownTypes(), out)
+	return use(loaded)
 }
 
 // missingModules names the bundled modules that have capsule types which the project uses and would lack.

@@ -14,6 +14,7 @@ import (
 	"github.com/sighost/sighost/host/internal/engine"
 	"github.com/sighost/sighost/host/internal/logqueue"
 	"github.com/sighost/sighost/host/internal/project"
+	"github.com/sighost/sighost/host/internal/replay"
 	"github.com/sighost/sighost/host/internal/state"
 	"github.com/sighost/sighost/host/internal/supervisor"
 	"github.com/sighost/sighost/host/internal/tap"
@@ -33,6 +34,7 @@ type runtime struct {
 	services *engine.Engine
 	taps     *tap.Hub
 	alarms   *alarms.List
+	replays  *replay.Jobs
 	manage   manage.Transport
 
 	life     context.Context
@@ -113,6 +115,7 @@ func (r *runtime) openProject(ctx context.Context, options project.Options) erro
 	if err != nil {
 		return err
 	}
+	r.replays = r.newReplays()
 	r.manage = logChanges(control.New(r.services, r), r.log)
 	id, err := projectID(r.first.Project)
 	if err != nil {
@@ -165,6 +168,9 @@ func (r *runtime) shut() {
 func (r *runtime) stop() {
 	defer close(r.stopped)
 	r.shutdown()
+	if r.replays != nil {
+		r.replays.Close()
+	}
 	if r.taps != nil {
 		r.shut()
 	}

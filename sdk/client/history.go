@@ -2,7 +2,6 @@ package client
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -20,6 +19,7 @@ import (
 	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/envelope"
 )
 
 const (
@@ -98,8 +98,7 @@ type History struct {
 	silence *time.Timer
 	cancel  func()
 	lines   *bufio.Scanner
-	// start is how the line of a signal begins, once the terminal's name is known.
-	start    []byte
+	// terminal is that of the last signal, whose text the next ones share.
 	terminal string
 }
 
@@ -241,31 +240,20 @@ func (h *History) Next() (HistoryLine, error) {
 	if _, isRefusal := errors.AsType[*fault.Error](err); err != nil && !isRefusal {
 		return line, cmp.Or(h.lines.Err(), err) // A line that is cut short has a better explanation.
 	}
-	if line.Terminal != h.terminal {
-		h.terminal, h.start = line.Terminal, []byte(`{"terminal":"`+line.Terminal+`","t":`)
-	}
 	return line, err
 }
 
 // scanSignal is the fast way through a signal's line, as our module writes it.
 func (h *History) scanSignal(text []byte) (line HistoryLine, isSignal bool) {
-	text, started := bytes.CutPrefix(text, h.start)
-	digits, text, typed := bytes.Cut(text, []byte(`,"type":"`))
-	kind, text, valued := bytes.Cut(text, []byte(`","value":`))
-	text, ended := bytes.CutSuffix(text, []byte("}"))
-	if !started || !typed || !valued || !ended {
+	var pieces envelope.Line
+	if !pieces.Cut(text) {
 		return line, false
 	}
-	digits, ownDigits, hasOwnTime := bytes.Cut(digits, []byte(`,"at":`))
-	var err error
-	line.UnixMilli, err = strconv.ParseInt(string(digits), 10, 64)
-	if err == nil && hasOwnTime {
-		line.At, err = strconv.ParseInt(string(ownDigits), 10, 64)
+	if string(pieces.Terminal) != h.terminal {
+		h.terminal = string(pieces.Terminal)
 	}
-	if err == nil {
-		line.Value, err = parseValue(kind, text)
-	}
-	line.Terminal = h.terminal
+	v, err := envelope.ParseValue(pieces.Kind, pieces.Value)
+	line.Event = Event{Terminal: h.terminal, Value: v, UnixMilli: pieces.T, At: pieces.At}
 	return line, err == nil
 }
 

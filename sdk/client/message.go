@@ -2,14 +2,13 @@ package client
 
 import (
 	"bytes"
-	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/envelope"
 )
 
 // message is anything that the feed sends, or the body of a polled signal.
@@ -51,28 +50,11 @@ func (m *message) loss() Event {
 // signal returns the signal in m. A value that cannot be read, such as a map whose keys became
 // equal when their invalid UTF-8 was replaced, costs that signal and not the stream.
 func (m *message) signal() Event {
-	v, err := parseValue([]byte(m.Type), m.Value)
+	v, err := envelope.ParseValue([]byte(m.Type), m.Value)
 	if err != nil {
 		return Event{Gap: Lost, Count: 1, Terminal: m.Terminal}
 	}
 	return Event{Value: v, UnixMilli: m.Time, At: m.At, Index: m.Index, Terminal: m.Terminal}
-}
-
-var errWrongType = errors.New("the value is not of its type")
-
-func parseValue(kind, text []byte) (value.Value, error) {
-	v, err := value.ParseJSONWith(text, value.NullsAsNaN)
-	if err != nil || v.Kind().String() == string(kind) {
-		return v, err
-	}
-	if encoded, ok := v.AsString(); ok && string(kind) == "bytes" {
-		decoded, err := base64.StdEncoding.DecodeString(encoded)
-		return value.Bytes(decoded), err
-	}
-	if number, ok := v.AsNumber(); ok && string(kind) == "double" {
-		return value.Double(number), nil
-	}
-	return v, errWrongType
 }
 
 // scanSignal reads a signal that is written exactly as our feed writes it, several times faster
@@ -106,7 +88,7 @@ func scanSignal(text []byte, event *Event) (id []byte, ok bool) {
 			return id, true
 		}
 	}
-	v, err := parseValue(kind, valueText)
+	v, err := envelope.ParseValue(kind, valueText)
 	event.Value = v
 	return id, err == nil
 }

@@ -54,6 +54,7 @@ type Info struct {
 type Module struct {
 	info     Info
 	log      hclog.Logger
+	hostPID  int
 	mistakes []error // in the declaration; reported to the host, which refuses the module
 
 	settings []setting

@@ -67,6 +67,7 @@ func (m *Module) serveRoutes(httpSocket, upgradeSocket string) (servers []*http.
 		if err != nil {
 			return servers, err
 		}
+		listener.Process = m.hostPID // It reads the history for a replay.
 		server := m.newHTTPServer()
 		server.Protocols.SetUnencryptedHTTP2(true)
 		server.HTTP2 = &http.HTTP2Config{

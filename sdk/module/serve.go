@@ -38,6 +38,7 @@ func (m *Module) Serve() {
 		m.log.Error("cannot tell which process is the host", "error", err)
 		os.Exit(1)
 	}
+	m.hostPID = peers.hostPID
 	// A log line to a dead host must not end the process before the lifeline has ended its children.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, syscall.SIGHUP)
 	s := &server{module: m, dial: dialHost, stdout: os.Stdout, stderr: os.Stderr, listener: make(chan *os.File, 1)}

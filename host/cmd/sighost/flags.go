@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 
@@ -14,7 +15,8 @@ type flags struct {
 	set *pflag.FlagSet
 	choices
 	modules, extraModules, settings, params []string
-	configFile, describe, convert           string
+	watch                                   []string
+	configFile, describe, convert, replay   string
 	check, test, version                    bool
 }
 
@@ -74,6 +76,8 @@ func parseOver(d choices, args []string) (*flags, error) {
 	set.StringArrayVar(&f.params, "param", nil, "override one parameter, `KEY=VALUE`; repeatable")
 	set.BoolVar(&f.check, "check", false, "report every problem of the project, and exit")
 	set.BoolVar(&f.test, "test", false, "run the project's tests on a virtual clock, and exit")
+	set.StringVar(&f.replay, "replay", "", "run the history in `FILE` or - through the project on a virtual clock, print the outputs, and exit")
+	set.StringArrayVar(&f.watch, "watch", nil, "with --replay, print only the outputs that fit `PATTERN`; repeatable")
 	set.StringVar(&f.convert, "convert", "", "rewrite the services of the project in `DIR` as one YAML file each, and exit")
 	set.BoolVar(&f.NoAutoStart, "no-auto-start", d.NoAutoStart, "load the project but start no service")
 
@@ -101,6 +105,14 @@ func parseOver(d choices, args []string) (*flags, error) {
 	}
 	if set.NArg() > 0 {
 		return f, fmt.Errorf("unexpected argument %.80q (a project is given with -p)", set.Arg(0))
+	}
+	switch {
+	case set.Changed("replay") && f.replay == "":
+		return f, errors.New("--replay needs a FILE, or - for the standard input")
+	case f.replay != "" && (f.test || f.check):
+		return f, errors.New("give --replay without --test and --check")
+	case f.replay == "" && len(f.watch) > 0:
+		return f, errors.New("--watch needs --replay")
 	}
 	return f, applyVariables(set)
 }

@@ -68,6 +68,8 @@ func run(ctx context.Context, args []string, caught signals) error {
 	switch {
 	case f.test:
 		return inFlagWords(host.New(config).Test(ctx, os.Stdout))
+	case f.replay != "":
+		return replay(ctx, config, f)
 	case f.check:
 		return check(ctx, config)
 	default:
@@ -98,6 +100,18 @@ func check(ctx context.Context, config host.Config) error {
 	}
 	fmt.Printf("%s: no problems; %s\n", config.Project, found)
 	return nil
+}
+
+func replay(ctx context.Context, config host.Config, f *flags) (err error) {
+	recording := os.Stdin
+	if f.replay != "-" {
+		recording, err = os.Open(f.replay)
+		if err != nil {
+			return err
+		}
+		defer recording.Close()
+	}
+	return inFlagWords(host.New(config).Replay(ctx, recording, host.ReplayOptions{Watch: f.watch, Out: os.Stdout, Failures: os.Stderr}))
 }
 
 func serve(ctx context.Context, config host.Config, caught signals) error {

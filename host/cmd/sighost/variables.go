@@ -13,7 +13,7 @@ import (
 )
 
 // withoutVariable are the flags that are commands, and --module, whose name the modules' handshake has taken.
-var withoutVariable = []string{"check", "test", "convert", "describe", "version", "module"}
+var withoutVariable = []string{"check", "test", "replay", "watch", "convert", "describe", "version", "module"}
 
 // securityFlags must not be turned off in silence by a shell variable that was never set.
 var securityFlags = []string{"token-file", "tls-cert", "tls-key"}

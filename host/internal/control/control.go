@@ -13,6 +13,7 @@ import (
 
 	"github.com/sighost/sighost/host/internal/alarms"
 	"github.com/sighost/sighost/host/internal/engine"
+	"github.com/sighost/sighost/host/internal/replay"
 	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/manage"
@@ -37,6 +38,7 @@ type Runtime interface {
 	// Metrics returns the metrics of the modules and the taps.
 	Metrics(ctx context.Context) []manage.Metric
 	Alarms() *alarms.List
+	Replays() *replay.Jobs
 }
 
 // call is one request on its way.

@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 	"errors"
+	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -15,6 +16,7 @@ import (
 	"github.com/sighost/sighost/host/internal/capsules"
 	"github.com/sighost/sighost/host/internal/engine"
 	"github.com/sighost/sighost/host/internal/project"
+	"github.com/sighost/sighost/host/internal/replay"
 	"github.com/sighost/sighost/host/internal/state"
 	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/fault"
@@ -36,6 +38,15 @@ func (bareRuntime) Restart(context.Context) error             { return nil }
 func (bareRuntime) DownModules(access.Caller) []manage.Module { return nil }
 func (bareRuntime) Modules(access.Caller) []manage.Module     { return nil }
 func (bareRuntime) Metrics(context.Context) []manage.Metric   { return nil }
+func (bareRuntime) Replays() *replay.Jobs {
+	return replay.NewJobs(func(context.Context, string) (io.ReadCloser, error) { return nil, fault.NotFound }, nil)
+}
+
+func (bareRuntime) System() manage.System                   { return manage.System{} }
+func (bareRuntime) Shutdown()                               {}
+func (bareRuntime) Restart(context.Context) error           { return nil }
+func (bareRuntime) Modules(access.Caller) []manage.Module   { return nil }
+func (bareRuntime) Metrics(context.Context) []manage.Metric { return nil }
 
 func (bareRuntime) Apply(context.Context, bool) ([]manage.Change, error) { return nil, nil }
 

@@ -115,7 +115,9 @@ func reportTable(answer *json.Decoder) (table, error) {
 	if err := answer.Decode(&report); err != nil {
 		return nil, err
 	}
-	span := func(millis int64) string { return (time.Duration(millis) * time.Millisecond).Round(time.Second).String() }
+	span := func(millis int64) string {
+		return (time.Duration(millis) * time.Millisecond).Round(time.Second).String()
+	}
 	rows := table{{"ALARM", "KEY", "RISES", "RAISED", "LONGEST", "ANSWERED IN", "BY", "UNWATCHED"}}
 	for _, row := range report.Rows {
 		answered := "-"

@@ -65,7 +65,7 @@ func newRoot() *cobra.Command {
 	root.SetVersionTemplate("sigctl {{.Version}}\n")
 	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 	host := newHostFlags(root)
-	root.AddCommand(newTail(host), newHistory(host), newSend(host), newServices(host), newModules(host), newGraph(host), newToken(), newNew(), newConvert())
+	root.AddCommand(newTail(host), newHistory(host), newReplay(host), newSend(host), newServices(host), newModules(host), newGraph(host), newToken(), newNew(), newConvert())
 	root.AddCommand(newAlarms(host), newApply(host), newState(host), newReset(host), newStatus(host), newBrowse(host))
 	root.AddCommand(newLifecycleCommands(host)...)
 	return root

@@ -5,9 +5,11 @@ import { Endpoint } from './http.js';
 import { Manage } from './manage.js';
 import { Pacer } from './pacer.js';
 import { Poller } from './poll.js';
+import { runReplay } from './replay.js';
 import { Subscription } from './subscription.js';
 
 /** @import { CSVOptions, HistoryList, HistoryOptions } from './history.js' */
+/** @import { ReplayOptions } from './replay.js' */
 /** @import { WebSocketClass } from './socket.js' */
 /** @import { SubscribeOptions } from './subscription.js' */
 
@@ -89,6 +91,15 @@ export class Client {
   async historyList({ signal } = {}) {
     const answer = await this.#endpoint.request('/history', { signal });
     return answer.json();
+  }
+
+  /**
+   * Has the host run a service's history through it again, and sets its alarms beside those that were recorded.
+   * @param {string} service
+   * @param {ReplayOptions} [options]
+   */
+  replay(service, options = {}) {
+    return runReplay(this.manage, service, options);
   }
 
   /** How much to render now, so that fetching keeps up. Read it regularly: it comes down only after a calm. */

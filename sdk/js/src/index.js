@@ -15,6 +15,8 @@ export { DEFAULT_TERMINAL, parseTerminal } from './terminal.js';
  * @typedef {import('./json.js').Value} Value
  * @typedef {import('./pacer.js').Pace} Pace
  * @typedef {import('./position.js').Gap} Gap
+ * @typedef {import('./replay.js').Replay} Replay
+ * @typedef {import('./replay.js').ReplayOptions} ReplayOptions
  * @typedef {import('./subscription.js').Signal} Signal
  * @typedef {import('./subscription.js').SubscribeOptions} SubscribeOptions
  * @typedef {import('./subscription.js').Subscription} Subscription

@@ -1,4 +1,5 @@
 /** @import { CSVOptions, HistoryList, HistoryOptions } from './history.js' */
+/** @import { ReplayOptions } from './replay.js' */
 /** @import { WebSocketClass } from './socket.js' */
 /** @import { SubscribeOptions } from './subscription.js' */
 /**
@@ -45,6 +46,12 @@ export class Client {
     historyList({ signal }?: {
         signal?: AbortSignal;
     }): Promise<HistoryList>;
+    /**
+     * Has the host run a service's history through it again, and sets its alarms beside those that were recorded.
+     * @param {string} service
+     * @param {ReplayOptions} [options]
+     */
+    replay(service: string, options?: ReplayOptions): Promise<import("./replay.js").Replay>;
     /** How much to render now, so that fetching keeps up. Read it regularly: it comes down only after a calm. */
     pace(): import("./pacer.js").Pace;
     /**
@@ -84,4 +91,5 @@ import { Subscription } from './subscription.js';
 import type { HistoryOptions } from './history.js';
 import type { CSVOptions } from './history.js';
 import type { HistoryList } from './history.js';
+import type { ReplayOptions } from './replay.js';
 import type { WebSocketClass } from './socket.js';

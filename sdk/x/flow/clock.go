@@ -67,17 +67,5 @@ func (g *Graph) Advance(ctx context.Context, by time.Duration) error {
 	if !g.clock.virtual {
 		return errors.New("the clock is not virtual")
 	}
-	return g.control(ctx, func() {
-		target := g.clock.elapsed() + max(by, 0)
-		for ctx.Err() == nil && !g.aborted() {
-			g.deliver()
-			wait, timed := g.fireTimers()
-			next := g.clock.elapsed() + max(wait, 0)
-			if !timed || next > target {
-				break
-			}
-			g.clock.moved.Store(int64(next))
-		}
-		g.clock.moved.Store(int64(target))
-	})
+	return g.control(ctx, func() { g.advanceTo(ctx, g.clock.elapsed()+max(by, 0)) })
 }

@@ -31,12 +31,14 @@ type GroupListener struct {
 	*net.UnixListener
 	// Admits is asked for each connection, with the group of its peer.
 	Admits func(group int) bool
+	// Process, unless it is 0, is one more that is admitted, without its group.
+	Process int
 }
 
 // ListenForGroup listens on a unix socket.
 func ListenForGroup(path string, admits func(group int) bool) (GroupListener, error) {
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Net: "unix", Name: path})
-	return GroupListener{listener, admits}, err
+	return GroupListener{UnixListener: listener, Admits: admits}, err
 }
 
 // Accept implements [net.Listener].
@@ -69,6 +71,9 @@ func (l GroupListener) admitsPeer(conn net.Conn) bool {
 	}
 	if pid == 0 {
 		return true // This process runs in a container of its own, and cannot tell those outside apart.
+	}
+	if pid == l.Process {
+		return true
 	}
 	group, err := syscall.Getpgid(pid)
 	return err == nil && l.Admits(group)
