@@ -49,6 +49,9 @@ var routes = []struct {
 	{"GET /services/main/instances/open/state", "", adminToken, 200},
 	{"POST /expressions/try", `{"expression":"1"}`, adminToken, 200},
 	{"POST /services/main/check", `{}`, adminToken, 200},
+	{"POST /services/main/replays", `{}`, adminToken, 404}, // This host keeps no history.
+	{"GET /replays/none", "", adminToken, 404},
+	{"DELETE /replays/none", "", adminToken, 404},
 	{"POST /services/main/apply", "", adminToken, 200},
 	{"GET /services/main/config", "", adminToken, 200},
 	{"HEAD /services/main/config", "", adminToken, 200},

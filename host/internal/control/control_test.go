@@ -38,15 +38,10 @@ func (bareRuntime) Restart(context.Context) error             { return nil }
 func (bareRuntime) DownModules(access.Caller) []manage.Module { return nil }
 func (bareRuntime) Modules(access.Caller) []manage.Module     { return nil }
 func (bareRuntime) Metrics(context.Context) []manage.Metric   { return nil }
+
 func (bareRuntime) Replays() *replay.Jobs {
 	return replay.NewJobs(func(context.Context, string) (io.ReadCloser, error) { return nil, fault.NotFound }, nil)
 }
-
-func (bareRuntime) System() manage.System                   { return manage.System{} }
-func (bareRuntime) Shutdown()                               {}
-func (bareRuntime) Restart(context.Context) error           { return nil }
-func (bareRuntime) Modules(access.Caller) []manage.Module   { return nil }
-func (bareRuntime) Metrics(context.Context) []manage.Metric { return nil }
 
 func (bareRuntime) Apply(context.Context, bool) ([]manage.Change, error) { return nil, nil }
 
