@@ -6,6 +6,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -165,8 +166,43 @@ func TestASessionOfTheFirstReleaseGoesOn(t *testing.T) {
 
 func TestAStaleSetpointIsNeverPublished(t *testing.T) {
 	t.Parallel()
+	tests := map[string]func(*testing.T){}
+	for name, outage := range map[string]func(h *host, link *shim, meanwhile func()) *host{
+		"host": func(h *host, _ *shim, meanwhile func()) *host {
+			h.Stop()
+			meanwhile()
+			return h.again()
+		},
+		"module": func(h *host, _ *shim, meanwhile func()) *host {
+			must(h.Manage().StopModule(h.t.Context(), "mqtt"))(h.t)
+			meanwhile()
+			must(h.Manage().StartModule(h.t.Context(), "mqtt"))(h.t)
+			return h
+		},
+		"service": func(h *host, _ *shim, meanwhile func()) *host {
+			must(h.Manage().StopService(h.t.Context(), "main"))(h.t)
+			meanwhile()
+			must(h.Manage().StartService(h.t.Context(), "main"))(h.t)
+			return h
+		},
+		"link": func(h *host, link *shim, meanwhile func()) *host {
+			link.locked(func() { link.closed = true })
+			link.cut()
+			h.awaitStatus("not connected")
+			meanwhile()
+			link.locked(func() { link.closed = false })
+			return h
+		},
+	} {
+		tests[name] = func(t *testing.T) { refuseStaleSetpoints(t, outage) }
+	}
+	rig.Together(t, tests)
+}
+
+func refuseStaleSetpoints(t *testing.T, outage func(h *host, link *shim, meanwhile func()) *host) {
 	const expire = 3 * time.Second
-	b := newBroker(t, "mqtt").start()
+	link := &shim{}
+	b := mqttThrough(t, link)
 	b.publish("wanted", "1", "-r")
 	written := b.device("plc").subscribe("written")
 	h := b.host(services("main", fmt.Sprintf(`
@@ -175,12 +211,16 @@ write: {type: mqtt_out, from: wanted, topic: written, expire: %v}`, expire))).co
 	h.awaitFailures("main/write", 1, "expire") // Nobody knows how old a retained message is.
 	b.publish("wanted", "2")
 	written.want("written 2")
+	h.awaitMetric("published_total", 1)
 
-	h.Stop()
-	time.Sleep(expire)
-	b.publish("wanted", "3") // It is new, but may be as old as the outage.
-	h = h.again()
-	h.awaitFailures("main/write", 1, "expire")
+	h = outage(h, link, func() {
+		time.Sleep(expire)
+		b.publish("wanted", "3") // It is new, but may be as old as the outage.
+	})
+	moduletest.Eventually(t, "the setpoint to expire", func() bool {
+		write := h.node("main/write")
+		return write.Failed > 0 && strings.Contains(write.LastFailure.Reason, "and expire is 3s")
+	})
 	moduletest.Eventually(t, "a setpoint after the backlog to be written", func() bool {
 		b.publish("wanted", "4")
 		return len(written.received()) > 1

@@ -257,3 +257,48 @@ state: {type: logger, from: in/connected}`), "username=plant", "export=main/sour
 	must(0, outsider.Publish("secret", []byte("1")))(t)
 	h.awaitLogged("seen", "1")
 }
+
+// The broker takes a message for a repeat while it holds another with that packet id.
+func TestAQoS2MessageThatACrashLeftHalfWayCostsNoOther(t *testing.T) {
+	t.Parallel()
+	received := false
+	s := &shim{toClient: func(_ *pipe, f *frame) bool {
+		first := f.kind() == packets.PUBREC && !received
+		received = received || first
+		return !first
+	}}
+	b := mqttThrough(t, s)
+	h := b.host(services("old", "out: {type: mqtt_out, topic: old, qos: 2}", "main", "out: {type: mqtt_out, topic: t, qos: 2}")).connected()
+	heard := b.device("listener").subscribe("t")
+	h.send("old/out", "1")
+	moduletest.Eventually(t, "the broker to have it", func() (has bool) {
+		s.locked(func() { has = received })
+		return has
+	})
+	must(h.Manage().StopService(t.Context(), "old"))(t)
+	h.Kill("mqtt")
+	h.WaitForRecovery("mqtt")
+	h.send("main/out", "2")
+	heard.want("t 2")
+}
+
+func TestANATSMessageThatIsSentAgainHasTheSameID(t *testing.T) {
+	t.Parallel()
+	b := newBroker(t, "nats").start()
+	outsider := must(nats.Connect(b.url))(t)
+	defer outsider.Close()
+	heard := must(outsider.SubscribeSync("t"))(t)
+	must(0, outsider.Flush())(t)
+	nextID := func() string { return must(heard.NextMsg(moduletest.Patience))(t).Header.Get(nats.MsgIdHdr) }
+	h := b.host(services("main", "out: {type: nats_out, subject: t}")).connected()
+	b.signal(syscall.SIGSTOP)
+	h.send("main/out", "1")
+	h.awaitStatus("no answer from")
+	h.Kill("nats")
+	b.signal(syscall.SIGCONT)
+	h.WaitForRecovery("nats")
+	h.send("main/out", "1")
+	if first, repeat, other := nextID(), nextID(), nextID(); first == "" || repeat != first || other == first {
+		t.Errorf("the ids are %q, %q and %q", first, repeat, other)
+	}
+}

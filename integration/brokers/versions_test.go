@@ -39,17 +39,17 @@ func newOldBroker(t *testing.T, name string) *broker {
 }
 
 // on311 runs a test with each broker, and the settings that make the module speak 3.1.1 to it.
-func on311(t *testing.T, test func(t *testing.T, b *broker, settings ...string)) {
+func on311(t *testing.T, test func(b *broker, settings ...string)) {
 	t.Parallel()
 	rig.Together(t, map[string]func(*testing.T){
-		"mosquitto":   func(t *testing.T) { test(t, newBroker(t, "mqtt").start(), "version=3.1.1") },
-		"nats-server": func(t *testing.T) { test(t, newOldBroker(t, "nats-server").start()) },
-		"aedes":       func(t *testing.T) { test(t, newOldBroker(t, "aedes").start()) },
+		"mosquitto":   func(t *testing.T) { test(newBroker(t, "mqtt").start(), "version=3.1.1") },
+		"nats-server": func(t *testing.T) { test(newOldBroker(t, "nats-server").start()) },
+		"aedes":       func(t *testing.T) { test(newOldBroker(t, "aedes").start()) },
 	})
 }
 
 func TestMQTT311KeepsSessionsAndRoutesEachMessageOnce(t *testing.T) {
-	on311(t, func(t *testing.T, b *broker, settings ...string) {
+	on311(t, func(b *broker, settings ...string) {
 		b.publish("site/b/level", "0", "-r")
 		h := b.host(services("main", `
 all: {type: mqtt_in, topic: "site/+/+"}

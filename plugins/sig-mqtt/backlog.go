@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 )
@@ -13,22 +14,23 @@ const catchUpLimit = 10 * time.Second
 //
 // The session's methods here need its lock, except those that a pong or a timer calls.
 type backlog struct {
-	open   bool // its end has not been seen
-	probed bool // the broker has answered since it began
-	length int  // so far
+	open   bool      // its end has not been seen
+	probed bool      // the broker has answered since it began
+	length int       // so far
+	since  time.Time // when the outage began; zero if there was none, or its messages no longer count as having waited
 	limit  *time.Timer
 }
 
 // fallBehind is told of an outage that began at since, or of a start if that is zero.
 func (s *session) fallBehind(since time.Time) {
 	s.backlog.stopLimit()
-	length := len(s.unacknowledged)
+	next := &backlog{open: true, length: len(s.unacknowledged), since: since}
 	if s.backlog.open {
-		length = s.backlog.length
+		next.length, next.since = s.backlog.length, cmp.Or(s.backlog.since, since)
 	}
-	s.backlog = &backlog{open: true, length: length}
+	s.backlog = next
 	for _, l := range s.listeners {
-		l.setBehind(true, since)
+		l.setBehind(true, next.since)
 	}
 	s.changed.Ring()
 }
@@ -79,6 +81,7 @@ func (s *session) giveUpOn(b *backlog) {
 
 // catchUp tells the listeners that what follows is new. A broker drops what its queue has no room for, and says nothing.
 func (s *session) catchUp() {
+	s.backlog.since = time.Time{}
 	size := s.all.brokerQueue
 	overflowed := size > 0 && s.backlog.length >= size
 	if overflowed {

@@ -104,8 +104,9 @@ func (s *session) earlierCopies(m *incoming) []int {
 	if !isCopy {
 		s.lastCopies = s.lastCopies[:0]
 	}
-	earlier := slices.DeleteFunc(s.lastCopies, s.isUnsubscribed) // Those have been queued for long.
-	s.lastHash, s.lastCopies = hash, append(earlier, m.subscriptions...)
+	s.lastCopies = slices.DeleteFunc(s.lastCopies, s.isUnsubscribed) // Those have been queued for long.
+	earlier := s.lastCopies
+	s.lastHash, s.lastCopies = hash, append(s.lastCopies, m.subscriptions...)
 	return earlier
 }
 

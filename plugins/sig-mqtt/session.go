@@ -105,10 +105,9 @@ func (s *session) join(l *listener) {
 	connected := s.conn != nil && !s.parting
 	l.interrupted = l.subscribed.Load() && !connected
 	l.offset.date(s.serial)
-	switch {
-	case !connected || !l.outage.IsZero():
-		s.fallBehind(time.Time{})
-	case !s.backlog.open:
+	if !connected || s.backlog.open || !l.outage.IsZero() {
+		s.fallBehind(l.outage)
+	} else {
 		l.setBehind(false, time.Time{})
 	}
 	if !connected && !s.all.client.link.IsUp() {

@@ -151,6 +151,7 @@ func (h *hostApplication) greeting() greeting {
 }
 
 func (h *hostApplication) serve(ctx context.Context, conn *connection) (provoked bool, cause error) {
+	defer h.inbox.Call(0, h.group.Disconnected)
 	defer h.conn.Store(nil)
 	qos := min(1, conn.maxQoS)
 	if h.stateTopic != "" {
@@ -241,6 +242,5 @@ func (h *hostApplication) down(cause error) {
 	h.ctx.Log().Debug("no connection to the broker; retrying", "error", cause)
 	h.ctx.SetProblem(cause)
 	h.inbox.SetConnected(false)
-	h.inbox.Call(0, h.group.Disconnected)
 	h.started()
 }

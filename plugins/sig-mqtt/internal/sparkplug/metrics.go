@@ -142,12 +142,12 @@ func (m *message) declare(metric *Metric, name string) error {
 	if name == "" || len(name) > maxName {
 		return fmt.Errorf("a birth must give it a name of 1 to %d bytes", maxName)
 	}
-	if m.Group.memory >= maxMemory {
+	if m.memory >= maxMemory {
 		return errFull
 	}
 	m.member.types[name] = metric.GetDatatype()
 	m.member.memory += len(name) + entrySize
-	m.Group.memory += len(name) + entrySize
+	m.memory += len(name) + entrySize
 	if metric.Alias == nil {
 		return nil
 	}
