@@ -80,7 +80,7 @@ linters:
         plugins:
           files: ["${base-path}/plugins/**"]
           list-mode: lax
-          allow: [github.com/sighost/sighost/sdk, github.com/sighost/sighost/plugins/internal, github.com/sighost/sighost/plugins/sig-history/internal]
+          allow: [github.com/sighost/sighost/sdk, github.com/sighost/sighost/plugins/internal, github.com/sighost/sighost/plugins/sig-history/internal, github.com/sighost/sighost/plugins/sig-mqtt/internal]
           deny:
             - { pkg: github.com/sighost/sighost/, desc: our modules use the SDK alone }
             - { pkg: github.com/sighost/sighost/sdk/x/wire, desc: our modules use what outsiders use }
