@@ -105,11 +105,17 @@ func TestAnEmptiedFileIsReported(t *testing.T) {
 func TestTheManualsBackupWorksTwiceAndCanBeRestored(t *testing.T) {
 	t.Parallel()
 	rig.Tool(t, "sqlite3")
-	manual, err := os.ReadFile(filepath.Join("..", "..", "docs", "history.md"))
+	manual, err := os.ReadFile(filepath.Join("..", "..", "docs", "backup.md"))
 	must(t, err)
-	_, section, _ := strings.Cut(string(manual), "## Backing up")
-	script := strings.TrimPrefix(strings.Split(section, "```")[1], "sh")
-	dir := t.TempDir()
+	blocks, dir := strings.Split(string(manual), "```"), t.TempDir()
+	run := func(block string) {
+		t.Helper()
+		script := exec.CommandContext(t.Context(), "sh", "-ec", strings.TrimPrefix(block, "sh"))
+		script.Dir = dir
+		if output, err := script.CombinedOutput(); err != nil {
+			t.Fatalf("%s: %v: %s", block, err, output)
+		}
+	}
 	h := start(t, filepath.Join(dir, "cfg", ".state"), "--set", "history.terminals=main/live/*")
 	for number := 1; number <= 3; number++ {
 		h.send("main/live", fmt.Sprint(number))
@@ -117,21 +123,21 @@ func TestTheManualsBackupWorksTwiceAndCanBeRestored(t *testing.T) {
 		if number == 3 {
 			break
 		}
-		backup := exec.CommandContext(t.Context(), "sh", "-c", script)
-		backup.Dir = dir
-		if output, err := backup.CombinedOutput(); err != nil {
-			t.Fatalf("backup %d: %v: %s", number, err, output)
-		}
+		h.send("cold/readings", at(time.Now().UnixMilli(), fmt.Sprintf(`{"key":"f%d","celsius":0}`, number)))
+		moduletest.Eventually(t, "the alarm", func() bool { return strings.Contains(h.Get("/alarms"), fmt.Sprint(`"key":"f`, number)) })
+		_, err := h.Manage().SetState(t.Context(), "cold", "warm", new("other"), []byte(`{"state":false}`)) // It waits for a commit.
+		must(t, err)
+		run(blocks[1])
 	}
-	h.module("stop")
-	must(t, os.Rename(filepath.Join(dir, "history-backup.db"), filepath.Join(dir, "cfg", ".state", "modules", "history", "history.db")))
-	h.module("start")
-	h.Get("/history")
+	h.Stop()
+	run(blocks[3])
+	h = start(t, filepath.Join(dir, "cfg", ".state"), "--set", "history.terminals=main/live/*")
 	h.send("main/live", "4")
-	// The host may still have held what followed the backup.
-	if story := h.story(); story != "1 2 crashed 4" && story != "1 2 3 4" {
+	if story := h.story(); !strings.HasPrefix(story, "1 2 ") || !strings.HasSuffix(story, " 4") || story == "1 2 4" {
 		t.Errorf("the restored history has %s", story)
 	}
+	rig.WantText(t, h.Get("/readyz"), "stale")
+	rig.WantText(t, h.Get("/alarms"), `"key":"f1"`, `"key":"f2"`)
 }
 
 func TestAnAnswerThatFailsHalfWayIsBrokenOff(t *testing.T) {

@@ -1,6 +1,6 @@
 // Package block stores signals by column: all times together, and all values of each field
 // together. Neighbours in a column are alike, so they compress well, and the numbers of a field can
-// be summed without building the maps that they came in. docs/history.md specifies the bytes.
+// be summed without building the maps that they came in. docs/formats.md specifies the bytes.
 package block
 
 import (

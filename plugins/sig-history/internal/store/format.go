@@ -6,7 +6,7 @@ import (
 	"github.com/sighost/sighost/plugins/sig-history/internal/block"
 )
 
-// FormatVersion is the version of the stored format, which docs/history.md specifies.
+// FormatVersion is the version of the stored format, which docs/formats.md specifies.
 const FormatVersion = len(formats)
 
 const applicationID = 0x53494748 // "SIGH"
