@@ -76,6 +76,22 @@ export async function becomes(read, expected) {
   await until(equals).catch((error) => (last === undefined ? Promise.reject(error) : assert.deepEqual(last, expected)));
 }
 
+/** Waits until the clock has moved on by so many milliseconds. */
+export async function later(ms) {
+  const end = Date.now() + ms;
+  await until(() => Date.now() > end);
+}
+
+/** Returns the fields of a page's view. */
+export const fieldsOf = (page) => Object.fromEntries(new URLSearchParams(new URL(page.url()).hash.slice(1)));
+
+/** Reports whether an element lies wholly in the window, with nothing over its middle. */
+export const inView = (locator) => locator.evaluate((element) => {
+  const { left, right, top, bottom } = element.getBoundingClientRect();
+  const uppermost = document.elementFromPoint((left + right) / 2, (top + bottom) / 2);
+  return left >= 0 && top >= 0 && right <= innerWidth && bottom <= innerHeight && element.contains(uppermost);
+});
+
 /** Waits until a card is subscribed, and returns it. */
 export async function listening(page, id) {
   await shows(cardOf(page, id), /Waiting for a signal/);

@@ -3,6 +3,8 @@
 package console_test
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"os"
 	"os/exec"
@@ -60,7 +62,9 @@ func TestInChromium(t *testing.T) {
 	// The tests mostly wait, so two run at a time.
 	slots := make(chan struct{}, 2)
 	tests := map[string]func(*testing.T){}
-	for _, name := range []string{"parts", "values", "outages", "history", "operating", "configurations", "editor", "journey"} {
+	for _, name := range []string{
+		"truth", "alarms", "cards", "walls", "finding", "parts", "values", "outages", "history", "operating", "configurations", "editor", "journey",
+	} {
 		tests[name] = func(t *testing.T) {
 			slots <- struct{}{}
 			defer func() { <-slots }()
@@ -76,6 +80,17 @@ func TestInChromium(t *testing.T) {
 		withDefaultHost := proxies.StartExample(t, "console.conf", host.URL, "proxy_set_header Host $http_host;", "")
 		rig.NodeTests(t, "proxy.test.js", browser, "GOOD_PROXY="+good, "DEFAULT_HOST_PROXY="+withDefaultHost)
 	})
+}
+
+// TestSoakTruth takes random steps for some minutes with each seed.
+func TestSoakTruth(t *testing.T) {
+	if !rig.Long() {
+		t.Skip("a soak")
+	}
+	browser := "CHROMIUM_URL=" + startChromium(t)
+	for range 8 {
+		rig.NodeTests(t, "truth.test.js", browser, "TRUTH_STEPS=20", fmt.Sprint("TRUTH_SEED=", rand.IntN(1e9)))
+	}
 }
 
 func TestInFirefox(t *testing.T) {

@@ -2,14 +2,13 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { cuttableLine, range, until } from '../js/support.js';
-import { becomes, button, cardOf, chartTexts, chooseSave, columnsOf, focusOf, save, shows, tilesOf, valuesOf, visit, wholeFile } from './browser.js';
+import { becomes, button, cardOf, chartTexts, chooseSave, columnsOf, fieldsOf, focusOf, save, shows, tilesOf, valuesOf, visit, wholeFile } from './browser.js';
 import { Host, relays } from './host.js';
 
 const host = await Host.start(wholeFile, {
   'services/main.yaml': `${relays('spiky', 'cut', 'keys', 'few', 'old')}  tick: {type: simulator, end: 1000000000, interval_ms: 100, count: 30}\n`,
 }, ['--module', 'history']);
 const pageOf = (address, fields) => `${address}/ui/#service=main&folded=1&${fields}`;
-const fieldsOf = (page) => Object.fromEntries(new URLSearchParams(new URL(page.url()).hash.slice(1)));
 
 test('a chart opens filled, and joins the live signals with no hole or repeat', async (t) => {
   await until(async () => (await host.history('main/tick?limit=1'))[0]?.value > 300);

@@ -58,11 +58,13 @@ export class Host {
       assert.equal(child.exitCode, null, this.#log);
       return /ready.*url\W+(http:\/\/[^\s"]+)\s/.exec(this.#log.slice(before));
     });
-    this.manage = new Client(this.url, { token: this.#token }).manage;
+    const client = new Client(this.url, { token: this.#token });
+    this.manage = client.manage;
+    this.alarms = client.alarms;
   }
 
-  async stop() {
-    this.#child.kill();
+  async stop(signal = 'SIGTERM') {
+    this.#child.kill(signal);
     await this.#exited;
   }
 
@@ -85,6 +87,17 @@ export class Host {
     const body = values.flat().map((value) => (typeof value === 'string' ? value : JSON.stringify(value))).join('\n');
     const request = { method: 'POST', body, headers: { 'Content-Type': 'application/x-ndjson' } };
     return this.manage.call(`/services/${service}/instances/${instance}/inputs/__default_terminal_value`, request);
+  }
+
+  /** Replaces a service, and applies it. */
+  async apply(name, text) {
+    this.write(`services/${name}.yaml`, text);
+    await this.manage.call('/system/apply', { method: 'POST' });
+  }
+
+  /** Stops or starts a module. */
+  switch(module, action) {
+    return this.manage.call(`/modules/${module}/${action}`, { method: 'POST' });
   }
 
   /** Returns the lines of an answer of the history. */
@@ -118,3 +131,9 @@ export async function mqttWithoutBroker(t) {
 
 /** Returns a service file of relays that are not wired. */
 export const relays = (...names) => `capsules:\n${names.map((name) => `  ${name}: {type: relay}\n`).join('')}`;
+
+/** Returns a service file whose relay `probe` feeds an alarm for freezers above -15 degrees. */
+export const freezers = (alarm = 'warm', properties = '') => `capsules:
+  probe: {type: relay}
+  ${alarm}: {type: alarm, from: probe, key: input.id, raise: input.temp > -15, message: '\${input.key} is too warm'${properties && `, ${properties}`}}
+`;

@@ -48,7 +48,7 @@ test('on a slow link, the controls never act on the service that was shown befor
 
 test('the page stays on its service, and panels follow their subject', async (t) => {
   const put = (name, capsules) => host.manage.call(`/services/${name}`, { method: 'PUT', body: JSON.stringify({ capsules }) });
-  const page = await visit(t, `${host.url}/ui/`);
+  const page = await visit(t, `${host.url}/ui/#watch=main/plain`);
   await shows(page.locator('h1:visible'), /^loop$/);
   await page.locator('#modules').getByText('long_poll').click();
   const capsules = Object.fromEntries(range(1, 9).map((n) => [`r${n}`, { type: 'relay' }]));
@@ -146,13 +146,13 @@ test('300 services and 150 instances can be found, read and reached', async (t) 
   files[`services/${long('line', 288)}.yaml`] = 'capsules:\n  a: {type: filter, condition: input.t > 1}\n';
   const large = await Host.start(t, files);
   await large.send(`${long('line', 288)}/a`, 1);
-  const page = await visit(t, `${large.url}/ui/`);
+  const page = await visit(t, `${large.url}/ui/#service=${long('line', 7)}`);
   await becomes(() => page.locator('.node').count(), 150);
   await shows(page.locator('#services li').first(), /line_288\s+1 failure/);
   const cutOff = (selector) => page.locator(selector).evaluateAll((all) => all.filter((each) => each.scrollWidth > each.clientWidth).length);
   assert.equal(await cutOff('#services a, .node .head'), 0);
   assert.ok((await page.locator('#modules li').last().boundingBox()).y < 900);
-  assert.ok((await pressUntil(page, 'Tab', 'Show the graph')) <= 6);
+  assert.ok((await pressUntil(page, 'Tab', 'Show the graph')) <= 7);
 
   const inView = () => page.locator('.viewport').evaluate((viewport) => {
     const window = viewport.getBoundingClientRect();
@@ -222,7 +222,7 @@ test('a page whose file did not arrive loads again', async (t) => {
 
 test('it says which module is missing, and does without', async (t) => {
   const pollOnly = await Host.start(t, { 'services/main.yaml': main }, ['--modules', 'http_server,console,long_poll']);
-  const unmanaged = await visit(t, `${pollOnly.url}/ui/`);
+  const unmanaged = await visit(t, `${pollOnly.url}/ui/#service=main`);
   await shows(unmanaged.locator('#notices'), /mgmt_http is not running/);
   await unmanaged.getByLabel('Watch a terminal by name').fill('main/tick/count');
   await unmanaged.keyboard.press('Enter');

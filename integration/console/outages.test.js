@@ -201,6 +201,7 @@ test('a wall never shows a stale value as live, and recovers from every outage b
   await shows(page.locator('#link'), /No answer since/);
   await shows(card, /Not live/);
   assert.equal(await live(), false);
+  await becomes(() => tilesOf(card), ['f1 Unknown', 'f2 Unknown']);
   await own.start();
   await shows(page.locator('#link'), /Live/);
   await shows(card, /2 not heard since a gap/);

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { range, until } from '../js/support.js';
-import { becomes, button, cardOf, chartTexts, chooseSave, columnsOf, listening, save, shows, tilesOf, valuesOf, visit, wholeFile } from './browser.js';
+import { becomes, button, cardOf, chartTexts, chooseSave, columnsOf, later, listening, save, shows, tilesOf, valuesOf, visit, wholeFile } from './browser.js';
 import { Host, relays } from './host.js';
 
 const host = await Host.start(wholeFile, {
@@ -12,12 +12,6 @@ const host = await Host.start(wholeFile, {
 async function watch(t, fragment = '', options = undefined) {
   const page = await visit(t, `${host.url}/ui/#service=main&folded=1&watch=main/a${fragment}`, options);
   return { page, card: await listening(page, 'main/a') };
-}
-
-/** Waits until the host's clock has moved on by so many milliseconds. */
-async function later(ms) {
-  const end = Date.now() + ms;
-  await until(() => Date.now() > end);
 }
 
 for (const via of ['feed', 'poll']) {
@@ -71,7 +65,7 @@ test('the readout gives each field its own time, to a pointer and to the keyboar
   await host.send('main/a', { a: 1 });
   await later(1000);
   await host.send('main/a', { b: 50 });
-  await shows(card.locator('.legend'), /^a\s+1\s+b\s+50$/);
+  await shows(card.locator('.legend'), /^a\s+was 1 at [\d:]+\s+b\s+50$/);
   const times = (await save(card)).map((line) => String(JSON.parse(line).t % 1000).padStart(3, '0'));
   await button(page, 'Pause').click();
   await shows(page.locator('#link'), /Paused at/);
@@ -127,7 +121,7 @@ test('a list of numbers is a waveform, alone or in a map', async (t) => {
 });
 
 test('the URL holds the whole view, and a repeated name adds no step', async (t) => {
-  const page = await visit(t, `${host.url}/`);
+  const page = await visit(t, `${host.url}/ui/#service=main`);
   for (const terminal of ['main/a', 'main/b:in', 'main/tick/count']) await button(page, `Watch ${terminal}`).click();
   await listening(page, 'main/b:in');
   await host.send('main/b', { 'x,y;z=%': 1, w: 2 });
@@ -148,6 +142,7 @@ test('the URL holds the whole view, and a repeated name adds no step', async (t)
   assert.equal(await page.getByLabel('Time shown').inputValue(), '10');
   await page.getByLabel('Watch a terminal by name').fill('main/tick/count');
   await page.keyboard.press('Enter');
+  await becomes(() => page.getByLabel('Watch a terminal by name').inputValue(), '');
   await page.goBack();
   await becomes(look, all);
 });

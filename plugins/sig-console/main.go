@@ -4,6 +4,7 @@ package main
 import (
 	"context"
 	"net/http"
+	"net/url"
 	"time"
 
 	"github.com/sighost/sighost/sdk/access"
@@ -12,6 +13,8 @@ import (
 	"github.com/sighost/sighost/sdk/module"
 	"github.com/sighost/sighost/sdk/x/version"
 )
+
+const askTimeout = 10 * time.Second
 
 func main() {
 	m := module.New(module.Info{Name: "console", Version: version.Version})
@@ -23,40 +26,21 @@ func main() {
 	m.HandleFunc("POST "+root+"/origin/{$}", access.Public, func(w http.ResponseWriter, _ *http.Request) {
 		fault.WriteJSON(w, http.StatusOK, struct{}{})
 	})
-	m.HandleFunc("GET "+root+"/session/{$}", access.Read, func(w http.ResponseWriter, r *http.Request) {
-		serveSession(w, r, m.Manage())
-	})
+	m.HandleFunc("GET "+root+"/session/{$}", access.Read, answering(m, describeSession))
+	m.HandleFunc("GET "+root+"/find/{$}", access.Read, answering(m, find))
 	m.Serve()
 }
 
-// session is what the page must know even where mgmt_http is disabled.
-type session struct {
-	Role access.Role `json:"role"`
-	// Patterns limit what the caller may see. The page forgets all that it has seen when they change.
-	Patterns []string `json:"patterns,omitempty"`
-	// Time is the host's clock in Unix milliseconds, by which charts scroll.
-	Time    int64           `json:"time"`
-	Modules []sessionModule `json:"modules"`
-}
-
-type sessionModule struct {
-	Name  string       `json:"name"`
-	State manage.State `json:"state"`
-}
-
-func serveSession(w http.ResponseWriter, r *http.Request, host manage.Client) {
-	modules, err := host.Modules(r.Context())
-	if err != nil {
-		fault.Write(w, err)
-		return
+// answering serves as JSON what a function learns from the host, within the caller's rights.
+func answering[Answer any](m *module.Module, ask func(context.Context, manage.Client, url.Values) (Answer, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), askTimeout)
+		defer cancel()
+		answer, err := ask(ctx, m.Manage(), r.URL.Query())
+		if err != nil {
+			fault.Write(w, err)
+			return
+		}
+		fault.WriteJSON(w, http.StatusOK, answer)
 	}
-	caller := access.CallerOf(r.Context())
-	answer := session{Role: caller.Role, Time: time.Now().UnixMilli()}
-	for _, pattern := range caller.Patterns {
-		answer.Patterns = append(answer.Patterns, pattern.String())
-	}
-	for _, m := range modules {
-		answer.Modules = append(answer.Modules, sessionModule{m.Name, m.State})
-	}
-	fault.WriteJSON(w, http.StatusOK, answer)
 }

@@ -52,6 +52,8 @@ type ServiceSummary struct {
 	Instances int    `json:"instances"`
 	// Failed sums that of its instances.
 	Failed uint64 `json:"failed"`
+	// LastFailed is when the last of those was, in Unix milliseconds.
+	LastFailed int64 `json:"last_failed,omitempty"`
 	// Backlog sums that of its sinks, and BacklogAgeMs is the highest of theirs.
 	Backlog      uint64 `json:"backlog,omitempty"`
 	BacklogAgeMs int64  `json:"backlog_age_ms,omitempty"`
@@ -91,6 +93,17 @@ type Node struct {
 	// Keys counts those of a running instance, and RefusedKeys the signals for whose keys it had no room.
 	Keys        int    `json:"keys,omitempty"`
 	RefusedKeys uint64 `json:"refused_keys,omitempty"`
+	// Alarm is there if it is on the alarm list.
+	Alarm *AlarmInput `json:"alarm,omitempty"`
+}
+
+// AlarmInput says where in its input an alarm finds what it judges, so that its readings can be shown.
+// A nested field is named a.b.
+type AlarmInput struct {
+	// KeyField is empty unless its key is one field as it is.
+	KeyField string `json:"key_field,omitempty"`
+	// Fields are those that its conditions name.
+	Fields []string `json:"fields,omitempty"`
 }
 
 // Failure is a signal that an instance could not use.

@@ -39,7 +39,7 @@ func (c *call) visibleNodes(s engine.Status) []manage.Node {
 		node := manage.Node{
 			Name: name, Configuration: instance.Configuration, Type: t.Name, Description: instance.Description, At: instance.At,
 			Inputs: c.visibleTerminals(s.Name, name, t.Inputs), Outputs: c.visibleTerminals(s.Name, name, t.Outputs),
-			Failed: failures.Count,
+			Failed: failures.Count, Alarm: alarmInput(t, instance.Properties),
 		}
 		if backlog, has := s.Backlogs[name]; has {
 			node.Backlog, node.BacklogAgeMs = &backlog.Signals, new(backlog.Age.Milliseconds())
@@ -70,6 +70,9 @@ func (c *call) summarize(s engine.Status) manage.ServiceSummary {
 	summary.Instances = len(nodes)
 	for _, node := range nodes {
 		summary.Failed += node.Failed
+		if node.Failed > 0 {
+			summary.LastFailed = max(summary.LastFailed, s.Failures[node.Name].Time.UnixMilli())
+		}
 		if node.Backlog != nil {
 			summary.Backlog += *node.Backlog
 			summary.BacklogAgeMs = max(summary.BacklogAgeMs, *node.BacklogAgeMs)

@@ -1,13 +1,13 @@
-import { button, h, setText, show } from '../common/dom.js';
-import { formatAge, formatCount, formatInstant, plural } from '../common/format.js';
+import { arrange, button, h, setText, show } from '../common/dom.js';
+import { listFields, readingsIn } from '../common/fields.js';
+import { formatAge, formatClock, formatCount, formatDate, formatInstant, isToday, plural } from '../common/format.js';
 import { parseExact } from '../common/json.js';
 import { view } from '../common/view.js';
-import { fieldsIn, listFields } from './fields.js';
 
 /** @import { BoardBody } from '../store/picture.js' */
 
 /** A tile's size, in units of the font's, with the space around it. A wall's tiles grow until they fill it. */
-const TILE = { width: 10.6, height: 5.9, maxWallScale: 3 };
+const TILE = { width: 11.6, height: 5.9, maxWallScale: 3 };
 const SPARE_ROWS = 2;
 /** A board of so many keys gets a search, and twice the width. */
 const MANY_KEYS = 10;
@@ -47,19 +47,21 @@ export class Board {
     this.#search.addEventListener('input', this.#redraw);
   }
 
-  /** Returns which tiles are in view. */
+  /** Returns which tiles are in view. A wall has no search and does not scroll, so that trouble is always at its top. */
   wanted() {
+    if (view.wall) this.element.scrollTop = 0;
     const { scrollTop, clientHeight } = this.element;
     const firstRow = Math.max(0, Math.floor(scrollTop / this.#rowHeight) - SPARE_ROWS);
     const rows = Math.ceil(clientHeight / this.#rowHeight) + 2 * SPARE_ROWS + 1;
-    return { first: firstRow * this.#columns, count: rows * this.#columns, search: this.#search.value.trim() };
+    return { first: firstRow * this.#columns, count: rows * this.#columns, search: view.wall ? '' : this.#search.value.trim() };
   }
 
   /**
    * @param {BoardBody} body
    * @param {boolean} due Whether it is time to change text. A scroll is shown at once.
+   * @param {boolean} known Whether the tiles can be relied on.
    */
-  show(body, due) {
+  show(body, due, known) {
     if (!due && !this.#stale) return;
     this.#stale = false;
     this.#matching = body.matching;
@@ -67,13 +69,13 @@ export class Board {
     this.#measure();
     this.#extent.style.height = `${Math.ceil(body.matching / this.#columns) * this.#rowHeight}px`;
     this.#grid.style.translate = `0 ${Math.floor(body.first / this.#columns) * this.#rowHeight}px`;
-    this.#showTiles(body);
+    this.#showTiles(body, known);
     this.#search.hidden = body.keys < MANY_KEYS;
     this.element.classList.toggle('large', body.keys >= MANY_KEYS);
 
     const { keys, trouble, doubtful, matching } = body;
-    show(this.#counts, [keys, trouble, doubtful, matching], () => [
-      trouble > 0 && h('b', { class: 'bad' }, `${formatCount(trouble)} in alarm`),
+    show(this.#counts, [keys, trouble, doubtful, matching, known], () => [
+      trouble > 0 && h('b', { class: 'bad' }, `${formatCount(trouble)} ${known ? 'in alarm' : 'last known in alarm'}`),
       h('span', {}, matching === keys ? plural(keys, 'key') : `${formatCount(matching)} of ${plural(keys, 'key')}`),
       doubtful > 0 && h('span', { class: 'warn' }, `${formatCount(doubtful)} not heard since a gap`),
     ]);
@@ -98,17 +100,17 @@ export class Board {
     this.#redraw();
   }
 
-  /** @param {BoardBody} body */
-  #showTiles({ tiles, first, at }) {
+  /**
+   * @param {BoardBody} body
+   * @param {boolean} known
+   */
+  #showTiles({ tiles, first, at }, known) {
     const focused = this.#grid.contains(document.activeElement) ? /** @type {HTMLElement} */ (document.activeElement) : undefined;
     const previous = this.#tiles;
     this.#tiles = new Map(tiles.map(({ key }) => [key, previous.get(key) ?? new TileView(key, this.#open)]));
-    for (const [key, tile] of previous) if (!this.#tiles.has(key)) tile.element.remove();
     const elements = Array.from(this.#tiles.values(), ({ element }) => element);
-    elements.forEach((element, i) => {
-      if (this.#grid.children[i] !== element) this.#grid.insertBefore(element, this.#grid.children[i] ?? null);
-    });
-    for (const tile of tiles) this.#tiles.get(tile.key)?.show(tile, at);
+    arrange(this.#grid, elements);
+    for (const tile of tiles) this.#tiles.get(tile.key)?.show(tile, at, known);
 
     // The board is one stop for Tab; arrows move within it.
     const wanted = this.#focusNext === undefined ? undefined : elements[this.#focusNext - first];
@@ -127,7 +129,7 @@ export class Board {
     const from = this.#focusNext ?? this.#first + [...this.#grid.children].indexOf(/** @type {Element} */ (event.target));
     /** @type {Record<string, number>} */
     const moves = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -this.#columns, ArrowDown: this.#columns, Home: -Infinity, End: Infinity };
-    if (!(event.key in moves)) return;
+    if (!(event.key in moves) || view.wall) return;
     event.preventDefault();
     this.#focusNext = Math.max(0, Math.min(this.#matching - 1, from + moves[event.key]));
     const top = Math.floor(this.#focusNext / this.#columns) * this.#rowHeight;
@@ -141,7 +143,9 @@ class TileView {
   #value = h('b');
   #detail = h('span', { class: 'detail' });
   #age = h('span', { class: 'age' });
-  #shown = { json: '', t: 0 };
+  #shown = '';
+  /** @type {number | undefined} When the key got its state, if its signal says so. */
+  #since;
 
   /**
    * @param {string} key
@@ -150,40 +154,56 @@ class TileView {
   constructor(key, open) {
     // A long key loses its beginning, since keys mostly differ at the end.
     const name = h('span', { class: 'name' }, h('bdi', {}, key));
-    this.element = button(name, () => view.wall || open(key), { class: 'tile', tabindex: '-1' });
+    this.element = button(name, () => view.wall || key === '' || open(key), { class: 'tile', tabindex: '-1' });
     this.element.append(this.#age, this.#value, this.#detail);
   }
 
   /**
    * @param {BoardBody['tiles'][number]} tile
-   * @param {number} at
+   * @param {number} now
+   * @param {boolean} known
    */
-  show({ key, t, json, trouble, doubtful }, at) {
+  show(tile, now, known) {
+    const { key, at, json, trouble, doubtful, remark, unjudged } = tile;
+    const content = [json, at, remark, unjudged, known].join();
+    if (content !== this.#shown) {
+      const { headline, detail, since } = describe(tile, known);
+      this.#shown = content;
+      this.#since = since;
+      this.element.title = `${key}\n${formatInstant(at)}\n${json}`;
+      setText(this.#value, headline);
+      setText(this.#detail, [detail, known && remark].filter(Boolean).join(' · '));
+    }
     this.element.classList.toggle('trouble', trouble);
-    this.element.classList.toggle('doubtful', doubtful);
-    setText(this.#age, `${formatAge((at - t) / 1000)}${doubtful ? ' ?' : ''}`);
-    if (json === this.#shown.json && t === this.#shown.t) return;
-    this.#shown = { json, t };
-    this.element.title = `${key}\n${formatInstant(t)}\n${json}`;
-    const { headline, detail } = describe(json, trouble);
-    setText(this.#value, headline);
-    setText(this.#detail, detail);
+    this.element.classList.toggle('doubtful', doubtful || Boolean(unjudged));
+    this.element.classList.toggle('dated', this.#since !== undefined);
+    const when = this.#since === undefined ? formatAge((now - at) / 1000) : `since ${formatSince(this.#since)}`;
+    setText(this.#age, known && !unjudged ? `${when}${doubtful ? ' ?' : ''}` : '');
   }
 }
 
+/** @param {number} t */
+const formatSince = (t) => (isToday(t) ? formatClock(t).slice(0, 5) : formatDate(t));
+
 /**
- * Puts a keyed value in two lines: its state or first field, and the rest.
- * @param {string} json
- * @param {boolean} trouble
+ * Puts a keyed value in two lines: its state or first field, and the rest. What is not known is never called OK.
+ * @param {BoardBody['tiles'][number]} tile
+ * @param {boolean} known
+ * @returns {{ headline: string, detail: string, since?: number }}
  */
-function describe(json, trouble) {
-  if (!json.endsWith('}')) return { headline: trouble ? 'Alarm' : '…', detail: json };
-  const value = parseExact(json);
+function describe({ key, json, trouble, unjudged }, known) {
+  const value = json.endsWith('}') ? parseExact(json) : undefined;
+  if (!value) return { headline: trouble ? 'Alarm' : '…', detail: json };
   if (typeof value.state === 'boolean') {
-    const reading = fieldsIn(value.value ?? value).filter(([name]) => !['state', 'prev_state', 'since'].includes(name));
-    return { headline: trouble ? 'Alarm' : 'OK', detail: listFields(reading) };
+    const state = trouble ? 'Alarm' : 'OK';
+    if (!known) return { headline: 'Unknown', detail: `was ${state}` };
+    if (value.forgotten === true) return { headline: 'Unknown', detail: 'no longer watched' };
+    if (unjudged) return { headline: trouble ? state : 'Unknown', detail: 'unusable signal' };
+    const reading = readingsIn(value.value ?? value, key).filter(([name]) => !['state', 'prev_state', 'since'].includes(name));
+    const since = typeof value.since === 'string' ? Date.parse(value.since) : NaN;
+    return { headline: state, detail: listFields(reading), since: since || undefined };
   }
-  const fields = fieldsIn(value);
+  const fields = readingsIn(value, key);
   const main = fields.find(([name]) => name === 'value' || name === 'mean') ?? fields[0];
   if (!main) return { headline: '–', detail: '' };
   return { headline: main[1], detail: [main[0], listFields(fields.filter((field) => field !== main))].filter(Boolean).join(' · ') };

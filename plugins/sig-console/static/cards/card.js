@@ -1,11 +1,12 @@
 import { breakable, h, iconButton, setText, show } from '../common/dom.js';
+import { fieldsIn, listFields } from '../common/fields.js';
 import { formatAge, formatCount, formatLosses, formatTime, shortenNumber } from '../common/format.js';
 import { parseExact } from '../common/json.js';
 import { splitTerminal } from '../common/terminals.js';
 import { addWatch, adjustWatch, idOf, removeWatch, view } from '../common/view.js';
+import { ownTime } from '../store/recording.js';
 import { Board } from './board.js';
 import { Chart } from './chart.js';
-import { fieldsIn, listFields } from './fields.js';
 import { Legend } from './legend.js';
 import { List } from './list.js';
 import { saveControls } from './save.js';
@@ -22,6 +23,7 @@ import { Wave } from './wave.js';
  * @property {Host} host
  * @property {Store} store
  * @property {() => Span} span
+ * @property {() => number | undefined} rise When the alarm that is shown rose.
  * @property {() => void} redraw
  * @property {(id: string) => void} reveal Scrolls another card into view.
  */
@@ -36,6 +38,9 @@ const MODE_LABELS = { board: 'Show as a board', chart: 'Show as a chart', wave: 
 
 /** One watched terminal, or one key of it. */
 export class Card {
+  /** Why it is not live. Empty while the host confirms its terminal, its service and its connection. */
+  doubt = 'connecting';
+
   #watch;
   #around;
   #describedAt = -Infinity;
@@ -120,7 +125,7 @@ export class Card {
     }
     if (body?.mode === 'chart') this.#chart.show(body, span, this.#watch);
     if (body?.mode === 'wave') this.#wave.show(body, this.#watch);
-    if (body?.mode === 'board') this.#board.show(body, describe);
+    if (body?.mode === 'board') this.#board.show(body, describe, span.held || this.doubt === '');
     if (body?.mode === 'list' && describe) this.#list.show(body);
   }
 
@@ -132,7 +137,9 @@ export class Card {
   #describe(picture, span, hasTransport) {
     const { newest, mode, modes, body } = picture;
     const empty = !newest && mode === 'list' && !(body?.mode === 'list' && body.entries.length > 0);
-    const warning = span.held ? '' : this.#whyNotLive(picture, hasTransport);
+    this.doubt = this.#doubtOf(picture, hasTransport);
+    const starting = this.doubt === 'connecting' && !newest;
+    const warning = span.held || starting || !this.doubt ? '' : `Not live: ${this.doubt}`;
     this.element.dataset.mode = empty ? 'empty' : mode;
     this.element.classList.toggle('stale', warning !== '');
     setText(this.#warning, warning);
@@ -142,6 +149,7 @@ export class Card {
     const counted = !span.held && picture.received > 0 && this.#watch.key === undefined;
     setText(this.#received, counted ? `${formatCount(picture.received)} received` : '');
     setText(this.#lost, formatLosses(picture.losses));
+    this.#lost.classList.toggle('earlier', picture.lostAt < span.from && !picture.overtaken);
     show(this.#modes, [modes, mode], () => (modes.length > 1 ? modes : []).map((choice) => {
       const chooser = iconButton(choice, MODE_LABELS[choice], () => adjustWatch(this.id, { mode: choice === modes[0] ? undefined : choice }));
       chooser.setAttribute('aria-pressed', String(choice === mode));
@@ -159,13 +167,13 @@ export class Card {
     // A board's tiles are its readings. Only a signal without a key needs another place.
     const shown = mode === 'board' && newest?.key !== undefined ? undefined : newest;
     const scalar = shown !== undefined && shown.type !== 'map' && shown.type !== 'list';
-    setText(this.#reading, shown ? readingOf(shown, body) : '');
+    setText(this.#reading, shown ? readingOf(shown, body, this.#watch) : '');
     this.#reading.title = shown?.json ?? '';
     this.#reading.classList.toggle('scalar', scalar && shown.json.length <= 24);
 
-    const seconds = shown ? (span.to - shown.t) / 1000 : 0;
+    const seconds = shown ? (span.to - ownTime(shown)) / 1000 : 0;
     const age = seconds < FRESH_SECONDS ? '' : `${formatAge(seconds)} ago`;
-    const when = shown && span.held ? `at ${formatTime(shown.t)}` : age;
+    const when = shown && span.held ? `at ${formatTime(ownTime(shown))}` : age;
     setText(this.#age, [when, shown && overtaken && 'before a gap'].filter(Boolean).join(', '));
   }
 
@@ -173,16 +181,15 @@ export class Card {
    * @param {Picture} picture
    * @param {boolean} hasTransport
    */
-  #whyNotLive({ status, problem, newest }, hasTransport) {
+  #doubtOf({ status, problem }, hasTransport) {
     const { host } = this.#around;
-    if (!host.survey) return '';
-    if (!host.reachable) return `Not live: no answer since ${formatTime(host.silentSince)}`;
-    if (!hasTransport) return 'Not live: neither signal_feed nor long_poll is running';
-    if (problem) return `Not live: ${problem}`;
-    if (status !== 'live') return newest ? 'Not live: connecting' : '';
-    const [name] = this.#watch.terminal.split('/');
-    const state = host.survey.services?.find((service) => service.name === name)?.state ?? 'running';
-    return state === 'running' ? '' : `Not live: the service ${name} ${state === 'failed' ? 'has' : 'is'} ${state}`;
+    const standing = host.standingOf(this.#watch.terminal);
+    if (!host.survey) return 'connecting';
+    if (!host.reachable) return `no answer since ${formatTime(host.silentSince)}`;
+    if (standing?.problem) return standing.problem;
+    if (!hasTransport) return 'neither signal_feed nor long_poll is running';
+    if (problem) return problem;
+    return standing && status === 'live' ? '' : 'connecting';
   }
 
   /**
@@ -196,6 +203,7 @@ export class Card {
     if (body?.mode === 'board' && body.full) return `Only the first ${formatCount(body.keys)} keys are shown.`;
     if (body?.mode === 'board' && span.held) return `As it was at ${formatTime(body.at)}`;
     if (body?.mode === 'board' && body.unrecordedAt) return `The history has a gap at ${formatTime(body.unrecordedAt)}. Tiles from before it may have missed a change.`;
+    if (body?.mode === 'board' && body.heardFrom) return `Only keys that have been heard since ${formatTime(body.heardFrom)}.`;
     if (body?.mode === 'chart' && body.moreFields && !view.wall) return 'It has more fields than a chart shows. The list has them all.';
     return '';
   }
@@ -216,14 +224,15 @@ function titleOf({ terminal, key }) {
  * Returns what the legend and the list do not say of the newest value.
  * @param {Signal} signal
  * @param {Body | undefined} body
+ * @param {Watch} watch
  */
-function readingOf({ type, json }, body) {
+function readingOf({ type, json }, body, { key, by = 'key' }) {
   if (type !== 'map' && type !== 'list') return shortenNumber(json);
   if (body?.mode === 'list' || body?.mode === 'wave') return '';
   const cutShort = json.endsWith('…');
   if (cutShort || body?.mode !== 'chart') return json;
   const charted = body.lines.filter(({ last }) => last.at(-1) !== null).map(({ field }) => field);
-  return listFields(fieldsIn(parseExact(json)).filter(([name]) => !charted.includes(name)));
+  return listFields(fieldsIn(parseExact(json)).filter(([name]) => !charted.includes(name) && (key === undefined || name !== by)));
 }
 
 /**

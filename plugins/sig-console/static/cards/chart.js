@@ -1,4 +1,5 @@
-import { addLoss, explainGap, formatCount, formatGap, formatInstant, formatLosses, formatSample, formatTime } from '../common/format.js';
+import { addLoss, explainGap, formatClock, formatCount, formatGap, formatInstant, formatLosses, formatSample, formatTime } from '../common/format.js';
+import { rangeOf } from '../store/sample.js';
 import { followGestures } from './gestures.js';
 import { shownFields } from './legend.js';
 import { Plot, theme } from './plot.js';
@@ -23,6 +24,7 @@ const COLUMNS_PER_DOT = 12;
  */
 export class Chart {
   #plot;
+  #rise;
   /** @type {ChartBody | undefined} */
   #body;
   /** @type {ColoredLine[]} */
@@ -34,7 +36,8 @@ export class Chart {
    * @param {string} name
    * @param {Surroundings} around
    */
-  constructor(name, { host }) {
+  constructor(name, { host, rise }) {
+    this.#rise = rise;
     this.#plot = new Plot(`Chart of ${name}`, { time: true, draw: (pen, scale) => this.#draw(pen, scale) });
     this.element = this.#plot.element;
     this.element.classList.add('chart');
@@ -56,12 +59,7 @@ export class Chart {
   show(body, { from, to }, watch) {
     this.#body = body;
     this.#lines = shownFields(body.lines, watch);
-    let min = Infinity;
-    let max = -Infinity;
-    for (const line of this.#lines) {
-      for (const value of line.min) min = Math.min(min, value ?? min);
-      for (const value of line.max) max = Math.max(max, value ?? max);
-    }
+    const { min, max } = rangeOf(this.#lines.flatMap((line) => [line.min, line.max]));
     this.#plot.redraw([from, to], min, max);
     if (this.#pointedAt !== undefined) this.#point(this.#pointedAt);
   }
@@ -76,6 +74,7 @@ export class Chart {
     drawUnknown(pen, scale, knownFrom);
     for (const line of this.#lines) drawLine(pen, scale, line, grid);
     drawGaps(pen, scale, gaps);
+    drawRise(pen, scale, this.#rise());
   }
 
   /** @param {number | undefined} clientX */
@@ -170,8 +169,8 @@ function drawLine(pen, { x, y, ratio }, { color, count, min, max, mean, last }, 
     joined = true;
     if (count[column] === 0) continue;
 
-    const top = y(max[column] ?? level);
-    const bottom = y(min[column] ?? level);
+    const top = y(Number(max[column] ?? level));
+    const bottom = y(Number(min[column] ?? level));
     if (bottom > top) band.rect(middle - width / 2, top, Math.max(width, 1.5 * ratio), bottom - top);
     if (sparse || last[column] === null || column === lastSampled) {
       dots.moveTo(middle, height);
@@ -205,6 +204,21 @@ function drawUnknown(pen, { box, x, em }, knownFrom) {
   pen.textAlign = 'center';
   pen.textBaseline = 'middle';
   pen.fillText('not loaded', box.left + width / 2, box.top + box.height / 2);
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {Scale} scale
+ * @param {number | undefined} time
+ */
+function drawRise(pen, { box, x, em, ratio }, time) {
+  if (time === undefined || x(time) < box.left || x(time) > box.left + box.width) return;
+  const onTheLeft = x(time) > box.left + box.width / 2;
+  pen.fillStyle = theme().bad;
+  pen.fillRect(x(time), box.top, ratio, box.height);
+  pen.textAlign = onTheLeft ? 'right' : 'left';
+  pen.textBaseline = 'top';
+  pen.fillText(`rose ${formatClock(time)}`, x(time) + (onTheLeft ? -em : em) / 2, box.top + 1.5 * em);
 }
 
 /** @param {Gap} gap */

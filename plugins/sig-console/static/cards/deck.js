@@ -1,7 +1,9 @@
-import { byID, byKey } from '../common/dom.js';
-import { idOf, view } from '../common/view.js';
+import { arrange, byID, byKey } from '../common/dom.js';
+import { LEASE_MS } from '../common/inquiry.js';
+import { idOf, seriesOf, showsCards, view } from '../common/view.js';
 import { Pacer } from '../sdk.js';
 import { Card } from './card.js';
+import { Finder } from './finder.js';
 import { Store } from './store.js';
 import { Vitals } from './vitals.js';
 
@@ -12,8 +14,6 @@ import { Vitals } from './vitals.js';
 const FRAME_MS = { perSecondShown: 2, min: 50, max: 250 };
 /** A source that is always too fast would pause drawing for ever, so a frame is still drawn this often. */
 const MAX_PAUSE_MS = 2000;
-/** With no picture for this long, what is on the screen no longer counts as live. */
-const STALE_MS = 5000;
 
 /** The cards. It asks the worker for their pictures as often as the pacer allows. */
 export class Deck {
@@ -24,6 +24,7 @@ export class Deck {
   #vitals = new Vitals();
   #pacer = new Pacer();
   #host;
+  #rise;
   /** @type {'feed' | 'poll' | undefined} */
   #transport;
   #drawnAt = -Infinity;
@@ -39,9 +40,14 @@ export class Deck {
     this.#hurry();
   }, { rootMargin: '200px' });
 
-  /** @param {Host} host */
-  constructor(host) {
+  /**
+   * @param {Host} host
+   * @param {() => number | undefined} rise
+   */
+  constructor(host, rise) {
+    this.#rise = rise;
     this.#host = host;
+    new Finder(host, this.#store);
     void this.#run();
     setInterval(() => this.#showHealth(), 500);
   }
@@ -52,26 +58,26 @@ export class Deck {
     const { watches } = view;
     this.#transport = transport;
     // Loading the worker would slow the first survey down, so without a card it waits for that.
-    if (watches.length > 0 || host.survey || host.problem) this.#store.open();
+    if (watches.length > 0 || (view.page === undefined && host.survey?.services)) this.#store.open();
     this.#store.setUp({
       url: host.url,
       token: host.token,
       transport,
       history: host.hasModule('history'),
       clockOffset: host.clockOffset,
-      silentSince: host.silentSince,
-      cards: watches.map((watch) => ({ id: idOf(watch), terminal: watch.terminal, key: watch.key })),
+      terminals: host.session?.terminals ?? {},
+      cards: watches.map((watch) => ({ id: idOf(watch), terminal: watch.terminal, series: seriesOf(watch) })),
     });
     for (const [id, card] of this.#cards) {
       if (!watches.some((watch) => idOf(watch) === id)) this.#remove(card);
     }
-    watches.forEach((watch, position) => {
+    arrange(this.#element, watches.map((watch) => {
       const card = this.#cards.get(idOf(watch)) ?? this.#add(watch);
       card.setWatch(watch);
-      const occupant = this.#element.children[position];
-      if (occupant !== card.element) this.#element.insertBefore(card.element, occupant ?? null);
-    });
+      return card.element;
+    }));
     this.#element.dataset.count = String(watches.length);
+    this.#element.style.setProperty('--wall-columns', String(Math.ceil(Math.sqrt(watches.length))));
     this.#hurry();
     this.#showHealth();
   }
@@ -81,6 +87,7 @@ export class Deck {
     const card = new Card(watch, {
       host: this.#host,
       store: this.#store,
+      rise: this.#rise,
       span: () => this.#span(),
       redraw: () => this.#hurry(),
       reveal: (id) => this.#cards.get(id)?.element.scrollIntoView({ block: 'nearest' }),
@@ -142,7 +149,7 @@ export class Deck {
     this.#urgent = false;
     this.#drawnAt = performance.now();
     const span = this.#span();
-    const answer = await this.#store.ask('draw', { span, requests: Array.from(this.#cards.values(), (card) => card.request()) });
+    const answer = await this.#store.ask('draw', { span, requests: showsCards() ? Array.from(this.#cards.values(), (card) => card.request()) : [] });
     if (!answer) return;
 
     const start = performance.now();
@@ -157,8 +164,9 @@ export class Deck {
   }
 
   #showHealth() {
-    const stalled = performance.now() - this.#answeredAt > STALE_MS;
+    if (this.#cards.size === 0) this.#answeredAt = performance.now();
+    const stalled = performance.now() - this.#answeredAt > LEASE_MS;
     this.#element.classList.toggle('stalled', stalled);
-    this.#vitals.showLink(this.#host, this.#transport, stalled);
+    this.#vitals.showLink(this.#host, this.#transport, stalled, Array.from(this.#cards.values(), ({ doubt }) => doubt));
   }
 }

@@ -6,6 +6,9 @@ import { adjustView, limitSpan, view } from '../common/view.js';
 /** @import { Host } from '../shell/host.js' */
 /** @import { Plot } from './plot.js' */
 
+/** A pointer within this share of a live chart's end means the present. */
+const NEAR_NOW = 0.05;
+
 /**
  * Shows another time. A view that reaches the present follows it from then on.
  * @param {Host} host
@@ -25,18 +28,20 @@ export function pan(host, spans) {
 }
 
 /**
- * A live view stays live. One that is held keeps a time in its place.
+ * Keeps a time in its place. A live view stays live unless it is zoomed at an earlier time.
  * @param {Host} host
  * @param {number} factor More than 1 shows more time.
- * @param {number} [anchor] The default is the middle.
+ * @param {number} [anchor] The default is the present, or the middle of a view that is held.
  */
 export function zoom(host, factor, anchor) {
   // A span is whole seconds, and must change however small the factor is.
   const rounded = factor > 1 ? Math.ceil(view.span * factor) : Math.floor(view.span * factor);
   const span = limitSpan(rounded);
-  if (view.to === undefined) return showTime(host, Infinity, span);
-  const fixed = anchor ?? view.to - view.span * 500;
-  showTime(host, fixed + ((view.to - fixed) * span) / view.span, span);
+  const to = view.to ?? host.now();
+  const atPresent = view.to === undefined && (anchor ?? to) >= to - view.span * 1000 * NEAR_NOW;
+  if (atPresent) return showTime(host, Infinity, span);
+  const fixed = anchor ?? to - view.span * 500;
+  showTime(host, fixed + ((to - fixed) * span) / view.span, span);
 }
 
 /**
@@ -50,13 +55,14 @@ export function followGestures(plot, host, readout) {
   /** @type {Map<number, number>} Where each pressed pointer is. */
   const pressed = new Map();
   const spread = () => Math.max(...pressed.values()) - Math.min(...pressed.values());
-  let pinch = { spread: 0, span: 0 };
+  const middle = () => Math.min(...pressed.values()) + spread() / 2;
+  let pinch = { spread: 0, span: 0, anchor: 0 };
 
   element.addEventListener('pointerdown', (press) => {
     if (press.button !== 0) return;
     element.setPointerCapture(press.pointerId);
     pressed.set(press.pointerId, press.clientX);
-    pinch = { spread: spread(), span: view.span };
+    pinch = { spread: spread(), span: view.span, anchor: plot.xAt(middle()) };
     readout.point(press.clientX);
     if (view.wall || pressed.size > 1) return;
     const to = view.to ?? host.now();
@@ -71,7 +77,7 @@ export function followGestures(plot, host, readout) {
     pressed.set(event.pointerId, event.clientX);
     if (pressed.size < 2 || view.wall) return;
     const span = limitSpan((pinch.span * Math.max(10, pinch.spread)) / Math.max(10, spread()));
-    if (span !== view.span) zoom(host, span / view.span);
+    if (span !== view.span) zoom(host, span / view.span, pinch.anchor);
   });
   element.addEventListener('lostpointercapture', ({ pointerId }) => pressed.delete(pointerId));
   // A finger's readout stays until something else is touched.
@@ -97,7 +103,7 @@ export function followGestures(plot, host, readout) {
       '-': () => zoom(host, 2),
       End: () => adjustView({ to: undefined }),
     };
-    if (!(event.key in actions) || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (!(event.key in actions) || view.wall || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
     actions[event.key]();
   });

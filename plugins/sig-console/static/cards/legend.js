@@ -1,8 +1,9 @@
 import { breakable, button, h, setText, show } from '../common/dom.js';
-import { formatSample } from '../common/format.js';
+import { formatSample, formatTime } from '../common/format.js';
 import { COLORS } from '../common/view.js';
 
 /** @import { Watch } from '../common/view.js' */
+/** @import { Line } from '../store/columns.js' */
 /** @import { Body } from '../store/picture.js' */
 
 /**
@@ -40,13 +41,27 @@ export class Legend {
       entry.append(h('b'));
       return entry;
     }));
-    this.element.querySelectorAll('b').forEach((level, i) => setText(level, items[i].level));
+    this.element.querySelectorAll('b').forEach((level, i) => {
+      setText(level, items[i].level);
+      level.classList.toggle('absent', body.mode === 'chart' && body.absent.includes(items[i].field));
+    });
   }
 }
 
 /** @param {Body} body */
 function itemsOf(body) {
-  if (body.mode === 'chart') return body.lines.map(({ field, last }) => ({ field, level: formatSample(last.at(-1) ?? null) }));
+  if (body.mode === 'chart') return body.lines.map((line) => ({ field: line.field, level: levelOf(line, body.absent.includes(line.field)) }));
   if (body.mode === 'wave') return body.traces.map(({ field }) => ({ field, level: '' }));
   return [];
+}
+
+/**
+ * @param {Line} line
+ * @param {boolean} absent Whether the newest signal lacks the field, so that its level is no longer the present one.
+ */
+function levelOf({ last, at }, absent) {
+  const level = last.at(-1) ?? null;
+  if (level === null || !absent) return formatSample(level);
+  const time = at.at(-1);
+  return `was ${formatSample(level)}${time ? ` at ${formatTime(time)}` : ''}`;
 }

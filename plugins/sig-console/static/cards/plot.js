@@ -1,6 +1,7 @@
 // What charts and waveforms share: a uPlot in the page's colours, and the readout.
 
 import { byID, fill, h, show } from '../common/dom.js';
+import { formatClock, formatDate } from '../common/format.js';
 import { COLORS } from '../common/view.js';
 import uPlot from '../vendor/uplot/uPlot.esm.js';
 
@@ -139,8 +140,11 @@ export class Plot {
     ]);
     readout.hidden = false;
     const { offsetWidth, offsetHeight } = readout;
-    const left = clientX + offsetWidth + 20 < innerWidth ? clientX + 12 : clientX - offsetWidth - 12;
-    Object.assign(readout.style, { left: `${Math.max(4, left)}px`, top: `${Math.max(4, Math.min(area.top, innerHeight - offsetHeight - 4))}px` });
+    const beside = clientX + offsetWidth + 20 < innerWidth ? clientX + 12 : clientX - offsetWidth - 12;
+    // Where it does not fit beside the cursor, it leaves the chart, so as not to cover what was pointed at.
+    const clear = area.top - offsetHeight >= 8 ? area.top - offsetHeight - 4 : area.bottom + 4;
+    const top = Math.min(beside < 4 ? clear : area.top, innerHeight - offsetHeight - 4);
+    Object.assign(readout.style, { left: `${Math.max(4, beside)}px`, top: `${Math.max(4, top)}px` });
     this.#cursor.hidden = false;
     this.#cursor.style.left = `${clientX - area.left}px`;
   }
@@ -224,10 +228,12 @@ export class Plot {
 const wholeLabels = (_, ticks) => ticks.map((tick) => (Number.isInteger(tick) ? String(tick) : ''));
 
 /** @type {(plot: unknown, ticks: number[], axis: number, space: number, step: number) => string[]} */
-const timeLabels = (_plot, ticks, _axis, _space, step) => ticks.map((tick) => {
+const timeLabels = (_plot, ticks, _axis, _space, step) => ticks.map((tick, position) => {
   const date = new Date(tick);
-  const time = date.toTimeString().slice(0, 8);
+  const time = formatClock(tick);
   if (step < 1000) return `${time.slice(3)}.${String(date.getMilliseconds()).padStart(3, '0')}`;
   if (step < 60_000) return time;
-  return time === '00:00:00' ? date.toLocaleDateString('en', { month: 'short', day: 'numeric' }) : time.slice(0, 5);
+  if (time !== '00:00:00') return time.slice(0, 5);
+  const newYear = position === 0 || new Date(ticks[position - 1]).getFullYear() !== date.getFullYear();
+  return newYear ? formatDate(tick) : date.toLocaleDateString('en', { month: 'short', day: 'numeric' });
 });

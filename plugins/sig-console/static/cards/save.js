@@ -1,7 +1,7 @@
 import { button, download, h, iconButton } from '../common/dom.js';
-import { formatSpan, messageOf } from '../common/format.js';
+import { formatSpan, localStyle, messageOf } from '../common/format.js';
 import { splitTerminal } from '../common/terminals.js';
-import { idOf, view } from '../common/view.js';
+import { idOf, seriesOf, view } from '../common/view.js';
 import { HISTORY_ADVICE } from '../shell/notices.js';
 import { historyPath } from '../store/past.js';
 
@@ -31,12 +31,8 @@ export function saveControls(watch, { host, store, span }, modeOf, remark) {
     const { path, dir } = splitTerminal(watch.terminal);
     if (dir === 'in') return remark('The history records outputs only.');
     const { from, to } = span();
-    const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
-    /** @type {Record<string, string | number>} */
-    const query = { from, to, format: 'csv', tz: timeZone };
-    // A spreadsheet reads numbers as its user's language writes them.
-    if ((0.5).toLocaleString().includes(',')) query.decimal = 'comma';
-    const file = await host.file(historyPath(path, watch.key, query));
+    const query = { from, to, format: 'csv', ...localStyle() };
+    const file = await host.file(historyPath(path, seriesOf(watch), query));
     const beginning = await file.slice(0, 1 << 16).text();
     const onlyHeader = file.size < 1 << 16 && !beginning.trimEnd().includes('\n');
     if (onlyHeader) nothing();

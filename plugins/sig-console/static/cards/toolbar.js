@@ -1,7 +1,6 @@
 import { byID, h, iconButton, setText, show } from '../common/dom.js';
 import { formatSpan, formatTime } from '../common/format.js';
-import { terminalName } from '../common/terminals.js';
-import { addWatch, adjustView, changeView, view } from '../common/view.js';
+import { adjustView, changeView, view } from '../common/view.js';
 import { HISTORY_ADVICE } from '../shell/notices.js';
 import { pan, zoom } from './gestures.js';
 
@@ -23,17 +22,7 @@ export class Toolbar {
     this.#span.after(iconButton('plus', 'Show less time', () => zoom(host, 0.5)), iconButton('later', 'Later', () => pan(host, 0.5)));
     this.#via.addEventListener('change', () => changeView({ via: this.#via.value === 'poll' ? 'poll' : 'feed' }));
     byID('pause').addEventListener('click', () => adjustView({ to: view.to === undefined ? host.now() : undefined }));
-    byID('wall').addEventListener('click', () => {
-      changeView({ wall: true, to: undefined, open: '', edit: false });
-      // Where the browser refuses, the wall still fills its window.
-      document.documentElement.requestFullscreen?.().catch(() => {});
-    });
-    byID('add-watch').addEventListener('submit', (event) => {
-      event.preventDefault();
-      const name = /** @type {HTMLInputElement} */ (byID('watch-name'));
-      addWatch(name.value);
-      name.value = '';
-    });
+    byID('wall').addEventListener('click', enterWall);
     byID('leave-wall').addEventListener('click', leaveWall);
     document.addEventListener('fullscreenchange', () => !document.fullscreenElement && leaveWall());
   }
@@ -53,16 +42,18 @@ export class Toolbar {
     setText(byID('held'), view.to === undefined ? '' : `until ${formatTime(view.to)}`);
     const wantsHistory = view.watches.length > 0 && host.survey !== undefined && !host.hasModule('history');
     setText(byID('history-advice'), wantsHistory ? HISTORY_ADVICE : '');
-
-    const { name: service = '', instances = [] } = host.service ?? {};
-    const names = instances.flatMap(({ name: instance, outputs }) => outputs.map((terminal) => terminalName({ service, instance, terminal }, 'out')));
-    show(byID('terminals'), names, () => names.map((value) => h('option', { value })));
   }
+}
+
+export function enterWall() {
+  changeView({ wall: true, to: undefined, open: '', edit: false });
+  // Where the browser refuses, the wall still fills its window.
+  document.documentElement.requestFullscreen?.().catch(() => {});
 }
 
 export function leaveWall() {
   if (document.fullscreenElement) void document.exitFullscreen();
   if (!view.wall) return;
   changeView({ wall: false });
-  byID('wall').focus();
+  byID(view.page ? 'alarm-wall' : 'wall').focus();
 }

@@ -1,6 +1,6 @@
 import { byID, setText } from '../common/dom.js';
 import { formatCount, formatRate, formatTime, plural } from '../common/format.js';
-import { view } from '../common/view.js';
+import { showsCards, view } from '../common/view.js';
 
 /** @import { Pace } from '../sdk.js' */
 /** @import { Host } from '../shell/host.js' */
@@ -14,8 +14,6 @@ const PACES = { normal: 'normal', reduce: 'slowed', pause: 'paused to catch up' 
 export class Vitals {
   /** @type {{ now: number, received: number }[]} */
   #samples = [];
-  /** @type {Totals | undefined} */
-  #totals;
 
   /**
    * @param {number} now
@@ -24,7 +22,6 @@ export class Vitals {
    */
   showTotals(now, totals, pace) {
     const { received, losses, backlog } = totals;
-    this.#totals = totals;
     const previous = this.#samples.at(-1);
     if (previous && now - previous.now < TEXT_MS) return;
     // A closed card takes its count with it.
@@ -50,29 +47,35 @@ export class Vitals {
    * @param {Host} host
    * @param {'feed' | 'poll' | undefined} transport
    * @param {boolean} stalled Whether the worker has stopped answering.
+   * @param {string[]} doubts For each card, why it is not live.
    */
-  showLink(host, transport, stalled) {
-    const [state, text] = this.#describeLink(host, transport, stalled);
+  showLink(host, transport, stalled, doubts) {
+    const [state, text] = describeLink(host, transport, stalled, showsCards() ? doubts : []);
     setText(byID('link'), text);
     byID('link').dataset.state = state;
     document.body.dataset.link = state;
     setText(byID('clock'), formatTime(host.now()));
   }
+}
 
-  /**
-   * @param {Host} host
-   * @param {'feed' | 'poll' | undefined} transport
-   * @param {boolean} stalled
-   */
-  #describeLink(host, transport, stalled) {
-    const { live = 0, connecting = 0 } = this.#totals ?? {};
-    if (!host.survey) return ['restarting', 'Connecting'];
-    if (!host.reachable) return ['failed', `No answer since ${formatTime(host.silentSince)}`];
-    if (!transport) return ['restarting', 'Connected, without live signals'];
-    if (stalled) return ['failed', 'Not live: the page is not being updated'];
-    if (connecting > 0) return ['restarting', 'Connecting'];
-    if (view.to !== undefined) return ['stopped', `Paused at ${formatTime(view.to)}`];
-    if (live === 0) return ['running', 'Connected'];
-    return ['running', transport === 'poll' ? 'Live over long poll' : 'Live over the feed'];
-  }
+/**
+ * It is live only while every card is.
+ * @param {Host} host
+ * @param {'feed' | 'poll' | undefined} transport
+ * @param {boolean} stalled
+ * @param {string[]} doubts
+ */
+function describeLink(host, transport, stalled, doubts) {
+  const raised = doubts.filter(Boolean);
+  if (host.needsToken) return ['failed', 'Not signed in'];
+  if (!host.survey) return ['restarting', 'Connecting'];
+  if (!host.reachable) return ['failed', `No answer since ${formatTime(host.silentSince)}`];
+  if (doubts.length === 0) return ['running', 'Connected'];
+  if (!transport) return ['restarting', 'Connected, without live signals'];
+  if (stalled) return ['failed', 'Not live: the page is not being updated'];
+  if (view.to !== undefined) return ['stopped', `Paused at ${formatTime(view.to)}`];
+  if (raised.length === 0) return ['running', transport === 'poll' ? 'Live over long poll' : 'Live over the feed'];
+  const cause = raised.find((doubt) => doubt !== 'connecting');
+  if (!cause) return ['restarting', 'Connecting'];
+  return ['failed', doubts.length === 1 ? `Not live: ${cause}` : `${raised.length} of ${doubts.length} cards not live: ${cause}`];
 }

@@ -1,4 +1,5 @@
 import { formatCount, formatSample } from '../common/format.js';
+import { rangeOf } from '../store/sample.js';
 import { shownFields } from './legend.js';
 import { Plot, theme } from './plot.js';
 
@@ -43,12 +44,7 @@ export class Wave {
   show({ traces }, watch) {
     this.#traces = shownFields(traces, watch);
     this.#lastPosition = Math.max(1, ...this.#traces.map(({ values }) => values.length - 1));
-    let min = Infinity;
-    let max = -Infinity;
-    for (const value of this.#traces.flatMap(({ values }) => values)) {
-      min = Math.min(min, value ?? min);
-      max = Math.max(max, value ?? max);
-    }
+    const { min, max } = rangeOf(this.#traces.map(({ values }) => values));
     this.#plot.redraw([0, this.#lastPosition], min, max);
     if (this.#pointedAt !== undefined) this.#point(this.#pointedAt);
   }
@@ -72,14 +68,22 @@ export class Wave {
    */
   #draw(pen, { x, y }) {
     for (const { color, values } of this.#traces) {
-      pen.beginPath();
+      const line = new Path2D();
+      const dots = new Path2D();
       values.forEach((value, i) => {
         if (value === null) return;
-        if (values[i - 1] === null) pen.moveTo(x(i), y(value));
-        else pen.lineTo(x(i), y(value));
+        const height = y(Number(value));
+        const joined = (values[i - 1] ?? null) !== null;
+        if (joined) line.lineTo(x(i), height);
+        else line.moveTo(x(i), height);
+        if (joined || (values[i + 1] ?? null) !== null) return;
+        dots.moveTo(x(i), height);
+        dots.arc(x(i), height, pen.lineWidth * 1.5, 0, 2 * Math.PI);
       });
       pen.strokeStyle = theme().series[color];
-      pen.stroke();
+      pen.fillStyle = theme().series[color];
+      pen.stroke(line);
+      pen.fill(dots);
     }
   }
 }

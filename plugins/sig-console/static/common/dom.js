@@ -114,6 +114,19 @@ export function fill(parent, children) {
   if (focused) byKey(parent, focused)?.focus({ preventScroll: true });
 }
 
+/**
+ * Makes these an element's children. Those that are in place already are not touched, so they keep the focus.
+ * @param {Element} parent
+ * @param {Element[]} children
+ */
+export function arrange(parent, children) {
+  const wanted = new Set(children);
+  for (const child of [...parent.children]) if (!wanted.has(child)) child.remove();
+  children.forEach((child, position) => {
+    if (parent.children[position] !== child) parent.insertBefore(child, parent.children[position] ?? null);
+  });
+}
+
 /** @type {WeakMap<Element, string>} */
 const shown = new WeakMap();
 

@@ -1,10 +1,12 @@
-/** @import { Gap, Sample } from '../store/recording.js' */
+/** @import { Gap } from '../store/recording.js' */
+/** @import { Sample } from '../store/sample.js' */
 
 /** A double with more digits than this came out of a calculation, not off an instrument. */
 const MEASURED_DIGITS = 12;
 const SHORT_DIGITS = 6;
 /** @type {[string, number][]} */
 const UNITS = [['d', 86_400], ['h', 3600], ['min', 60], ['s', 1]];
+const dates = new Intl.DateTimeFormat('en', { dateStyle: 'medium' });
 const counts = new Intl.NumberFormat('en', { maximumFractionDigits: 0 });
 
 /** @param {number} count */
@@ -42,19 +44,25 @@ export function shortenNumber(text) {
 /** @param {Sample | null} sample */
 export function formatSample(sample) {
   if (sample === null) return '–';
+  // A sample this large is text or a bigint. As a number it was computed, and its last digits mean nothing.
+  if (typeof sample === 'number' && Math.abs(sample) >= 2 ** 53) return shortenNumber(sample.toExponential());
   return Object.is(sample, -0) ? '-0.0' : shortenNumber(String(sample));
 }
 
+/** @param {number} t Unix milliseconds. */
+export const formatDate = (t) => dates.format(t);
+
+/** @param {number} t Unix milliseconds. */
+export const isToday = (t) => new Date(t).toDateString() === new Date().toDateString();
+
+/** @param {number} t Unix milliseconds. */
+export const formatClock = (t) => new Date(t).toTimeString().slice(0, 8);
+
 /**
- * Writes a local time, with the day unless that is today.
+ * Writes a local time, with the date unless that is today.
  * @param {number} t Unix milliseconds.
  */
-export function formatTime(t) {
-  const date = new Date(t);
-  const time = date.toTimeString().slice(0, 8);
-  if (date.toDateString() === new Date().toDateString()) return time;
-  return `${date.toLocaleDateString('en', { month: 'short', day: 'numeric' })} ${time}`;
-}
+export const formatTime = (t) => (isToday(t) ? formatClock(t) : `${formatDate(t)} ${formatClock(t)}`);
 
 /** @param {number} t Unix milliseconds. */
 export const formatInstant = (t) => `${formatTime(t)}.${String(Math.floor(t) % 1000).padStart(3, '0')}`;
@@ -73,6 +81,7 @@ export function formatAge(seconds) {
  * @param {number} seconds
  */
 export function formatSpan(seconds) {
+  if (seconds < 1) return formatAge(seconds);
   const position = UNITS.findIndex(([, size]) => seconds >= size);
   const rest = seconds % UNITS[position][1];
   const showRest = rest >= (UNITS[position + 1]?.[1] ?? Infinity);
@@ -109,6 +118,7 @@ const GAP_REASONS = {
   excluded: 'not among history.terminals',
   evicted: 'deleted to make room',
   damaged: 'the file is damaged',
+  waiting: 'not yet written',
 };
 
 /** @type {Record<string, string>} */
@@ -141,4 +151,28 @@ export const compareNames = new Intl.Collator('en', { numeric: true }).compare;
 export function matches(text, search) {
   const lower = text.toLowerCase();
   return search.toLowerCase().split(/\s+/).every((word) => lower.includes(word));
+}
+
+/**
+ * Returns the items whose names match a search: the exact name first, then those that begin with it, each group in the order given.
+ * @template Item
+ * @param {Item[]} items
+ * @param {string} search
+ * @param {(item: Item) => string[]} namesOf Its name, and other words by which it is found.
+ */
+export function findAmong(items, search, namesOf) {
+  const wanted = search.trim().toLowerCase();
+  /** @param {Item} item */
+  function rankOf(item) {
+    const name = namesOf(item)[0].toLowerCase();
+    if (name === wanted) return 0;
+    return name.startsWith(wanted) ? 1 : 2;
+  }
+  return items.filter((item) => matches(namesOf(item).join(' '), search)).sort((a, b) => rankOf(a) - rankOf(b));
+}
+
+/** Returns how the host should write a table: a spreadsheet reads times and numbers as its user's zone and language have them. */
+export function localStyle() {
+  const decimal = /** @type {'comma' | 'point'} */ ((0.5).toLocaleString().includes(',') ? 'comma' : 'point');
+  return { tz: Intl.DateTimeFormat().resolvedOptions().timeZone, decimal };
 }

@@ -3,11 +3,13 @@
 import { normalTerminal } from './terminals.js';
 
 /** @typedef {'board' | 'chart' | 'wave' | 'list'} Mode */
+/** @typedef {'alarms' | 'shelves' | 'journal' | 'report'} Page */
 
 /**
  * @typedef {object} Watch One card.
  * @property {string} terminal
  * @property {string} [key] One series of a keyed terminal.
+ * @property {string} [by] The field that holds the key, if that is not `key`.
  * @property {number} color
  * @property {Mode} [mode] Absent while the values decide.
  * @property {string[]} hidden The fields that are not drawn.
@@ -15,6 +17,9 @@ import { normalTerminal } from './terminals.js';
 
 /**
  * @typedef {object} View
+ * @property {Page | undefined} page A page of the alarms. Undefined while a service or cards are shown.
+ * @property {number | undefined} alarm The id of the one alarm that is shown.
+ * @property {Record<string, string>} only What the page is narrowed to.
  * @property {string} service
  * @property {string} open The instance whose panel is open.
  * @property {boolean} edit
@@ -24,6 +29,7 @@ import { normalTerminal } from './terminals.js';
  * @property {number | undefined} to Where the charts end, in Unix milliseconds. Undefined while they are live.
  * @property {'feed' | 'poll'} via
  * @property {boolean} wall
+ * @property {boolean} menu Whether a phone's drawer is open. It is a step of its own, so that Back closes it.
  */
 
 export const COLORS = 8;
@@ -31,6 +37,9 @@ const DEFAULT_SPAN = 30;
 const MAX_SPAN = 366 * 86_400;
 /** @type {Mode[]} */
 const MODES = ['board', 'chart', 'wave', 'list'];
+/** @type {Page[]} */
+const PAGES = ['alarms', 'shelves', 'journal', 'report'];
+const NARROWINGS = ['where', 'key', 'severity', 'state', 'days', 'month'];
 /** Browsers limit how often the URL may be replaced, and a drag changes the view at every frame. */
 const URL_DELAY = 250;
 
@@ -95,16 +104,24 @@ export function parseView(fragment) {
   const items = (fields.get('watch') ?? '').split(',').filter((item) => item.split(';')[0].trim() !== '');
   const watches = new Map(items.map(parseWatch).map((watch) => [idOf(watch), watch]));
   const to = Date.parse(fields.get('to') ?? '');
+  const isSet = (/** @type {string} */ name) => fields.has(name) && !['0', 'false'].includes(fields.get(name) ?? '');
+  const service = fields.get('service') ?? '';
+  const alarm = /^[1-9]\d{0,15}$/.test(fields.get('alarm') ?? '') ? Number(fields.get('alarm')) : undefined;
+  const elsewhere = alarm === undefined && (service !== '' || watches.size > 0);
   return {
-    service: fields.get('service') ?? '',
+    page: PAGES.find((page) => page === fields.get('page')) ?? (elsewhere ? undefined : 'alarms'),
+    alarm,
+    only: Object.fromEntries(NARROWINGS.flatMap((name) => (fields.get(name) ? [[name, String(fields.get(name))]] : []))),
+    service,
     open: fields.get('open') ?? '',
-    edit: fields.has('edit'),
-    folded: fields.has('folded'),
+    edit: isSet('edit'),
+    folded: isSet('folded'),
     watches: [...watches.values()],
     span: limitSpan(Number(fields.get('span')) || DEFAULT_SPAN),
     to: to > 0 ? to : undefined,
     via: fields.get('via') === 'poll' ? 'poll' : 'feed',
-    wall: fields.has('wall'),
+    wall: isSet('wall'),
+    menu: isSet('menu'),
   };
 }
 
@@ -121,6 +138,7 @@ function parseWatch(item, position) {
   return {
     terminal: normalTerminal(terminal),
     key: options.get('key') ?? undefined,
+    by: options.get('by') || undefined,
     color: (color >= 0 ? color : position) % COLORS,
     mode: MODES.find((mode) => mode === options.get('as')),
     hidden: options.getAll('hide'),
@@ -131,9 +149,10 @@ function parseWatch(item, position) {
  * @param {Watch} watch
  * @param {number} position
  */
-function formatWatch({ terminal, key, color, mode, hidden }, position) {
+function formatWatch({ terminal, key, by, color, mode, hidden }, position) {
   const options = new URLSearchParams();
   if (key !== undefined) options.set('key', key);
+  if (by) options.set('by', by);
   if (mode) options.set('as', mode);
   if (color !== position % COLORS) options.set('color', String(color));
   for (const field of hidden) options.append('hide', field);
@@ -145,8 +164,12 @@ function formatWatch({ terminal, key, color, mode, hidden }, position) {
  * @param {Partial<View>} changes
  */
 export function linkTo(changes) {
-  const { service, open, edit, folded, watches, span, to, via, wall } = { ...view, ...changes };
+  const { page, alarm, only, service, open, edit, folded, watches, span, to, via, wall, menu } = { ...view, ...changes };
   const fields = new URLSearchParams();
+  const implied = page === 'alarms' && (alarm !== undefined || (service === '' && watches.length === 0));
+  if (page && !implied) fields.set('page', page);
+  if (alarm !== undefined) fields.set('alarm', String(alarm));
+  for (const [name, value] of Object.entries(only)) if (value) fields.set(name, value);
   if (service) fields.set('service', service);
   if (open) fields.set('open', open);
   if (edit) fields.set('edit', '1');
@@ -156,8 +179,30 @@ export function linkTo(changes) {
   if (to !== undefined) fields.set('to', new Date(to).toISOString());
   if (via !== 'feed') fields.set('via', via);
   if (wall) fields.set('wall', '1');
+  if (menu) fields.set('menu', '1');
   return `#${String(fields).replace(/%2F|%2C|%3A|%3B|%3D/g, decodeURIComponent)}`;
 }
+
+/**
+ * Returns the link to a view that keeps nothing of the present one but its transport.
+ * @param {Partial<View>} choices
+ */
+export const freshLink = (choices) => linkTo({ ...parseView(''), via: view.via, ...choices });
+
+/**
+ * Goes to a service or a page of the alarms, and keeps the cards. From the drawer, that takes the drawer's step.
+ * @param {Partial<View>} changes
+ */
+export function goTo(changes) {
+  const step = view.menu ? adjustView : changeView;
+  step({ page: undefined, alarm: undefined, only: {}, menu: false, ...changes });
+}
+
+/** Whether the cards are on the screen: below a service, on a wall, or below one alarm. */
+export const showsCards = () => view.page === undefined || view.alarm !== undefined;
+
+/** @param {Watch} watch */
+export const seriesOf = ({ key, by = 'key' }) => (key === undefined ? undefined : { key, by });
 
 /** @param {{ terminal: string, key?: string }} watch */
 export function idOf({ terminal, key }) {

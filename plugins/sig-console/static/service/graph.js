@@ -1,5 +1,5 @@
 import { button, byKey, fill, h, iconButton, setText, svg } from '../common/dom.js';
-import { formatCount, matches } from '../common/format.js';
+import { findAmong, formatCount } from '../common/format.js';
 import { labelOf, terminalName } from '../common/terminals.js';
 import { addWatch, changeView, removeWatch, view } from '../common/view.js';
 import { extentOf, laneKey, layOut, NODE, place, wirePath } from './layout.js';
@@ -14,7 +14,7 @@ import { Viewport } from './viewport.js';
  * @property {string} service
  * @property {Instance[]} instances
  * @property {Link[]} links
- * @property {Map<string, { badge: string, reason: string }>} troubles By instance.
+ * @property {Map<string, { badge: string, reason: string, tone?: 'alarm' | 'wait' | 'earlier' }>} troubles By instance. One without a tone is a failure.
  * @property {boolean} editing Then terminals are for wiring, which `Wiring` does, and not for watching.
  */
 
@@ -34,8 +34,9 @@ export class Graph {
   /** @type {Map<string, HTMLElement>} In reading order. */
   nodes = new Map();
 
-  #search = h('input', { type: 'search', placeholder: 'Find an instance', 'aria-label': 'Find an instance', spellcheck: 'false' });
-  #trouble = button('', () => this.#visitNext((name) => this.drawing.troubles.has(name)), { class: 'bad' });
+  #search = h('input', { type: 'search', placeholder: 'Find', 'aria-label': 'Find an instance', spellcheck: 'false' });
+  #foundCount = h('span', { class: 'hint', role: 'status' });
+  #trouble = button('', () => this.focus(this.#visitNext(this.#failing())), { class: 'bad' });
   #automatic = { key: '', layout: this.layout };
   #structure = '';
   #visited = '';
@@ -45,20 +46,25 @@ export class Graph {
     const { viewport } = this;
     const tools = h('div', { class: 'graph-tools' },
       this.#trouble,
+      this.#foundCount,
       this.#search,
       iconButton('minus', 'Zoom out', () => viewport.zoom(1 / 1.3)),
       iconButton('plus', 'Zoom in', () => viewport.zoom(1.3)),
       iconButton('fit', 'Fit the graph', () => viewport.fit()));
     element.append(viewport.element, tools);
     this.#search.addEventListener('input', () => {
+      this.#visited = '';
+      if (this.#search.value) this.#visitNext(this.#found());
       this.#mark();
-      const [first] = this.#search.value ? [...this.nodes].filter(([name]) => this.#found(name)) : [];
-      if (first) viewport.reveal(first[1]);
     });
     this.#search.addEventListener('keydown', (event) => {
       if (event.key !== 'Enter') return;
       event.preventDefault();
-      this.#visitNext((name) => this.#found(name));
+      // Among several the focus stays here, so that Enter goes on to the next.
+      const found = this.#found();
+      const name = this.#visitNext(found);
+      this.#mark();
+      if (found.length === 1) this.focus(name);
     });
     viewport.stage.addEventListener('keydown', (event) => this.#moveFocus(event));
     viewport.stage.addEventListener('focusin', ({ target }) => this.#setTabStop(/** @type {HTMLElement} */ (target)));
@@ -167,15 +173,20 @@ export class Graph {
   /** Shows what changes without a new layout: troubles, the search, the open instance and the colours of what is watched. */
   #mark() {
     const { service, links, troubles, editing } = this.drawing;
+    const found = this.#found();
+    const searching = this.#search.value !== '';
+    setText(this.#foundCount, searching ? `${found.indexOf(this.#visited) + 1} of ${formatCount(found.length)}` : '');
     for (const [name, node] of this.nodes) {
-      const { badge = '', reason = '' } = troubles.get(name) ?? {};
+      const { badge = '', reason = '', tone = '' } = troubles.get(name) ?? {};
       const [, , , count, why] = /** @type {Iterable<HTMLElement>} */ (node.children);
       setText(count, badge);
       setText(why, reason);
       why.title = reason;
       node.classList.toggle('troubled', troubles.has(name));
+      node.dataset.tone = tone;
+      node.classList.toggle('found', searching && name === this.#visited);
       node.classList.toggle('open', name === view.open);
-      node.classList.toggle('faded', !this.#found(name));
+      node.classList.toggle('faded', searching && !found.includes(name));
     }
     for (const port of editing ? [] : this.viewport.stage.querySelectorAll('.port')) {
       const color = colorOf(port.getAttribute('data-key') ?? '');
@@ -186,25 +197,30 @@ export class Graph {
       const color = colorOf(terminalName({ service, ...from }, 'out')) ?? colorOf(terminalName({ service, ...to }, 'in'));
       paint(this.wires.children[i], editing ? undefined : color);
     });
-    this.#trouble.hidden = troubles.size === 0;
-    setText(this.#trouble, `${formatCount(troubles.size)} ${editing ? 'to mend' : 'failing'}`);
+    const failing = this.#failing().length;
+    this.#trouble.hidden = failing === 0;
+    setText(this.#trouble, `${formatCount(failing)} ${editing ? 'to mend' : 'failing'}`);
   }
 
-  /** @param {string} name */
-  #found(name) {
-    const type = this.nodes.get(name)?.querySelector('.head span')?.textContent;
-    return matches(`${name} ${type}`, this.#search.value);
+  #found() {
+    const types = new Map(this.drawing.instances.map(({ name, type }) => [name, type]));
+    return findAmong([...this.nodes.keys()], this.#search.value, (name) => [name, types.get(name) ?? '']);
   }
 
-  /** @param {(name: string) => boolean} test */
-  #visitNext(test) {
-    const names = [...this.nodes.keys()].filter(test);
-    const name = names[(names.indexOf(this.#visited) + 1) % names.length];
-    const node = this.nodes.get(name);
-    if (!node) return;
-    this.#visited = name;
-    this.viewport.reveal(node);
-    this.focus(name);
+  #failing() {
+    const { troubles } = this.drawing;
+    return [...this.nodes.keys()].filter((name) => troubles.has(name) && !troubles.get(name)?.tone);
+  }
+
+  /**
+   * Brings the next of some instances into view, and returns its name.
+   * @param {string[]} names
+   */
+  #visitNext(names) {
+    this.#visited = names[(names.indexOf(this.#visited) + 1) % names.length] ?? '';
+    const node = this.nodes.get(this.#visited);
+    if (node) this.viewport.reveal(node);
+    return this.#visited;
   }
 
   /** @param {HTMLElement | null} stop */

@@ -1,14 +1,18 @@
 import { breakable, button, byID, fill, h, iconButton, setText, show } from '../common/dom.js';
-import { cut, formatTime, messageOf, plural } from '../common/format.js';
+import { cut, formatCount, formatTime, messageOf, plural } from '../common/format.js';
 import { toText } from '../common/json.js';
 import { labelOf } from '../common/terminals.js';
-import { changeView, view } from '../common/view.js';
+import { changeView, freshLink, view } from '../common/view.js';
 import { instancePanel } from '../editor/instance.js';
 import { instancePath } from '../shell/host.js';
+import { askToReset } from './reset.js';
+import { describeBacklog, isFailing, wrongWith } from './troubles.js';
 
+/** @import { AlarmList } from '../alarms/list.js' */
 /** @import { ConfigurationPanels } from '../editor/configuration.js' */
 /** @import { Editor } from '../editor/editor.js' */
 /** @import { Host, Instance } from '../shell/host.js' */
+/** @import { Notices } from '../shell/notices.js' */
 /** @import { Drawing } from './graph.js' */
 
 /** @typedef {{ element: HTMLElement, update(instance: Instance): void }} Section A part of the panel. It is updated after each survey and edit. */
@@ -19,6 +23,8 @@ const MAX_STATE_TEXT = 20_000;
 export class Inspector {
   #element = byID('inspector');
   #host;
+  #list;
+  #notices;
   #configurations;
   #focusInGraph;
   /** @type {Section[]} */
@@ -28,10 +34,14 @@ export class Inspector {
 
   /**
    * @param {Host} host
+   * @param {AlarmList} list
+   * @param {Notices} notices
    * @param {ConfigurationPanels} configurations
    * @param {(instance: string) => void} focusInGraph
    */
-  constructor(host, configurations, focusInGraph) {
+  constructor(host, list, notices, configurations, focusInGraph) {
+    this.#list = list;
+    this.#notices = notices;
     this.#host = host;
     this.#configurations = configurations;
     this.#focusInGraph = focusInGraph;
@@ -43,7 +53,7 @@ export class Inspector {
    * @param {boolean} ready Whether the drawing is that of the view's service.
    */
   update({ instances }, editor, ready) {
-    const name = ready && !view.wall ? view.open : '';
+    const name = ready && !view.wall && !view.page ? view.open : '';
     const instance = instances.find((each) => each.name === name);
     const subject = JSON.stringify([view.service, name, Boolean(editor), instance?.type, instance?.configuration, !editor && instance?.inputs]);
     if (subject !== this.#subject) this.#rebuild(name, instance, editor);
@@ -85,14 +95,15 @@ export class Inspector {
   #sectionsOf(instance, editor) {
     const host = this.#host;
     if (editor) return [instancePanel(editor, instance.name)];
-    if (!host.admin) return [failures(), fixed(h('p', { class: 'hint' }, 'Seeing properties and state, and sending values, needs the role admin.'))];
+    const standing = [condition(this.#list), failures(host)];
+    if (!host.admin) return [...standing, fixed(h('p', { class: 'hint' }, 'Seeing properties and state, and sending values, needs the role admin.'))];
     const path = instancePath(view.service, instance.name);
     const senders = instance.inputs.map((input) => sendForm(host, `${view.service}/${instance.name}`, input));
     return [
-      failures(),
+      ...standing,
       ...(senders.length > 0 ? [fixed(h('h3', {}, 'Send a value'), ...senders)] : []),
       instance.configuration ? this.#configurations.panel(view.service, instance) : properties(host, path),
-      keptState(host, path),
+      keptState(host, this.#notices, view.service, instance.name),
     ];
   }
 }
@@ -103,15 +114,44 @@ export class Inspector {
  */
 const fixed = (...content) => ({ element: h('section', {}, ...content), update() {} });
 
-/** @returns {Section} */
-function failures() {
+/**
+ * An instance's alarms, the host's problems with it, and a sink's backlog.
+ * @param {AlarmList} list
+ * @returns {Section}
+ */
+function condition(list) {
+  const element = h('section', { class: 'condition' });
+  return {
+    element,
+    update(instance) {
+      const { raised, problems } = wrongWith(list, view.service, instance.name);
+      const alarms = list.known ? `${raised ? formatCount(raised) : 'None'} in alarm` : 'Its alarms are not known';
+      const href = freshLink({ only: { where: `${view.service}/${instance.name}` } });
+      const backlog = describeBacklog(instance);
+      element.hidden = !instance.alarm && !backlog && problems.length === 0;
+      show(element, [alarms, problems, backlog], () => [
+        instance.alarm && h('h3', { class: raised > 0 && 'bad' }, alarms),
+        instance.alarm && h('p', {}, h('a', { href }, 'Show them on the alarm list')),
+        ...problems.map(({ reason }) => h('p', { class: 'bad' }, `Problem: ${reason}`)),
+        backlog && h('p', { class: 'warn' }, `Backlog: ${backlog}`),
+      ]);
+    },
+  };
+}
+
+/**
+ * @param {Host} host
+ * @returns {Section}
+ */
+function failures(host) {
   const element = h('section', { class: 'failures' });
   return {
     element,
     update({ failed, last_failure: last, description }) {
-      show(element, [failed, last, description], () => [
+      const failing = isFailing(last?.t, host.now());
+      show(element, [failed, last, description, failing], () => [
         description && h('p', {}, description),
-        failed ? h('h3', { class: 'bad' }, `${plural(failed, 'signal')} could not be used`) : h('p', { class: 'hint' }, 'No signal has failed here.'),
+        failed ? h('h3', { class: failing && 'bad' }, `${plural(failed, 'signal')} could not be used`) : h('p', { class: 'hint' }, 'No signal has failed here.'),
         last && h('p', {}, h('code', {}, last.reason)),
         last && h('p', { class: 'hint' }, `The last was at ${formatTime(last.t)}.`),
       ]);
@@ -125,11 +165,12 @@ function failures() {
  * @param {() => Promise<void>} load
  */
 function oncePerSurvey(host, load) {
-  let survey = {};
+  /** @type {unknown} */
+  let surveyed;
   let loading = false;
   return () => {
-    if (loading || !host.survey || host.survey === survey) return;
-    survey = host.survey;
+    if (loading || host.service === surveyed) return;
+    surveyed = host.service;
     loading = true;
     void load().finally(() => (loading = false));
   };
@@ -158,10 +199,13 @@ function properties(host, path) {
 /**
  * What the instance remembers. It is read on request, since that takes the service's time.
  * @param {Host} host
- * @param {string} path
+ * @param {Notices} notices
+ * @param {string} service
+ * @param {string} instance
  * @returns {Section}
  */
-function keptState(host, path) {
+function keptState(host, notices, service, instance) {
+  const path = instancePath(service, instance);
   const key = h('input', { 'aria-label': 'Key', placeholder: 'One key, or all', autocomplete: 'off', spellcheck: 'false' });
   const result = h('div', { class: 'kept', role: 'status' });
   /** @param {Event} event */
@@ -179,7 +223,8 @@ function keptState(host, path) {
       fill(result, [h('p', { class: 'error' }, messageOf(error))]);
     }
   }
-  return fixed(h('h3', {}, 'Kept state'), h('form', { class: 'field', submit }, h('div', { class: 'row' }, key, h('button', {}, 'Show state'))), result);
+  const reset = button('Reset…', () => askToReset(host, notices, { service, instance, key: key.value || undefined }));
+  return fixed(h('h3', {}, 'Kept state'), h('form', { class: 'field', submit }, h('div', { class: 'row' }, key, h('button', {}, 'Show state'), reset)), result);
 }
 
 /**

@@ -1,14 +1,15 @@
 import { breakable, button, byID, enable, h, setText, show } from '../common/dom.js';
-import { formatCount, messageOf, plural } from '../common/format.js';
-import { adjustView, changeView, view } from '../common/view.js';
+import { formatCount, formatTime, messageOf } from '../common/format.js';
+import { adjustView, changeView, goTo, view } from '../common/view.js';
 import { ConfigurationPanels } from '../editor/configuration.js';
 import { askForName, confirmApply } from '../editor/dialogs.js';
 import { Editor } from '../editor/editor.js';
 import { Wiring } from '../editor/wiring.js';
-import { setDrawer } from '../shell/sidebar.js';
 import { Graph } from './graph.js';
 import { Inspector } from './inspector.js';
+import { troubleOf, wrongWith } from './troubles.js';
 
+/** @import { AlarmList } from '../alarms/list.js' */
 /** @import { Host, Service } from '../shell/host.js' */
 /** @import { Notices } from '../shell/notices.js' */
 
@@ -21,9 +22,12 @@ const ACTIONS = {
   stop: { label: 'Stop', doing: 'stopping', done: 'stopped' },
 };
 
+const WELCOME = 'A service is a graph of capsules: it takes readings in, works on them, and raises alarms.';
+
 /** The service that the view names: its state and controls, its graph or its editor, and the panel of one instance. */
 export class ServicePage {
   #host;
+  #list;
   #notices;
   #render;
   #graph = new Graph(byID('graph'));
@@ -43,19 +47,21 @@ export class ServicePage {
 
   /**
    * @param {Host} host
+   * @param {AlarmList} list
    * @param {Notices} notices
    * @param {() => void} render
    */
-  constructor(host, notices, render) {
+  constructor(host, list, notices, render) {
+    this.#list = list;
     this.#host = host;
     this.#notices = notices;
     this.#render = render;
     this.#configurations = new ConfigurationPanels(host, render);
-    this.#inspector = new Inspector(host, this.#configurations, (name) => this.#graph.focus(name));
+    this.#inspector = new Inspector(host, list, notices, this.#configurations, (name) => this.#graph.focus(name));
     new Wiring(this.#graph, () => this.#editor);
     for (const id of ['new-service', 'first-service']) byID(id).addEventListener('click', () => this.#create());
     byID('fold').addEventListener('click', () => adjustView({ folded: !view.folded }));
-    addEventListener('keydown', (event) => this.#editor?.followKey(event));
+    addEventListener('keydown', (event) => view.page || this.#editor?.followKey(event));
     addEventListener('beforeunload', (event) => {
       const unsaved = this.#configurations.unsaved || [...this.#editors.values()].some(({ draft }) => draft.dirty);
       if (unsaved && !host.forgetting) event.preventDefault();
@@ -63,13 +69,12 @@ export class ServicePage {
   }
 
   update() {
-    const { survey, service, admin } = this.#host;
+    const { survey, service } = this.#host;
     this.#chooseEditor();
     const editor = this.#editor;
     const absent = survey?.wanted === view.service && !service && !editor;
-    byID('service').hidden = !view.service || !survey?.services;
-    byID('welcome').hidden = survey?.services?.length !== 0 || view.service !== '';
-    byID('first-service').hidden = !admin;
+    byID('service').hidden = !view.service || !survey?.services || view.page !== undefined;
+    this.#showWelcome();
     show(byID('service-name'), view.service, () => breakable(view.service));
     this.#showBadges(service);
     this.#showControls(service);
@@ -82,11 +87,34 @@ export class ServicePage {
     const editing = editor?.ready ? editor : undefined;
     byID('graph').classList.toggle('editing', editing !== undefined);
     byID('graph').classList.toggle('unknown', !this.#host.managed && !editing);
-    const drawing = editing?.drawing() ?? drawingOf(service);
-    if (!view.wall) this.#graph.show(drawing);
+    const drawing = editing?.drawing() ?? this.#drawingOf(service);
+    if (!view.wall && !view.page) this.#graph.show(drawing);
     setText(byID('graph-hint'), editing?.hint() ?? (service ? '' : 'Loading'));
     const opening = editor !== undefined && !editor.ready && !editor.problem;
     this.#inspector.update(drawing, editing, editing !== undefined || (!opening && (service !== undefined || absent)));
+  }
+
+  #showWelcome() {
+    const { survey, session, admin } = this.#host;
+    const patterns = session?.patterns;
+    byID('welcome').hidden = survey?.services?.length !== 0 || view.service !== '' || (view.page ?? 'alarms') !== 'alarms';
+    byID('first-service').hidden = !admin;
+    setText(byID('welcome-title'), patterns ? 'This token covers no service' : 'No services yet');
+    setText(byID('welcome-text'), patterns ? `It may see ${patterns.join(', ')}, and no service fits that.` : WELCOME);
+  }
+
+  /**
+   * @param {Service | undefined} service
+   * @returns {import('./graph.js').Drawing}
+   */
+  #drawingOf(service) {
+    const { name = '', instances = [], links = [] } = service ?? {};
+    const troubles = new Map();
+    for (const instance of instances) {
+      const trouble = troubleOf(instance, wrongWith(this.#list, name, instance.name), this.#host.now());
+      if (trouble) troubles.set(instance.name, trouble);
+    }
+    return { service: name, instances, links, troubles, editing: false };
   }
 
   #chooseEditor() {
@@ -141,34 +169,24 @@ export class ServicePage {
     const outcome = await host.manage.control(name, action).catch((error) => ({ refusal: error }));
     await host.refresh();
     this.#pending.delete(name);
+    const situation = () => JSON.stringify([view.service, host.reachable, host.service?.state]);
+    const then = situation();
     if ('refusal' in outcome) {
-      const situation = () => JSON.stringify([view.service, host.reachable, host.service?.state]);
-      const then = situation();
       const what = outcome.refusal.code === 'unreachable' ? `No answer to the ${action} of ${name}` : `Could not ${action} ${name}`;
-      this.#notices.failure(`${what}: ${messageOf(outcome.refusal)}`, () => situation() === then);
-    } else if (!outcome.error) {
+      this.#notices.failure(`${what}: ${messageOf(outcome.refusal)} (tried at ${formatTime(host.now())})`, () => situation() === then);
+    } else if (outcome.error) {
+      this.#notices.failure(`The ${action} of ${name} failed at ${formatTime(host.now())}.`, () => situation() === then);
+    } else {
       this.#notices.success(`${name} has ${ACTIONS[action].done}.`);
     }
     this.#render();
   }
 
   async #create() {
-    setDrawer(false);
     const taken = (this.#host.survey?.services ?? []).map(({ name }) => name);
     const name = await askForName('New service', 'Create', taken);
     if (!name) return;
-    changeView({ service: name, edit: true, open: '', folded: false });
+    goTo({ service: name, edit: true, open: '', folded: false });
     this.#editor?.controls().querySelector('button')?.focus();
   }
-}
-
-/**
- * @param {Service | undefined} service
- * @returns {import('./graph.js').Drawing}
- */
-function drawingOf(service) {
-  const { name = '', instances = [], links = [] } = service ?? {};
-  const failing = instances.filter(({ failed }) => failed);
-  const troubles = new Map(failing.map(({ name, failed = 0, last_failure: last }) => [name, { badge: plural(failed, 'failure'), reason: last?.reason ?? '' }]));
-  return { service: name, instances, links, troubles, editing: false };
 }

@@ -1,4 +1,6 @@
+import { h } from '../common/dom.js';
 import { messageOf } from '../common/format.js';
+import { Inquiry } from '../common/inquiry.js';
 import { parseExact } from '../common/json.js';
 import { view } from '../common/view.js';
 import { Client, Endpoint, SighostError } from '../sdk.js';
@@ -12,10 +14,13 @@ import { Client, Endpoint, SighostError } from '../sdk.js';
  * @typedef {{ name: string, category: string, description: string, inputs: string[], outputs: string[], properties: Property[],
  *   linked_inputs?: boolean }} Capsule
  * @typedef {{ name: string, type: string, inputs: string[], outputs: string[], configuration?: string, description?: string,
- *   at?: number[], failed?: number, last_failure?: { t: number, reason: string } }} Instance
- * @typedef {{ name: string, state: string, dirty: boolean, failed?: number }} ServiceSummary
+ *   at?: number[], failed?: number, last_failure?: { t: number, reason: string }, backlog?: number, backlog_age_ms?: number,
+ *   alarm?: { key_field?: string, fields?: string[] } }} Instance
+ * @typedef {{ name: string, state: string, dirty: boolean, failed?: number, last_failed?: number }} ServiceSummary
  * @typedef {ServiceSummary & { error?: string, discarded?: number, instances: Instance[], links: Link[] }} Service
- * @typedef {{ name: string, state: string, version?: string, pid?: number, restarts?: number, status?: string, last_error?: string }} Module
+ * @typedef {{ name: string, state: string, version?: string, pid?: number, restarts?: number, since?: number, status?: string, last_error?: string }} Module
+ * @typedef {{ problem?: string, alarm?: true }} Standing Why a terminal can have no signals now, and whether it is an alarm's output.
+ * @typedef {{ role: string, name?: string, patterns?: string[], time: number, modules: Module[], terminals: Record<string, Standing> }} Session
  */
 
 /**
@@ -25,12 +30,12 @@ import { Client, Endpoint, SighostError } from '../sdk.js';
  * @property {ServiceSummary[]} [services] Absent without the management API.
  * @property {string} [wanted] The service that was asked for.
  * @property {Service} [service]
+ * @property {{ role: string, active?: string }} [cluster]
  */
 
 const TOKEN_KEY = 'sighost.token';
 const SURVEY_INTERVAL_MS = 1500;
-/** It bounds how long a host that has frozen passes for live. */
-const SESSION_TIMEOUT_MS = 5000;
+const RELOAD_RETRY_MS = 1000;
 
 /** The host that served the page. It is asked how things stand for as long as the page is open. */
 export class Host {
@@ -38,33 +43,65 @@ export class Host {
   token = sessionStorage.getItem(TOKEN_KEY) ?? undefined;
   /** @type {Survey | undefined} It stays when the host stops answering. */
   survey;
-  reachable = false;
-  /** Whether the services in the survey are current. */
-  managed = false;
-  needsToken = false;
-  /** Why the last survey failed, in whole or in part. */
-  problem = '';
   /** What to add to this clock to get the host's. */
   clockOffset = 0;
   /** Whether the page is being loaded afresh, to forget all that it has seen. */
   forgetting = false;
+  endpoint = new Endpoint(this.url, { token: this.token });
 
-  #endpoint = new Endpoint(this.url, { token: this.token });
-  #onSurvey;
+  #onChange;
   #grant = '';
-  #answeredAt = 0;
-  #surveys = 0;
-  /** @type {ReturnType<typeof setTimeout> | undefined} */
-  #timer;
+  #session = new Inquiry((path, options) => this.#askSession(path, options), () => this.#take());
+  /** @type {Inquiry<Omit<Survey, 'role'>>} */
+  #management = new Inquiry((service, options) => this.#askManagement(service, options), () => this.#take(), SURVEY_INTERVAL_MS);
 
-  /** @param {() => void} onSurvey */
-  constructor(onSurvey) {
-    this.#onSurvey = onSurvey;
+  /** @param {() => void} onChange */
+  constructor(onChange) {
+    this.#onChange = onChange;
     this.manage = new Client(this.url, { token: this.token }).manage;
+  }
+
+  get session() {
+    return this.#session.answer;
+  }
+
+  get reachable() {
+    return this.#session.current;
+  }
+
+  /** Whether the services in the survey are current. */
+  get managed() {
+    return this.reachable && this.#management.current;
+  }
+
+  /** Whether to ask the management API: it runs, or nothing is known yet. */
+  get manageable() {
+    return !this.needsToken && (!this.survey || this.stateOf('mgmt_http') === 'running');
+  }
+
+  get needsToken() {
+    const { error } = this.#session;
+    return error instanceof SighostError && error.code === 'unauthorized';
+  }
+
+  /** Why the host, or its management API, does not answer. */
+  get problem() {
+    if (!this.reachable) return this.#session.pending ? '' : messageOf(this.#session.error ?? 'it is silent');
+    const { current, pending, error } = this.#management;
+    return current || pending || !this.manageable ? '' : messageOf(error ?? 'there is no answer');
   }
 
   get admin() {
     return this.survey?.role === 'admin';
+  }
+
+  /** Whether the caller may acknowledge and shelve. */
+  get operator() {
+    return this.admin || this.survey?.role === 'operator';
+  }
+
+  get standby() {
+    return this.survey?.cluster?.role === 'standby';
   }
 
   /** The service that the view names. Never another one, however slow the host is. */
@@ -72,9 +109,18 @@ export class Host {
     return this.survey?.service?.name === view.service ? this.survey.service : undefined;
   }
 
-  /** The host's time when it last answered, if it no longer does. Else Infinity. */
+  /** The host's time when it last answered. */
   get silentSince() {
-    return this.reachable ? Infinity : this.#answeredAt;
+    return this.session?.time ?? this.now();
+  }
+
+  /**
+   * @param {string} terminal
+   * @returns {Standing | undefined} Undefined until the host has been asked about it.
+   */
+  standingOf(terminal) {
+    const { terminals = {} } = this.session ?? {};
+    return Object.hasOwn(terminals, terminal) ? terminals[terminal] : undefined;
   }
 
   now() {
@@ -98,7 +144,7 @@ export class Host {
   setToken(token) {
     if (token) sessionStorage.setItem(TOKEN_KEY, token);
     else sessionStorage.removeItem(TOKEN_KEY);
-    this.#forget();
+    void this.#forget();
   }
 
   /**
@@ -107,7 +153,7 @@ export class Host {
    * @param {RequestOptions} [options]
    */
   async call(path, options) {
-    const answer = await this.#endpoint.request(path, options);
+    const answer = await this.endpoint.request(path, options);
     answer.json(); // Throws a refusal.
     return { ...parseExact(answer.text), etag: answer.headers.get('ETag') ?? undefined };
   }
@@ -117,81 +163,83 @@ export class Host {
    * @param {string} path
    */
   async file(path) {
-    const response = await fetch(this.#endpoint.base + path, { headers: this.token ? { Authorization: `Bearer ${this.token}` } : {} });
+    const response = await fetch(this.endpoint.base + path, { headers: this.token ? { Authorization: `Bearer ${this.token}` } : {} });
     if (response.ok) return response.blob();
     const refusal = await response.json();
     throw new SighostError(refusal.error, refusal.message, { status: response.status });
   }
 
-  /** Asks how things stand, now and from then on. Only the newest survey counts. */
-  async refresh() {
-    clearTimeout(this.#timer);
-    this.#surveys++;
-    const number = this.#surveys;
-    const asked = Date.now();
-    const session = this.manage.call('/ui/session', { timeout: SESSION_TIMEOUT_MS });
-    const timed = session.then((answer) => ({ ...answer, asked, answered: Date.now() }));
-    const [core] = await Promise.allSettled([timed]);
-    const manageable = core.status === 'fulfilled' && core.value.modules.some(isRunningAPI);
-    const [rest] = await Promise.allSettled([manageable ? this.#askManagement(view.service) : undefined]);
-    if (number !== this.#surveys) return;
-
-    this.#timer = setTimeout(() => this.refresh(), SURVEY_INTERVAL_MS);
-    if (core.status === 'fulfilled') this.#take(core.value, rest);
-    else this.#takeFailure(core.reason);
-    if (!this.forgetting) this.#onSurvey();
+  /** Keeps asking about what the view shows. */
+  followView() {
+    const terminals = new Set(view.watches.map(({ terminal }) => terminal));
+    this.#session.follow(`/ui/session?${new URLSearchParams(Array.from(terminals, (terminal) => ['terminal', terminal]))}`);
+    this.#management.follow(this.manageable ? view.service : undefined);
   }
 
-  /** @param {string} wanted */
-  async #askManagement(wanted) {
-    const options = { timeout: 2 * SESSION_TIMEOUT_MS };
-    const absent = (/** @type {SighostError} */ error) => (error.passing ? Promise.reject(error) : undefined);
-    const [{ services }, { modules }, service] = await Promise.all([
-      this.manage.call('/services', options),
-      this.manage.call('/modules', options),
-      wanted ? this.manage.call(servicePath(wanted), options).catch(absent) : undefined,
-    ]);
-    return { services, modules, service, wanted };
+  /** Asks how things stand, now. */
+  async refresh() {
+    this.followView();
+    await Promise.all([this.#session.refresh(), this.#management.refresh()]);
   }
 
   /**
-   * @param {{ role: string, patterns?: string[], time: number, modules: Module[], asked: number, answered: number }} session
-   * @param {PromiseSettledResult<Partial<Survey> | undefined>} management
+   * @param {string} path
+   * @param {RequestOptions} options
+   * @returns {Promise<Session>}
    */
-  #take({ role, patterns, time, modules, asked, answered }, management) {
-    const grant = JSON.stringify([role, patterns]);
-    if (this.survey && grant !== this.#grant) return this.#forget();
-    this.#grant = grant;
+  async #askSession(path, options) {
+    const asked = Date.now();
+    const session = await this.manage.call(path, options);
     // The host read its clock at some time during the request. Move no more than that demands.
-    this.clockOffset = Math.max(time - answered, Math.min(time - asked, this.clockOffset));
-    this.#answeredAt = time;
-    const details = management.status === 'fulfilled' ? management.value : undefined;
-    this.survey = { ...this.survey, role, modules, ...details };
-    this.reachable = true;
-    this.needsToken = false;
-    this.managed = details !== undefined;
-    this.problem = management.status === 'rejected' ? messageOf(management.reason) : '';
+    this.clockOffset = Math.max(session.time - Date.now(), Math.min(session.time - asked, this.clockOffset));
+    return session;
   }
 
-  /** @param {unknown} error */
-  #takeFailure(error) {
-    this.reachable = false;
-    this.managed = false;
-    this.needsToken = error instanceof SighostError && error.code === 'unauthorized';
-    this.problem = messageOf(error);
-    if (this.needsToken && this.survey) this.#forget();
+  /**
+   * @param {string} wanted
+   * @param {RequestOptions} options
+   */
+  async #askManagement(wanted, options) {
+    const absent = (/** @type {SighostError} */ error) => (error.passing ? Promise.reject(error) : undefined);
+    const [{ services }, { modules }, { cluster }, service] = await Promise.all([
+      this.manage.call('/services', options),
+      this.manage.call('/modules', options),
+      this.manage.call('/system', options),
+      wanted ? this.manage.call(servicePath(wanted), options).catch(absent) : undefined,
+    ]);
+    return { services, modules: /** @type {Module[]} */ (modules), cluster, service, wanted };
+  }
+
+  #take() {
+    const { session } = this;
+    if (this.forgetting) return;
+    if (session) {
+      const grant = JSON.stringify([session.role, session.patterns]);
+      this.#grant ||= grant;
+      if (this.needsToken || grant !== this.#grant) return void this.#forget();
+      const details = this.#management.answer;
+      const detailed = (/** @type {Module} */ module) => ({ ...details?.modules.find(({ name }) => name === module.name), ...module });
+      this.survey = { ...details, role: session.role, modules: session.modules.map(detailed) };
+    }
+    this.#onChange();
   }
 
   /** Only a new page is sure to hold nothing that another token or role has seen. */
-  #forget() {
+  async #forget() {
     this.forgetting = true;
-    document.body.hidden = true;
-    location.reload();
+    document.title = 'Not signed in · sighost';
+    const notice = h('p', { class: 'notice bad', role: 'alert' }, 'The token or its rights have changed. Nothing is known until this page has loaded again.');
+    for (const dialog of document.querySelectorAll('dialog')) dialog.close();
+    for (const part of document.body.children) part.setAttribute('hidden', '');
+    document.body.prepend(notice);
+    // A reload while the host cannot serve the page would end on its refusal, which never recovers.
+    for (;;) {
+      const answer = await fetch(location.pathname, { signal: AbortSignal.timeout(5 * RELOAD_RETRY_MS) }).catch(() => undefined);
+      if (answer?.ok) return location.reload();
+      await new Promise((resolve) => setTimeout(resolve, RELOAD_RETRY_MS));
+    }
   }
 }
-
-/** @param {Module} module */
-const isRunningAPI = ({ name, state }) => name === 'mgmt_http' && state === 'running';
 
 /** @param {string} name */
 export const servicePath = (name) => `/services/${encodeURIComponent(name)}`;

@@ -1,7 +1,6 @@
 import { byID, h, iconButton, show } from '../common/dom.js';
 import { formatTime } from '../common/format.js';
-import { view } from '../common/view.js';
-import { TRANSPORT_MODULES } from './transport.js';
+import { showsCards, view } from '../common/view.js';
 
 /** @import { Host } from './host.js' */
 /** @import { Transport } from './transport.js' */
@@ -71,29 +70,32 @@ export class Notices {
  * @param {Transport} transport
  * @returns {Notice[]}
  */
-function standingNotices(host, { chosen, excessPolls }) {
+function standingNotices(host, { chosen, excessPolls, obstacles }) {
   if (host.needsToken) return [];
   const limit = `Over HTTP/1.1 a browser opens only six connections for all its tabs, and they want ${excessPolls} long polls.`;
   if (excessPolls && chosen === 'poll') {
     const cure = 'Watch at most five terminals, use the feed, or serve with --tls-cert and --tls-key for HTTP/2.';
     return [{ tone: 'bad', text: `${limit} They starve each other and this page. ${cure}` }];
   }
-  if (!host.reachable) {
+  if (!host.reachable) { // The alarms' pages and a wall say so themselves.
     const since = host.survey ? ` since ${formatTime(host.silentSince)}` : '';
-    return host.problem ? [{ tone: 'bad', text: `The host has not answered${since}; trying again. (${host.problem})` }] : [];
+    return host.problem && !view.page && !view.wall ? [{ tone: 'bad', text: `The host has not answered${since}; trying again. (${host.problem})` }] : [];
   }
 
   const texts = [];
-  if (!host.hasModule('mgmt_http')) texts.push('The module mgmt_http is not running, so services cannot be listed or changed. Terminals can still be watched by name.');
+  if (!host.hasModule('mgmt_http')) texts.push('The module mgmt_http is not running, so alarms and services cannot be listed or changed. Terminals can still be watched by name.');
   if (host.problem) texts.push(`The services cannot be listed; trying again. (${host.problem})`);
-  if (!chosen) texts.push('Neither signal_feed nor long_poll is running, so no signal can be watched live.');
-  if (view.via === 'poll' && chosen === 'feed') {
-    const missing = 'The module long_poll is not running, so signals come over the feed. Start sighost with --module long_poll to use it.';
-    texts.push(excessPolls ? `${limit} So signals come over the feed.` : missing);
+  if (!chosen && showsCards()) texts.push(`No signal can be watched live. ${obstacles.feed}. ${obstacles.poll}.`);
+  if (chosen && chosen !== view.via && view.watches.length > 0) {
+    const other = chosen === 'feed' ? 'the feed' : 'long poll';
+    const advice = chosen === 'feed' && !host.hasModule('long_poll') ? ' Start sighost with --module long_poll to use it.' : '';
+    texts.push(obstacles[view.via] ? `${obstacles[view.via]}, so signals come over ${other}.${advice}` : `${limit} So signals come over the feed.`);
   }
-  for (const module of ['mgmt_http', 'history', ...(chosen ? [TRANSPORT_MODULES[chosen]] : [])]) {
+  for (const module of ['mgmt_http', 'history']) {
     const state = host.stateOf(module);
     if (state && state !== 'running') texts.push(`The module ${module} is ${state}. The console carries on when it is back.`);
   }
+  const active = host.survey?.cluster?.active;
+  if (host.standby) texts.push(`This host is a standby, and takes no changes. ${active ? `The active host is ${active}.` : 'No host is active.'}`);
   return texts.map((text) => ({ text }));
 }

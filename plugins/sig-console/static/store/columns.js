@@ -1,4 +1,7 @@
-/** @import { Bucket, Gap, Sample } from './recording.js' */
+import { higher, lower } from './sample.js';
+
+/** @import { Bucket, Gap } from './recording.js' */
+/** @import { Sample } from './sample.js' */
 
 /** @typedef {{ from: number, step: number, count: number }} Grid Columns of equal length, which begin at multiples of it. */
 
@@ -6,8 +9,8 @@
  * @typedef {object} Line One field, with an item in each list for each column.
  * @property {string} field
  * @property {number[]} count The samples in the column. With none, the others hold the level of the one before.
- * @property {(number | null)[]} min Null where there is no line.
- * @property {(number | null)[]} max
+ * @property {(Sample | null)[]} min Null where there is no line.
+ * @property {(Sample | null)[]} max
  * @property {(number | null)[]} mean
  * @property {(Sample | null)[]} last What the line holds at the column's end.
  * @property {(number | null)[]} at When that was emitted. Null where only a summary is known.
@@ -53,54 +56,99 @@ export function search(items, test) {
   return low;
 }
 
+/** Reads buckets column by column. */
+class Cursor {
+  /** @type {Bucket | undefined} The last one that was read. */
+  last;
+  count = 0;
+  sum = 0;
+  /** @type {Sample | null} */
+  min = null;
+  /** @type {Sample | null} */
+  max = null;
+  #buckets;
+  #next = 0;
+
+  /** @param {Bucket[]} buckets */
+  constructor(buckets) {
+    this.#buckets = buckets;
+  }
+
+  /**
+   * Sums up the buckets that begin before a time, and reports whether there were any.
+   * @param {number} end
+   */
+  readTo(end) {
+    const first = this.#next;
+    Object.assign(this, { count: 0, sum: 0, min: null, max: null });
+    for (; this.#buckets[this.#next]?.from < end; this.#next++) {
+      this.last = this.#buckets[this.#next];
+      this.count += this.last.count;
+      this.sum += this.last.sum;
+      this.min = lower(this.min, this.last.min);
+      this.max = higher(this.max, this.last.max);
+    }
+    return this.#next > first;
+  }
+}
+
 /**
- * Sums buckets up in columns. Between samples the line stays level, until a gap ends it.
+ * Returns the bucket that holds the later sample. Where a summary ends on a sample that the page has itself, that one has its time.
+ * @param {Bucket | undefined} own
+ * @param {Bucket | undefined} recorded
+ */
+function laterOf(own, recorded) {
+  if (!own || !recorded) return own ?? recorded;
+  const sameSample = own.to >= recorded.from && Number(own.last) === Number(recorded.last);
+  return sameSample || own.to >= recorded.to ? own : recorded;
+}
+
+/**
+ * Sums buckets up in columns. Between samples the line stays level, until a gap ends it. The page and the history may
+ * each have samples that the other lacks, and many that both have: a column gets the extremes of both, and the larger count.
  * @param {string} field
- * @param {Bucket[]} buckets In order, from the last one before the grid.
+ * @param {Bucket[]} buckets The page's own, in order, from the last one before the grid.
  * @param {Gap[]} gaps In order.
  * @param {Grid} grid
+ * @param {Bucket[]} [recordedBuckets] The same of the history.
  * @returns {Line}
  */
-export function lineOf(field, buckets, gaps, { from, step, count: columns }) {
+export function lineOf(field, buckets, gaps, { from, step, count: columns }, recordedBuckets = []) {
   /** @type {Line} */
   const line = { field, count: [], min: [], max: [], mean: [], last: [], at: [] };
+  const own = new Cursor(buckets);
+  const recorded = new Cursor(recordedBuckets);
   /** @type {Sample | null} */
   let level = null;
-  let levelAt = -Infinity;
-  let summarized = false;
-  let nextBucket = 0;
+  /** @type {Bucket | undefined} */
+  let newest;
   let nextGap = 0;
   // The column -1 stands for all earlier time.
   for (let column = -1; column < columns; column++) {
     const end = from + (column + 1) * step;
     const before = level;
-    let count = 0;
-    let sum = 0;
-    let min = Infinity;
-    let max = -Infinity;
-    for (; nextBucket < buckets.length && buckets[nextBucket].from < end; nextBucket++) {
-      const bucket = buckets[nextBucket];
-      count += bucket.count;
-      sum += bucket.sum;
-      min = Math.min(min, bucket.min);
-      max = Math.max(max, bucket.max);
-      level = bucket.last;
-      levelAt = bucket.to;
-      summarized = Boolean(bucket.summary);
+    const ownMoved = own.readTo(end);
+    const recordedMoved = recorded.readTo(end);
+    if (ownMoved || recordedMoved) {
+      newest = laterOf(own.last, recorded.last);
+      level = newest?.last ?? null;
     }
+    const levelAt = newest?.to ?? -Infinity;
     for (; nextGap < gaps.length && gaps[nextGap].from < end; nextGap++) {
       const gap = gaps[nextGap];
       if (gap.from >= levelAt || gap.to > levelAt) level = null;
     }
     if (column < 0) continue;
 
-    const held = before === null ? null : Number(before);
+    const { count, sum } = own.count >= recorded.count ? own : recorded;
+    const min = count ? lower(own.min, recorded.min) : before;
+    const max = count ? higher(own.max, recorded.max) : before;
     line.count.push(count);
-    line.min.push(count ? min : held);
-    line.max.push(count ? max : held);
-    line.mean.push(count ? Math.max(min, Math.min(max, sum / count)) : held);
+    line.min.push(min);
+    line.max.push(max);
+    line.mean.push(min === null ? null : Math.max(Number(min), Math.min(Number(max), count ? sum / count : 0)));
     line.last.push(level);
-    line.at.push(summarized ? null : levelAt);
+    line.at.push(newest?.summary ? null : levelAt);
   }
   return line;
 }

@@ -1,14 +1,18 @@
 // Turns what is known of a card's subject into the little that the page draws.
 
-import { compareNames, cut } from '../common/format.js';
-import { isMap } from '../common/json.js';
+import { fieldsIn } from '../common/fields.js';
+import { addLoss, cut, explainGap } from '../common/format.js';
+import { isMap, parseExact } from '../common/json.js';
 import { parse } from '../sdk.js';
-import { gridOf, lineOf, search } from './columns.js';
+import { gridOf, lineOf } from './columns.js';
+import { Joined } from './joined.js';
 import { isSignal, MAX_FIELDS } from './recording.js';
+import { sampleOf } from './sample.js';
 
 /** @import { Mode } from '../common/view.js' */
 /** @import { Grid, Line } from './columns.js' */
-/** @import { Bucket, Entry, Gap, Recording, Signal } from './recording.js' */
+/** @import { Entry, Gap, Signal } from './recording.js' */
+/** @import { Sample } from './sample.js' */
 /** @import { Subject } from './subject.js' */
 /** @import { Tile } from './tiles.js' */
 
@@ -22,89 +26,18 @@ import { isSignal, MAX_FIELDS } from './recording.js';
  */
 
 /** @typedef {{ from: number, to: number, held: boolean }} Span */
-/** @typedef {{ mode: 'chart', grid: Grid, lines: Line[], gaps: Gap[], moreFields: boolean, knownFrom: number }} ChartBody */
-/** @typedef {{ mode: 'wave', traces: { field: string, values: (number | null)[] }[] }} WaveBody */
+/** @typedef {{ mode: 'chart', grid: Grid, lines: Line[], absent: string[], gaps: Gap[], moreFields: boolean, knownFrom: number }} ChartBody `absent` are the fields that the newest signal lacks. */
+/** @typedef {{ mode: 'wave', traces: { field: string, values: (Sample | null)[] }[] }} WaveBody */
 /** @typedef {{ mode: 'list', entries: Entry[] }} ListBody */
 /**
  * @typedef {{ mode: 'board', tiles: (Tile & { doubtful: boolean })[], first: number, matching: number, keys: number,
- *   trouble: number, doubtful: number, full: boolean, at: number, unrecordedAt?: number }} BoardBody
+ *   trouble: number, doubtful: number, full: boolean, at: number, unrecordedAt?: number, heardFrom?: number }} BoardBody
  */
 /** @typedef {ChartBody | WaveBody | ListBody | BoardBody} Body */
 /** @typedef {ReturnType<typeof pictureOf>} Picture */
 
 const LIST_ROWS = 100;
 const MAX_TEXT = 500;
-
-/** A subject's two parts as one stream: the history before the seam, and live signals from it on. */
-class Joined {
-  /**
-   * @param {Subject} subject
-   * @param {Span} span
-   */
-  constructor({ past, held, live, source }, { to, held: isHeld }) {
-    this.past = past?.recording;
-    this.live = held?.recording ?? live;
-    this.seam = past?.seam ?? -Infinity;
-    this.era = past?.era ?? 0;
-    /** A live view has no end: the page's idea of the host's time may be a little behind. */
-    this.end = isHeld ? to : Infinity;
-    const first = this.live.entries[0];
-    const liveFrom = Math.min(source.since ?? Infinity, first ? timeOf(first) : Infinity);
-    /** Before this time, nothing is known. */
-    this.knownFrom = past ? past.from : Math.max(liveFrom, this.live.seriesTrimmedTo);
-  }
-
-  /** Yields the entries from the newest back. */
-  *backwards() {
-    const { entries } = this.live;
-    for (let i = entries.length - 1; i >= 0; i--) {
-      const entry = entries[i];
-      if (isSignal(entry) && entry.t < this.seam) break;
-      if (timeOf(entry) < this.end && (isSignal(entry) || this.#stands(entry))) yield entry;
-    }
-    if (this.past && this.live.entriesTrimmedTo < this.seam) yield* this.past.entries.filter((entry) => timeOf(entry) < this.end).reverse();
-  }
-
-  /** The time of the newest signal that `backwards` no longer reaches. */
-  get trimmedTo() {
-    const { entriesTrimmedTo } = this.live;
-    return this.past && entriesTrimmedTo < this.seam ? this.past.entriesTrimmedTo : entriesTrimmedTo;
-  }
-
-  get fields() {
-    return [...new Set([...(this.past?.series.keys() ?? []), ...this.live.series.keys()])].slice(0, MAX_FIELDS).sort(compareNames);
-  }
-
-  get gaps() {
-    return [...(this.past?.gaps ?? []), ...this.live.gaps.filter((gap) => this.#stands(gap))];
-  }
-
-  /**
-   * Returns a field's buckets, beginning with the last one before a time.
-   * @param {string} field
-   * @param {number} from
-   */
-  bucketsOf(field, from) {
-    /** @type {(recording: Recording | undefined, seam: number) => Bucket[]} */
-    const part = (recording, seam) => {
-      const buckets = recording?.series.get(field) ?? [];
-      const first = Math.max(search(buckets, (bucket) => bucket.from >= from) - 1, search(buckets, (bucket) => bucket.to >= seam));
-      return buckets.slice(first, search(buckets, (bucket) => bucket.from >= this.end));
-    };
-    return part(this.past, -Infinity).concat(part(this.live, this.seam));
-  }
-
-  /**
-   * Reports whether a gap of the live part is still one: the history has what the page missed before the seam.
-   * @param {Gap} gap
-   */
-  #stands(gap) {
-    return this.era ? gap.era > this.era : gap.to >= this.seam;
-  }
-}
-
-/** @param {Entry} entry */
-const timeOf = (entry) => (isSignal(entry) ? entry.t : entry.from);
 
 /**
  * @param {Subject} subject
@@ -114,9 +47,11 @@ const timeOf = (entry) => (isSignal(entry) ? entry.t : entry.from);
 export function pictureOf(subject, request, span) {
   const { source } = subject;
   const joined = new Joined(subject, span);
-  const newest = newestOf(joined);
+  const newest = joined.newest();
+  const { missed } = joined;
+  const explained = missed.findLast(({ reason }) => reason);
   const traces = newest ? tracesOf(newest) : [];
-  const hasTiles = subject.key === undefined && tilesOf(subject, span).size > 0;
+  const hasTiles = !subject.series && tilesOf(subject, span).size > 0;
   subject.charted ||= joined.fields.length > 0;
   /** @type {[Mode, boolean][]} In the order of preference. */
   const candidates = [['board', hasTiles], ['wave', traces[0]?.field === ''], ['chart', subject.charted], ['wave', traces.length > 0], ['list', true]];
@@ -125,32 +60,35 @@ export function pictureOf(subject, request, span) {
   /** @type {Record<Mode, () => Body>} */
   const bodies = {
     board: () => boardOf(subject, request.tiles, span),
-    chart: () => chartOf(subject, joined, span, request.pixels),
+    chart: () => chartOf(subject, joined, newest, span, request.pixels),
     wave: () => ({ mode: 'wave', traces }),
     list: () => listOf(joined),
   };
   return {
     id: request.id,
     status: source.status,
-    problem: source.problem,
+    problem: source.problem || (source.silent ? 'the connection has fallen silent' : '') || (subject.verdicts?.problem ?? ''),
     pastProblem: subject.pastProblem,
     loading: subject.loading,
     received: source.received,
-    losses: source.losses,
-    cause: source.cause,
+    losses: lossesOf(missed),
+    /** When the newest loss ended. */
+    lostAt: missed.at(-1)?.to ?? -Infinity,
+    cause: explained ? explainGap(explained) : '',
     newest: newest && shorten(newest),
     /** Whether a gap follows the newest signal, so that it may not be the newest. */
-    overtaken: newest !== undefined && joined.backwards().next().value !== newest,
+    overtaken: newest !== undefined && !isSignal(joined.backwards().next().value ?? newest),
     modes,
     mode,
     body: request.visible ? bodies[mode]() : undefined,
   };
 }
 
-/** @param {Joined} joined */
-function newestOf(joined) {
-  for (const entry of joined.backwards()) if (isSignal(entry)) return entry;
-  return undefined;
+/** @param {Gap[]} gaps */
+export function lossesOf(gaps) {
+  const losses = { count: 0, unknown: 0 };
+  for (const gap of gaps) addLoss(losses, gap);
+  return losses;
 }
 
 /** @param {Signal} signal */
@@ -172,22 +110,25 @@ function listOf(joined) {
 /**
  * @param {Subject} subject
  * @param {Joined} joined
+ * @param {Signal | undefined} newest
  * @param {Span} span
  * @param {number} pixels
  * @returns {ChartBody}
  */
-function chartOf({ source }, joined, { from, to }, pixels) {
+function chartOf({ source }, joined, newest, { from, to }, pixels) {
   const grid = gridOf(from, to, pixels);
-  const { gaps } = joined;
+  const { gaps, fields } = joined;
+  const present = newest ? fieldsIn(parseExact(newest.json)).map(([name]) => name) : fields;
   const { outage } = source;
   if (outage?.to === Infinity) {
     const begins = Math.max(outage.from, joined.seam);
-    gaps.push({ kind: outage.kind, count: 0, exact: false, from: begins, to: Math.max(begins, to), era: 0 });
+    gaps.push({ kind: outage.kind, count: 0, exact: false, from: begins, to: Math.max(begins, to) });
   }
   return {
     mode: 'chart',
     grid,
-    lines: joined.fields.map((field) => lineOf(field, joined.bucketsOf(field, grid.from), gaps, grid)),
+    lines: fields.map((field) => lineOf(field, joined.bucketsOf(joined.live, field, grid.from), gaps, grid, joined.bucketsOf(joined.past, field, grid.from))),
+    absent: fields.filter((field) => !present.includes(field)),
     gaps: gaps.filter((gap) => gap.to >= from && gap.from <= to),
     moreFields: joined.live.moreFields || Boolean(joined.past?.moreFields),
     knownFrom: joined.knownFrom,
@@ -201,13 +142,14 @@ function chartOf({ source }, joined, { from, to }, pixels) {
 function tracesOf({ json }) {
   if (!json.includes('[')) return [];
   const value = parse(json);
-  /** @type {[string, unknown][]} */
-  const fields = isMap(value) ? Object.entries(value) : [['', value]];
+  const exact = parseExact(json);
+  /** @type {[string, unknown, any][]} */
+  const fields = isMap(value) ? Object.entries(value).map(([field, list]) => [field, list, exact[field]]) : [['', value, exact]];
   /** @param {unknown} item */
   const plottable = (item) => item === null || typeof item === 'number' || typeof item === 'bigint';
-  return fields.flatMap(([field, list]) => {
+  return fields.flatMap(([field, list, exactList]) => {
     if (!Array.isArray(list) || list.length < 2 || !list.every(plottable)) return [];
-    return [{ field, values: list.map((item) => (item === null ? null : Number(item))) }];
+    return [{ field, values: list.map((item, i) => sampleOf(item, exactList[i])) }];
   }).slice(0, MAX_FIELDS);
 }
 
@@ -232,13 +174,14 @@ function boardOf(subject, { first, count, search: text }, span) {
   const matching = text ? tiles.list(text) : all;
   const era = held?.era ?? source.era;
   /** @param {Tile} tile */
-  const isDoubtful = (tile) => tiles !== pastTiles && tile.era !== era;
-  // A stop is left out: it is mostly the whole host's, and then nothing was emitted.
-  const missed = past?.recording.gaps.findLast(({ exact, reason }) => exact || reason === 'crashed' || reason === 'damaged' || reason === 'excluded');
-  const unseen = missed && missed.from < (source.since ?? Infinity) && all.some(({ t }) => t <= missed.from);
+  const isDoubtful = (tile) => tiles !== pastTiles && tile.era !== era && !source.verdicts;
+  const confirmed = source.verdicts !== undefined && !span.held;
+  const missed = past?.recording.gaps.findLast(({ reason }) => reason !== 'evicted');
+  const unseen = !confirmed && missed && missed.from < (source.since ?? Infinity) && all.some(({ t }) => t <= missed.from);
   return {
     mode: 'board',
     unrecordedAt: unseen ? missed.from : undefined,
+    heardFrom: confirmed || past ? undefined : source.since,
     tiles: matching.slice(first, first + count).map((tile) => ({ ...tile, doubtful: isDoubtful(tile) })),
     first,
     matching: matching.length,
@@ -260,12 +203,15 @@ export function linesOf(subject, span) {
   const lines = [];
   for (const entry of joined.backwards()) {
     if (isSignal(entry) && entry.t < span.from) break;
-    if (isSignal(entry)) lines.push(`{"t":${entry.t},"type":"${entry.type}","value":${entry.json}}\n`);
+    if (isSignal(entry)) lines.push(signalLine(entry));
     else if (entry.to >= span.from) lines.push(gapLine(entry));
   }
   if (Number.isFinite(joined.trimmedTo) && joined.trimmedTo >= span.from) lines.push('{"gap":"trimmed"}\n');
   return lines.reverse();
 }
+
+/** @param {Signal} signal */
+const signalLine = ({ t, at, type, json }) => `{"t":${t},${at === undefined ? '' : `"at":${at},`}"type":"${type}","value":${json}}\n`;
 
 /** @param {Gap} gap */
 function gapLine({ kind, count, exact, reason }) {

@@ -1,6 +1,17 @@
-import { isMap } from '../common/json.js';
+import { isMap, parseExact } from '../common/json.js';
+import { search } from './columns.js';
+import { higher, lower, sampleOf } from './sample.js';
 
-/** @typedef {{ t: number, type: string, json: string, key?: string }} Signal `json` is the value as the host writes it. */
+/** @import { Sample } from './sample.js' */
+
+/**
+ * @typedef {object} Signal
+ * @property {number} t When the host saw it.
+ * @property {number} [at] Its own time, if it has one.
+ * @property {string} type
+ * @property {string} json The value as the host writes it.
+ * @property {string} [key]
+ */
 
 /**
  * @typedef {object} Gap A stretch of time in which signals are, or may be, missing.
@@ -10,19 +21,18 @@ import { isMap } from '../common/json.js';
  * @property {string} [reason]
  * @property {number} from
  * @property {number} to
- * @property {number} era The source's era that began with it; 0 for a gap of the history.
+ * @property {boolean} [filled] Whether the history has all that the page missed in it.
  */
 
 /** @typedef {Signal | Gap} Entry */
-/** @typedef {number | bigint | boolean} Sample */
 
 /**
  * @typedef {object} Bucket The samples of one field in one short stretch of time. Its extremes keep every spike.
  * @property {number} from The time of the first.
  * @property {number} to The time of the last.
  * @property {number} count
- * @property {number} min
- * @property {number} max
+ * @property {Sample | null} min Null while the count is 0.
+ * @property {Sample | null} max
  * @property {number} sum
  * @property {Sample | null} last Null if the field then held no number, which ends its line.
  * @property {boolean} [summary] Whether it is a step of the history, whose times are only bounds.
@@ -38,8 +48,8 @@ const MAX_GAPS = 10_000;
 const ENTRY_BYTES = 48;
 /** Old data goes when it is this much over its bound, so that trimming is rare. */
 const SLACK = 1.2;
-const NUMERIC = /^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*$/;
-const MAX_NUMERIC_LENGTH = 64;
+/** A whole double, which a number would write as an int. */
+const WHOLE_DOUBLE = /\.0(?!\d)/;
 
 /** What is kept of one stream: its newest entries whole, and its numbers for much longer. */
 export class Recording {
@@ -57,19 +67,38 @@ export class Recording {
   seriesTrimmedTo = -Infinity;
 
   #bytes = 0;
+  #keyField;
+
+  /** @param {string} [keyField] The field that names the series, and is no part of it. */
+  constructor(keyField) {
+    this.#keyField = keyField;
+  }
+
+  /**
+   * @param {Signal} signal
+   * @param {unknown} value Undefined if it belongs to no line.
+   */
+  addSignal(signal, value) {
+    this.addEntry(signal);
+    this.addSamples(signal, value);
+  }
 
   /**
    * @param {Signal} signal
    * @param {unknown} value
    */
-  addSignal(signal, value) {
-    this.#addEntry(signal);
-    this.#plot('', value, signal.t, 0);
+  addSamples(signal, value) {
+    const time = ownTime(signal);
+    if (isRevision(signal, value)) this.#dropSamplesAt(time);
+    // As JSON, bytes are base64, which may happen to spell a number.
+    const plotted = signal.type === 'bytes' ? undefined : value;
+    const exact = plotted !== undefined && WHOLE_DOUBLE.test(signal.json) ? parseExact(signal.json) : undefined;
+    this.#plot('', plotted, exact, time, 0);
   }
 
   /** @param {Gap} gap */
   addGap(gap) {
-    this.#addEntry(gap);
+    this.addEntry(gap);
     this.gaps.push(gap);
     if (this.gaps.length <= MAX_GAPS * SLACK) return;
     const dropped = this.gaps.splice(0, this.gaps.length - MAX_GAPS);
@@ -82,7 +111,7 @@ export class Recording {
    * @param {Bucket} bucket
    */
   addSummary(field, bucket) {
-    this.#seriesOf(field)?.push(bucket);
+    if (field !== this.#keyField) this.#seriesOf(field)?.push(bucket);
   }
 
   /** Forgets the numbers and gaps, whose times no longer compare once the host's clock has been set back. */
@@ -97,13 +126,13 @@ export class Recording {
     const copy = Object.assign(new Recording(), { moreFields, entriesTrimmedTo, seriesTrimmedTo });
     copy.entries = this.entries.slice();
     copy.gaps = this.gaps.slice();
-    // Only the newest bucket of a series ever changes.
+    // Only the newest bucket of a series is changed in place.
     for (const [field, buckets] of this.series) copy.series.set(field, buckets.with(-1, { ...buckets[buckets.length - 1] }));
     return copy;
   }
 
   /** @param {Entry} entry */
-  #addEntry(entry) {
+  addEntry(entry) {
     this.entries.push(entry);
     this.#bytes += sizeOf(entry);
     if (this.entries.length <= MAX_ENTRIES * SLACK && this.#bytes <= MAX_BYTES * SLACK) return;
@@ -117,22 +146,33 @@ export class Recording {
     this.entries.splice(0, count);
   }
 
+  /** @param {number} time */
+  #dropSamplesAt(time) {
+    for (const [field, buckets] of this.series) {
+      const position = search(buckets, (bucket) => bucket.from >= time);
+      if (buckets[position]?.to === time) buckets.splice(position, 1);
+      if (buckets.length === 0) this.series.delete(field);
+    }
+  }
+
   /**
    * A field that a map leaves out keeps its level. One that holds something else than a number ends its line.
    * @param {string} field
    * @param {unknown} value
+   * @param {any} exact
    * @param {number} t
    * @param {number} depth
    */
-  #plot(field, value, t, depth) {
-    const sample = sampleOf(value);
+  #plot(field, value, exact, t, depth) {
+    if (field === this.#keyField) return;
+    const sample = sampleOf(value, exact);
     const buckets = sample === null ? this.series.get(field) : this.#seriesOf(field);
     if (buckets) this.#addSample(buckets, sample, t);
 
     if (isMap(value) && depth < FIELD_DEPTH) {
       for (const name of Object.keys(value)) {
-        if (depth > 0) this.#plot(`${field}.${name}`, value[name], t, depth + 1);
-        else if (name !== 'key' || keyOf(value) === undefined) this.#plot(name || '""', value[name], t, 1);
+        const inner = depth > 0 ? `${field}.${name}` : name || '""';
+        this.#plot(inner, value[name], exact?.[name], t, depth + 1);
       }
     } else if (this.series.size > (buckets ? 1 : 0) && (depth === 0 || sample === null)) {
       this.#endLinesWithin(field, t);
@@ -165,20 +205,26 @@ export class Recording {
    * @param {number} t
    */
   #addSample(buckets, sample, t) {
-    let bucket = buckets.at(-1);
-    if (sample === null && bucket?.last === null) return;
+    const late = t < (buckets.at(-1)?.from ?? -Infinity);
+    const position = late ? search(buckets, (bucket) => bucket.from > t) : buckets.length;
+    let bucket = buckets[position - 1];
+    if (sample === null && (bucket?.last ?? null) === null) return;
     if (!bucket || bucket.summary || t - bucket.from >= BUCKET_MS) {
-      bucket = { from: t, to: t, count: 0, min: Infinity, max: -Infinity, sum: 0, last: null };
-      buckets.push(bucket);
+      bucket = { from: t, to: t, count: 0, min: null, max: null, sum: 0, last: null };
+      buckets.splice(position, 0, bucket);
+    } else if (late) {
+      bucket = { ...bucket };
+      buckets[position - 1] = bucket;
     }
-    bucket.to = Math.max(bucket.to, t);
-    bucket.last = sample;
+    if (t >= bucket.to) {
+      bucket.to = t;
+      bucket.last = sample;
+    }
     if (sample !== null) {
-      const number = Number(sample);
       bucket.count++;
-      bucket.min = Math.min(bucket.min, number);
-      bucket.max = Math.max(bucket.max, number);
-      bucket.sum += number;
+      bucket.min = lower(bucket.min, sample);
+      bucket.max = higher(bucket.max, sample);
+      bucket.sum += Number(sample);
     }
     if (buckets.length <= MAX_BUCKETS * SLACK) return;
     buckets.splice(0, buckets.length - MAX_BUCKETS);
@@ -195,23 +241,24 @@ export const isSignal = (entry) => 'json' in entry;
 /** @param {Entry} entry */
 const sizeOf = (entry) => ENTRY_BYTES + (isSignal(entry) ? entry.json.length : 0);
 
+/** @param {Signal} signal */
+export const ownTime = ({ at, t }) => at ?? t;
+
+/**
+ * Reports whether a signal is a window's summary that replaces the one of the same time.
+ * @param {Signal} signal
+ * @param {unknown} value
+ */
+export const isRevision = ({ at }, value) => at !== undefined && isMap(value) && value.revised === true;
+
+/**
+ * Spells a key as the host does.
+ * @param {unknown} key
+ */
+export const keyText = (key) => (typeof key === 'string' || typeof key === 'bigint' || Number.isInteger(key) ? String(key) : undefined);
+
 /**
  * Returns the series that a value belongs to, if it is a map with a `key`.
  * @param {unknown} value
  */
-export function keyOf(value) {
-  const key = isMap(value) ? value.key : undefined;
-  return typeof key === 'string' || typeof key === 'bigint' || Number.isInteger(key) ? String(key) : undefined;
-}
-
-/**
- * Returns what a value counts as in a chart. As in the history, that includes bools and strings that spell a number.
- * @param {unknown} value
- * @returns {Sample | null}
- */
-function sampleOf(value) {
-  if (typeof value === 'number') return Number.isFinite(value) ? value : null;
-  if (typeof value === 'bigint' || typeof value === 'boolean') return value;
-  if (typeof value === 'string' && value.length <= MAX_NUMERIC_LENGTH && NUMERIC.test(value)) return sampleOf(Number(value));
-  return null;
-}
+export const keyOf = (value) => keyText(isMap(value) ? value.key : undefined);

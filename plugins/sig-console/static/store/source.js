@@ -1,12 +1,17 @@
-import { addLoss, explainGap, messageOf } from '../common/format.js';
-import { parse } from '../sdk.js';
-import { isSignal, keyOf, Recording } from './recording.js';
+import { messageOf } from '../common/format.js';
+import { LEASE_MS } from '../common/inquiry.js';
+import { getIn } from '../common/json.js';
+import { parse, parseTerminal } from '../sdk.js';
+import { isRevision, isSignal, keyOf, keyText, Recording } from './recording.js';
 import { Tiles } from './tiles.js';
 
 /** @import { Client, Gap as ClientGap, Signal as ClientSignal, Subscription } from '../sdk.js' */
 /** @import { Gap, Signal } from './recording.js' */
+/** @import { Verdicts } from './verdicts.js' */
 
-/** @typedef {{ now(): number, silentSince: number }} Clock The host's time, and since when the host has not answered the page. */
+/** @typedef {{ key: string, by: string }} Series The signals whose field `by` holds a key. */
+
+/** @typedef {{ now(): number }} Clock The host's time. */
 
 const REPLAY = 10_000;
 /** A terminal that was refused may exist after an edit or a restart. */
@@ -20,9 +25,8 @@ export class Source {
   status = 'connecting';
   problem = '';
   received = 0;
-  losses = { count: 0, unknown: 0 };
-  /** The newest gap that has a known cause, in words. */
-  cause = '';
+  /** Counts the summaries that have replaced an earlier one. */
+  revisions = 0;
   /** Rises with each gap: what was learned in an earlier era may have been overtaken unseen. */
   era = 1;
   /** @type {number | undefined} When it was first live. */
@@ -30,14 +34,17 @@ export class Source {
   /** @type {{ kind: string, from: number, to: number } | undefined} The latest time without a subscription. `to` is Infinity while it lasts. */
   outage;
   tiles = new Tiles();
+  /** @type {Verdicts | undefined} Of an alarm: what the host says of its keys. */
+  verdicts;
   /** @type {Subscription | undefined} */
   subscription;
   /** How many signals the host keeps for a long poll. */
   capacity = 0;
 
   #all = new Recording();
-  /** @type {Map<string, Recording>} Only of the keys that have a card. */
-  #byKey = new Map();
+  /** @type {Map<Recording, (value: unknown) => boolean>} Those of the series that have a card, each with its test. */
+  #series = new Map();
+  #confirmed = true;
   #clock;
   #lastTime = -Infinity;
   /** @type {Gap | undefined} The newest gap, until a signal follows it. */
@@ -64,38 +71,60 @@ export class Source {
    * @param {boolean} replay Whether to begin with what the host has retained.
    */
   connect(client, replay) {
-    this.close();
+    this.#unsubscribe();
     this.#goDown('connecting', '', 'unwatched');
     if (client) this.#subscribe(client, replay && this.since === undefined);
   }
 
   close() {
-    clearTimeout(this.#retry);
-    this.subscription?.close();
+    this.#unsubscribe();
+    this.verdicts?.close();
+  }
+
+  /** Whether it is subscribed over a connection that gives no sign of life. */
+  get silent() {
+    return this.status === 'live' && performance.now() - (this.subscription?.heardAt() ?? -Infinity) > LEASE_MS;
+  }
+
+  /** The gaps in what the page has received. */
+  get gaps() {
+    return this.#all.gaps;
+  }
+
+  /** @param {boolean} confirmed Whether the terminal exists, in a service that runs. What comes after it did not may be another's. */
+  confirm(confirmed) {
+    if (this.#confirmed && !confirmed) this.era++;
+    this.#confirmed = confirmed;
   }
 
   /**
-   * Returns the recording of the terminal, or of one key. A key's begins with what the terminal's still holds.
-   * @param {string | undefined} key
+   * Returns the recording of the terminal, or begins that of a series with what the terminal's still holds.
+   * @param {Series | undefined} series
    */
-  recordingOf(key) {
-    if (key === undefined) return this.#all;
-    const known = this.#byKey.get(key);
-    if (known) return known;
-    const recording = new Recording();
+  record(series) {
+    if (!series) return this.#all;
+    const path = series.by.split('.');
+    const belongs = (/** @type {unknown} */ value) => keyText(getIn(value, path)) === series.key;
+    const recording = new Recording(series.by);
     recording.entriesTrimmedTo = this.#all.entriesTrimmedTo;
     recording.seriesTrimmedTo = this.#all.entriesTrimmedTo;
     for (const entry of this.#all.entries) {
+      const value = isSignal(entry) && parse(entry.json);
       if (!isSignal(entry)) recording.addGap(entry);
-      else if (entry.key === key) recording.addSignal(entry, parse(entry.json));
+      else if (belongs(value)) recording.addSignal(entry, value);
     }
-    this.#byKey.set(key, recording);
+    this.#series.set(recording, belongs);
     return recording;
   }
 
-  /** @param {string} key */
-  forgetKey(key) {
-    this.#byKey.delete(key);
+  /** @param {Recording} recording */
+  stopRecording(recording) {
+    this.#series.delete(recording);
+  }
+
+  #unsubscribe() {
+    clearTimeout(this.#retry);
+    this.subscription?.close();
   }
 
   /**
@@ -105,6 +134,7 @@ export class Source {
   #subscribe(client, replay) {
     let resumed = false;
     try {
+      parseTerminal(this.path); // The feed would take a pattern, and mix its terminals.
       this.subscription = client.subscribe(this.path, {
         dir: this.dir,
         replay: replay ? REPLAY : 0,
@@ -134,8 +164,9 @@ export class Source {
    */
   #goDown(status, problem, kind) {
     if (this.status === 'live') {
-      // A connection that dies in silence is noticed late. The page's own requests tell when it began.
-      const noticed = Math.min(this.#clock.now(), this.#clock.silentSince);
+      // A connection that dies in silence is noticed late. It began after its last sign of life.
+      const silence = this.silent ? performance.now() - (this.subscription?.heardAt() ?? 0) : 0;
+      const noticed = Math.round(this.#clock.now() - silence);
       this.outage = { kind, from: Math.max(this.#lastTime, noticed), to: Infinity };
       this.#outageGap = undefined;
     }
@@ -158,7 +189,7 @@ export class Source {
   #reportGap({ kind, count, exact, reason }) {
     if (kind === 'restarted' || kind === 'interrupted') return this.#markOutage(kind);
     const now = this.#clock.now();
-    this.#addGap({ kind, count, exact: exact !== false, reason, from: now, to: now, era: 0 });
+    this.#addGap({ kind, count, exact: exact !== false, reason, from: now, to: now });
   }
 
   /**
@@ -169,22 +200,19 @@ export class Source {
     if (this.#outageGap && this.#outageGap === this.#openGap) return;
     const now = this.#clock.now();
     const unmarked = this.#outageGap ? undefined : this.outage;
-    this.#outageGap = { kind, count: 0, exact: false, from: unmarked?.from ?? now, to: Math.min(unmarked?.to ?? now, now), era: 0 };
+    this.#outageGap = { kind, count: 0, exact: false, from: unmarked?.from ?? now, to: Math.min(unmarked?.to ?? now, now) };
     this.#addGap(this.#outageGap);
   }
 
   /** @param {Gap} gap */
   #addGap(gap) {
     this.era++;
-    gap.era = this.era;
-    addLoss(this.losses, gap);
-    if (gap.reason) this.cause = explainGap(gap);
     this.#openGap = gap;
     for (const recording of this.#recordings()) recording.addGap(gap);
   }
 
   /** @param {ClientSignal} delivered */
-  #addSignal({ t, type, value, json = '', capacity }) {
+  #addSignal({ t, at, type, value, json = '', capacity }) {
     if (t < this.#lastTime - CLOCK_STEP_MS) {
       this.era++;
       for (const recording of this.#recordings()) recording.clearSeries();
@@ -196,12 +224,14 @@ export class Source {
 
     const key = keyOf(value);
     /** @type {Signal} */
-    const signal = { t, type, json, key };
+    const signal = { t, at, type, json, key };
+    if (isRevision(signal, value)) this.revisions++;
     // The numbers of different keys make no line together.
     this.#all.addSignal(signal, key === undefined ? value : undefined);
+    for (const [recording, belongs] of this.#series) if (belongs(value)) recording.addSignal(signal, value);
     if (key === undefined) return;
     this.tiles.set(key, signal, value, this.era);
-    this.#byKey.get(key)?.addSignal(signal, value);
+    this.verdicts?.overtake(key);
   }
 
   /**
@@ -218,6 +248,6 @@ export class Source {
   }
 
   #recordings() {
-    return [this.#all, ...this.#byKey.values()];
+    return [this.#all, ...this.#series.keys()];
   }
 }

@@ -1,12 +1,12 @@
 import { messageOf } from '../common/format.js';
 import { SighostError } from '../sdk.js';
-import { readPast } from './past.js';
+import { readGaps, readPast } from './past.js';
 import { Tiles } from './tiles.js';
 
 /** @import { Endpoint } from '../sdk.js' */
 /** @import { Past } from './past.js' */
-/** @import { Recording } from './recording.js' */
-/** @import { Source } from './source.js' */
+/** @import { Gap, Recording } from './recording.js' */
+/** @import { Series, Source } from './source.js' */
 
 /** @typedef {{ from: number, to: number, step: number, held: boolean }} Window The time that a card shows. `held` if it does not follow the clock. */
 
@@ -14,10 +14,12 @@ import { Tiles } from './tiles.js';
 const REST_MS = { user: 100, gaps: 2000, failure: 3000 };
 /** How long the first question waits for the subscription. */
 const SUBSCRIBE_MS = 1500;
+/** The page and the history may date one loss this far apart. */
+const GAP_SLACK_MS = 1000;
 
 /** What one card is about: a terminal or one of its keys, live and in the history. */
 export class Subject {
-  /** @type {(Past & { era: number, asked: number | 'now' }) | undefined} `era` is the source's when it was asked for, or 0 if that was not live. */
+  /** @type {(Past & { era: number, revisions: number, asked: number | 'now' }) | undefined} `era` is the source's when it was asked for, or 0 if that was not live. */
   past;
   /** Why the history has nothing for this card. */
   pastProblem = '';
@@ -35,20 +37,27 @@ export class Subject {
   #closing = new AbortController();
   #asking = false;
   #answeredAt = -Infinity;
+  /** @type {WeakSet<Gap>} The page's gaps that have been looked up in the history. */
+  #checked = new WeakSet();
 
   /**
    * @param {Source} source
-   * @param {string | undefined} key
+   * @param {Series | undefined} series
    */
-  constructor(source, key) {
+  constructor(source, series) {
     this.source = source;
-    this.key = key;
-    this.live = source.recordingOf(key);
+    this.series = series;
+    this.live = source.record(series);
+  }
+
+  /** What the host says of the keys, if this is the whole output of an alarm. */
+  get verdicts() {
+    return this.series ? undefined : this.source.verdicts;
   }
 
   close() {
     this.#closing.abort();
-    if (this.key !== undefined) this.source.forgetKey(this.key);
+    this.source.stopRecording(this.live);
   }
 
   /**
@@ -61,9 +70,10 @@ export class Subject {
     if (!window.held) {
       this.held = undefined;
     } else if (!this.held || this.held.at < Math.min(window.to, now - REST_MS.user)) {
-      const tiles = this.key === undefined ? this.source.tiles.copy() : new Tiles();
+      const tiles = this.series ? new Tiles() : this.source.tiles.copy();
       this.held = { recording: this.live.copy(), tiles, era: this.source.era, at: now };
     }
+    this.verdicts?.want();
     const recorded = history !== undefined && this.source.dir === 'out';
     this.loading = recorded && !this.past && !this.pastProblem;
     // Only an answer that is asked for after the subscription has begun joins it without a hole.
@@ -83,6 +93,7 @@ export class Subject {
     const moved = past.asked !== (held ? to : 'now');
     const coarse = past.step !== 0 && past.step !== step && from < past.seam;
     if (moved || coarse || from < past.from) return REST_MS.user;
+    if (past.revisions !== source.revisions) return REST_MS.gaps;
     if (held) return past.seam < to ? REST_MS.gaps : Infinity;
     if (past.era === 0 && source.status === 'live') return 0;
     const joined = past.era === source.era && this.live.seriesTrimmedTo < Math.max(from, past.seam);
@@ -94,23 +105,41 @@ export class Subject {
    * @param {Endpoint} history
    */
   async #ask({ from, to, step, held }, history) {
-    const { source, key } = this;
+    const { source, series } = this;
+    const { revisions } = source;
+    const gaps = source.gaps.filter((gap) => !this.#checked.has(gap));
     const era = source.status === 'live' ? source.era : 0;
     const asked = held ? to : 'now';
     // Half a window more, so that a drag finds something there.
     const earlier = Math.max(0, Math.floor((from - (to - from) / 2) / step) * step);
     this.#asking = true;
     try {
-      const past = await readPast(history, { path: source.path, key, from: earlier, to: asked, step }, this.#closing.signal);
-      this.past = { ...past, era, asked };
+      const past = await readPast(history, { path: source.path, series, from: earlier, to: asked, step }, this.#closing.signal);
+      await this.#fill(gaps.filter((gap) => gap.to <= past.seam), past.seam, history);
+      this.past = { ...past, era, revisions, asked };
       this.pastProblem = '';
-      if (key === undefined) this.#takeTiles(past, held, era);
+      if (!series) this.#takeTiles(past, held, era);
     } catch (error) {
       this.pastProblem = messageOf(error);
       if (error instanceof SighostError && !error.passing) this.past = undefined;
     }
     this.#asking = false;
     this.#answeredAt = performance.now();
+  }
+
+  /**
+   * Marks the gaps in which the history has missed nothing.
+   * @param {Gap[]} gaps
+   * @param {number} to
+   * @param {Endpoint} history
+   */
+  async #fill(gaps, to, history) {
+    if (gaps.length === 0) return;
+    const missed = await readGaps(history, { path: this.source.path, from: gaps[0].from - GAP_SLACK_MS, to }, this.#closing.signal);
+    for (const gap of gaps) {
+      gap.filled = !missed.some((other) => other.from <= gap.to + GAP_SLACK_MS && other.to >= gap.from - GAP_SLACK_MS);
+      this.#checked.add(gap);
+    }
   }
 
   /**
@@ -121,6 +150,7 @@ export class Subject {
   #takeTiles({ newest, seam }, held, era) {
     const tiles = held ? new Tiles() : this.source.tiles;
     this.pastTiles = held ? tiles : undefined;
+    if (!held && this.source.verdicts) return; // The history also has keys that are no longer watched.
     for (const { key, signal, value } of newest) {
       const known = tiles.get(key);
       const overtaken = known && (known.t >= seam || known.t > signal.t);

@@ -1,14 +1,18 @@
 // All subscriptions and all that they bring live here. The page only asks for pictures, one set at a time,
 // so a page that is slow or hidden delays no fetch and loses no signal.
 
+import { findAmong } from '../common/format.js';
 import { splitTerminal } from '../common/terminals.js';
 import { Client, Endpoint } from '../sdk.js';
 import { gridOf } from './columns.js';
-import { linesOf, pictureOf } from './picture.js';
+import { linesOf, lossesOf, pictureOf } from './picture.js';
 import { Source } from './source.js';
 import { Subject } from './subject.js';
+import { Verdicts } from './verdicts.js';
 
+/** @import { Standing } from '../shell/host.js' */
 /** @import { Picture, Request, Span } from './picture.js' */
+/** @import { Series } from './source.js' */
 
 /**
  * @typedef {object} Setup
@@ -17,24 +21,25 @@ import { Subject } from './subject.js';
  * @property {'feed' | 'poll'} [transport] Absent if the host has neither.
  * @property {boolean} history Whether the host has that module.
  * @property {number} clockOffset What to add to this clock to get the host's.
- * @property {number} silentSince The host's time when it last answered the page, if it no longer does. Else Infinity.
- * @property {{ id: string, terminal: string, key?: string }[]} cards
+ * @property {Record<string, Standing>} terminals What the host last said of them.
+ * @property {{ id: string, terminal: string, series?: Series }[]} cards
  */
 
 /**
  * @typedef {object} Totals Of all terminals together.
  * @property {number} received
  * @property {import('../common/format.js').Losses} losses
- * @property {number} live
- * @property {number} connecting
  * @property {{ waiting: number, capacity: number, fill: number, slow: boolean }} [backlog] Of the long poll that is furthest behind.
  */
+
+const HEARTBEAT_MS = 1000;
+const MAX_FOUND_KEYS = 20;
 
 /** @type {Map<string, Source>} By terminal. */
 const sources = new Map();
 /** @type {Map<string, Subject>} By card. */
 const subjects = new Map();
-const clock = { offset: 0, silentSince: Infinity, now: () => Math.round(Date.now() + clock.offset) };
+const clock = { offset: 0, now: () => Math.round(Date.now() + clock.offset) };
 /** @type {Setup['transport']} */
 let transport;
 /** @type {Client | undefined} */
@@ -55,18 +60,27 @@ const connect = (source) => source.connect(client, transport === 'feed');
 function setUp(setup) {
   const options = { token: setup.token, fetch: fetchOnce };
   clock.offset = setup.clockOffset;
-  clock.silentSince = setup.silentSince;
-  history = setup.history ? new Endpoint(setup.url, options) : undefined;
+  const endpoint = new Endpoint(setup.url, options);
+  history = setup.history ? endpoint : undefined;
   dropOthers(subjects, setup.cards.map(({ id }) => id));
   dropOthers(sources, setup.cards.map(({ terminal }) => terminal));
   if (setup.transport !== transport) {
     transport = setup.transport;
     client?.close();
-    client = transport && new Client(setup.url, { ...options, transport });
+    client = transport && new Client(setup.url, { ...options, transport, heartbeat: HEARTBEAT_MS });
     sources.forEach(connect);
   }
-  for (const { id, terminal, key } of setup.cards) {
-    if (!subjects.has(id)) subjects.set(id, new Subject(sourceOf(terminal), key));
+  for (const { id, terminal, series } of setup.cards) {
+    if (!subjects.has(id)) subjects.set(id, new Subject(sourceOf(terminal), series));
+  }
+  for (const [terminal, source] of sources) {
+    if (!Object.hasOwn(setup.terminals, terminal)) continue;
+    const { problem, alarm } = setup.terminals[terminal];
+    source.confirm(!problem);
+    if (alarm) source.verdicts ??= new Verdicts(source, endpoint);
+    if (alarm || problem) continue;
+    source.verdicts?.close();
+    source.verdicts = undefined;
   }
 }
 
@@ -110,12 +124,9 @@ function draw({ span, requests }) {
 
 function sumUp() {
   /** @type {Totals} */
-  const totals = { received: 0, losses: { count: 0, unknown: 0 }, live: 0, connecting: 0 };
-  for (const { received, losses, status, subscription, capacity } of sources.values()) {
+  const totals = { received: 0, losses: lossesOf([...sources.values()].flatMap(({ gaps }) => gaps.filter(({ filled }) => !filled))) };
+  for (const { received, subscription, capacity } of sources.values()) {
     totals.received += received;
-    totals.losses.count += losses.count;
-    totals.losses.unknown += losses.unknown;
-    if (status !== 'failed') totals[status]++;
     const reading = subscription?.reading();
     if (!reading || capacity === 0) continue;
     const slow = reading.slow || Boolean(totals.backlog?.slow);
@@ -132,8 +143,19 @@ function save({ id, span }) {
   return new Blob(subject ? linesOf(subject, span) : [], { type: 'application/x-ndjson' });
 }
 
+/**
+ * Finds keys among those that the watched terminals have had.
+ * @param {string} text
+ * @returns {import('../cards/finder.js').Match[]}
+ */
+function findKeys(text) {
+  const found = [...sources].flatMap(([terminal, { tiles }]) => tiles.list(text).map(({ key }) => ({ terminal, key })));
+  const best = findAmong(found, text, ({ key }) => [key]).slice(0, MAX_FOUND_KEYS);
+  return best.map((match) => (match.key === text ? { ...match, exact: true } : match));
+}
+
 /** What the page may ask. Each message is answered, in order. */
-export const operations = { setUp, draw, save };
+export const operations = { setUp, draw, save, findKeys };
 
 addEventListener('message', (/** @type {MessageEvent<{ name: keyof typeof operations, argument: any }>} */ { data }) => {
   postMessage(operations[data.name](data.argument));

@@ -1,0 +1,89 @@
+// Boards and walls take their state from the host.
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { range, until } from '../js/support.js';
+import { becomes, button, cardOf, inView, shows, tilesOf, visit, wholeFile } from './browser.js';
+import { freezers, Host, relays } from './host.js';
+
+const spares = range(1, 9).map((n) => `r${n}`);
+const host = await Host.start(wholeFile, {
+  'services/before.yaml': freezers('warm', 'for: 100ms'),
+  'services/changed.yaml': freezers(),
+  'services/many.yaml': freezers(),
+  'services/spare.yaml': relays(...spares),
+});
+const WALL = { viewport: { width: 1280, height: 720 } };
+const isRed = (page) => page.locator('.vitals').evaluate((line) => getComputedStyle(line).color === 'rgb(255, 255, 255)');
+
+test('without the history, a board has what rose before it was opened, since when, and the present reading', async (t) => {
+  await host.send('before/probe', { id: 'dairy', temp: -14 }, { id: 'fish', temp: -20 });
+  const { since } = await until(async () => (await host.alarms.list({ service: 'before' })).alarms[0]);
+  const page = await visit(t, `${host.url}/ui/#service=before&folded=1&watch=before/warm`, { timezoneId: 'Asia/Kolkata' });
+  const card = cardOf(page, 'before/warm');
+  await becomes(() => tilesOf(card), ['dairy Alarm', 'fish OK']);
+  await host.send('before/probe', '{"id":"dairy","temp":4.0}', { id: 'fish', temp: -21 });
+  const local = new Date(since).toLocaleTimeString('en-GB', { timeZone: 'Asia/Kolkata', timeStyle: 'short' });
+  await shows(card, new RegExp(`dairy\\s+since ${local}\\s+Alarm\\s+temp 4\\.0\\s+fish.*OK\\s+temp -21`, 's'));
+
+  await host.send('before/probe', { id: 'fish', temp: null });
+  await becomes(() => tilesOf(card), ['dairy Alarm', 'fish Unknown']);
+  await host.manage.call('/services/before/state?key=fish', { method: 'DELETE' });
+  await becomes(() => tilesOf(card), ['dairy Alarm']);
+});
+
+test('a wall whose alarm is renamed, or whose service is stopped or deleted, shows no OK', async (t) => {
+  await host.send('changed/probe', { id: 'f1', temp: -20 });
+  const page = await visit(t, `${host.url}/ui/#watch=changed/warm&wall=1`, WALL);
+  const card = cardOf(page, 'changed/warm');
+  async function shown(line, tile) {
+    await shows(page.locator('#link'), line);
+    await becomes(() => tilesOf(card), [tile]);
+    assert.equal(await isRed(page), tile === 'f1 Unknown');
+  }
+  await shown(/^Live/, 'f1 OK');
+  await host.manage.control('changed', 'stop');
+  await shown(/Not live: the service changed is stopped/, 'f1 Unknown');
+  await host.manage.control('changed', 'start');
+  await shown(/^Live/, 'f1 OK');
+
+  await host.apply('changed', freezers('hot'));
+  await host.send('changed/probe', { id: 'f1', temp: 0 });
+  await shown(/Not live: the service changed has no instance warm/, 'f1 Unknown');
+  await shows(page.locator('#worst'), /f1 in changed\/hot/);
+  await host.apply('changed', freezers());
+  await shown(/^Live/, 'f1 Alarm');
+  await host.manage.call('/services/changed', { method: 'DELETE' });
+  await shown(/Not live: there is no service changed/, 'f1 Unknown');
+});
+
+test("a wall's line is red for a terminal that does not exist and for a past time, and keys do not pause it", async (t) => {
+  const page = await visit(t, `${host.url}/ui/#watch=spare/r1,spare/nothing&wall=1`, WALL);
+  await shows(page.locator('#link'), /1 of 2 cards not live: the service spare has no instance nothing/);
+  assert.equal(await isRed(page), true);
+  await page.goto(`${host.url}/ui/#watch=spare/r1&wall=1`);
+  await shows(page.locator('#link'), /^Live/);
+  await host.send('spare/r1', 1);
+  await page.locator('.chart').press('Shift+ArrowLeft');
+  await host.send('spare/r1', 2);
+  await shows(page.locator('.reading'), /^2$/);
+  assert.equal(await isRed(page), false);
+  await page.goto(`${host.url}/ui/#watch=spare/r1&wall=1&to=${new Date().toISOString()}`);
+  await shows(page.locator('#link'), /Paused/);
+  assert.equal(await isRed(page), true);
+  await page.goto(`${host.url}/ui/#watch=spare/r1&wall=0`);
+  await button(page, 'Wall').waitFor();
+});
+
+test('on a wall a red tile is in view, after a search and a scroll and as the last of ten cards', async (t) => {
+  await host.send('many/probe', range(1, 500).map((n) => ({ id: `f${n}`, temp: n === 250 ? 0 : -20 })));
+  const page = await visit(t, `${host.url}/ui/#service=many&folded=1&watch=${spares.map((name) => `spare/${name}`)},many/warm`, WALL);
+  const card = cardOf(page, 'many/warm');
+  await card.scrollIntoViewIfNeeded();
+  await card.getByLabel('Find a key').fill('f1');
+  await shows(card, /of 500 keys/);
+  await card.locator('.board').evaluate((board) => board.scrollTo(0, 400));
+  await button(page, 'Wall').click();
+  await becomes(async () => (await tilesOf(card))[0], 'f250 Alarm');
+  await until(() => inView(card.locator('.tile.trouble')));
+  assert.equal(await inView(page.locator('#worst li', { hasText: 'f250 is too warm' })), true);
+});
