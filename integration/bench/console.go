@@ -15,6 +15,9 @@ const (
 	consoleOpening   = "console, opening 300 services"
 	consoleBoardFill = "console, opening a board of 2,000 keys"
 	consoleBoardPace = "console, frames of that board at 2,000 a second"
+	consoleAlarms    = "console, opening 10,000 raised alarms of 300 services"
+	consoleRise      = "console, a rise among those until it is painted"
+	consoleWall      = "console, a wall under load"
 )
 
 func consoleCases() []benchCase {
@@ -23,6 +26,9 @@ func consoleCases() []benchCase {
 		{key{otherSection, consoleOpening, ours}, median(3, openLargeProject)},
 		{key{otherSection, consoleBoardFill, ours}, median(3, openBoard)},
 		{key{otherSection, consoleBoardPace, ours}, scrollBoard},
+		{key{otherSection, consoleAlarms, ours}, median(3, openAlarms)},
+		{key{otherSection, consoleRise, ours}, timeRises},
+		{key{otherSection, consoleWall, ours}, loadWall},
 	}
 }
 
@@ -32,6 +38,9 @@ func consoleTargets() []target {
 		absolute("The console: 300 services are usable within 1 s", consoleOpening, p50, atMost(1)),
 		absolute("The console: a board of 2,000 keys is filled within 1 s", consoleBoardFill, p50, atMost(1)),
 		absolute("The console: that board scrolls with 99% of frames under 50 ms", consoleBoardPace, p99, atMost(0.05)),
+		absolute("The console: the first screen is usable within 1 s with 10,000 raised alarms", consoleAlarms, p50, atMost(1)),
+		absolute("The console: a rise is on it within 300 ms", consoleRise, p99, atMost(0.3)),
+		absolute("The console: a wall's heap stays flat under load, within 2 MiB", consoleWall, heapGrowth, atMost(2<<20)),
 	}
 }
 
@@ -87,6 +96,53 @@ func scrollBoard(s *stage) (figures, error) {
 	return figures{p50: results[0], p99: results[1]}, nil
 }
 
+// writeAlarms writes 300 services with an alarm each. That of the first is critical.
+func writeAlarms(s *stage) error {
+	files := map[string]string{}
+	for i := range 300 {
+		alarm := properties{"type": "alarm", "from": sourceName, "key": "input.id", "raise": "input.temp > -15", "message": "${input.key} is too warm"}
+		if i == 0 {
+			alarm["severity"] = "critical"
+		}
+		capsules := properties{sourceName: properties{"type": "relay"}, "level": properties{"type": "relay"}, "warm": alarm}
+		files[fmt.Sprintf("project/services/s%d.cfg", i)] = asJSON(properties{"capsules": capsules})
+	}
+	return s.write(files)
+}
+
+// openAlarms times a browser with an empty cache, until it shows the worst alarms with their buttons, and all services.
+func openAlarms(s *stage) (time.Duration, error) {
+	if err := writeAlarms(s); err != nil {
+		return 0, err
+	}
+	return timeInBrowser(s, "alarms")
+}
+
+// timeRises measures from the sending of a reading until its alarm is painted.
+func timeRises(s *stage) (figures, error) {
+	if err := writeAlarms(s); err != nil {
+		return nil, err
+	}
+	results, err := inBrowser(s, "rises")
+	if err != nil {
+		return nil, err
+	}
+	return figures{p50: results[0], p99: results[1]}, nil
+}
+
+// loadWall gives by how much the largest heap of the page and its worker in the last quarter of the time exceeds that
+// in the second. In the first quarter the cards' buffers fill, which takes six minutes.
+func loadWall(s *stage) (figures, error) {
+	if err := writeAlarms(s); err != nil {
+		return nil, err
+	}
+	results, err := inBrowser(s, "wall", "--module", "history")
+	if err != nil {
+		return nil, err
+	}
+	return figures{heapGrowth: results[0], ownMemory: results[1]}, nil
+}
+
 func writeEntry(s *stage) error {
 	return s.write(serviceFiles("project", serviceName, step{name: sourceName, kind: "relay"}))
 }
@@ -116,8 +172,8 @@ func inBrowser(s *stage, scene string, flags ...string) ([]float64, error) {
 	if err != nil {
 		return nil, err
 	}
-	script := s.launch(exec.Command(node, s.source("console.js"), scene, browser, "http://"+address))
-	line, err := script.await(`^((?:result|failed) .*)`, 4*patience)
+	script := s.launch(exec.Command(node, s.source("console.js"), scene, browser, "http://"+address, fmt.Sprint(s.wall.Milliseconds())))
+	line, err := script.await(`^((?:result|failed) .*)`, 4*patience+s.wall)
 	if err != nil {
 		return nil, err
 	}

@@ -1,11 +1,14 @@
-// Plays one scene in the console, and prints its figures in seconds or per second. It speaks the DevTools protocol
+// Plays one scene in the console, and prints its figures in seconds, bytes or per second. It speaks the DevTools protocol
 // itself: Playwright has every WebSocket frame reported to it, which under load costs more than the console does.
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import WebSocket from 'ws';
 
-const [scene, browserURL, hostURL] = process.argv.slice(2);
+const [scene, browserURL, hostURL, wallMS] = process.argv.slice(2);
 const KEYS = 2000;
+const SERVICES = 300;
+const ALARMS = 10_000;
+const RISES = 100;
 const MEASURE_MS = 5000;
 /** A browser that has just started is busy with itself. */
 const SETTLE_MS = 2000;
@@ -92,9 +95,69 @@ let sent = 0;
 async function sendKeys(count) {
   const lines = Array.from({ length: count }, (_, i) => sent + i).map((n) => JSON.stringify({ key: `freezer-${n % KEYS}`, state: n % 97 === 0, value: { temp: n % 300 } }));
   sent += count;
+  await inject('main', 'source', lines);
+}
+
+/**
+ * @param {string} service
+ * @param {string} instance
+ * @param {string[]} lines
+ */
+async function inject(service, instance, lines) {
   const request = { method: 'POST', body: lines.join('\n'), headers: { 'Content-Type': 'application/x-ndjson' } };
-  const answer = await fetch(`${hostURL}/services/main/instances/source/inputs/__default_terminal_value`, request);
-  if (!answer.ok) throw new Error(await answer.text());
+  const answer = await fetch(`${hostURL}/services/${service}/instances/${instance}/inputs/__default_terminal_value`, request);
+  const text = await answer.text();
+  if (!answer.ok) throw new Error(text);
+}
+
+/** Raises the alarms in all services but the first, whose own are critical and so come on top. */
+async function raiseAlarms() {
+  const each = Math.ceil(ALARMS / (SERVICES - 1));
+  const readings = Array.from({ length: each }, (_, n) => JSON.stringify({ id: `freezer-${n}`, temp: n }));
+  for (let service = 1; service < SERVICES; service++) await inject(`s${service}`, 'source', readings);
+  while ((await (await fetch(`${hostURL}/alarms?limit=0`)).json()).total < ALARMS) await sleep(100);
+}
+
+/**
+ * In the page: sends a reading that raises a key, and returns the seconds until its entry has been painted.
+ * @param {string} id
+ */
+async function timeRise(id) {
+  const request = { method: 'POST', body: JSON.stringify({ id, temp: 0 }), headers: { 'Content-Type': 'application/json' } };
+  const began = performance.now();
+  void fetch('../services/s0/instances/source/inputs/__default_terminal_value', request);
+  while (!document.querySelector('.entries')?.textContent?.includes(`${id} is too warm`)) await new Promise(requestAnimationFrame);
+  await new Promise((resolve) => setTimeout(resolve));
+  return (performance.now() - began) / 1000;
+}
+
+/** Returns a function that gives the bytes that the page and its worker hold after a collection. */
+async function heapGauge() {
+  /** @type {{ targetInfos: { targetId: string, url: string }[] }} */
+  const { targetInfos } = await send('Target.getTargets', {});
+  /** @type {string[]} */
+  const sessions = [];
+  for (const { targetId } of targetInfos.filter(({ url }) => url.startsWith(hostURL))) {
+    sessions.push((await send('Target.attachToTarget', { targetId, flatten: true })).sessionId);
+  }
+  if (sessions.length !== 2) throw new Error(`a page and a worker were expected, and there are ${sessions.length} targets`);
+  return async () => {
+    let bytes = 0;
+    for (const session of sessions) {
+      await send('HeapProfiler.collectGarbage', {}, session);
+      const { usedSize, embedderHeapUsedSize = 0 } = await send('Runtime.getHeapUsage', {}, session);
+      bytes += usedSize + embedderHeapUsedSize;
+    }
+    return bytes;
+  };
+}
+
+/** A tenth of a second of a wall's load: 2,000 readings a second of 2,000 keys, of which 20 rise and 20 clear, and 200 levels. */
+async function loadWall() {
+  const readings = Array.from({ length: KEYS / 10 }, (_, i) => sent + i).map((n) => JSON.stringify({ id: `freezer-${n % KEYS}`, temp: n % 97 === 0 ? 0 : -20 }));
+  sent += readings.length;
+  await inject('s0', 'source', readings);
+  await inject('s0', 'level', Array.from({ length: 20 }, (_, i) => String((sent + i) % 1000)));
 }
 
 /** @param {{ lost?: string | null }} observed */
@@ -113,7 +176,7 @@ const scenes = {
     return [observed.rate, observed.p99];
   },
   async project() {
-    const run = await open('');
+    const run = await open('service=large');
     return [await run(painted, { '#services a': 300, '.node': 150 })];
   },
   async board() {
@@ -130,6 +193,42 @@ const scenes = {
     clearInterval(sending);
     requireNoLoss(observed);
     return [observed.p50, observed.p99];
+  },
+  async alarms() {
+    await raiseAlarms();
+    const run = await open('');
+    return [await run(painted, { '.entry .buttons:not([hidden]) .primary[aria-disabled="false"]': 50, '#services a': SERVICES })];
+  },
+  async rises() {
+    await raiseAlarms();
+    const run = await open('');
+    await run(painted, { '.entry': 50 });
+    const times = [];
+    for (let n = 0; n < RISES; n++) {
+      await sleep(150 + 100 * Math.random());
+      times.push(await run(timeRise, `new-${n}`));
+      await inject('s0', 'source', [JSON.stringify({ id: `new-${n}`, temp: -20 })]);
+    }
+    times.sort((a, b) => a - b);
+    return [times[RISES / 2], times[RISES * 0.99 - 1]];
+  },
+  async wall() {
+    await raiseAlarms();
+    await loadWall();
+    const run = await open('watch=s0/warm,s0/level&wall=1');
+    await run(painted, { '.tile': 10, '#worst li': 1 });
+    const heap = await heapGauge();
+    const sending = setInterval(loadWall, 100);
+    const largest = [0, 0, 0, 0];
+    for (let sample = 0; sample < 60; sample++) {
+      await sleep(Number(wallMS) / 60);
+      const quarter = Math.floor(sample / 15);
+      largest[quarter] = Math.max(largest[quarter], await heap());
+    }
+    const line = await run(() => document.getElementById('link')?.textContent);
+    clearInterval(sending);
+    if (!line?.startsWith('Live')) throw new Error(`the wall says: ${line}`);
+    return [largest[3] - largest[1], largest[3]];
   },
 };
 

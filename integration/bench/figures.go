@@ -29,6 +29,7 @@ var (
 	memory         = &metric{"memory (PSS)", formatMiB}
 	ownMemory      = &metric{"own memory", formatMiB}
 	heapPerKey     = &metric{"heap per key", formatBytes}
+	heapGrowth     = &metric{"heap growth", formatMiB}
 	cpuShare       = &metric{"idle, share of a core", func(share float64) string { return round(share*100) + "%" }}
 	startTime      = &metric{"start", formatTime}
 	addedStart     = &metric{"added to the start", formatTime}
@@ -36,7 +37,7 @@ var (
 
 	metrics = []*metric{
 		deliveryRate, signalRate, requestRate, cpuPerDelivery, cpuPerSignal, p50, p99, lastHour, allInSteps, longestHold,
-		memory, ownMemory, heapPerKey, cpuShare, startTime, addedStart, diskPerSignal,
+		memory, ownMemory, heapPerKey, heapGrowth, cpuShare, startTime, addedStart, diskPerSignal,
 	}
 )
 

@@ -14,6 +14,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"syscall"
 	"time"
 
@@ -24,6 +25,7 @@ import (
 type options struct {
 	root    string
 	step    time.Duration
+	wall    time.Duration
 	rate    float64
 	rounds  int
 	verbose bool
@@ -62,6 +64,7 @@ func run() (err error) {
 	flag.TextVar(only, "only", only, "run what matches `REGEX`, of the names SECTION/CASE/SYSTEM")
 	list := flag.Bool("list", false, "print those names, and run nothing")
 	flag.DurationVar(&o.step, "step", 500*time.Millisecond, "how long each rate is offered")
+	flag.DurationVar(&o.wall, "wall", 0, "also keep the console's wall under load for this long, such as 1h")
 	flag.IntVar(&o.rounds, "rounds", 5, "how often the headline cases are measured")
 	flag.Float64Var(&o.rate, "rate", 0, "do not search: hold `N` signals a second for one step, and name the processes to profile")
 	flag.BoolVar(&o.verbose, "v", false, "tell of each step")
@@ -82,6 +85,9 @@ func run() (err error) {
 		return err
 	}
 	chosen := selectCases(only)
+	if o.wall == 0 && !*list {
+		chosen = slices.DeleteFunc(chosen, func(c benchCase) bool { return c.name == consoleWall })
+	}
 	if len(chosen) == 0 {
 		return fmt.Errorf("no case matches %q; -list shows them", only)
 	}

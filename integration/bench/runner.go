@@ -63,7 +63,7 @@ func (r *runner) runOnce(c benchCase) error {
 	if sofar.err != nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(r.ctx, caseTime+caseSteps*r.step)
+	ctx, cancel := context.WithTimeout(r.ctx, caseTime+caseSteps*r.step+r.wall)
 	defer cancel()
 	s := &stage{options: r.options, ctx: ctx}
 	if rates := sofar.samples(signalRate); len(rates) > 0 {
