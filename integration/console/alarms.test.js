@@ -282,7 +282,8 @@ test('at 320 px nothing overflows, every target suits a thumb, and Back closes t
 
   await entryOf(page, 'number_17').getByRole('link').tap();
   const chart = page.locator('.chart');
-  await chart.locator('canvas').tap({ position: { x: 150, y: 40 } });
+  await chart.locator('canvas').waitFor();
+  await chart.tap({ position: { x: 150, y: 40 } });
   await page.locator('#readout').waitFor();
   const [readout, plot] = [await page.locator('#readout').boundingBox(), await chart.boundingBox()];
   const tapped = { x: plot.x + 150, y: plot.y + 40 };
