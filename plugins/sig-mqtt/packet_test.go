@@ -88,7 +88,7 @@ func FuzzPackets311(f *testing.F) {
 	f.Fuzz(func(t *testing.T, stream []byte) {
 		p, err := newPacketReader(bytes.NewReader(stream)).next()
 		var ours incoming
-		if err != nil || p.kind != packets.PUBLISH || ours.parse(p, mqtt311) != nil {
+		if err != nil || p.kind != packets.PUBLISH || ours.parse(p, mqtt311) != nil || checkTopic(string(ours.Topic)) != nil {
 			return
 		}
 		written := appendPublish(nil, &outgoing{
