@@ -123,10 +123,7 @@ func TestTheManualsBackupWorksTwiceAndCanBeRestored(t *testing.T) {
 		if number == 3 {
 			break
 		}
-		h.send("cold/readings", at(time.Now().UnixMilli(), fmt.Sprintf(`{"key":"f%d","celsius":0}`, number)))
-		moduletest.Eventually(t, "the alarm", func() bool { return strings.Contains(h.Get("/alarms"), fmt.Sprint(`"key":"f`, number)) })
-		_, err := h.Manage().SetState(t.Context(), "cold", "warm", new("other"), []byte(`{"state":false}`)) // It waits for a commit.
-		must(t, err)
+		h.Inject("cold/warm", value.MapOf(value.Pair("key", value.String(fmt.Sprint("f", number))), value.Pair("celsius", value.Int(0))))
 		run(blocks[1])
 	}
 	h.Stop()
