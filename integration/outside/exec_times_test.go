@@ -37,7 +37,9 @@ func TestAPairedProgramsAnswersHaveTheTimesOfTheirSignals(t *testing.T) {
 	t.Parallel()
 	h, send := startTimed(t, answering, ", paired: true, timeout: 1h")
 	out, errors := h.Watch("main/p"), h.Watch("main/p/error")
-	ago := func(minutes time.Duration) time.Time { return time.Now().Truncate(time.Hour).Add(-minutes * time.Minute) }
+	ago := func(minutes time.Duration) time.Time {
+		return time.Now().Truncate(time.Hour).Add(-minutes * time.Minute)
+	}
 	times := []time.Time{ago(60), ago(50), ago(40), ago(30), ago(20), ago(10)}
 	for i, word := range []string{"a", "skip", "junk", "b", "wait", "c"} {
 		send(times[i], word)

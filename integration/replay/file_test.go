@@ -115,7 +115,7 @@ func TestAFileAsPeopleSaveItGivesTheSame(t *testing.T) {
 func TestWhatIsNoHistoryIsRefusedWithItsLine(t *testing.T) {
 	t.Parallel()
 	for text, want := range map[string]string{
-		"time,value\n":                              `line 4: "time,value" is not a line of`,
+		"time,value\n": `line 4: "time,value" is not a line of`,
 		line("cold/uplink", 700, "int", `"seven"`):  `line 4: "\"seven\"" is no value of the type "int"`,
 		line("cold/upink", 700, "int", "1"):         `line 4: no instance "upink"`,
 		line("cold/uplink", 0, "int", "1"):          "line 4: its t is 10m0s before that of an earlier line",

@@ -136,7 +136,7 @@ func TestADraftIsReplayedAndChangesNothing(t *testing.T) {
 	stored := h.Get("/services/cold/config")
 	draft := `{"capsules": {"readings": {"type": "past"}, "ticks": {"type": "ticker", "interval": "1h"},
 		"hot": {"type": "alarm", "from": "readings", "key": "input.key", "raise": "input.celsius > -18", "for": "10m"},
-		"odd": {"type": "alarm", "from": "readings", "raise": "input.celcius > 0"}}}`
+		"odd": {"type": "alarm", "from": "readings", "raise": "input.degrees > 0"}}}`
 	result, err := h.Manage().Replay(t.Context(), "cold", manage.ReplayRequest{From: "-7d", Document: []byte(draft)}, nil)
 	must(t, err)
 	var rows []string
@@ -147,7 +147,7 @@ func TestADraftIsReplayedAndChangesNothing(t *testing.T) {
 	if !slices.Equal(rows, want) || result.Signals != int64(len(readings)) || result.Progress != 1 {
 		t.Errorf("got %q, want %q, in %+v", rows, want, result)
 	}
-	rig.WantText(t, strings.Join(result.Notes, "\n"), fmt.Sprintf("cold/odd could not use %d of its signals", len(readings)), "celcius is missing", "the history begins at")
+	rig.WantText(t, strings.Join(result.Notes, "\n"), fmt.Sprintf("cold/odd could not use %d of its signals", len(readings)), "degrees is missing", "the history begins at")
 	if h.Get("/services/cold/config") != stored {
 		t.Error("the draft was stored")
 	}

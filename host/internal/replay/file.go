@@ -255,13 +255,13 @@ type printer struct {
 func (p *printer) of(ref terminal.Ref) func(value.Signal) {
 	start := append(value.String(ref.String()).AppendJSON([]byte(`{"terminal":`)), ',')
 	return func(s value.Signal) {
-		line := append(p.buffer, start...)
+		p.buffer = append(p.buffer, start...)
 		if s.Lost > 0 {
-			line = appendGap(line, s)
+			p.buffer = appendGap(p.buffer, s)
 		} else {
-			line = p.encoder.AppendAt(line, s.Time, s.At, s.Value)
+			p.buffer = p.encoder.AppendAt(p.buffer, s.Time, s.At, s.Value)
 		}
-		p.buffer = append(line, "}\n"...)
+		p.buffer = append(p.buffer, "}\n"...)
 		if len(p.buffer) >= blockBytes {
 			_ = p.flush() // The replay asks for it after each block.
 		}
