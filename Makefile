@@ -12,6 +12,8 @@ RACE     := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 TEST     := SIGHOST_BIN='$(CURDIR)/bin/test/sighost' go test $(RACE) -count=1
 BUF      := go run github.com/bufbuild/buf/cmd/buf@v1.75.0
 GOLANGCI := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+# The module of 0.35 lacks the pages that its binary embeds, and so cannot be built alone.
+ALERTMANAGER := github.com/prometheus/alertmanager/cmd/alertmanager@v0.31.1
 # Copies the source files that follow it, without tests and fetched packages, to a tar stream.
 PACK     := tar -cf - --exclude=node_modules --exclude=testdata --exclude='*_test.go' --exclude=.state
 # Each test that lacks a tool adds a line to this file.
@@ -103,6 +105,7 @@ bench: build bench-binaries $(if $(shell command -v npm),node-packages $(NODE_RE
 bench-binaries:
 	cd integration/bench && CGO_ENABLED=0 go build -o '$(CURDIR)/bin/bench/' . tool
 	cd integration/bench/benthos && CGO_ENABLED=0 go build -o '$(CURDIR)/bin/bench/' .
+	GOBIN='$(CURDIR)/bin/tools' CGO_ENABLED=0 go install $(ALERTMANAGER)
 
 # Bun's binary is an optional package, one for each platform.
 $(BUN): integration/bench/bun/package-lock.json

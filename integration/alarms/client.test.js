@@ -29,5 +29,5 @@ test('follows the list, answers for it and reads the record', async () => {
   assert.equal((await alarms.keys()).keys[0].acknowledged, true);
   assert.deepEqual((await alarms.journal()).map(({ event }) => event), ['raised', 'acknowledged']);
   assert.equal((await alarms.report({ from: '-1h' })).rows[0].rises, 1);
-  assert.match(await (await alarms.csv('report', { from: '-1h' })).text(), /cold,warm,7,1,/);
+  assert.match(await (await alarms.csv('report', { from: '-1h' })).text(), /"cold","warm","7",1,/);
 });

@@ -17,7 +17,7 @@ import (
 	"github.com/sighost/sighost/sdk/moduletest"
 )
 
-const password = "s3cret word"
+const password = "s3cret-word"
 
 // runServer starts a program, and waits until it listens at each address.
 func runServer(t *testing.T, command *exec.Cmd, addresses ...string) {
@@ -119,8 +119,8 @@ func TestMailOutlastsAnOutageAndEachRefusalThatSettingsCanMend(t *testing.T) {
 	h.Inject("cold/in", reading("first", 1))
 	awaitHealth(t, h, 503, "connection refused")
 	h.Inject("cold/in", reading("second", 1))
+	rig.WantText(t, sigctl(t, h, "alarms", "--json"), `"problems":[{"service":"notify","instance":"manager"`)
 	h.Kill("mail")
-	rig.WantText(t, sigctl(t, h, "alarms", "--json"), `"problems":[{`)
 
 	server.start("--smtp-require-starttls", "--chaos-triggers", "Authentication:535:100")
 	awaitHealth(t, h, 503, "mail.password were not accepted: 535")

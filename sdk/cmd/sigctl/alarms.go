@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -83,7 +84,7 @@ func newAlarms(host *hostFlags) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		show := printAlarms
+		show := func(page manage.Alarms) error { return printAlarms(page, filter) }
 		if *asJSON {
 			show = func(page manage.Alarms) error { return printJSON(page) }
 		}
@@ -124,7 +125,7 @@ func followAlarms(ctx context.Context, c *client.Client, query manage.AlarmQuery
 	return nil
 }
 
-func printAlarms(page manage.Alarms) error {
+func printAlarms(page manage.Alarms, filter manage.AlarmFilter) error {
 	rows := table{{"ID", "SEVERITY", "STATE", "ALARM", "KEY", "SINCE", "MESSAGE"}}
 	for _, a := range page.Alarms {
 		rows = append(rows, []any{a.ID, a.Severity, alarmState(a), a.Service + "/" + a.Instance, keyCell(a.Key), sinceCell(a.Since), a.Message})
@@ -141,7 +142,8 @@ func printAlarms(page manage.Alarms) error {
 	if page.Total > len(page.Alarms) {
 		fmt.Fprintf(os.Stderr, "sigctl: these are %d of %d alarms\n", len(page.Alarms), page.Total)
 	}
-	if page.Total > 1 {
+	unseen := func(a manage.Alarm) bool { return a.Acknowledged == nil }
+	if page.Total > 1 && filter == (manage.AlarmFilter{}) && slices.ContainsFunc(page.Alarms, unseen) {
 		fmt.Fprintf(os.Stderr, "sigctl: to acknowledge them all, and none that rises later: sigctl alarms ack --through %d\n", page.Newest)
 	}
 	for _, p := range page.Problems {
