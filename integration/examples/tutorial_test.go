@@ -63,7 +63,7 @@ type reader struct {
 }
 
 // lookUp matches the commands that change nothing. A person is slower than the signals; the test asks again.
-var lookUp = regexp.MustCompile(`^(mosquitto_sub|sigctl (services|history)) `)
+var lookUp = regexp.MustCompile(`^(mosquitto_sub|sigctl (services|history|alarms journal)) |^sigctl alarms$`)
 
 func (r reader) must(err error) {
 	r.t.Helper()

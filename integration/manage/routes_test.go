@@ -99,6 +99,7 @@ func TestEveryRouteAnswersAsOpenAPISays(t *testing.T) {
 	wantEqual(t, a.Wait(), 0)
 	wantEqual(t, a.onDisk(), smallProject)
 	tourReplay(t, described.check)
+	tourAlarms(t, described.check)
 	wantEqual(t, len(described.succeeded), len(manage.Operations)+1)
 	described.wantAllVisited(t)
 }

@@ -370,6 +370,24 @@ func TestAFloodStaysWithinEveryBound(t *testing.T) {
 	}
 }
 
+func TestPagesJoinUp(t *testing.T) {
+	b := newBench(t, nil)
+	for i := range 100 {
+		b.set(fmt.Sprint(i), true)
+		b.set(fmt.Sprint(i), i%3 > 0)
+	}
+	b.cut()
+	var joined []manage.Alarm
+	for offset := 0; offset < 120; offset += 7 {
+		page, err := b.list.Page(t.Context(), admin, manage.AlarmQuery{Offset: offset, Limit: new(7)})
+		must(t, err)
+		joined = append(joined, page.Alarms...)
+	}
+	if len(joined) != 100 || joined[0].ID != 99 || joined[99].ID != 1 || asJSON(joined) != asJSON(b.page().Alarms) {
+		t.Errorf("the pages have %s", asJSON(joined))
+	}
+}
+
 func TestANoticeHasEntriesAsTheListShowsThem(t *testing.T) {
 	full := &entry{
 		id: 7, service: "s", instance: "i", key: key{"12", true}, numeric: true, severity: manage.Info, message: "m", since: "a", until: "b",

@@ -316,7 +316,7 @@ func (n *notices) untrack(t *track) {
 func (n *notices) send(next *notice) {
 	if next.missed > 0 {
 		n.ctx.Discard(uint64(next.missed))
-		n.out.EmitGap(value.Gap{Inexact: true})
+		n.out.EmitGap(value.Gap{Count: uint64(next.missed), Inexact: true})
 	}
 	if len(next.raised)+len(next.cleared) == 0 {
 		return

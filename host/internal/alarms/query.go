@@ -5,6 +5,7 @@ import (
 	"context"
 	"iter"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -157,19 +158,42 @@ func (t *tally) appendTo(counts []manage.AlarmCount, at place) []manage.AlarmCou
 	return counts
 }
 
+// front keeps the first entries of all that it is offered, which spares sorting the rest.
+type front struct {
+	size int
+	kept []ranked
+	// full says that kept begins with size entries in their order.
+	full bool
+}
+
+func (f *front) offer(r ranked) {
+	if f.size == 0 || (f.full && r.order > f.kept[f.size-1].order) {
+		return
+	}
+	f.kept = append(f.kept, r)
+	if len(f.kept)/2 >= f.size {
+		f.kept, f.full = f.sorted(), true
+	}
+}
+
+func (f *front) sorted() []ranked {
+	slices.SortFunc(f.kept, func(a, b ranked) int { return cmp.Compare(a.order, b.order) })
+	return f.kept[:min(len(f.kept), f.size)]
+}
+
 // view is the list at one moment.
 type view struct {
 	manage.Alarms
-	selected []ranked
+	selected front
 	// watchers has the alarms that run, by service and instance.
 	watchers map[string]map[string]*watcher
 	issued   <-chan struct{}
 }
 
-func (l *List) view(f *filter, id int64) *view {
+func (l *List) view(f *filter, id int64, size int) *view {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	v := &view{issued: l.issued, watchers: map[string]map[string]*watcher{}, Alarms: manage.Alarms{
+	v := &view{selected: front{size: size}, issued: l.issued, watchers: map[string]map[string]*watcher{}, Alarms: manage.Alarms{
 		Alarms: []manage.Alarm{}, Shelves: []manage.Shelf{}, Counts: []manage.AlarmCount{},
 		Version: l.versionFor(f.caller), Caller: manage.Caller{Role: f.caller.Role, Name: f.caller.Name},
 	}}
@@ -180,7 +204,8 @@ func (l *List) view(f *filter, id int64) *view {
 			counted[r.order>>56]++
 			v.Newest = max(v.Newest, e.id)
 			if f.selects(e) && (id == 0 || id == e.id) {
-				v.selected = append(v.selected, r)
+				v.selected.offer(r)
+				v.Total++
 			}
 		}
 		v.Counts = counted.appendTo(v.Counts, at)
@@ -216,15 +241,12 @@ func (l *List) Page(ctx context.Context, caller access.Caller, q manage.AlarmQue
 	if err != nil {
 		return manage.Alarms{}, err
 	}
-	v := l.view(&f, q.ID)
-	v.Total = len(v.selected)
-	start := min(q.Offset, v.Total)
-	page := make([]*entry, min(limit, v.Total-start))
-	if len(page) > 0 {
-		slices.SortFunc(v.selected, func(a, b ranked) int { return cmp.Compare(a.order, b.order) })
-	}
-	for i := range page {
-		page[i] = v.selected[start+i].entry
+	v := l.view(&f, q.ID, min(q.Offset, math.MaxInt32)+limit)
+	var page []*entry
+	for i, r := range v.selected.sorted() {
+		if i >= q.Offset {
+			page = append(page, r.entry)
+		}
 	}
 	l.askLatest(ctx, v, page)
 	for _, e := range page {

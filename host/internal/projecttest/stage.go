@@ -85,12 +85,29 @@ func (c cast) linkImport(m *member) (links []terminal.Link) {
 }
 
 func newImport(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, error) {
-	return capsule.HandlerFunc(func(input string, v value.Value) {
-		if p.Bool("with_terminal") {
-			v = value.MapOf(value.Pair("payload", v), value.Pair("terminal", value.String(input)))
-		}
-		ctx.Output(capsule.Default).Emit(v)
-	}), nil
+	return linkedImport{ctx, p.Bool("with_terminal")}, nil
+}
+
+// linkedImport has inputs that are named after the outputs which they come from.
+type linkedImport struct {
+	ctx          capsule.Context
+	withTerminal bool
+}
+
+func (im linkedImport) Handle(input string, v value.Value) {
+	switch {
+	case !im.withTerminal:
+	case v.CanNest():
+		v = value.MapOf(value.Pair("payload", v), value.Pair("terminal", value.String(input)))
+	default:
+		im.ctx.Reject(value.ErrTooDeep)
+		return
+	}
+	im.ctx.Output(capsule.Default).Emit(v)
+}
+
+func (im linkedImport) HandleGap(_ string, gap value.Gap) {
+	im.ctx.Output(capsule.Default).EmitGap(gap)
 }
 
 // stage stands in for the host around a cast: it keeps their alarm list. It is the graph's first
