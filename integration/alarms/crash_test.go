@@ -94,7 +94,7 @@ func throughKills(t *testing.T, kills int) {
 	}
 
 	rises := idsOf(events(t, h, "from=-1d&event=raised"))
-	moduletest.Eventually(t, "every rise to be told", func() bool { return len(hook.told("/chat")) >= len(rises) })
+	moduletest.Eventually(t, "every rise to be told", func() bool { return len(slices.Compact(hook.told("/chat"))) >= len(rises) })
 	neglected := map[int64]bool{}
 	for _, a := range list(t, h).Alarms {
 		if key, _ := a.Key.AsString(); slices.Contains(staff.neglected, key) {
@@ -102,7 +102,7 @@ func throughKills(t *testing.T, kills int) {
 		}
 	}
 	moduletest.Eventually(t, "every escalation", func() bool {
-		return len(slices.DeleteFunc(hook.told("/manager"), func(id int64) bool { return !neglected[id] })) == len(staff.neglected)
+		return len(slices.DeleteFunc(slices.Compact(hook.told("/manager")), func(id int64) bool { return !neglected[id] })) == len(staff.neglected)
 	})
 	if told := hook.told("/chat"); !slices.Equal(told, rises) || len(staff.neglected) == 0 || len(staff.acknowledged) == 0 {
 		t.Errorf("rose %v, told %v, acknowledged %v", rises, told, staff.acknowledged)
@@ -142,7 +142,7 @@ func checkJournal(t *testing.T, all []journal.Event, acknowledged []int64, negle
 	for id := range neglected {
 		rose, told := times[fact{journal.Raised, id, ""}], times[fact{journal.Notified, id, "notify/ignored"}]
 		if told-rose < escalateAfter.Milliseconds() {
-			t.Errorf("%d rose at %d, and escalated at %d", id, rose, told)
+			t.Fatalf("%d rose at %d, and escalated at %d", id, rose, told)
 		}
 		if next, _ := slices.BinarySearch(starts, told); told-starts[next-1] < escalateAfter.Milliseconds() {
 			early++

@@ -135,7 +135,7 @@ func (instance) Discard(uint64)                     {}
 func (instance) Log() hclog.Logger                  { return hclog.NewNullLogger() }
 func (i instance) Output(string) capsule.Output     { return output{bench: i.bench} }
 func (instance) Handle(string, value.Value)         {}
-func (i instance) ReportTo(list capsule.AlarmList)  { i.bench.report = list }
+func (i instance) ReportTo(list capsule.AlarmList)  { i.report = list }
 func (instance) Latest(string) (value.Value, bool)  { return value.Value{}, false }
 
 func (i instance) Verdicts() iter.Seq[value.Value] {

@@ -192,10 +192,21 @@ func (l *List) planShelves() {
 		return
 	}
 	wait := min(time.UnixMilli(l.shelves.due).Sub(l.host.Now()), time.Minute)
-	l.shelves.cancel = l.host.After(wait, func() {
+	l.shelves.cancel = l.host.After(wait, l.tick)
+}
+
+// tick commits only if a shelf is due, since an idle host writes nothing.
+func (l *List) tick() {
+	l.mu.Lock()
+	due := !l.closed && l.host.Now().UnixMilli() >= l.shelves.due
+	if !due {
+		l.planShelves()
+	}
+	l.mu.Unlock()
+	if due {
 		// Every edit turns the shelves. It fails only once the host is closing.
 		_ = l.commit(context.Background(), func(e *edit) { e.planShelves() })
-	})
+	}
 }
 
 // Shelve adds a shelf to a service that has these instances.
