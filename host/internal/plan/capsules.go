@@ -65,6 +65,7 @@ func (g *graph) readInstance(entry *document.Node) Instance {
 		properties = append(properties, attributes.Children...)
 	}
 	g.newPropertyReader(entry, true).read(&instance, properties)
+	g.checkNotices(&instance, entry)
 	return instance
 }
 

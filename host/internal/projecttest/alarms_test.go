@@ -7,6 +7,7 @@ import (
 	"github.com/sighost/sighost/host/internal/alarms"
 	"github.com/sighost/sighost/host/internal/capsules"
 	"github.com/sighost/sighost/host/internal/project"
+	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/moduletest"
 )
 
@@ -100,6 +101,18 @@ func TestNotices(t *testing.T) {
 		out, err := runOnBoth(t, tests)
 		if err != nil {
 			t.Errorf("%s: %v\n%s", name, err, out)
+		}
+	}
+}
+
+func TestNoticesInABlueprintSayWhoseAlarms(t *testing.T) {
+	for properties, refused := range map[string]bool{"": true, ", alarms: [./*]": false} {
+		dir := moduletest.WriteProject(t, "", map[string]string{
+			"blueprints/site.yaml": "capsules:\n  tell: {type: notices" + properties + "}", "services/north.yaml": "blueprint: site",
+		})
+		_, err := project.Check(dir, project.Options{Types: []capsule.Type{alarms.NoticesType()}})
+		if (err != nil) != refused || (refused && !strings.Contains(err.Error(), "tell.alarms: is required in a blueprint")) {
+			t.Errorf("with %q: %v", properties, err)
 		}
 	}
 }
