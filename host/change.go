@@ -93,6 +93,9 @@ func (r *runtime) propose(ctx context.Context, scope supervisor.Scope) (*proposa
 		return nil, err
 	}
 	loaded, err := r.services.Project().Prepare(plan.Types(), config.overrides())
+	if err == nil {
+		err = r.checkCluster(plan)
+	}
 	if err == nil && plan.ReplacesCapsules() {
 		err = loaded.CheckTypes(plan.Types())
 	}
@@ -203,7 +206,15 @@ func (r *runtime) prepareModule(ctx context.Context, name string) (*supervisor.P
 	if err != nil {
 		return nil, err
 	}
-	return r.modules.PrepareModule(ctx, options, name)
+	plan, err := r.modules.PrepareModule(ctx, options, name)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.checkCluster(plan); err != nil {
+		plan.Close()
+		return nil, err
+	}
+	return plan, nil
 }
 
 func (r *runtime) StopModule(ctx context.Context, name string) (manage.StateChange, error) {
@@ -310,6 +321,9 @@ func (r *runtime) carryOut(ctx context.Context, next *proposal) ([]manage.Change
 		}
 	}
 	services, err := r.services.Apply(r.life, loaded, false)
+	if r.member != nil {
+		err = cmp.Or(err, r.services.ShareProject(r.life))
+	}
 	plan.RemoveOld(ctx)
 	if len(modules) > 0 {
 		r.updateTypes()

@@ -8,6 +8,8 @@
 //  4. The modules start in order.
 //  5. The auto_start services start. One that fails is logged and shown as failed.
 //
+// A host of a cluster takes step 5 only when it is elected.
+//
 // A stop ends the services, then the taps, then the modules in reverse.
 // The methods of a Host may be called from any goroutine.
 package host
@@ -64,12 +66,7 @@ func (h *Host) Start(ctx context.Context) error {
 	if h.running() != nil {
 		return errors.New("the host is already running")
 	}
-	r, err := startRuntime(ctx, h.config)
-	if err != nil {
-		return inConfigWords(err)
-	}
-	h.current.Store(r)
-	return nil
+	return inConfigWords(startProcess(ctx, h.config, h.current.Store))
 }
 
 // Stop returns once all has stopped. It does nothing to a host that is not running.

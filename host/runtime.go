@@ -23,12 +23,26 @@ import (
 	"github.com/sighost/sighost/sdk/x/version"
 )
 
-// runtime is a host from one start to its stop.
+// process is a host from one start to its stop.
+type process struct {
+	first Config // as at the start
+	log   hclog.Logger
+	began time.Time
+	port  *net.TCPListener
+	// These are set by the first runtime's start.
+	cluster   supervisor.Cluster
+	projectID string
+
+	life     context.Context
+	shutdown context.CancelFunc
+	stopped  chan struct{}
+	// settle says that a host of a cluster knows its role.
+	settle func()
+}
+
+// runtime is all that runs in a process. A single host has one, and a host of a cluster one after another.
 type runtime struct {
-	first    Config // as at the start
-	log      hclog.Logger
-	began    time.Time
-	port     *net.TCPListener
+	*process
 	state    *state.Folder
 	modules  *supervisor.Set
 	services *engine.Engine
@@ -36,10 +50,7 @@ type runtime struct {
 	alarms   *alarms.List
 	replays  *replay.Jobs
 	manage   manage.Transport
-
-	life     context.Context
-	shutdown context.CancelFunc
-	stopped  chan struct{}
+	member   *member // nil on a single host
 
 	// turn holds a token while the start, a change or the stop is under way.
 	turn chan struct{}
@@ -48,35 +59,80 @@ type runtime struct {
 	typesMu sync.Mutex
 }
 
-func startRuntime(ctx context.Context, config Config) (*runtime, error) {
-	r := &runtime{
-		first: config, log: config.Log, began: time.Now(), modules: supervisor.New(config.Log),
-		stopped: make(chan struct{}), turn: make(chan struct{}, 1),
-	}
-	r.life, r.shutdown = context.WithCancel(context.Background())
-	r.turn <- struct{}{}
-	if err := r.start(ctx); err != nil {
-		r.stop()
-		return nil, err
-	}
-	r.endTurn()
-	context.AfterFunc(r.life, func() {
-		r.turn <- struct{}{}
-		r.stop()
-	})
-	return r, nil
-}
-
-func (r *runtime) start(ctx context.Context) (err error) {
-	config := r.first
+// startProcess tells use of the runtime, and later of each that follows it.
+func startProcess(ctx context.Context, config Config, use func(*runtime)) (err error) {
 	if err := config.check(); err != nil {
 		return err
 	}
+	p := &process{first: config, log: config.Log, began: time.Now(), stopped: make(chan struct{})}
 	// The port comes first, since a sandbox has to know its number.
-	r.port, err = listen(config.Listen)
+	p.port, err = listen(config.Listen)
 	if err != nil {
 		return err
 	}
+	p.life, p.shutdown = context.WithCancel(context.Background())
+	settled, settle := context.WithCancel(ctx)
+	defer settle()
+	p.settle = settle
+
+	r := newRuntime(p)
+	if err := r.start(ctx, config); err != nil {
+		p.end()
+		return err
+	}
+	use(r)
+	go r.keep(use)
+	if r.member != nil {
+		select {
+		case <-settled.Done():
+		case <-time.After(settleLimit):
+		}
+	}
+	return nil
+}
+
+// keep stops the runtime when its time has come, and then the process.
+func (r *runtime) keep(use func(*runtime)) {
+	defer r.end()
+	for {
+		startOver := r.awaitEnd()
+		r.turn <- struct{}{}
+		r.stop()
+		if !startOver {
+			return
+		}
+		r = r.successor()
+		if r == nil {
+			return
+		}
+		use(r)
+	}
+}
+
+func (p *process) end() {
+	p.shutdown()
+	if p.port != nil {
+		p.port.Close()
+	}
+	close(p.stopped)
+}
+
+func newRuntime(p *process) *runtime {
+	return &runtime{process: p, modules: supervisor.New(p.log), turn: make(chan struct{}, 1)}
+}
+
+// start leaves nothing behind after an error.
+func (r *runtime) start(ctx context.Context, config Config) error {
+	r.turn <- struct{}{}
+	if err := r.startParts(ctx, config); err != nil {
+		r.stop()
+		return err
+	}
+	r.endTurn()
+	return nil
+}
+
+func (r *runtime) startParts(ctx context.Context, config Config) (err error) {
 	r.state, err = config.openState()
 	if err != nil {
 		return err
@@ -86,6 +142,13 @@ func (r *runtime) start(ctx context.Context) (err error) {
 		return err
 	}
 	defer plan.Close()
+	if r.projectID == "" {
+		r.cluster, _ = plan.Cluster() // The check reports it.
+	}
+	if err := r.checkCluster(plan); err != nil {
+		return err
+	}
+	r.member = newMember(r.cluster)
 	if err := r.openProject(ctx, config.projectOptions(plan.Types())); err != nil {
 		return err
 	}
@@ -93,6 +156,9 @@ func (r *runtime) start(ctx context.Context) (err error) {
 		return err
 	}
 	r.open(config)
+	if r.member != nil {
+		r.join()
+	}
 	return nil
 }
 
@@ -103,7 +169,14 @@ func (r *runtime) openProject(ctx context.Context, options project.Options) erro
 		return err
 	}
 	r.services = engine.New(files, r.log)
-	err = r.services.KeepState(r.state)
+	if err := r.settleProjectID(); err != nil {
+		return err
+	}
+	if r.member == nil {
+		err = r.services.KeepState(r.state)
+	} else {
+		err = r.services.ShareState(r.state)
+	}
 	if err != nil && r.first.StateDir != "" {
 		return err
 	}
@@ -117,14 +190,16 @@ func (r *runtime) openProject(ctx context.Context, options project.Options) erro
 	}
 	r.replays = r.newReplays()
 	r.manage = logChanges(control.New(r.services, r), r.log)
-	id, err := projectID(r.first.Project)
-	if err != nil {
-		return err
-	}
-	r.modules.Connect(supervisor.Host{
+	forModules := supervisor.Host{
 		Manage: r.manage, Watch: r.taps.Serve, Follow: r.taps.Follow, CheckTypes: r.services.CheckTypes, TypesChanged: r.updateTypes,
-		Port: r.port, ProjectID: id, Instances: r.services.Instances,
-	})
+		Port: r.port, ProjectID: r.projectID, Instances: r.services.Instances,
+	}
+	if r.member != nil {
+		r.prepareNode()
+		r.manage = r.onlyWhileActive(r.manage)
+		forModules.Manage, forModules.Lease = r.manage, r.member.lease
+	}
+	r.modules.Connect(forModules)
 	return nil
 }
 
@@ -152,7 +227,10 @@ func (r *runtime) prepareModules(ctx context.Context, config Config, scope super
 // open starts the services, and lets requests in.
 func (r *runtime) open(config Config) {
 	r.updateTypes()
-	if !config.NoAutoStart {
+	standsBy := r.member != nil && !r.member.active
+	if standsBy {
+		r.member.noAutoStart = config.NoAutoStart
+	} else if !config.NoAutoStart {
 		r.services.StartAuto()
 	}
 	r.modules.SetRunning(true)
@@ -166,13 +244,14 @@ func (r *runtime) shut() {
 
 // stop undoes as much of start as was done. The caller has the turn.
 func (r *runtime) stop() {
-	defer close(r.stopped)
-	r.shutdown()
 	if r.replays != nil {
 		r.replays.Close()
 	}
 	if r.taps != nil {
 		r.shut()
+	}
+	if r.taps != nil && r.member != nil {
+		r.handOver()
 	}
 	r.modules.Close()
 	if r.alarms != nil {
@@ -184,15 +263,14 @@ func (r *runtime) stop() {
 	if r.state != nil {
 		r.state.Close()
 	}
-	if r.port != nil {
-		r.port.Close()
-	}
 }
 
 // The methods below are the host's part in the management operations.
 
 func (r *runtime) System() manage.System {
-	return manage.System{Version: version.Version, UptimeSeconds: int64(time.Since(r.began).Seconds()), Modules: r.modules.Names()}
+	return manage.System{
+		Version: version.Version, UptimeSeconds: int64(time.Since(r.began).Seconds()), Modules: r.modules.Names(), Cluster: r.member.report(),
+	}
 }
 
 func (r *runtime) Alarms() *alarms.List { return r.alarms }
@@ -213,7 +291,7 @@ func (r *runtime) Metrics(ctx context.Context) []manage.Metric {
 			Name: "sighost_log_dropped_total", Help: "Log lines that were dropped because the log was not read.", Counter: true, Value: float64(log.Dropped()),
 		})
 	}
-	return metrics
+	return append(metrics, r.member.metrics()...)
 }
 
 // updateTypes gives the project the modules' capsule types as they are now, and starts the services

@@ -9,6 +9,7 @@ import (
 	"github.com/sighost/sighost/plugins/internal/payload"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/expr"
+	"github.com/sighost/sighost/sdk/module"
 	"github.com/sighost/sighost/sdk/value"
 )
 
@@ -74,6 +75,8 @@ func (p *poller) run(life context.Context) {
 }
 
 func (p *poller) get(life context.Context) (body []byte, err error) {
+	life, release := module.WhileActive(life)
+	defer release()
 	address, err := p.target.appendAddress(nil, &expr.Env{Now: time.Now})
 	if err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sighost/sighost/plugins/internal/field"
+	"github.com/sighost/sighost/sdk/module"
 )
 
 // transport carries requests to a device. One goroutine at a time may use it.
@@ -43,11 +44,16 @@ func (d *device) isSerial() bool {
 
 // ask waits for its turn, and then for the answer.
 func (d *device) ask(ctx context.Context, r request) ([]byte, error) {
+	ctx, release := module.WhileActive(ctx)
+	defer release()
 	select {
 	case d.turn <- struct{}{}:
 		defer func() { <-d.turn }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
 	}
 	data, err := d.transport.exchange(ctx, r)
 	switch {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/sighost/sighost/plugins/internal/sink"
 	"github.com/sighost/sighost/sdk/capsule"
+	"github.com/sighost/sighost/sdk/module"
 )
 
 const (
@@ -35,6 +36,8 @@ type publisher struct {
 	beforeUp func(context.Context)
 	// session is when the broker began the current one, in Unix nanoseconds; 0 if nobody knows.
 	session atomic.Int64
+	// stoodBy says that another host may have published meanwhile, which counts as a new session.
+	stoodBy bool
 
 	mu       sync.Mutex
 	conn     *connection // nil while the broker is away
@@ -302,10 +305,14 @@ func (p *publisher) greeting() greeting {
 
 func (*publisher) farewell(*connection) {}
 
-func (p *publisher) down(cause error) { p.client.link.Down(cause) }
+func (p *publisher) down(cause error) {
+	p.stoodBy = p.stoodBy || errors.Is(cause, module.ErrNotActive)
+	p.client.link.Down(cause)
+}
 
 func (p *publisher) serve(ctx context.Context, conn *connection) (provoked bool, cause error) {
-	if !conn.resumed {
+	if !conn.resumed || p.stoodBy {
+		p.stoodBy = false
 		p.session.Store(conn.began.UnixNano())
 		err := p.client.records.savePublisherSession(conn.began.UnixNano())
 		if err != nil {

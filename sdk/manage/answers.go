@@ -27,6 +27,8 @@ type System struct {
 	Modules []string `json:"modules"`
 	// State says whether state is kept.
 	State StateFolder `json:"state"`
+	// Cluster is nil on a single host.
+	Cluster *Cluster `json:"cluster,omitempty"`
 }
 
 // Accepted answers a request that the host carries out afterwards.

@@ -12,8 +12,11 @@ import (
 var GetHealth = declare(Operation{
 	Name: "getHealth", Method: http.MethodGet, Path: "/readyz", Role: access.Public,
 	Summary: "Say whether the host is doing its job, and if not, why",
-	Answer:  reflect.TypeFor[Health](),
+	Query:   Only, Answer: reflect.TypeFor[Health](),
 })
+
+// Only is for load balancers.
+var Only = QueryParameter{Name: "only", Description: "With active: be ready on the active host of a cluster alone, whatever its problems"}
 
 // Health says whether the host is doing its job. Only a caller who may read gets more than Ready.
 type Health struct {

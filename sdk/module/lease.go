@@ -27,6 +27,14 @@ func WhileActive(ctx context.Context) (context.Context, context.CancelFunc) {
 	return hostLease.While(ctx)
 }
 
+// AfterLease calls fn, on a goroutine of its own, once the host is not [Active]. cancel calls that off.
+func AfterLease(fn func()) (cancel func()) {
+	if hostLease == nil {
+		return func() {}
+	}
+	return hostLease.After(fn)
+}
+
 // watchLease returns once the lease is known. It goes on until the process ends, since a module may
 // send while it stops.
 func (m *Module) watchLease(ctx context.Context, link *hostLink) error {

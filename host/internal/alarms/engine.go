@@ -11,21 +11,45 @@ import (
 	"github.com/sighost/sighost/sdk/x/flow"
 )
 
-// table is where the state folder keeps the list.
-var table = state.Key{Service: "@alarms", Instance: "list"}
+// Table is where the commit log keeps the list.
+var Table = state.Key{Service: "@alarms", Instance: "list"}
 
 // Journal adds events to a record, for the modules that follow them.
 type Journal func(*state.Record, value.Batch)
 
 // Join returns the list of an engine's services, none of which may have started. Close it before the engine.
+// That of a standby is empty until [List.Reload], and must not be changed before [List.BeginOn].
 func Join(ctx context.Context, e *engine.Engine, journal Journal, publicURL string) (*List, error) {
 	host := onEngine{e, journal}
 	l := New(host, Options{PublicURL: publicURL})
-	if err := l.Restore(e.Store().Parts(table)); err != nil {
+	e.Join(participant{l, host})
+	if e.Store().Follows() {
+		return l, nil
+	}
+	if err := l.Restore(e.Store().Parts(Table)); err != nil {
 		return nil, err
 	}
-	e.Join(participant{l, host})
+	return l, l.BeginOn(ctx, e)
+}
 
+// Reload replaces the list of a standby with what the active host has committed.
+func (l *List) Reload(e *engine.Engine) error {
+	next := New(l.host, l.options)
+	if err := next.Restore(e.Store().Parts(Table)); err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.counters, l.services, l.bySlot, l.shelves, l.changes, l.recent = next.counters, next.services, next.bySlot, next.shelves, next.changes, next.recent
+	l.version = max(l.version+1, next.version) // The clock keeps it above those of the active host.
+	l.firstVersion = l.version
+	close(l.changed)
+	l.changed = make(chan struct{})
+	return nil
+}
+
+// BeginOn is [List.Begin] for the engine's services and its outage.
+func (l *List) BeginOn(ctx context.Context, e *engine.Engine) error {
 	outage := e.Outage()
 	start := Start{Services: map[string][]flow.Node{}, DownSince: outage.Since, Stale: outage.Stale}
 	for _, s := range e.Statuses() {
@@ -34,7 +58,7 @@ func Join(ctx context.Context, e *engine.Engine, journal Journal, publicURL stri
 			start.Services[s.Name] = Nodes(s.Plan)
 		}
 	}
-	return l, l.Begin(ctx, start)
+	return l.Begin(ctx, start)
 }
 
 type onEngine struct {
@@ -58,7 +82,7 @@ type record struct {
 	journal Journal
 }
 
-func (r record) Put(parts []capsule.Part) { r.Record.Put(table, parts) }
+func (r record) Put(parts []capsule.Part) { r.Record.Put(Table, parts) }
 
 func (r record) Journal(events value.Batch) { r.journal(r.Record, events) }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/sighost/sighost/sdk/access"
+	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/terminal"
 )
@@ -13,6 +14,9 @@ import (
 func init() { handle(manage.GetHealth, (*call).getHealth) }
 
 func (c *call) getHealth(context.Context) (any, error) {
+	if c.Query.Has(manage.Only.Name) {
+		return c.onlyActive()
+	}
 	all := c.allProblems()
 	health := manage.Health{Ready: len(all) == 0}
 	if c.caller.Require(access.Read) != nil {
@@ -25,10 +29,22 @@ func (c *call) getHealth(context.Context) (any, error) {
 	return health, nil
 }
 
+// onlyActive takes a single host for active.
+func (c *call) onlyActive() (any, error) {
+	if only := c.Query.Get(manage.Only.Name); only != manage.Active {
+		return nil, fault.New(fault.BadRequest, "the parameter only is %.64q; use active", only)
+	}
+	cluster := c.runtime.System().Cluster
+	return manage.Health{Ready: cluster == nil || cluster.Role == manage.Active}, nil
+}
+
 // problems lists those that the caller may see.
 func (c *call) problems() []manage.HealthProblem { return c.visibleProblems(c.allProblems()) }
 
 func (c *call) allProblems() (problems []manage.HealthProblem) {
+	if cluster := c.runtime.System().Cluster; cluster != nil && cluster.Problem != "" {
+		problems = append(problems, manage.HealthProblem{Module: "cluster", Reason: cluster.Problem})
+	}
 	if folder := c.engine.StateFolder(); !folder.Kept && folder.Problem != "" {
 		problems = append(problems, manage.HealthProblem{Reason: c.forAdmins("state cannot be kept", folder.Problem)})
 	}

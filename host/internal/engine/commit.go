@@ -83,6 +83,7 @@ func (e *Engine) Visit(ctx context.Context, service string, fn func()) error {
 // reshaped tells the log and the participants which instances a service has from now on.
 func (e *Engine) reshaped(service string, nodes []flow.Node, renamed map[string]string, r *state.Record) {
 	r.Roster(service, nodes, renamed)
+	e.shareProject(service, r)
 	for _, p := range e.participants {
 		p.Reshape(service, nodes, renamed, r)
 	}

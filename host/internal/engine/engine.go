@@ -44,6 +44,7 @@ type Engine struct {
 	stopBeating func()
 	// commitMu puts records in the order in which their parts were taken. It comes before mu.
 	commitMu sync.Mutex
+	shared   *sharedProject // nil unless this is the active host of a cluster
 
 	// mu guards what follows and each service's fields. It is never held over a wait.
 	mu       sync.Mutex

@@ -24,13 +24,19 @@ func (e *Engine) KeepState(folder *state.Folder) (err error) {
 	e.store.Close()
 	e.folder = folder
 	e.store, err = state.NewStore(folder)
+	e.noteInterrupted()
+	return err
+}
+
+func (e *Engine) noteInterrupted() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
 	for _, name := range e.store.Services() {
 		e.interrupted[name] = true
 	}
 	for _, plan := range e.project.Services() {
 		e.interrupted[plan.Name] = e.interrupted[plan.Name] || plan.AutoStart
 	}
-	return err
 }
 
 // Store returns the commit log.

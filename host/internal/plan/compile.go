@@ -30,6 +30,8 @@ type Common struct {
 	Forced     Params
 	Tables     map[string]*expr.Constant
 	Blueprints map[string]File
+	// Texts are the project's files that all this was read from, by their paths.
+	Texts map[string][]byte
 }
 
 // Same reports whether every document compiles to the same with either.

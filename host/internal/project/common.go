@@ -45,20 +45,33 @@ type common struct {
 }
 
 func (d *disk) readCommon(overrides Overrides) common {
-	c := common{Common: plan.Common{Assignments: overrides.Values, Tables: map[string]*expr.Constant{}, Blueprints: map[string]plan.File{}}}
-	c.Params, c.paramReports = d.readParams(overrides)
-
+	var unlisted []*document.Report
+	var allPassedOver []string
 	files := map[place]*file{}
 	for _, folder := range slices.Sorted(maps.Keys(commonExtensions)) {
 		names, passedOver, err := d.listFolder(folder, commonExtensions[folder])
 		if err != nil {
-			c.broken = append(c.broken, &document.Report{Problems: []*document.Problem{{Message: err.Error()}}})
+			unlisted = append(unlisted, &document.Report{Problems: []*document.Problem{{Message: err.Error()}}})
 		}
 		maps.Copy(files, d.readAll(&d.commonCache, names))
-		c.passedOver = append(c.passedOver, passedOver...)
+		allPassedOver = append(allPassedOver, passedOver...)
 	}
 	d.commonCache.keepOnly(files)
 
+	c := d.commonOf(d.readOneOf(place{Name: paramsName}, paramsExtensions), files, overrides)
+	c.broken, c.passedOver = append(unlisted, c.broken...), allPassedOver
+	return c
+}
+
+// commonOf takes the project's parameters, or nil, and its tables and blueprints.
+func (d *disk) commonOf(params *file, files map[place]*file, overrides Overrides) common {
+	c := common{Common: plan.Common{
+		Assignments: overrides.Values, Tables: map[string]*expr.Constant{}, Blueprints: map[string]plan.File{}, Texts: textsOf(files),
+	}}
+	c.Params, c.paramReports = d.readParams(params, overrides)
+	if params != nil {
+		c.Texts[params.String()] = params.data
+	}
 	for at, f := range files {
 		if at.Folder == blueprintsFolder {
 			c.Blueprints[f.Name] = plan.File{Name: f.String(), Root: f.root, ETag: f.etag}
@@ -90,11 +103,11 @@ func (c *common) leaveOutBroken(files map[place]*file) {
 }
 
 // readParams returns nil if the project's own file cannot be parsed.
-func (d *disk) readParams(overrides Overrides) (plan.Params, []*document.Report) {
+func (d *disk) readParams(f *file, overrides Overrides) (plan.Params, []*document.Report) {
 	params := plan.Params{}
 	own, other, flags := &document.Report{}, &document.Report{File: overrides.File}, &document.Report{}
 	reports := []*document.Report{own, other, flags}
-	if f := d.readOneOf(place{Name: paramsName}, paramsExtensions); f != nil {
+	if f != nil {
 		own.File = f.String()
 		if f.err != nil {
 			own.Add(f.err)

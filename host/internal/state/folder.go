@@ -15,6 +15,8 @@ import (
 	"syscall"
 
 	"github.com/hashicorp/go-hclog"
+
+	"github.com/sighost/sighost/sdk/base/durable"
 )
 
 // DefaultName is the folder's name inside the project, unless the operator names another.
@@ -96,6 +98,22 @@ func (f *Folder) ModuleDir(name string) (string, error) {
 	}
 	dir := filepath.Join(f.dir, "modules", name)
 	return dir, os.MkdirAll(dir, 0o700)
+}
+
+// WriteFile replaces a small file of the host's own.
+func (f *Folder) WriteFile(name string, data []byte) error {
+	if err := f.claim(); err != nil {
+		return err
+	}
+	return durable.WriteFile(filepath.Join(f.dir, name), data, 0o600)
+}
+
+// Used reports whether a host or a module has kept anything in the folder.
+func (f *Folder) Used() bool {
+	files := os.DirFS(f.dir)
+	_, err := fs.Stat(files, fileName)
+	ofModules, _ := fs.Glob(files, "modules/*/*") // The pattern is well formed.
+	return err == nil || len(ofModules) > 0
 }
 
 // Close lets another host take the folder.

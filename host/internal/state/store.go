@@ -21,8 +21,9 @@ const maxPendingBytes = 64 << 20
 // Records are taken in the order of their calls of Commit. One goroutine, the writer, writes all that
 // have gathered, syncs once, and then tells their owners and the readers of their queues.
 type Store struct {
-	folder   *Folder // nil if there is none
-	outage   flow.Outage
+	folder   *Folder  // nil if there is none
+	shared   *sharing // nil on a single host
+	outage   atomic.Pointer[flow.Outage]
 	disabled atomic.Bool // the file is not ours to write
 
 	// pendingMu is all that a service's goroutine waits for while it runs.
@@ -54,8 +55,11 @@ type batch struct {
 // NewStore reads what the folder holds. A file that is damaged is set aside, and what can be read of
 // it is used. After an error, or without a folder, the store is not [Store.Usable]: it then commits
 // in memory. Close it.
-func NewStore(folder *Folder) (s *Store, err error) {
-	s = &Store{folder: folder, wake: wake.New(), closed: make(chan struct{})}
+func NewStore(folder *Folder) (*Store, error) { return newStore(folder, nil) }
+
+func newStore(folder *Folder, shared *sharing) (s *Store, err error) {
+	s = &Store{folder: folder, shared: shared, wake: wake.New(), closed: make(chan struct{})}
+	s.outage.Store(new(flow.Outage))
 	s.room.L = &s.pendingMu
 	s.writer.Store = s
 	s.disabled.Store(folder == nil || folder.Problem() != nil)
@@ -78,7 +82,11 @@ func (s *Store) load() error {
 		s.folder.setProblem(err)
 		return err
 	}
-	s.outage = loaded.outage
+	s.outage.Store(&loaded.outage)
+	if s.shared != nil { // Its file is stale as a rule, and of no use unless the cluster has no state.
+		s.shared.ranAlone = len(s.contents.services) > 0 && s.contents.find(ProjectFiles) == nil
+		return nil
+	}
 	if loaded.loss != "" {
 		s.folder.setDamage(loaded.loss)
 	}
@@ -95,11 +103,14 @@ func (c *contents) load(o op) {
 	}
 }
 
-// Usable reports whether records reach the disk, if need be once there is room again.
-func (s *Store) Usable() bool { return !s.disabled.Load() }
+// Usable reports whether records reach the disk, if need be once there is room again, or a cluster's log.
+func (s *Store) Usable() bool { return s.shared != nil || !s.disabled.Load() }
 
-// Outage describes the time before this host's start.
-func (s *Store) Outage() flow.Outage { return s.outage }
+// Outage describes the time before this host's start, or before it began to lead.
+func (s *Store) Outage() flow.Outage { return *s.outage.Load() }
+
+// Follows reports whether the records are another host's.
+func (s *Store) Follows() bool { return s.shared != nil && s.shared.log.Load() == nil }
 
 // Announced says that the services have dealt with a stale state, so the next start need not.
 func (s *Store) Announced() {
@@ -118,6 +129,9 @@ func (s *Store) Commit(r *Record) {
 }
 
 func (s *Store) add(r *Record) {
+	if s.Follows() && slices.ContainsFunc(r.ops, func(o op) bool { return !o.isOwn() }) {
+		return
+	}
 	s.pendingMu.Lock()
 	defer s.pendingMu.Unlock()
 	if s.closing { // Only a service that its stop has left behind comes so late.
@@ -159,6 +173,10 @@ func (s *Store) lock() {
 }
 
 func (s *Store) apply(o op) {
+	if s.shared != nil && o.isOwn() {
+		s.applyOwn(o)
+		return
+	}
 	s.contents.apply(o, s.next.frames.add)
 	if o.kind != opAppend {
 		return

@@ -47,6 +47,11 @@ func (w *writer) begin(loaded loaded) {
 	}
 	w.rewrite = w.file.size == 0 && (loaded.outage.Stale || len(w.contents.services) > 0)
 	w.expire()
+	if w.contents.find(ProjectFiles) != nil { // The host has left a cluster, and the state is its own now.
+		var r Record
+		r.Drop(ProjectFiles)
+		w.add(&r)
+	}
 }
 
 func (w *writer) run() {
@@ -56,6 +61,9 @@ func (w *writer) run() {
 	for {
 		waiting, urgent, closing := w.demand()
 		switch {
+		case closing && w.shared != nil:
+			w.leave()
+			return
 		case closing:
 			w.finish()
 			return
@@ -91,6 +99,9 @@ func (w *writer) demand() (waiting, urgent, closing bool) {
 }
 
 func (w *writer) expire() {
+	if w.Follows() {
+		return
+	}
 	w.lock()
 	keys := w.contents.expired()
 	w.mu.Unlock()
@@ -104,12 +115,42 @@ func (w *writer) expire() {
 	}
 }
 
-// commit makes all records so far durable, if it can, and tells their owners either way.
+// commit makes all records so far durable, and tells their owners.
 func (w *writer) commit() {
 	w.pendingMu.Lock()
 	w.waiting, w.urgent = false, false
 	w.pendingMu.Unlock()
 
+	var b batch
+	committed := true
+	if w.shared == nil {
+		b = w.persist()
+	} else {
+		b, committed = w.replicate()
+	}
+	if committed {
+		b.tell()
+	}
+	if w.busy == nil && cap(b.frames.data) <= slack {
+		w.spare = b.frames.data[:0]
+	}
+	w.pendingMu.Lock()
+	w.pendingBytes -= b.bytes
+	w.room.Broadcast()
+	w.pendingMu.Unlock()
+}
+
+func (b *batch) tell() {
+	for q, end := range b.queues {
+		q.commit(end)
+	}
+	for _, committed := range b.committed {
+		committed()
+	}
+}
+
+// persist writes the records so far to the file, if it can. They count either way.
+func (w *writer) persist() batch {
 	b, snapshot := w.take()
 	switch {
 	case snapshot != nil:
@@ -122,20 +163,7 @@ func (w *writer) commit() {
 		w.unmarked = false
 		w.record(w.call(w.file.mark))
 	}
-
-	for q, end := range b.queues {
-		q.commit(end)
-	}
-	for _, committed := range b.committed {
-		committed()
-	}
-	if w.busy == nil && cap(b.frames.data) <= slack {
-		w.spare = b.frames.data[:0]
-	}
-	w.pendingMu.Lock()
-	w.pendingBytes -= b.bytes
-	w.room.Broadcast()
-	w.pendingMu.Unlock()
+	return b
 }
 
 func (w *writer) writable() bool { return w.Usable() && !w.failing }
@@ -144,8 +172,7 @@ func (w *writer) writable() bool { return w.Usable() && !w.failing }
 func (w *writer) take() (b batch, snapshot []byte) {
 	w.lock()
 	defer w.mu.Unlock()
-	b, w.next, w.spare = w.next, batch{frames: encoder{data: w.spare}}, nil
-	b.frames.endFrame()
+	b = w.takeBatch()
 	if !w.writable() || (len(b.frames.data) == 0 && !w.rewrite) {
 		return b, nil
 	}
@@ -157,10 +184,22 @@ func (w *writer) take() (b batch, snapshot []byte) {
 	if !w.rewrite && w.file.handle != nil && (size <= slack || size <= 2*w.contents.size()+slack) {
 		return b, nil
 	}
+	return b, w.snapshot()
+}
+
+// takeBatch and snapshot need the lock.
+func (w *writer) takeBatch() (b batch) {
+	b, w.next, w.spare = w.next, batch{frames: encoder{data: w.spare}}, nil
+	b.frames.endFrame()
+	return b
+}
+
+// snapshot begins with room for the file's header.
+func (w *writer) snapshot() []byte {
 	e := encoder{data: make([]byte, headerSize, headerSize+w.contents.size())}
 	w.contents.describe(e.addToSnapshot)
 	e.endFrame()
-	return b, e.data
+	return e.data
 }
 
 func start(call func() error) chan error {

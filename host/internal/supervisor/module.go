@@ -119,7 +119,7 @@ func (m *module) start(ctx context.Context, p *process) error {
 		return err
 	}
 	host := hostService{set: m.set, module: m, setup: p.setup}
-	if err := p.start(ctx, host, m.set.host.ProjectID); err != nil {
+	if err := p.start(ctx, host); err != nil {
 		return err
 	}
 	return m.set.credentials.admit(ctx, p, func() {

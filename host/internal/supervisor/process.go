@@ -180,7 +180,7 @@ func (p *process) remote() *remote.Process {
 func (p *process) exitError() error { return p.output.Quote(fmt.Errorf("it ended (%s)", p.Ending())) }
 
 // start serves the host's side to the process, and starts the module.
-func (p *process) start(ctx context.Context, host pb.HostServer, projectID string) error {
+func (p *process) start(ctx context.Context, host hostService) error {
 	stateDir, err := p.stateDir()
 	if err != nil {
 		return err
@@ -195,7 +195,7 @@ func (p *process) start(ctx context.Context, host pb.HostServer, projectID strin
 
 	_, err = call(ctx, p, startLimit, p.Client().Start, &pb.StartRequest{
 		HostSocket: p.Socket(hostSocket), HttpSocket: p.Socket(httpSocket), UpgradeSocket: p.Socket(upgradeSocket),
-		StateDir: stateDir, ProjectId: projectID,
+		StateDir: stateDir, ProjectId: host.set.host.ProjectID, Clustered: host.set.host.Lease != nil,
 	})
 	if err != nil {
 		return err

@@ -23,6 +23,7 @@ import (
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/terminal"
+	"github.com/sighost/sighost/sdk/x/lease"
 )
 
 // Options say which modules to run, and how.
@@ -67,6 +68,8 @@ type Host struct {
 	TypesChanged func()
 	// ProjectID tells this project on this machine from all others.
 	ProjectID string
+	// Lease is held while this host is the active one of its cluster. It is nil on a single host.
+	Lease *lease.Lease
 	// Port is served by the gateway. It is nil if there is none.
 	Port *net.TCPListener
 }

@@ -1,9 +1,11 @@
 package tap
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -27,7 +29,7 @@ const (
 	syncLimit = 2 * time.Second
 
 	// A follower's queue has this service, its module's name as the instance, and one of the two lineages.
-	followers      = "@follow"
+	followers      = state.Followers
 	followsOutputs = "outputs"
 	followsJournal = "journal"
 	// patternsPart has what a follower has asked for, with spaces between.
@@ -91,6 +93,18 @@ func (h *Hub) KeepFollowers(modules []string) {
 	}
 }
 
+// Bound keeps what a standby holds for a follower within its limit, also if there is no such module here.
+func (h *Hub) Bound(key state.Key) {
+	h.mu.Lock()
+	f := h.followers[key]
+	h.mu.Unlock()
+	if f != nil {
+		h.boundFollower(f)
+	} else {
+		h.terminals.Store().Queue(key).Shed(0, maxFollowed)
+	}
+}
+
 // follower returns the one of that key. A new one first learns of the time in which the host was down.
 func (h *Hub) follower(key state.Key) *follower {
 	store := h.terminals.Store()
@@ -102,15 +116,31 @@ func (h *Hub) follower(key state.Key) *follower {
 		h.followers[key] = f
 	}
 	h.mu.Unlock()
-
-	outage := store.Outage()
-	if _, end, _ := queue.Extent(); !known && end > 0 && !outage.Since.IsZero() {
-		record := &state.Record{Urgent: true}
-		span := value.List(value.Int(outage.Since.UnixNano()), value.Int(time.Now().UnixNano()), value.Bool(outage.Crashed))
-		record.Append(key, outageLabel, value.BatchOf(span))
-		store.Commit(record)
+	if !known && !store.Follows() {
+		h.tellOutage(f)
 	}
 	return f
+}
+
+// TellOutage is for a host that takes over: its followers learn of the time in which none was active.
+func (h *Hub) TellOutage() {
+	h.mu.Lock()
+	all := slices.Collect(maps.Values(h.followers))
+	h.mu.Unlock()
+	for _, f := range all {
+		h.tellOutage(f)
+	}
+}
+
+func (h *Hub) tellOutage(f *follower) {
+	store := h.terminals.Store()
+	outage := store.Outage()
+	if _, end, _ := f.queue.Extent(); end > 0 && !outage.Since.IsZero() {
+		record := &state.Record{Urgent: true}
+		span := value.List(value.Int(outage.Since.UnixNano()), value.Int(time.Now().UnixNano()), value.Bool(outage.Crashed))
+		record.Append(f.key, outageLabel, value.BatchOf(span))
+		store.Commit(record)
+	}
 }
 
 // feed is one stream of a follower. The goroutine in Follow sends.
@@ -120,8 +150,10 @@ type feed struct {
 	to   pb.Host_FollowServer
 	wake wake.Bell
 
-	mu    sync.Mutex
-	syncs []syncPoint
+	mu sync.Mutex
+	// resumed says that it is known where the module goes on. On a standby that takes until it has caught up.
+	resumed bool
+	syncs   []syncPoint
 	// ahead has the end and the size of each message that is not confirmed.
 	ahead      []syncPoint
 	aheadBytes uint64
@@ -144,17 +176,20 @@ func (h *Hub) Follow(module string, allowed terminal.Patterns, to pb.Host_Follow
 	feed := &feed{follower: f, hub: h, to: to, wake: wake.New()}
 	f.queue.Notify(feed.wake.Ring)
 	defer f.sent.Store(0)
-	if err := feed.resume(first.GetConfirmed()); err != nil {
-		return err
-	}
 	feed.syncs = []syncPoint{{number: first.GetSync()}}
 
 	ended := make(chan error, 1)
 	go func() { ended <- feed.receive() }()
+	caughtUp := h.terminals.Store().CaughtUp()
 	for err == nil {
-		err = feed.sendAll()
+		if isClosed(caughtUp) {
+			caughtUp = nil
+			err = feed.resume(first.GetConfirmed())
+		}
+		err = cmp.Or(err, feed.sendAll())
 		select {
 		case <-feed.wake:
+		case <-caughtUp:
 		case err = <-ended:
 		}
 	}
@@ -162,6 +197,15 @@ func (h *Hub) Follow(module string, allowed terminal.Patterns, to pb.Host_Follow
 		return nil
 	}
 	return err
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
 }
 
 func (h *Hub) beginFollowing(module string, allowed terminal.Patterns, first *pb.FollowRequest) (*follower, error) {
@@ -212,6 +256,9 @@ func (f *feed) resume(has *pb.Position) error {
 	after := f.queue.Find(has.GetEpoch(), has.GetOffset())
 	f.sent.Store(after)
 	f.trim(after)
+	f.mu.Lock()
+	f.resumed = true
+	f.mu.Unlock()
 	if has.GetOffset() > 0 && (has.GetOffset() < head || has.GetOffset() > end) {
 		return f.to.Send(&pb.FollowEntries{Entries: []*pb.FollowEntry{{Missed: true}}})
 	}
@@ -305,12 +352,12 @@ func (f *feed) next() *pb.FollowEntries {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	sent := f.sent.Load()
-	if len(f.syncs) > 0 && f.syncs[0].offset <= sent {
+	if len(f.syncs) > 0 && (f.syncs[0].offset <= sent || !f.resumed) {
 		answer := &pb.FollowEntries{Synced: f.syncs[0].number}
 		f.syncs = f.syncs[1:]
 		return answer
 	}
-	if f.aheadBytes >= maxUnconfirmed {
+	if f.aheadBytes >= maxUnconfirmed || !f.resumed {
 		return nil
 	}
 	entries := f.queue.Read(sent, wire.MessageSize)

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -65,7 +66,8 @@ func (l *Link) Up(address string) {
 func (l *Link) Down(cause error) {
 	l.mu.Lock()
 	level := hclog.Debug
-	if l.connected || l.cause == nil {
+	standingBy := errors.Is(cause, module.ErrNotActive)
+	if !standingBy && (l.connected || l.cause == nil || errors.Is(l.cause, module.ErrNotActive)) {
 		level = hclog.Warn
 	}
 	l.connected, l.cause = false, cause
@@ -143,6 +145,10 @@ func (l *Link) AwaitAttempt(ctx context.Context) {
 }
 
 // Backoff is the wait after that many failures in a row: from about 0.1 s up to 2 s, with jitter.
+// On a standby it stays short, so that a takeover does not wait for it.
 func Backoff(failures int) time.Duration {
+	if !module.Active() {
+		failures = 0
+	}
 	return backoff.Wait(100*time.Millisecond, 2*time.Second, failures)
 }

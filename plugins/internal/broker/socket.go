@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/sighost/sighost/sdk/module"
 )
 
 const (
@@ -31,6 +33,7 @@ const PingInterval = 5 * time.Second
 type Socket struct {
 	net.Conn
 	onStall       func(stalled bool)
+	release       func() // of the host's lease
 	read, written atomic.Int64
 	reading       atomic.Bool
 	dead          atomic.Pointer[error]
@@ -45,13 +48,32 @@ type Socket struct {
 	stalled   bool
 }
 
-// Dial connects. onStall is told when the broker stops moving bytes, and when it goes on. It must not block.
+// Dial connects, for as long as the host is active. onStall is told when the broker stops moving bytes, and
+// when it goes on. It must not block.
 func Dial(ctx context.Context, address string, onStall func(stalled bool)) (*Socket, error) {
+	if !module.Active() {
+		return nil, module.ErrNotActive
+	}
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
 	}
-	return &Socket{Conn: conn, onStall: onStall}, nil
+	s := &Socket{Conn: conn, onStall: onStall}
+	s.release = module.AfterLease(s.hangUp)
+	return s, nil
+}
+
+// hangUp also drops what the system has yet to send.
+func (s *Socket) hangUp() {
+	s.dead.Store(&module.ErrNotActive)
+	_ = s.Conn.(*net.TCPConn).SetLinger(0)
+	_ = s.Conn.Close()
+}
+
+// Close implements [net.Conn].
+func (s *Socket) Close() error {
+	s.release()
+	return s.Conn.Close()
 }
 
 func (s *Socket) Read(p []byte) (int, error) {
@@ -66,6 +88,9 @@ func (s *Socket) Read(p []byte) (int, error) {
 func (s *Socket) Write(p []byte) (written int, err error) {
 	const piece = 32 << 10
 	for written < len(p) && err == nil {
+		if !module.Active() { // A process that wakes may get here before it learns of the end.
+			s.hangUp()
+		}
 		var n int
 		n, err = s.Conn.Write(p[written:min(written+piece, len(p))])
 		s.written.Add(int64(n))

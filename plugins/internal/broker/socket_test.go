@@ -21,7 +21,7 @@ type watched struct {
 func watch(t *testing.T) *watched {
 	near, far := net.Pipe()
 	w := &watched{far: far, ended: make(chan error, 1)}
-	w.Socket = &Socket{Conn: near, onStall: w.stalled.Store}
+	w.Socket = &Socket{Conn: near, onStall: w.stalled.Store, release: func() {}}
 	go func() {
 		_, err := io.Copy(io.Discard, w.Socket)
 		w.ended <- err

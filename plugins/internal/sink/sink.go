@@ -13,6 +13,7 @@ import (
 
 	"github.com/sighost/sighost/sdk/base/wake"
 	"github.com/sighost/sighost/sdk/capsule"
+	"github.com/sighost/sighost/sdk/module"
 	"github.com/sighost/sighost/sdk/value"
 )
 
@@ -154,7 +155,7 @@ func (s *Sink) sendRounds(running context.Context) {
 		case !alive:
 			return
 		case len(s.offered) > 0:
-			s.outcomes = s.config.Send(running, s.offered)
+			s.send(running)
 		case pause > 0:
 			select {
 			case <-time.After(pause):
@@ -167,6 +168,15 @@ func (s *Sink) sendRounds(running context.Context) {
 			case <-running.Done():
 			}
 		}
+	}
+}
+
+// send waits while the host is not the active one of its cluster, and ends a round when its lease does.
+func (s *Sink) send(running context.Context) {
+	active, release := module.WhileActive(running)
+	defer release()
+	if active.Err() == nil {
+		s.outcomes = s.config.Send(active, s.offered)
 	}
 }
 

@@ -13,14 +13,18 @@ type Lease struct {
 	mu      sync.Mutex
 	until   time.Time
 	changed chan struct{}
-	// term ends when the lease runs out, and is nil until it is first held.
+	// term ends when the lease runs out.
 	term    context.Context
 	endTerm context.CancelFunc
 	expiry  *time.Timer
 }
 
 // New returns a lease that is not held.
-func New() *Lease { return &Lease{changed: make(chan struct{})} }
+func New() *Lease {
+	l := &Lease{changed: make(chan struct{})}
+	l.term, l.endTerm = context.WithCancel(context.Background())
+	return l
+}
 
 // Set renews the lease, or ends it with a time that has passed.
 func (l *Lease) Set(until time.Time) {
@@ -32,7 +36,7 @@ func (l *Lease) Set(until time.Time) {
 		l.expiry.Stop()
 	}
 	if l.check() {
-		if l.term == nil || l.term.Err() != nil {
+		if l.term.Err() != nil {
 			l.term, l.endTerm = context.WithCancel(context.Background())
 		}
 		l.expiry = time.AfterFunc(time.Until(until), func() { l.Held() })
@@ -68,10 +72,19 @@ func (l *Lease) Held() bool {
 func (l *Lease) check() (held bool) {
 	now := time.Now()
 	held = now.Before(l.until) && now.Round(0).Before(l.until)
-	if !held && l.term != nil {
+	if !held {
 		l.endTerm()
 	}
 	return held
+}
+
+// After calls fn once the lease is not held, which may be at once.
+func (l *Lease) After(fn func()) (cancel func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.check()
+	stop := context.AfterFunc(l.term, fn)
+	return func() { stop() }
 }
 
 // While waits until the lease is held, and returns a context that ends with it, or with ctx.
