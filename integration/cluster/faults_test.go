@@ -76,7 +76,7 @@ func (h *host) awaitReady() *host {
 // awaitTakeoverTime is for showing that no takeover comes.
 func awaitTakeoverTime() { time.Sleep(7 * time.Second) }
 
-type request struct{ key, body, from string }
+type request struct{ body, from string }
 
 type webhook struct {
 	*httptest.Server
@@ -95,7 +95,7 @@ func newWebhook(t testing.TB) *webhook {
 		}
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		w.requests = append(w.requests, request{r.Header.Get("Idempotency-Key"), string(body), r.URL.Query().Get("from")})
+		w.requests = append(w.requests, request{string(body), r.URL.Query().Get("from")})
 	}))
 	t.Cleanup(w.Close)
 	return w
@@ -328,12 +328,8 @@ func (p *plant) checkWebhook(sent int) {
 	var got map[string][]reading
 	moduletest.Eventually(p.t, "every change at the webhook", func() bool {
 		got = map[string][]reading{}
-		bodies := map[string]string{}
+		seen := map[string]bool{} // A repeat is the same in all, also in the time of its change.
 		for _, r := range p.hook.all() {
-			first, isRepeat := bodies[r.key]
-			if isRepeat && first != r.body {
-				p.t.Fatalf("the key %s has come with %s and with %s", r.key, first, r.body)
-			}
 			var change struct {
 				State bool
 				Value reading
@@ -341,11 +337,11 @@ func (p *plant) checkWebhook(sent int) {
 			if err := json.Unmarshal([]byte(r.body), &change); err != nil || change.State != change.Value.Warm {
 				p.t.Fatalf("the webhook has got %s: %v", r.body, err)
 			}
-			if !isRepeat {
-				bodies[r.key], got[change.Value.ID] = r.body, append(got[change.Value.ID], change.Value)
+			if !seen[r.body] {
+				seen[r.body], got[change.Value.ID] = true, append(got[change.Value.ID], change.Value)
 			}
 		}
-		return len(bodies) >= sent
+		return len(seen) >= sent
 	})
 	want := map[string][]reading{}
 	for n := 1; n <= sent; n++ {

@@ -58,7 +58,7 @@ func answersOnAStandby(t *testing.T) {
 	acknowledge := fmt.Sprintf(`{"ids":[%d]}`, listed.Alarms[0].ID)
 	rig.Do(t, "POST", b.URL+"/alarms/acknowledge", acknowledge).WantError(t, fault.Unavailable, "standby", "the active one is a")
 	rig.Do(t, "POST", b.URL+"/services/main/start", "").WantError(t, fault.Unavailable, "the active one is a")
-	rig.Do(t, "GET", b.URL+"/console/", "").Want(t, 200)
+	rig.Do(t, "GET", b.URL+"/ui/", "").Want(t, 200)
 	rig.Do(t, "GET", b.URL+"/readyz", "").Want(t, 200)
 	rig.Do(t, "GET", b.URL+"/readyz?only=active", "").Want(t, 503)
 	rig.Do(t, "GET", b.URL+"/readyz?only=standby", "").WantError(t, fault.BadRequest, "use active")
