@@ -50,7 +50,11 @@ func TestAnAlarmReachesAFailingWebhookOnceAndInOrder(t *testing.T) {
 		t.Errorf("the retry came after %v", waited)
 	}
 	accepted.answer(200, "")
-	wantText(hook.next(), "second").answer(404, "no handler for /hooks/T0PSECRET")
+	second := wantText(hook.next(), "second")
+	if key := accepted.key(); key == "" || key != limited.key() || key == second.key() {
+		t.Errorf("the keys are %q, %q in the repeat, and %q for the next signal", limited.key(), key, second.key())
+	}
+	second.answer(404, "no handler for /hooks/T0PSECRET")
 
 	h.Inject("main/reading", reading("third", 0))
 	wantText(hook.next(), "third").answer(204, "")

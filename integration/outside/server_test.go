@@ -66,3 +66,5 @@ func (c *call) answer(status int, body string, headers ...string) {
 	_, _ = io.WriteString(c.writer, body)
 	close(c.answered)
 }
+
+func (c *call) key() string { return c.Header.Get("Idempotency-Key") }

@@ -63,6 +63,8 @@ type request struct {
 	address     []byte
 	contentType string
 	body        []byte
+	// id is the Idempotency-Key, if the target's headers have none.
+	id string
 	// maxAnswer is how much of the answer's body is read.
 	maxAnswer int64
 }
@@ -100,6 +102,9 @@ func (c *client) exchange(ctx context.Context, t *target, r request) (answer, er
 	outgoing.Header.Set("User-Agent", "sighost/"+version.Version)
 	if r.contentType != "" {
 		outgoing.Header.Set("Content-Type", r.contentType)
+	}
+	if r.id != "" {
+		outgoing.Header.Set("Idempotency-Key", r.id)
 	}
 	maps.Copy(outgoing.Header, headers)
 	c.requests.Add(1)

@@ -33,6 +33,7 @@ func (c *client) outType() capsule.Type {
 			capsule.Int("batch", "The most bodies that one request carries, as its lines. No signal waits for a batch to fill.").
 				Between(value.Int(1), value.Int(maxBatch)).Or(value.Int(1)),
 			timeoutProperty(),
+			sink.ExpireProperty(),
 		},
 		Check: func(p capsule.Properties) error {
 			_, err := c.newSender(p)
@@ -54,6 +55,7 @@ func (c *client) newOut(ctx capsule.Context, p capsule.Properties) (capsule.Caps
 		Send:      s.send,
 		Refused:   func(item sink.Item, reason error) { report(ctx, s.target, unpack(item).Value.AppendJSON(nil), reason) },
 		Reachable: s.answering.get,
+		Expire:    p.Millis("expire_ms"),
 		Sent:      c.sent, Lost: c.lost,
 	}), nil
 }

@@ -103,6 +103,9 @@ func (s *sender) nextRequest(items []sink.Item) (r request, covered []error) {
 		}
 		covered = append(covered, err)
 	}
+	if s.batch == 1 {
+		r.id = items[0].ID
+	}
 	if s.method == http.MethodGet {
 		r.contentType, r.body = "", nil
 	}
