@@ -135,12 +135,12 @@ async function timeRise(id) {
 async function heapGauge() {
   /** @type {{ targetInfos: { targetId: string, url: string }[] }} */
   const { targetInfos } = await send('Target.getTargets', {});
-  /** @type {string[]} */
-  const sessions = [];
-  for (const { targetId } of targetInfos.filter(({ url }) => url.startsWith(hostURL))) {
-    sessions.push((await send('Target.attachToTarget', { targetId, flatten: true })).sessionId);
-  }
-  if (sessions.length !== 2) throw new Error(`a page and a worker were expected, and there are ${sessions.length} targets`);
+  const { sessionId } = await send('Target.attachToTarget', { targetId: targetInfos.find(({ url }) => url.startsWith(hostURL))?.targetId, flatten: true });
+  const attached = once(socket, 'Target.attachedToTarget');
+  await send('Target.setAutoAttach', { autoAttach: true, waitForDebuggerOnStart: false, flatten: true }, sessionId);
+  const [{ params: worker }] = await attached;
+  if (worker.targetInfo.type !== 'worker') throw new Error(`the page has a ${worker.targetInfo.type} in place of its worker`);
+  const sessions = [sessionId, worker.sessionId];
   return async () => {
     let bytes = 0;
     for (const session of sessions) {
