@@ -215,9 +215,11 @@ test('a change of token or role clears all that the old one saw', async (t) => {
 
 test('a page whose file did not arrive loads again', async (t) => {
   const page = await visit(t, `${host.url}/ui/#service=main`);
-  await page.route('**/sidebar.js', (route) => route.abort(), { times: 1 });
-  await page.reload();
-  await button(page, 'Open plain').waitFor();
+  for (const file of ['sidebar', 'graph']) {
+    await page.route(`**/${file}.js`, (route) => route.abort(), { times: 1 });
+    await page.reload();
+    await button(page, 'Open plain').waitFor();
+  }
 });
 
 test('it says which module is missing, and does without', async (t) => {

@@ -3,17 +3,15 @@
 import { AlarmList } from './alarms/list.js';
 import { AlarmsPage } from './alarms/page.js';
 import { verdictOf } from './alarms/verdict.js';
-import { Deck } from './cards/deck.js';
-import { leaveWall, Toolbar } from './cards/toolbar.js';
 import { byID } from './common/dom.js';
 import { adjustView, changeView, followView, showsCards, view } from './common/view.js';
-import { ServicePage } from './service/page.js';
 import { Host } from './shell/host.js';
 import { Notices } from './shell/notices.js';
 import { checkOrigin } from './shell/origin.js';
 import { Sidebar } from './shell/sidebar.js';
 import { SignIn } from './shell/sign-in.js';
 import { Transport } from './shell/transport.js';
+import { followWallControls, leaveWall } from './shell/wall.js';
 
 const host = new Host(render);
 const list = new AlarmList(host, render);
@@ -22,9 +20,16 @@ const notices = new Notices();
 const signIn = new SignIn(host);
 const sidebar = new Sidebar(host, list);
 const alarms = new AlarmsPage(host, list, notices, render);
-const page = new ServicePage(host, list, notices, render);
-const toolbar = new Toolbar(host);
-const deck = new Deck(host, () => alarms.rose);
+/** @type {ReturnType<typeof import('./workshop.js').openWorkshop> | undefined} It does nothing while the workshop loads. */
+let updateWorkshop;
+
+async function loadWorkshop() {
+  updateWorkshop = () => {};
+  const files = await import('./workshop.js').catch(() => undefined);
+  if (!files) return void dispatchEvent(new Event('filemissing'));
+  updateWorkshop = files.openWorkshop({ host, list, notices, render, rise: () => alarms.rose });
+  render();
+}
 
 function render() {
   if (host.forgetting) return;
@@ -39,16 +44,18 @@ function render() {
   list.followView(transport.spare);
   const verdict = verdictOf(list, host);
   document.title = [verdict.brief, !view.page && view.service, 'sighost'].filter(Boolean).join(' · ');
+  document.body.dataset.verdict = verdict.tone;
   document.body.classList.toggle('wall', view.wall);
   document.body.classList.toggle('with-cards', showsCards());
+  document.body.classList.toggle('on-alarms', view.page !== undefined);
   byID('signals').hidden = !showsCards() || (view.page !== undefined && view.watches.length === 0);
   signIn.update();
   notices.update(host, transport);
   sidebar.update(verdict);
   alarms.update(verdict);
-  page.update();
-  toolbar.update(transport.chosen);
-  deck.update(transport.chosen);
+  const firstScreenIsUp = list.doubt !== '' || host.problem !== '' || (list.answer && host.survey?.services);
+  if (!updateWorkshop && (showsCards() || firstScreenIsUp)) void loadWorkshop();
+  updateWorkshop?.(transport.chosen);
 }
 
 addEventListener('keydown', (event) => {
@@ -61,6 +68,7 @@ document.addEventListener('visibilitychange', render);
 // A browser may freeze a hidden tab, whose title would then go on saying that nothing is wrong.
 document.addEventListener('freeze', () => (document.title = 'Unknown · sighost'));
 
+followWallControls();
 followView(render);
 render();
 void checkOrigin(host);

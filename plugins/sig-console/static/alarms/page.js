@@ -1,4 +1,3 @@
-import { enterWall } from '../cards/toolbar.js';
 import { arrange, byID, h, setText, show } from '../common/dom.js';
 import { formatCount, formatTime } from '../common/format.js';
 import { freshLink, view } from '../common/view.js';
@@ -50,7 +49,6 @@ export class AlarmsPage {
     };
     byID('tabs').append(...this.#tabs.map(({ link }) => link));
     byID('signals').after(this.#detail.journal);
-    byID('alarm-wall').addEventListener('click', enterWall);
   }
 
   /** When the alarm that is shown rose. */

@@ -22,9 +22,6 @@ export class Toolbar {
     this.#span.after(iconButton('plus', 'Show less time', () => zoom(host, 0.5)), iconButton('later', 'Later', () => pan(host, 0.5)));
     this.#via.addEventListener('change', () => changeView({ via: this.#via.value === 'poll' ? 'poll' : 'feed' }));
     byID('pause').addEventListener('click', () => adjustView({ to: view.to === undefined ? host.now() : undefined }));
-    byID('wall').addEventListener('click', enterWall);
-    byID('leave-wall').addEventListener('click', leaveWall);
-    document.addEventListener('fullscreenchange', () => !document.fullscreenElement && leaveWall());
   }
 
   /** @param {'feed' | 'poll' | undefined} transport */
@@ -43,17 +40,4 @@ export class Toolbar {
     const wantsHistory = view.watches.length > 0 && host.survey !== undefined && !host.hasModule('history');
     setText(byID('history-advice'), wantsHistory ? HISTORY_ADVICE : '');
   }
-}
-
-export function enterWall() {
-  changeView({ wall: true, to: undefined, open: '', edit: false });
-  // Where the browser refuses, the wall still fills its window.
-  document.documentElement.requestFullscreen?.().catch(() => {});
-}
-
-export function leaveWall() {
-  if (document.fullscreenElement) void document.exitFullscreen();
-  if (!view.wall) return;
-  changeView({ wall: false });
-  byID(view.page ? 'alarm-wall' : 'wall').focus();
 }

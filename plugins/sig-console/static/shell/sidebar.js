@@ -47,12 +47,11 @@ export class Sidebar {
   }
 
   /** @param {Verdict} verdict */
-  update({ tone, badge }) {
+  update({ badge }) {
     const { survey, session, reachable, admin } = this.#host;
     byID('menu').setAttribute('aria-expanded', String(view.menu));
     document.body.classList.toggle('drawer', view.menu);
     byID('to-alarms').ariaCurrent = view.page ? 'page' : null;
-    byID('to-alarms').dataset.tone = tone;
     setText(byID('alarm-count'), badge);
     if (!survey) return;
     const role = { read: 'read only', operator: 'operator' }[survey.role];
