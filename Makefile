@@ -104,7 +104,6 @@ bench: build bench-binaries $(if $(shell command -v npm),node-packages $(NODE_RE
 
 bench-binaries:
 	cd integration/bench && CGO_ENABLED=0 go build -o '$(CURDIR)/bin/bench/' . tool
-	cd integration/bench/benthos && CGO_ENABLED=0 go build -o '$(CURDIR)/bin/bench/' .
 	GOBIN='$(CURDIR)/bin/tools' CGO_ENABLED=0 go install $(ALERTMANAGER)
 
 # Bun's binary is an optional package, one for each platform.

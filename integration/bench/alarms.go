@@ -205,7 +205,7 @@ func alarmsInSighost(s *stage) (alarmSystem, error) {
 
 // alarmsInAlertmanager has no cluster, and tells nobody. Unlike sighost, it writes no alarm to disk.
 func alarmsInAlertmanager(s *stage) (alarmSystem, error) {
-	program := s.binary("tools/alertmanager")
+	program := s.tool("tools/alertmanager")
 	if _, err := os.Stat(program); err != nil {
 		return alarmSystem{}, skipped("alertmanager")
 	}

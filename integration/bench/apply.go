@@ -22,7 +22,7 @@ func applyProject(ctx context.Context, c manage.Client) (manage.Applied, error) 
 
 // writeBusyService writes a service that tests 100,000 signals a second against a limit.
 func writeBusyService(s *stage, limit int) error {
-	return s.write(oneFileService(true,
+	return s.write(oneFileService(
 		step{name: sourceName, kind: "simulator", properties: properties{"end": typical, "interval_ms": 1, "count": 100}},
 		step{name: "check", kind: "filter", properties: properties{"condition": fmt.Sprint("input > ", limit)}, output: "true"},
 		step{name: "count", kind: "counter"}))

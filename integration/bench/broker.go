@@ -6,23 +6,19 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"time"
 )
 
-// bareBroker stands in for an MQTT broker, and writes messages in bulk to its one subscriber. A real
+// startBareBroker stands in for an MQTT broker, and hands over its one subscriber's connection. A real
 // broker is slower than mqtt_in, and would hide what that costs.
-type bareBroker struct{ sighost }
-
-func (bareBroker) start(s *stage, w workload) (source, string, error) {
-	return s.playServer("broker", w)
-}
-
-func playBroker(p part) error {
-	listener, err := p.listen()
+func startBareBroker(s *stage) (address string, subscriber <-chan net.Conn, err error) {
+	listener, err := net.Listen("tcp", anyPort)
 	if err != nil {
-		return err
+		return "", nil, err
 	}
+	s.onClose(func() { listener.Close() })
 	subscribers := make(chan net.Conn, 1)
-	go func() { // These goroutines end with the process.
+	go func() { // It ends with the listener, and its own goroutines with the client.
 		for {
 			conn, err := listener.Accept()
 			if err != nil {
@@ -31,10 +27,7 @@ func playBroker(p part) error {
 			go answerMQTT(conn, subscribers)
 		}
 	}()
-	announce(listener.Addr())
-	conn := <-subscribers
-	fmt.Println("subscribed: 0", mqttTopic) // As mosquitto logs it.
-	return obeyAsPublisher(p.Workload, conn, []byte{0})
+	return listener.Addr().String(), subscribers, nil
 }
 
 // answerMQTT speaks just enough MQTT 5 for a client to subscribe at QoS 0, and to stay connected.
@@ -71,4 +64,46 @@ func readMQTT(reader *bufio.Reader) (kind byte, body []byte, err error) {
 	}
 	body, err = io.ReadAll(io.LimitReader(reader, int64(size)))
 	return kind, body, err
+}
+
+// noProperties follows the topic in MQTT 5. In 3.1.1 nothing does, at QoS 0.
+var noProperties = []byte{0}
+
+// appendPublish appends a PUBLISH packet at QoS 0.
+func appendPublish(dst, afterTopic, payload []byte) []byte {
+	dst = binary.AppendUvarint(append(dst, 0x30), uint64(2+len(mqttTopic)+len(afterTopic)+len(payload)))
+	dst = append(append(dst, 0, byte(len(mqttTopic))), mqttTopic...)
+	return append(append(dst, afterTopic...), payload...)
+}
+
+// mqtt_in holds 16 MiB at QoS 0, and discards what is more. So the broker stays at most blocksAhead blocks ahead of the host.
+const (
+	blockBytes  = 512 << 10
+	blocksAhead = 20
+)
+
+// publishLines returns once the host has handled a message for each line. Each block ends with one that
+// cannot be read, and awaitFailure returns when the host has reached the next of those.
+func publishLines(conn net.Conn, file io.Reader, awaitFailure func() error) error {
+	lines := bufio.NewScanner(file)
+	lines.Buffer(make([]byte, blockBytes), blockBytes)
+	var block []byte
+	for more, ahead := true, 0; more; {
+		block = block[:0]
+		for len(block) < blockBytes && lines.Scan() {
+			block = appendPublish(block, noProperties, lines.Bytes())
+		}
+		more = len(block) >= blockBytes
+		block = appendPublish(block, noProperties, []byte("{"))
+		_ = conn.SetWriteDeadline(time.Now().Add(patience))
+		if _, err := conn.Write(block); err != nil {
+			return err
+		}
+		for ahead++; ahead == blocksAhead || !more && ahead > 0; ahead-- {
+			if err := awaitFailure(); err != nil {
+				return err
+			}
+		}
+	}
+	return lines.Err()
 }

@@ -16,69 +16,59 @@ type benchCase struct {
 
 // The sections of the report.
 const (
+	fileSection  = "file"
 	feedSection  = "feed"
 	otherSection = "other"
 )
 
 // The systems.
 const (
-	ours              = "sighost"
-	bunCorkedName     = "Bun, corked"
-	bunPublishName    = "Bun, publish"
-	natsName          = "NATS"
-	centrifugeName    = "Centrifuge"
-	nodeREDName       = "Node-RED"
-	benthosName       = "Benthos"
-	benthosBlocksName = "Benthos, in blocks"
-	socketName        = "bare socket"
-	bareHTTPName      = "bare net/http"
-	linePipeName      = "bare pipe, a write a line"
-	bulkPipeName      = "bare pipe, in bulk"
-	mosquittoSubName  = "mosquitto_sub"
+	ours             = "sighost"
+	bunCorkedName    = "Bun, corked"
+	bunPublishName   = "Bun, publish"
+	natsName         = "NATS"
+	centrifugeName   = "Centrifuge"
+	nodeREDName      = "Node-RED"
+	socketName       = "bare socket"
+	bareHTTPName     = "bare net/http"
+	mosquittoSubName = "mosquitto_sub"
 )
 
 // isPeer is false of sighost, and of the yardsticks that do none of the work.
-func isPeer(system string) bool { return system != ours && !strings.HasPrefix(system, "bare ") }
+func isPeer(system string) bool { return !strings.HasPrefix(system, ours) && !strings.HasPrefix(system, "bare ") }
 
 // The cases that are named in more than one place.
 const (
-	oneClient        = "1 client"
-	headline         = "8 clients"
-	thousandClients  = "1,000 clients"
-	packedPrefix     = "packed "
-	sentReadings     = "JSON readings from sigctl send"
-	shuffledReadings = "JSON readings with shuffled fields"
-	mqttReadings     = "JSON readings from mqtt_in and the bare broker"
-	keyedAlarm       = "alarm of 10,000 keys"
-	fewKeys          = "alarm of 1,000 keys, state not kept"
-	manyKeys         = "alarm of 100,000 keys, state not kept"
-	keptKeys         = "alarm of 100,000 keys"
-	wholeJob         = "the whole job"
-	serviceApply     = "apply of one service among 1,000"
-	projectApply     = "apply of the project, with that one change"
-	execPrefix       = "exec around cat, "
-	posting          = "http_out with batch"
-	trickle          = "delay to 8 clients at 1,000 a second"
-	noDrop           = "8 clients, no drop at 200,000 a second"
-	chain            = "chain of 10 capsules"
-	goClient         = "Go client"
-	smallEdit        = "REST edit, 1 service"
-	largeEdit        = "REST edit, 1,000 services"
-	largeStart       = "start, 1,000 services"
-	firstSignal      = "start to first signal"
-	idleHost         = "idle host"
-	idleClients      = "10,000 idle connections"
-	bufferedPolls    = "buffered long polls"
-	feedKilled       = "kill -9 of the feed to a signal again"
-	serverKilled     = "kill -9 of the HTTP server to a signal again"
-	relayRate        = "out-of-process relay"
-	coreToEdge       = "core to edge to viewer"
-	mqttIn           = "MQTT to a subscriber"
-	mqttUnlimited    = "MQTT to a subscriber from the bare broker"
+	oneClient       = "1 client"
+	headline        = "8 clients"
+	thousandClients = "1,000 clients"
+	packedPrefix    = "packed "
+	keyedAlarm      = "alarm of 10,000 keys"
+	keptKeys        = "alarm of 100,000 keys"
+	wholeJob        = "the whole job"
+	serviceApply    = "apply of one service among 1,000"
+	projectApply    = "apply of the project, with that one change"
+	posting         = "http_out with batch"
+	trickle         = "delay to 8 clients at 1,000 a second"
+	noDrop          = "8 clients, no drop at 200,000 a second"
+	chain           = "chain of 10 capsules"
+	goClient        = "Go client"
+	smallEdit       = "REST edit, 1 service"
+	largeEdit       = "REST edit, 1,000 services"
+	largeStart      = "start, 1,000 services"
+	firstSignal     = "start to first signal"
+	idleHost        = "idle host"
+	idleClients     = "10,000 idle connections"
+	bufferedPolls   = "buffered long polls"
+	feedKilled      = "kill -9 of the feed to a signal again"
+	serverKilled    = "kill -9 of the HTTP server to a signal again"
+	relayRate       = "out-of-process relay"
+	coreToEdge      = "core to edge to viewer"
+	mqttIn          = "MQTT to a subscriber"
 )
 
 // headlines are measured in several rounds.
-var headlines = []string{oneClient, headline, thousandClients, sentReadings}
+var headlines = []string{oneClient, headline, thousandClients}
 
 // feedCase changes one thing of the headline case.
 type feedCase struct {
@@ -152,9 +142,7 @@ func single(shape, flow string, watch watcher) workload {
 }
 
 var (
-	converting = workload{Clients: 1, Terminals: 1, Shape: deviceReadings, Keys: 1000, Flow: convertFlow}
-	shuffling  = workload{Clients: 1, Terminals: 1, Shape: deviceReadings, Keys: 1000, Flow: convertFlow, Shuffled: true}
-	timed      = workload{Clients: 8, Terminals: 1, Shape: stamps}
+	timed = workload{Clients: 8, Terminals: 1, Shape: stamps}
 )
 
 type otherCase struct {
@@ -164,31 +152,16 @@ type otherCase struct {
 
 // flowCases come first in a run, before the feed's.
 var flowCases = []otherCase{
-	{sentReadings, ours, flood(sigctlSend{}, converting).only(signalRate, cpuPerSignal)},
-	{sentReadings, benthosName, flood(benthos{reading: benthosLines}, converting).only(signalRate, cpuPerSignal)},
-	{sentReadings, benthosBlocksName, flood(benthos{reading: benthosBlocks}, converting).only(signalRate, cpuPerSignal)},
-	{shuffledReadings, ours, flood(sigctlSend{}, shuffling).only(signalRate)},
-	{shuffledReadings, benthosBlocksName, flood(benthos{reading: benthosBlocks}, shuffling).only(signalRate)},
-	{mqttReadings, ours, peak(bareBroker{}, throughSighost(converting)).only(signalRate, cpuPerSignal)},
 	{wholeJob, ours, peak(mosquitto{}, job(jobInSighost)).only(signalRate)},
 	{wholeJob, nodeREDName, inBursts(mosquitto{}, job(jobInNodeRED)).only(signalRate)},
-	{keyedAlarm, ours, floodKeys(keyed(10_000, false)).only(signalRate, cpuPerSignal)},
-	{keyedAlarm, nodeREDName, inBursts(nodeRED{}, keyed(10_000, false)).only(signalRate, cpuPerSignal)},
-	{fewKeys, ours, floodKeys(keyed(1000, true)).only(signalRate, cpuPerSignal, heapPerKey)},
-	{manyKeys, ours, floodKeys(keyed(100_000, true)).only(signalRate, cpuPerSignal, heapPerKey, longestHold)},
-	{keptKeys, ours, keepKeys(keyed(100_000, false)).only(signalRate, heapPerKey, longestHold, cpuShare, addedStart)},
+	{keyedAlarm, ours, floodKeys(keyed(10_000)).only(signalRate, cpuPerSignal)},
+	{keyedAlarm, nodeREDName, inBursts(nodeRED{}, keyed(10_000)).only(signalRate, cpuPerSignal)},
+	{keptKeys, ours, keepKeys(keyed(100_000)).only(signalRate, heapPerKey, longestHold, cpuShare, addedStart)},
 	{serviceApply, ours, timeApplies(applyService)},
 	{projectApply, ours, timeApplies(applyProject)},
-	{execPrefix + ints, ours, flood(sighost{}, single(ints, execFlow, nil)).only(signalRate)},
-	{execPrefix + ints, linePipeName, flood(barePipe{eachLine: true}, single(ints, "", nil)).only(signalRate)},
-	{execPrefix + ints, bulkPipeName, flood(barePipe{}, single(ints, "", nil)).only(signalRate)},
-	{execPrefix + records, ours, flood(sighost{}, single(records, execFlow, nil)).only(signalRate)},
-	{execPrefix + records, linePipeName, flood(barePipe{eachLine: true}, single(records, "", nil)).only(signalRate)},
-	{execPrefix + records, bulkPipeName, flood(barePipe{}, single(records, "", nil)).only(signalRate)},
 	{posting, ours, flood(webhook{}, single(records, postFlow, nil)).only(signalRate)},
 	{mqttIn, ours, peak(mosquitto{}, throughSighost(single(ints, "", nil))).only(signalRate)},
 	{mqttIn, mosquittoSubName, peak(mosquitto{}, single(ints, "", watchWithMosquittoSub)).only(signalRate)},
-	{mqttUnlimited, ours, peak(bareBroker{}, throughSighost(single(ints, "", nil))).only(signalRate)},
 }
 
 var interfaceCases = []otherCase{
@@ -235,6 +208,7 @@ func peersOf(k key) (peers []string) {
 
 // selectCases returns the matching cases in the order of a run. The systems of one case follow each other.
 func selectCases(only *regexp.Regexp) (cases []benchCase) {
+	cases = fileCases()
 	for _, c := range flowCases {
 		cases = append(cases, benchCase{key{otherSection, c.name, c.system}, c.measure})
 	}
@@ -248,4 +222,22 @@ func selectCases(only *regexp.Regexp) (cases []benchCase) {
 	}
 	cases = slices.Concat(cases, mqttCases(), consoleCases(), historyCases(), fieldCases(), alarmCases())
 	return slices.DeleteFunc(cases, func(c benchCase) bool { return !only.MatchString(c.String()) })
+}
+
+// The ways in which sighost gets the file, beside the plain one.
+const (
+	throughMQTT    = ours + ", mqtt_in"
+	shuffledFields = ours + ", shuffled"
+	nestedFields   = ours + ", nested"
+)
+
+func fileCases() (cases []benchCase) {
+	for _, w := range works {
+		add := func(system string, m measure) { cases = append(cases, benchCase{key{fileSection, w.name, system}, m}) }
+		add(ours, sendFile(w, flat))
+		add(throughMQTT, publishFile(w))
+		add(shuffledFields, sendFile(w, shuffled))
+		add(nestedFields, sendFile(w, nested))
+	}
+	return cases
 }

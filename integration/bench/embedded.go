@@ -22,7 +22,7 @@ import (
 )
 
 func startEmbedded(s *stage, w workload) (source, string, error) {
-	if err := s.write(oneFileService(!w.Forgetful, flowSteps(w)...)); err != nil {
+	if err := s.write(oneFileService(flowSteps(w)...)); err != nil {
 		return nil, "", err
 	}
 	return s.playServer("host", w)
@@ -45,8 +45,6 @@ func playHost(p part) error {
 		config.Modules = append(config.Modules, host.Module{Path: self()})
 	case pollFlow:
 		config.Modules = append(config.Modules, host.Module{Name: "long_poll"})
-	case execFlow:
-		config.Modules = append(config.Modules, host.Module{Name: "exec"})
 	case postFlow:
 		config.Modules = append(config.Modules, host.Module{Name: "http_client"})
 	}

@@ -49,7 +49,7 @@ type fieldServer struct {
 }
 
 func startFieldServer(s *stage, script string, args ...string) (fieldServer, error) {
-	python, err := exec.LookPath(s.binary("tools/devices/bin/python"))
+	python, err := exec.LookPath(s.tool("tools/devices/bin/python"))
 	if err != nil {
 		return fieldServer{}, skipped("pymodbus with asyncua")
 	}

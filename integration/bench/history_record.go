@@ -152,7 +152,7 @@ func recordInJetStream(shape string) measure {
 		if err := s.write(map[string]string{"nats.conf": config}); err != nil {
 			return nil, err
 		}
-		address, err := s.spawn(s.binary("bench/nats-server"), "-c", s.path("nats.conf")).await(`Listening for client connections on (\S+)`, patience)
+		address, err := s.spawn(s.tool("bench/nats-server"), "-c", s.path("nats.conf")).await(`Listening for client connections on (\S+)`, patience)
 		if err != nil {
 			return nil, err
 		}

@@ -9,8 +9,8 @@ import (
 // keyedSteps spans several snapshots of kept state, which come twice a second.
 const keyedSteps = 5
 
-func keyed(keys int64, forgetful bool) workload {
-	return workload{Clients: 1, Terminals: 1, Shape: samples, Keys: keys, Flow: alarmFlow, Forgetful: forgetful}
+func keyed(keys int64) workload {
+	return workload{Clients: 1, Terminals: 1, Shape: samples, Keys: keys, Flow: alarmFlow}
 }
 
 // keyedHost is an embedded host whose alarm has seen every key.

@@ -5,6 +5,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -23,15 +24,21 @@ import (
 
 // options are the command line.
 type options struct {
-	root    string
-	step    time.Duration
-	wall    time.Duration
-	rate    float64
-	rounds  int
+	root     string
+	step     time.Duration
+	wall     time.Duration
+	rate     float64
+	rounds   int
+	readings int64
+	// bin holds the product's binaries.
+	bin     string
 	verbose bool
 }
 
-func (o options) binary(name string) string { return filepath.Join(o.root, "bin", name) }
+func (o options) binary(name string) string { return filepath.Join(o.bin, name) }
+
+// tool returns the path of something that `make bench` has installed.
+func (o options) tool(name string) string { return filepath.Join(o.root, "bin", name) }
 
 // source returns the path of one of the benchmark's own files.
 func (o options) source(name string) string {
@@ -65,7 +72,9 @@ func run() (err error) {
 	list := flag.Bool("list", false, "print those names, and run nothing")
 	flag.DurationVar(&o.step, "step", 500*time.Millisecond, "how long each rate is offered")
 	flag.DurationVar(&o.wall, "wall", 0, "also keep the console's wall under load for this long, such as 1h")
-	flag.IntVar(&o.rounds, "rounds", 5, "how often the headline cases are measured")
+	flag.IntVar(&o.rounds, "rounds", 3, "how often the headline cases are measured")
+	flag.Int64Var(&o.readings, "readings", 2_000_000, "how many readings the file has")
+	flag.StringVar(&o.bin, "bin", "", "measure the binaries in `DIR`, such as a release's")
 	flag.Float64Var(&o.rate, "rate", 0, "do not search: hold `N` signals a second for one step, and name the processes to profile")
 	flag.BoolVar(&o.verbose, "v", false, "tell of each step")
 	docs := flag.Bool("docs", false, "write the figures to docs/performance.md and its chart; with -only, the others stay")
@@ -81,6 +90,10 @@ func run() (err error) {
 		return errors.New("the figures of a held -rate are not peaks, so -docs cannot take them")
 	}
 	o.root, err = filepath.Abs(o.root)
+	if err != nil {
+		return err
+	}
+	o.bin, err = filepath.Abs(cmp.Or(o.bin, o.tool("")))
 	if err != nil {
 		return err
 	}

@@ -2,12 +2,10 @@ package main
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
 	"io"
 	"net"
 	"os/exec"
-	"slices"
 )
 
 const mqttTopic = "readings"
@@ -63,12 +61,16 @@ func watchWithMosquittoSub(s *stage, address string, t *tally) error {
 	return awaitSubscriber(s)
 }
 
+func mqttFlags(broker string) []string {
+	return []string{"--module", "mqtt", "--set", "mqtt.url=mqtt://" + broker}
+}
+
 // subscribeSighost runs a host whose flow begins with an mqtt_in, and connects the viewers.
 func subscribeSighost(s *stage, w workload, flags ...string) (string, error) {
-	if err := s.write(oneFileService(true, flowSteps(w)...)); err != nil {
+	if err := s.write(oneFileService(flowSteps(w)...)); err != nil {
 		return "", err
 	}
-	address, err := startSighost(s, "project", append(flags, "--module", "mqtt", "--set", "mqtt.url=mqtt://"+w.Upstream)...)
+	address, err := startSighost(s, "project", append(flags, mqttFlags(w.Upstream)...)...)
 	if err != nil {
 		return "", err
 	}
@@ -96,7 +98,17 @@ func playMQTTPublisher(p part) error {
 	}
 	defer conn.Close()
 	announce(p.Server)
-	return obeyAsPublisher(p.Workload, conn, nil)
+	appendJSON := p.Workload.shape().json
+	var packets, payload []byte
+	return obey(p.Workload.slice(), func(first, count int64) error {
+		packets = packets[:0]
+		for n := first; n < first+count; n++ {
+			payload = appendJSON(payload[:0], n)
+			packets = appendPublish(packets, nil, payload)
+		}
+		_, err := conn.Write(packets)
+		return err
+	})
 }
 
 func connectAsPublisher(address string) (net.Conn, error) {
@@ -117,21 +129,4 @@ func connectAsPublisher(address string) (net.Conn, error) {
 		return nil, err
 	}
 	return conn, nil
-}
-
-// obeyAsPublisher writes PUBLISH packets. properties follow the topic: nothing in MQTT 3.1.1, a length in MQTT 5.
-func obeyAsPublisher(w workload, conn io.Writer, properties []byte) error {
-	const publish = 0x30
-	head := slices.Concat([]byte{0, byte(len(mqttTopic))}, []byte(mqttTopic), properties)
-	appendJSON := w.shape().json
-	var packets, body []byte
-	return obey(w.slice(), func(first, count int64) error {
-		packets = packets[:0]
-		for n := first; n < first+count; n++ {
-			body = appendJSON(append(body[:0], head...), n)
-			packets = append(binary.AppendUvarint(append(packets, publish), uint64(len(body))), body...)
-		}
-		_, err := conn.Write(packets)
-		return err
-	})
 }

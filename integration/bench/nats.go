@@ -23,7 +23,7 @@ func startNATS(s *stage) (plain, webSocket string, err error) {
 	if err != nil {
 		return "", "", err
 	}
-	server := s.spawn(s.binary("bench/nats-server"), "-c", s.path("nats.conf"))
+	server := s.spawn(s.tool("bench/nats-server"), "-c", s.path("nats.conf"))
 	webSocket, err = server.await(`Listening for websocket clients on \w+://(\S+)`, patience)
 	if err == nil {
 		plain, err = server.await(`Listening for client connections on (\S+)`, patience)

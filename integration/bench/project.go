@@ -44,7 +44,7 @@ func serviceFiles(project, service string, steps ...step) map[string]string {
 }
 
 // oneFileService returns the file of a service that is a row of instances.
-func oneFileService(keepState bool, steps ...step) map[string]string {
+func oneFileService(steps ...step) map[string]string {
 	capsules := properties{}
 	for i, s := range steps {
 		instance := properties{"type": s.kind}
@@ -54,7 +54,19 @@ func oneFileService(keepState bool, steps ...step) map[string]string {
 		}
 		capsules[s.name] = instance
 	}
-	return map[string]string{"project/services/" + serviceName + ".cfg": asJSON(properties{"keep_state": keepState, "capsules": capsules})}
+	return map[string]string{"project/services/" + serviceName + ".cfg": asJSON(properties{"capsules": capsules})}
+}
+
+func transform(expression string) step {
+	return step{name: convertName, kind: "transform", properties: properties{"expression": expression}}
+}
+
+func filter(name, condition string) step {
+	return step{name: name, kind: "filter", properties: properties{"condition": condition}, output: "true"}
+}
+
+func mqttSource(qos int) step {
+	return step{name: sourceName, kind: "mqtt_in", properties: properties{"topic": mqttTopic, "qos": qos}}
 }
 
 // chainPairs is how many pairs of a sum and a condition make the chain. The last condition is the sieve.
@@ -63,37 +75,19 @@ const chainPairs = 5
 // flowSteps returns the service that carries a workload.
 func flowSteps(w workload) []step {
 	source := step{name: sourceName, kind: "bench_source"}
-	switch {
-	case w.Upstream != "":
-		source.kind, source.properties = "mqtt_in", properties{"topic": mqttTopic, "qos": 0}
-	case w.Shape == deviceReadings:
-		source.kind = "relay"
-	}
-	convert := func(expression string) step {
-		return step{name: convertName, kind: "transform", properties: properties{"expression": expression}}
+	if w.Upstream != "" {
+		source = mqttSource(0)
 	}
 	relay := step{name: "relay", kind: "bench_relay"}
-	filter := func(name, condition string) step {
-		return step{name: name, kind: "filter", properties: properties{"condition": condition}, output: "true"}
-	}
 	last := filter("sieve", fmt.Sprintf("input %% %d == %d", sieve, sieve-1))
 	switch w.Flow {
 	case relayFlow:
 		return []step{source, relay, last}
-	case convertFlow:
-		fields := "{key: input.device, fahrenheit: input.temp_c * 1.8 + 32, humidity: input.humidity, time: input.ts}"
-		return []step{source, convert(fields), filter("warm", "input.fahrenheit > 5")}
 	case alarmFlow:
 		alarm := step{name: alarmName, kind: "alarm", properties: properties{"key": "input.key", "raise": "input.fahrenheit > 5", "clear": "input.fahrenheit < 2"}}
-		return []step{source, convert("{key: input.device, fahrenheit: input.temp_c * 1.8 + 32}"), alarm, filter("raised", "input.state")}
+		return []step{source, transform("{key: input.device, fahrenheit: input.temp_c * 1.8 + 32}"), alarm, filter("raised", "input.state")}
 	case totalFlow:
-		source = step{name: sourceName, kind: "mqtt_in", properties: properties{"topic": mqttTopic, "qos": 1}}
-		return []step{source, {name: "total", kind: "accumulate", properties: properties{"initial": "0", "update": "input"}}, convert("input.value")}
-	case execFlow:
-		if w.Shape == records {
-			last = filter("sieve", fmt.Sprintf("input.count %% %d == %d", sieve, sieve-1))
-		}
-		return []step{source, {name: "cat", kind: "exec", properties: properties{"command": "cat"}}, last}
+		return []step{mqttSource(1), {name: "total", kind: "accumulate", properties: properties{"initial": "0", "update": "input"}}, transform("input.value")}
 	case postFlow:
 		return []step{source, {name: "post", kind: "http_out", properties: properties{"url": "http://" + w.Downstream + "/", "batch": 1000}}}
 	case echoFlow:

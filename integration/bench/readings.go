@@ -1,9 +1,8 @@
 package main
 
 import (
-	"fmt"
 	"math/rand/v2"
-	"strings"
+	"strconv"
 
 	"github.com/sighost/sighost/sdk/value"
 )
@@ -33,20 +32,58 @@ func celsius(n, keys int64) float64 {
 	return -18 - float64(n%8)/4
 }
 
-// readingShape is JSON as a device writes it, with its fields in no order. The readings of two rounds are
-// made beforehand and repeated, since no system is to pay for their making.
-func readingShape(keys int64, shuffled bool) shape {
-	random := rand.New(rand.NewPCG(1, 2))
-	texts := make([][]byte, 2*keys)
-	for i := range texts {
-		n := int64(i)
-		text := fmt.Sprintf(`"device":%q,"ts":%d,"temp_c":%.2f,"humidity":%.1f,"battery":%.2f,"rssi":%d,"door":"closed"`,
-			keyName(deviceOf(n, keys)), 1_767_225_600_000+n*37, celsius(n, keys), 35+float64(n%199)/10, 3.3+float64(n%41)/100, -50-n%43)
-		fields := strings.Split(text, ",")
-		if shuffled {
-			random.Shuffle(len(fields), func(a, b int) { fields[a], fields[b] = fields[b], fields[a] })
+func humidity(n int64) float64 { return 35 + float64(n%199)/10 }
+
+// layout is how a reading's fields are arranged.
+type layout int
+
+const (
+	flat layout = iota
+	// shuffled gives each reading its fields in another order, so that no parser can count on one.
+	shuffled
+	nested
+)
+
+// appendReading appends JSON of about 120 bytes, as a device writes it.
+func appendReading(dst []byte, n, keys, millis int64, l layout) []byte {
+	order := [...]int{0, 1, 2, 3, 4, 5, 6}
+	if l == shuffled {
+		rand.New(rand.NewPCG(uint64(n), 1)).Shuffle(len(order), func(a, b int) { order[a], order[b] = order[b], order[a] })
+	}
+	separator := byte('{')
+	for _, field := range order {
+		dst, separator = append(dst, separator), ','
+		switch field {
+		case 0:
+			dst = append(append(append(dst, `"device":"`...), keyName(deviceOf(n, keys))...), '"')
+		case 1:
+			dst = appendInt(append(dst, `"ts":`...), millis)
+		case 2:
+			if l == nested {
+				dst = append(dst, `"data":{`...)
+			}
+			dst = strconv.AppendFloat(append(dst, `"temp_c":`...), celsius(n, keys), 'f', 2, 64)
+		case 3:
+			dst = strconv.AppendFloat(append(dst, `"humidity":`...), humidity(n), 'f', 1, 64)
+		case 4:
+			dst = strconv.AppendFloat(append(dst, `"battery":`...), 3.3+float64(n%41)/100, 'f', 2, 64)
+			if l == nested {
+				dst = append(dst, '}')
+			}
+		case 5:
+			dst = appendInt(append(dst, `"rssi":`...), -50-n%43)
+		case 6:
+			dst = append(dst, `"door":"closed"`...)
 		}
-		texts[i] = []byte("{" + strings.Join(fields, ",") + "}")
+	}
+	return append(dst, '}')
+}
+
+// readingShape repeats the readings of two rounds, which are made beforehand, since no system is to pay for their making.
+func readingShape(keys int64) shape {
+	texts := make([][]byte, 2*keys)
+	for n := range 2 * keys {
+		texts[n] = appendReading(nil, n, keys, timeOfReading(n), flat)
 	}
 	return shape{json: func(dst []byte, n int64) []byte { return append(dst, texts[n%(2*keys)]...) }}
 }

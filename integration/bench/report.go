@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"debug/buildinfo"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -22,13 +21,10 @@ func describeMachine(o options) string {
 	kernel, _ := os.ReadFile("/proc/sys/kernel/osrelease")
 	versions := []string{runtime.Version()}
 	bun, _ := findBun(o) // Without it there is no version.
-	for _, program := range []string{o.binary("sighost"), bun, o.binary("bench/nats-server"), "node"} {
+	for _, program := range []string{o.binary("sighost"), bun, o.tool("bench/nats-server"), "node"} {
 		if version := versionOf(program); version != "" {
 			versions = append(versions, version)
 		}
-	}
-	if build, err := buildinfo.ReadFile(o.binary("bench/benthos")); err == nil {
-		versions = append(versions, benthosName+" "+moduleVersion(build, "github.com/redpanda-data/benthos/v4"))
 	}
 	if build, known := debug.ReadBuildInfo(); known {
 		versions = append(versions, centrifugeName+" "+moduleVersion(build, "github.com/centrifugal/centrifuge"))

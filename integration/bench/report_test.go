@@ -54,15 +54,15 @@ func TestABriefReportListsOnlyTheMisses(t *testing.T) {
 
 func TestRoundsAreComparedInPairs(t *testing.T) {
 	inRounds := func(system string, rates ...float64) result {
-		r := result{key: key{otherSection, sentReadings, system}}
+		r := result{key: key{otherSection, chain, system}}
 		for _, rate := range rates {
 			r.rounds = append(r.rounds, figures{signalRate: rate})
 		}
 		return r
 	}
 	var report strings.Builder
-	writeReport(&report, "", results{inRounds(ours, 100, 420, 900), inRounds(benthosName, 10, 40, 30)}, false)
-	for _, text := range []string{"| 10.5× (10× to 30×) Benthos (no figure for Benthos, in blocks) | **no** |", "signals/s 420 (100 to 900)"} {
+	writeReport(&report, "", results{inRounds(ours, 100, 420, 900), inRounds(nodeREDName, 10, 40, 30)}, false)
+	for _, text := range []string{"| 10.5× (10× to 30×) Node-RED | **no** |", "signals/s 420 (100 to 900)"} {
 		if !strings.Contains(report.String(), text) {
 			t.Errorf("the report lacks %s\n%s", text, &report)
 		}

@@ -16,7 +16,6 @@ var roles = map[string]func(part) error{
 	"centrifuge": playCentrifuge,
 	"socket":     playSocket,
 	"mqtt":       playMQTTPublisher,
-	"broker":     playBroker,
 	"http":       playHTTP,
 }
 

@@ -11,7 +11,7 @@ import (
 
 // One system's run of a case may take caseTime, and caseSteps on top of that.
 const (
-	caseTime  = 90 * time.Second
+	caseTime  = 30 * time.Second
 	caseSteps = 60
 )
 
@@ -22,10 +22,19 @@ type runner struct {
 	began   time.Time
 	page    *page // nil unless the figures go to the docs
 	results results
+	section stage
 }
 
 func (r *runner) run(cases []benchCase) error {
-	for len(cases) > 0 {
+	r.section = stage{options: r.options, ctx: r.ctx}
+	defer r.section.close()
+	for section := ""; len(cases) > 0; {
+		if cases[0].section != section {
+			section = cases[0].section
+			if err := r.section.open(); err != nil {
+				return err
+			}
+		}
 		size := 1
 		for size < len(cases) && cases[size].name == cases[0].name {
 			size++
@@ -46,6 +55,9 @@ func (r *runner) runRow(row []benchCase) error {
 				return err
 			}
 		}
+		if row[0].section == fileSection {
+			continue
+		}
 		if r.rate > 0 || !slices.Contains(headlines, row[0].name) {
 			break
 		}
@@ -65,7 +77,7 @@ func (r *runner) runOnce(c benchCase) error {
 	}
 	ctx, cancel := context.WithTimeout(r.ctx, caseTime+caseSteps*r.step+r.wall)
 	defer cancel()
-	s := &stage{options: r.options, ctx: ctx}
+	s := &stage{options: r.options, ctx: ctx, section: &r.section}
 	if rates := sofar.samples(signalRate); len(rates) > 0 {
 		s.earlier = medianOf(rates)
 	}

@@ -34,9 +34,6 @@ func moduleSettings(w workload, dir string) map[string]map[string]string {
 	if file := dir + "/" + certificateFile; w.TLS {
 		settings["http_server"] = map[string]string{"tls_cert": file, "tls_key": file}
 	}
-	if w.Flow == execFlow {
-		settings["exec"] = map[string]string{"commands": "cat=cat"}
-	}
 	return settings
 }
 
@@ -54,11 +51,18 @@ func (s *stage) connect(address string) (*client.Client, error) {
 	return c, err
 }
 
-// watchedRef is the terminal that clients subscribe to: that of the project's last instance.
-func watchedRef(w workload, index int) terminal.Ref {
-	steps := flowSteps(w)
+// outputOf is the terminal that clients subscribe to: that of the last instance.
+func outputOf(steps []step) terminal.Ref {
 	last := steps[len(steps)-1]
-	return terminal.Ref{Service: serviceName, Instance: last.name, Terminal: cmp.Or(last.output, outputName(index))}
+	return terminal.Ref{Service: serviceName, Instance: last.name, Terminal: cmp.Or(last.output, terminal.Default)}
+}
+
+func watchedRef(w workload, index int) terminal.Ref {
+	ref := outputOf(flowSteps(w))
+	if index > 0 {
+		ref.Terminal = outputName(index)
+	}
+	return ref
 }
 
 func (sighost) greet(w workload, client int) greeting {

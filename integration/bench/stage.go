@@ -19,6 +19,8 @@ type stage struct {
 	options
 	ctx context.Context
 	dir string
+	// section outlasts the cases of one section, and holds what they share.
+	section *stage
 	// trust is a client's TLS configuration, once there is a certificate.
 	trust *tls.Config
 	// tally is what has arrived at the far end of the system.

@@ -31,15 +31,11 @@ type workload struct {
 	Shape     string
 	// Keys is how many devices take turns at readings and samples.
 	Keys int64
-	// Shuffled gives each reading its fields in another order, so that no parser can count on a layout.
-	Shuffled bool
-	TLS      bool
+	TLS  bool
 	// Packed asks the feed for packed frames.
 	Packed bool
 	// Singly has the source emit each signal by itself, and not in batches.
 	Singly bool
-	// Forgetful turns keep_state off.
-	Forgetful bool
 	// Upstream is the address of a broker that takes the source's place, and Downstream that of a web server.
 	Upstream, Downstream string
 	// Flow is what lies between the source and the clients.
@@ -58,12 +54,8 @@ const (
 	echoFlow = "echo"
 	// pollFlow adds the long-poll module.
 	pollFlow = "poll"
-	// convertFlow converts readings, and passes the warm ones.
-	convertFlow = "convert"
 	// alarmFlow converts readings, and passes the alarms that they raise.
 	alarmFlow = "alarm"
-	// execFlow goes through cat, and ends in a sieve.
-	execFlow = "exec"
 	// postFlow ends in a web server.
 	postFlow = "post"
 )
@@ -74,7 +66,7 @@ const sieve = 1000
 // deliveries is how many messages all clients together get of so many signals.
 func (w workload) deliveries(signals int64) int64 {
 	switch {
-	case w.Flow == chainFlow || w.Flow == relayFlow || w.Flow == execFlow:
+	case w.Flow == chainFlow || w.Flow == relayFlow:
 		return signals / sieve * int64(w.Clients)
 	case w.Keys > 0:
 		return countWarm(signals, w.Keys) * int64(w.Clients)
@@ -100,7 +92,7 @@ func (w workload) valueBytes() int { return len(w.shape().json(nil, typical)) }
 func (w workload) shape() shape {
 	switch w.Shape {
 	case deviceReadings:
-		return readingShape(w.Keys, w.Shuffled)
+		return readingShape(w.Keys)
 	case samples:
 		return sampleShape(w.Keys)
 	default:

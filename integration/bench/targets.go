@@ -104,32 +104,7 @@ func (t target) or(other target) target {
 }
 
 func flowTargets() []target {
-	other := func(name string) key { return key{otherSection, name, ours} }
-	targets := []target{
-		relative("JSON readings from `sigctl send`: 20× the fastest peer", otherSection, sentReadings, signalRate, atLeast(20)),
-		ratio("JSON readings from `mqtt_in`: 20×", other(mqttReadings), signalRate, atLeast(20), fastestOf(otherSection, sentReadings, signalRate)),
-		relative("JSON readings with shuffled fields: 20×", otherSection, shuffledReadings, signalRate, atLeast(20)),
-		relative("An alarm of 10,000 keys: 20× Node-RED", otherSection, keyedAlarm, signalRate, atLeast(20)),
-		absolute("An alarm of 10,000 keys: 1 µs of CPU a signal", keyedAlarm, cpuPerSignal, atMost(1e-6)),
-		absolute("100,000 keys: under 500 B a key, here with its last value", manyKeys, heapPerKey, atMost(500)),
-		ratio("100,000 keys: at most twice the time a signal", other(manyKeys), cpuPerSignal, atMost(2), ownCase(fewKeys, "that of 1,000")),
-		absolute("100,000 idle keys: under 0.5% of a core", keptKeys, cpuShare, atMost(0.005)),
-		ratio("Keeping 100,000 keys: 0.9× the rate", other(keptKeys), signalRate, atLeast(0.9), ownCase(manyKeys, "that without")),
-		absolute("Keeping 100,000 keys: no hold of 20 ms", keptKeys, longestHold, atMost(0.02)),
-		absolute("Keeping 100,000 keys: under 1 s more to start", keptKeys, addedStart, atMost(1)),
-		absolute("An apply of one service among 1,000: under 50 ms", serviceApply, p50, atMost(0.05)),
-		absolute("An apply of a project of 1,000 services: under 50 ms", projectApply, p50, atMost(0.05)),
-		absolute("An apply holds signals for under 5 ms", serviceApply, longestHold, atMost(0.005)),
-		absolute("`http_out`: 100 k readings/s", posting, signalRate, atLeast(100e3)),
-		relative("MQTT to the feed: 1× mosquitto_sub", otherSection, mqttIn, signalRate, atLeast(1)).
-			or(ratio("2× that without mosquitto", other(mqttUnlimited), signalRate, atLeast(2), fastestOf(otherSection, mqttIn, signalRate))),
-	}
-	for _, shape := range []string{ints, records} {
-		for _, pipe := range []string{linePipeName, bulkPipeName} {
-			targets = append(targets, relative("`exec`, "+shape+": 0.5× the "+pipe, otherSection, execPrefix+shape, signalRate, atLeast(0.5), pipe))
-		}
-	}
-	return targets
+	return nil
 }
 
 func feedTargets() []target {

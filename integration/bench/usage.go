@@ -37,7 +37,7 @@ func (s *stage) pids() (pids []int) {
 
 // nameProcesses tells whoever holds a rate what to profile.
 func (s *stage) nameProcesses() {
-	if s.rate == 0 {
+	if s.rate == 0 && !s.verbose {
 		return
 	}
 	var pids []string
