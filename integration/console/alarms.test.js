@@ -54,7 +54,7 @@ test('the bare URL says how much is watched, and then what is wrong, worst first
   await raise(t, 'vaccines', 'mmr');
   await host.send('cold/probe', '{"id":"dairy","temp":4.0}');
   const local = new Date(since).toLocaleTimeString('en-GB', { timeZone: 'Asia/Kolkata' });
-  await shows(page.locator('.entries'), new RegExp(`^Critical\\s+mmr is too warm.*Warning\\s+dairy is too warm\\s+dairy in cold/warm\\s+Since ${local} .*Now temp 4\\.0\\s+Not acknowledged`, 's'));
+  await shows(page.locator('.entries'), new RegExp(`^Critical\\s+mmr is too warm.*Warning\\s+dairy is too warm\\s+dairy in cold/warm\\s+Since ${local} .*Latest temp 4\\.0\\s+Not acknowledged`, 's'));
   assert.equal(await page.title(), '⚠ 2 alarms · sighost');
   assert.equal(await page.locator('#alarms :is(button, input):visible').allInnerTexts().then(String), 'Wall', 'a reader is offered no action');
 
@@ -209,27 +209,35 @@ test('in a silence the first screen says that it does not know, and it recovers'
   await raise(t, 'cold', 'peas');
   const line = await cuttableLine(t, host.url);
   const page = await open(t, 'night', '', undefined, line.url);
-  await shows(entryOf(page, 'peas'), /Now .*temp -14/);
+  await shows(entryOf(page, 'peas'), /Latest .*temp -14/);
   line.silence();
   await shows(page.locator('#verdict'), /It is not known whether anything is wrong.*since/s);
   assert.equal(await page.title(), 'Unknown · sighost');
-  await shows(entryOf(page, 'peas'), /Last .*temp -14/);
+  await shows(entryOf(page, 'peas'), /Last known .*temp -14/);
   assert.equal(await button(entryOf(page, 'peas'), 'Acknowledge').isDisabled(), true);
   line.cut();
   line.mend();
   await shows(page.locator('#verdict'), /1 alarm/);
 });
 
-test('an admin has a key forgotten', async (t) => {
+test('an admin has a key forgotten, or an instance reset', async (t) => {
   const [{ id }] = await raise(t, 'cold', 'scrapped');
   const page = await open(t, 'admin', `#alarm=${id}`);
   await button(page, 'Forget this key…').click();
   await page.getByLabel('Where').selectOption('service');
   await button(page, 'Drop the state').click();
   await shows(entryOf(page, 'scrapped'), /No longer watched, and never seen to recover/);
+
+  await raise(t, 'vaccines', 'flu');
+  await page.goto(`${host.url}/ui/#service=vaccines&open=warm`);
+  await button(page, 'Reset…').click();
+  await shows(dialogOf(page), /All that vaccines\/warm remembers is dropped for good/);
+  await button(page, 'Drop the state').click();
+  await shows(page.locator('#notices'), /warm has been reset/);
+  assert.equal((await host.alarms.keys({ service: 'vaccines' })).total, 0);
 });
 
-test("a standby says so, and offers no action", async (t) => {
+test('a standby says so, and offers no action', async (t) => {
   await raise(t, 'cold', 'cream');
   const page = await open(t, 'night');
   await button(page, 'Acknowledge').waitFor();

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/sighost/sighost/integration/internal/rig"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/moduletest"
+	"github.com/sighost/sighost/sdk/terminal"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }
@@ -55,6 +57,33 @@ func TestFilesNeedNoToken(t *testing.T) {
 	rig.Do(t, "GET", url+"/ui/session", "").WantError(t, fault.Unauthorized)
 	session := rig.Do(t, "GET", url+"/ui/session", "", "Authorization", "Bearer read-0123456789ab").Want(t, http.StatusOK)
 	rig.WantText(t, session.Body, `"role":"read"`, `"patterns":["main/tick/*"]`, `{"name":"signal_feed","state":"running"}`)
+}
+
+func TestATokenFindsAndConfirmsOnlyWhatItCovers(t *testing.T) {
+	const alarm = "capsules:\n  warm: {type: alarm, key: input.id, raise: input.temp > 1}\n"
+	dir := moduletest.WriteProject(t, "", map[string]string{"tokens": "admin-0123456789ab admin\nread-0123456789ab read open/*/*\n"})
+	files := map[string]string{"services/open.yaml": alarm, "services/hidden.yaml": alarm}
+	url := moduletest.Start(t, moduletest.Options{Files: files, Args: []string{"--token-file", filepath.Join(dir, "tokens")}}).URL
+	for _, service := range []string{"open", "hidden"} {
+		input := url + "/services/" + service + "/instances/warm/inputs/" + terminal.Default
+		rig.Do(t, "POST", input, `{"id":"warm-1","temp":0}`, "Authorization", "Bearer admin-0123456789ab").Want(t, http.StatusAccepted)
+	}
+	ask := func(path string) rig.Response {
+		return rig.Do(t, "GET", url+path, "", "Authorization", "Bearer read-0123456789ab")
+	}
+
+	found := ask("/ui/find?text=warm").Want(t, http.StatusOK).Body
+	rig.WantText(t, found, `{"terminal":"open/warm","type":"alarm","exact":true}`, `{"terminal":"open/warm","key":"warm-1"}`)
+	if strings.Contains(found, "hidden") {
+		t.Errorf("it found %s", found)
+	}
+	rig.WantText(t, ask("/ui/find?text=%5B").Want(t, http.StatusOK).Body, `"total":0`)
+	ask("/ui/find?text="+strings.Repeat("a", 257)).WantError(t, fault.BadRequest, "256 bytes")
+
+	session := ask("/ui/session?terminal=open/warm&terminal=hidden/warm&terminal=absent/warm").Want(t, http.StatusOK).Body
+	refused := `/warm":{"problem":"this token may not watch it"}`
+	rig.WantText(t, session, `"open/warm":{"alarm":true}`, `"hidden`+refused, `"absent`+refused)
+	ask("/ui/session?"+strings.Repeat("terminal=a/b&", 257)).WantError(t, fault.BadRequest, "256 terminals")
 }
 
 func TestInChromium(t *testing.T) {

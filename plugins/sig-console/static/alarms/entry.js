@@ -109,7 +109,7 @@ function describeTime({ since, until }, now) {
  */
 function describeReading(alarm, current) {
   const fields = alarm.value === undefined ? '' : listFields(readingsIn(alarm.value, keyTextOf(alarm)));
-  return fields && `${current ? 'Now' : 'Last'} ${cut(fields, MAX_READING)}`;
+  return fields && `${current ? 'Latest' : 'Last known'} ${cut(fields, MAX_READING)}`;
 }
 
 /** @param {Alarm} alarm */
@@ -118,7 +118,7 @@ function describeStanding({ state, acknowledged, stale, uncertain, forgotten }) 
   return [
     state === 'raised' && 'Not acknowledged',
     state === 'cleared' && (forgotten ? 'No longer watched, and never seen to recover' : 'Not acknowledged'),
-    stale && 'Its service is not running',
+    stale && 'Its service is not running on this host',
     uncertain && 'Uncertain: it rests on readings that came late',
     acknowledged && `Acknowledged${acknowledged.by ? ` by ${acknowledged.by}` : ''} at ${formatTime(acknowledged.t)}${note}`,
   ].filter(Boolean).join(' · ');

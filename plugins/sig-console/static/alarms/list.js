@@ -59,7 +59,7 @@ export class AlarmList {
     const host = this.#host;
     const since = this.answer ? ` since ${formatTime(this.#answeredAt)}` : '';
     if (host.needsToken) return 'This page is not signed in.';
-    if (!host.reachable) return host.problem && `The host has not answered${since}.`;
+    if (!host.reachable) return host.problem && `The host has not answered${since}. (${host.problem})`;
     if (!host.manageable) return 'The module mgmt_http, which serves the alarm list, is not running.';
     const { pending, error } = this.#inquiry;
     return pending ? '' : `The alarm list has not been confirmed${since}${error ? `: ${messageOf(error)}` : '.'}`;

@@ -46,7 +46,8 @@ export function verdictOf(list, host) {
   const critical = countOf(counts, (count) => isActive(count) && count.severity === 'critical');
   const cleared = countOf(counts, ({ state, shelved }) => state === 'cleared' && !shelved);
   const shelved = countOf(counts, (count) => count.shelved);
-  const stopped = (host.survey?.services ?? []).filter(({ state }) => state === 'stopped').map(({ name }) => name);
+  const services = host.standby ? [] : (host.survey?.services ?? []); // A standby runs none.
+  const stopped = services.filter(({ state }) => state === 'stopped').map(({ name }) => name);
   const exceptions = present([shelved && `${formatCount(shelved)} shelved`, stopped.length && describeStopped(stopped)]);
 
   const wrong = present([active && plural(active, 'alarm'), problems.length && plural(problems.length, 'problem')]).join(', ');
@@ -58,6 +59,7 @@ export function verdictOf(list, host) {
     return { tone, headline, details: [...states, ...exceptions], brief: `⚠ ${headline}`, badge: formatCount(active + problems.length + cleared) };
   }
 
+  if (host.standby) return { tone: 'quiet', headline: "No alarm is raised in this standby's copy", details: exceptions, brief: 'Standby', badge: '' };
   const details = [...exceptions, `Watching ${plural(watching.keys, 'key')} with ${plural(watching.alarms, 'rule')}`];
   // The list of services says which are stopped, and without it nobody can say that all is well.
   if (!host.managed) return { tone: 'quiet', headline: 'No alarm is raised', details, brief: 'No alarm', badge: '' };

@@ -15,12 +15,13 @@ export class Inquiry {
   answered = '';
   /** @type {unknown} Why the last try failed, if it did. */
   error;
+  /** Milliseconds from one try to the next. */
+  interval;
 
   /** @type {string | undefined} */
   #question;
   #ask;
   #onChange;
-  #interval;
   /** By both clocks, since the steady one may stand still while the machine sleeps. */
   #asked = { steady: -Infinity, wall: -Infinity };
   #asking = new AbortController();
@@ -32,12 +33,12 @@ export class Inquiry {
   /**
    * @param {(question: string, options: { signal: AbortSignal, timeout: number }) => Promise<Answer>} ask
    * @param {() => void} onChange Called after each try, and when the answer ceases to be current.
-   * @param {number} [interval] Milliseconds from one try to the next.
+   * @param {number} [interval]
    */
   constructor(ask, onChange, interval = 1000) {
     this.#ask = ask;
     this.#onChange = onChange;
-    this.#interval = interval;
+    this.interval = interval;
   }
 
   get current() {
@@ -68,7 +69,7 @@ export class Inquiry {
     const [outcome] = await Promise.allSettled([this.#ask(question, { signal, timeout: TIMEOUT_MS })]);
     if (signal.aborted) return;
 
-    this.#next = setTimeout(() => this.refresh(), asked.steady + this.#interval - performance.now());
+    this.#next = setTimeout(() => this.refresh(), asked.steady + this.interval - performance.now());
     this.error = outcome.status === 'rejected' ? outcome.reason : undefined;
     if (outcome.status === 'fulfilled') {
       this.answer = outcome.value;

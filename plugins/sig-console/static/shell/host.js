@@ -30,7 +30,7 @@ import { Client, Endpoint, SighostError } from '../sdk.js';
  * @property {ServiceSummary[]} [services] Absent without the management API.
  * @property {string} [wanted] The service that was asked for.
  * @property {Service} [service]
- * @property {{ role: string, active?: string }} [cluster]
+ * @property {{ role: string, active?: string, problem?: string }} [cluster]
  */
 
 const TOKEN_KEY = 'sighost.token';

@@ -31,6 +31,7 @@ export class Notices {
    */
   failure(text, holds) {
     this.#report({ text, tone: 'bad', holds });
+    byID('notices').scrollIntoView({ block: 'nearest' });
   }
 
   /**
@@ -95,7 +96,7 @@ function standingNotices(host, { chosen, excessPolls, obstacles }) {
     const state = host.stateOf(module);
     if (state && state !== 'running') texts.push(`The module ${module} is ${state}. The console carries on when it is back.`);
   }
-  const active = host.survey?.cluster?.active;
-  if (host.standby) texts.push(`This host is a standby, and takes no changes. ${active ? `The active host is ${active}.` : 'No host is active.'}`);
+  const { active, problem } = host.survey?.cluster ?? {};
+  if (host.standby) texts.push(`This host is a standby, and takes no changes. ${active ? `The active host is ${active}.` : 'No host is active.'}${problem ? ` (${problem})` : ''}`);
   return texts.map((text) => ({ text }));
 }

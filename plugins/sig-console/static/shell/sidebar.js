@@ -61,7 +61,7 @@ export class Sidebar {
 
     const sorted = survey.modules.toSorted((a, b) => Number(a.state === 'running') - Number(b.state === 'running'));
     const shown = sorted.map(({ name, state, version, pid, restarts, since, status, last_error }) => ({ name, state, version, pid, restarts, since, status, last_error }));
-    show(byID('modules'), [shown, reachable], () => shown.map((module, i) => this.#moduleItem(module, reachable, i === 0)));
+    show(byID('modules'), [shown, reachable, this.#host.manageable], () => shown.map((module, i) => this.#moduleItem(module, reachable, i === 0)));
   }
 
   #showServices() {
@@ -111,14 +111,13 @@ export class Sidebar {
     const shownState = known ? state : 'unknown';
     const remark = shownState === 'running' && restarts ? plural(restarts, 'restart') : shownState;
     const facts = [since && `${state} since ${formatTime(since)}`, version && `version ${version}`, pid && `process ${pid}`, status].filter(Boolean).join(', ');
-    const factless = this.#host.manageable ? 'It has not started.' : 'Details need the module mgmt_http.';
     // The click comes before the element opens. Its toggle event comes too late for a list that is being rebuilt.
     const click = () => (this.#opened.has(name) ? this.#opened.delete(name) : this.#opened.add(name));
     return h('li', {},
       h('details', { open: this.#opened.has(name) },
         h('summary', { 'data-key': name, tabindex: tabStop ? '0' : '-1', click },
           h('span', { class: 'state', 'data-state': shownState }, h('span', {}, ...breakable(name))), h('small', {}, remark)),
-        h('p', {}, facts || factless),
+        h('p', {}, this.#host.manageable ? facts : 'Details need the module mgmt_http.'),
         lastError && h('pre', {}, lastError)));
   }
 }

@@ -8,6 +8,8 @@ import { parseExact, toText } from '../common/json.js';
 
 /** The host lists raised keys first. */
 const MAX_KEYS = 10_000;
+/** The host reads every key for an answer, so an alarm with many is asked less often. */
+const INTERVAL_MS = { min: 1000, perKey: 0.5, max: 2500 };
 
 /**
  * Keeps the tiles of an alarm's output as the host has them. An alarm emits only its changes, so its signals alone
@@ -36,6 +38,7 @@ export class Verdicts {
       const list = parseExact(answer.text);
       // An alarm that has just stopped lists no key. Its tiles stay, as what was last known.
       if (list.total > 0) this.#take(list);
+      this.#inquiry.interval = Math.max(INTERVAL_MS.min, Math.min(INTERVAL_MS.max, list.total * INTERVAL_MS.perKey));
       return list.total;
     }, () => performance.now() - this.#drawn.to > LEASE_MS && this.close());
     const [service, instance] = source.path.split('/');
