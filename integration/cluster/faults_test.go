@@ -76,7 +76,10 @@ func (h *host) awaitReady() *host {
 // awaitTakeoverTime is for showing that no takeover comes.
 func awaitTakeoverTime() { time.Sleep(7 * time.Second) }
 
-type request struct{ body, from string }
+type request struct {
+	body, from string
+	time       time.Time
+}
 
 type webhook struct {
 	*httptest.Server
@@ -95,7 +98,7 @@ func newWebhook(t testing.TB) *webhook {
 		}
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		w.requests = append(w.requests, request{string(body), r.URL.Query().Get("from")})
+		w.requests = append(w.requests, request{string(body), r.URL.Query().Get("from"), time.Now()})
 	}))
 	t.Cleanup(w.Close)
 	return w

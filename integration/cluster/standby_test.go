@@ -44,6 +44,7 @@ func TestACluster(t *testing.T) {
 		"commits more than a message holds, and no secret": commitsLargeState,
 		"has no active host without its log":               waitsForItsLog,
 		"outlives the loss of its stream":                  outlivesItsStream,
+		"is shown by the example":                          showsATakeover,
 	})
 }
 

@@ -38,12 +38,12 @@ type Leader struct {
 	acting, hurried atomic.Bool
 	ended           chan struct{}
 
-	// appending is held from a commit's first message until the log has its last. With two under way, the
-	// second might get the place after another host's claim.
-	appending sync.Mutex
-	position  uint64
-	until     time.Time // the end of the lease
-	err       error     // why it leads no longer
+	// turn is full from a commit's first message until the log has its last. With two under way, the
+	// second might get the place after another host's claim. It guards the next three.
+	turn     chan struct{}
+	position uint64
+	until    time.Time // the end of the lease
+	err      error     // why it leads no longer
 
 	marksMu sync.Mutex
 	marks   marks
@@ -89,10 +89,12 @@ func (l *Leader) Serve() {
 // Hurry is for a host that is stopping: it waits for the log no longer than its lease lasts.
 func (l *Leader) Hurry() { l.hurried.Store(true) }
 
+func (l *Leader) endTurn() { <-l.turn }
+
 // renew sends a message unless the lease has more than that left.
 func (l *Leader) renew(left time.Duration) error {
-	l.appending.Lock()
-	defer l.appending.Unlock()
+	l.turn <- struct{}{}
+	defer l.endTurn()
 	if l.err != nil || time.Until(l.until) > left {
 		return l.err
 	}
@@ -104,8 +106,8 @@ func (l *Leader) Append(frames []byte, isSnapshot bool) error {
 	if len(frames) == 0 && !isSnapshot {
 		return l.renew(0)
 	}
-	l.appending.Lock()
-	defer l.appending.Unlock()
+	l.turn <- struct{}{}
+	defer l.endTurn()
 	m := l.message(commit, l.position+1)
 	if isSnapshot {
 		m.Kind = snapshot
@@ -139,8 +141,8 @@ func (l *Leader) WantsSnapshot(size int) bool {
 
 // Release implements [state.SharedLog].
 func (l *Leader) Release() error {
-	l.appending.Lock()
-	defer l.appending.Unlock()
+	l.turn <- struct{}{}
+	defer l.endTurn()
 	l.acting.Store(false)
 	l.Lease.Set(time.Time{})
 	if err := l.send(l.message(release, l.position+1)); err != nil {
@@ -150,7 +152,7 @@ func (l *Leader) Release() error {
 	return nil
 }
 
-// send tries until it knows whether the log has taken the message, or gives up the lead. It needs appending.
+// send tries until it knows whether the log has taken the message, or gives up the lead. It needs the turn.
 func (l *Leader) send(m message) error {
 	began, request := time.Now(), &pb.LogMessage{Number: m.Number, Data: m.encode()}
 	for l.err == nil {

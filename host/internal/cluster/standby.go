@@ -17,7 +17,9 @@ const (
 	// stallTime is how long a read may bring nothing while the log has more, before it is begun anew.
 	stallTime = 1500 * time.Millisecond
 	// headStart is for the active host to go on once the log is back, which spares a takeover.
-	headStart = callLimit + time.Second
+	headStart = callLimit
+	// shortTime is how long the log must lack what it once had for that to be believed.
+	shortTime = 3 * time.Second
 	// lagLimit is how far behind a standby may be that counts as keeping up.
 	lagLimit = 5 * time.Second
 )
@@ -37,8 +39,10 @@ type standby struct {
 	*Node
 	workers  sync.WaitGroup
 	messages chan *pb.LogMessage
-	endRead  context.CancelFunc
-	readFrom time.Time
+	// reading ends with the present read, which began at readSince.
+	reading   context.Context
+	endRead   context.CancelFunc
+	readSince time.Time
 
 	position uint64    // of the last message that it has had
 	heard    time.Time // when it had that
@@ -54,7 +58,8 @@ type standby struct {
 
 	extent      *pb.LogExtent // nil while the log cannot be used
 	unreachable error
-	notBefore   time.Time // for a claim
+	failed      time.Time // when it last could not
+	claimed     time.Time // when this host last tried
 	// goal is where the log ended a while ago, and owed where the standby was when the log seemed to end before that.
 	goal, owed milestone
 }
@@ -120,17 +125,14 @@ func (s *standby) look(ctx context.Context, p probe) error {
 	now := time.Now()
 	s.extent, s.unreachable = p.extent, p.err
 	if p.err != nil {
-		s.owed = milestone{}
-		if s.position > 0 {
-			s.notBefore = now.Add(headStart)
-		}
+		s.owed, s.failed = milestone{}, now
 		return nil
 	}
 	first, last := p.extent.GetFirst(), p.extent.GetLast()
 	switch { // A message may overtake the answer, so one that ends too early proves nothing.
 	case last >= s.owed.number:
 		s.owed = milestone{s.position, now}
-	case now.Sub(s.owed.time) > headStart:
+	case now.Sub(s.owed.time) > shortTime:
 		return errWentBack
 	}
 	if s.goal.time.IsZero() || s.position >= s.goal.number {
@@ -140,15 +142,22 @@ func (s *standby) look(ctx context.Context, p probe) error {
 		s.position, s.heard = last, now
 		s.lose()
 	}
-	stalled := last > s.position && min(now.Sub(s.heard), now.Sub(s.readFrom)) > stallTime
-	if stalled || s.readFrom.IsZero() {
-		s.endRead()
-		ctx, s.endRead = context.WithCancel(ctx)
-		s.readFrom = now
-		from := s.position + 1
-		s.workers.Go(func() { s.read(ctx, from) })
+	stalled := last > s.position && min(now.Sub(s.heard), now.Sub(s.readSince)) > stallTime
+	if stalled || s.reading == nil || s.reading.Err() != nil {
+		s.beginRead(ctx)
 	}
 	return nil
+}
+
+func (s *standby) beginRead(ctx context.Context) {
+	s.endRead()
+	reading, end := context.WithCancel(ctx)
+	s.reading, s.endRead, s.readSince = reading, end, time.Now()
+	from := s.position + 1
+	s.workers.Go(func() {
+		defer end()
+		s.read(reading, from)
+	})
 }
 
 // read leaves it to the probes to tell of a failure.
@@ -258,8 +267,9 @@ func (s *standby) noteProgress() {
 
 func (s *standby) mayClaim() bool {
 	hasAll := s.extent != nil && s.position >= s.extent.GetLast() && s.unreadable == nil
-	vacant := s.position == 0 || (s.last.Kind == release && s.last.Number == s.position) || time.Since(s.heard) > takeoverTime
-	return hasAll && vacant && time.Now().After(s.notBefore)
+	released := s.last.Kind == release && s.last.Number == s.position
+	silent := time.Since(s.heard) > takeoverTime && time.Since(s.failed) > headStart
+	return hasAll && (s.position == 0 || released || silent) && time.Since(s.claimed) >= probeInterval
 }
 
 func (s *standby) claim(ctx context.Context) {
@@ -268,7 +278,7 @@ func (s *standby) claim(ctx context.Context) {
 	if answer.GetAccepted() {
 		s.position, s.elected = m.Number, true
 	}
-	s.unreachable, s.notBefore = err, time.Now().Add(probeInterval)
+	s.unreachable, s.claimed = err, time.Now()
 }
 
 func (s *standby) report() {
@@ -300,7 +310,10 @@ func (s *standby) report() {
 
 // leader goes on from the log's state, or else from this host's own.
 func (s *standby) leader() *Leader {
-	l := &Leader{Node: s.Node, position: s.position, marks: s.marks, pieceSize: maxPiece, until: time.Now(), ended: make(chan struct{})}
+	l := &Leader{
+		Node: s.Node, position: s.position, marks: s.marks, pieceSize: maxPiece, until: time.Now(),
+		turn: make(chan struct{}, 1), ended: make(chan struct{}),
+	}
 	if s.extent != nil {
 		l.pieceSize = min(maxPiece, int(s.extent.GetMaxMessage())-maxOverhead)
 	}
