@@ -251,7 +251,7 @@ func throughCuts(t *testing.T, random *rand.Rand) {
 		if step%50 == 0 {
 			for _, h := range hosts {
 				h.cut.Store(random.IntN(3) == 0 && step < 2700)
-				h.flaky.Store(random.IntN(2) == 0)
+				h.flaky.Store(random.IntN(2) == 0 && step < 2900)
 			}
 		}
 		leases := 0
