@@ -84,7 +84,7 @@ func BenchmarkDelayToAWebhook(b *testing.B) {
 			for range 20 {
 				time.Sleep(20 * time.Millisecond)
 				sent = append(sent, time.Now())
-				h.inject("main/in", "1")
+				h.inject("1")
 			}
 		}
 		moduletest.Eventually(b, "the webhook", func() bool { return len(hook.all()) == len(sent) })

@@ -229,7 +229,7 @@ func (p *plant) awaitProgress() {
 			return false
 		}
 		var total int64
-		_ = json.Unmarshal([]byte(p.active.state("main", "total")), &total) // There is none at first.
+		_ = json.Unmarshal([]byte(p.active.state("total")), &total) // There is none at first.
 		// Its answer waits for a commit.
 		response, _ := rig.Try("POST", p.active.URL+"/alarms/acknowledge", `{"ids":[]}`)
 		return total >= sent*(sent+1)/2 && response.Status == 200
@@ -296,7 +296,7 @@ func throughFaults(t *testing.T, servers []*server, rounds ...string) {
 
 	sent := int(p.sent.Load())
 	p.checkWebhook(sent)
-	p.active.wantState("main", "total", fmt.Sprint(sent*(sent+1)/2))
+	p.active.wantTotal(fmt.Sprint(sent * (sent + 1) / 2))
 	for _, h := range []*host{p.active, p.standby} {
 		p.checkHistory(h, sent)
 		p.checkAcknowledgements(h)

@@ -29,6 +29,7 @@ const (
 	streamName = "sighost-plant"
 	subject    = "sighost-cluster.plant"
 	password   = "nats-secret"
+	inputPath  = "/services/main/instances/in/inputs/__default_terminal_value"
 )
 
 func must(t testing.TB, err error) {
@@ -278,22 +279,22 @@ func (h *host) awaitProblem(texts ...string) {
 	})
 }
 
-func (h *host) inject(path, body string) {
+// inject sends to main/in.
+func (h *host) inject(body string) {
 	h.site.t.Helper()
-	service, instance, _ := strings.Cut(path, "/")
-	rig.Do(h.site.t, "POST", fmt.Sprintf("%s/services/%s/instances/%s/inputs/__default_terminal_value", h.URL, service, instance), body).Want(h.site.t, 202)
+	rig.Do(h.site.t, "POST", h.URL+inputPath, body).Want(h.site.t, 202)
 }
 
-// state is empty while the host does not tell.
-func (h *host) state(service, instance string) string {
-	answer, _ := h.Manage().InstanceState(context.Background(), service, instance, "")
+// state is that of an instance of main, or empty while the host does not tell.
+func (h *host) state(instance string) string {
+	answer, _ := h.Manage().InstanceState(context.Background(), "main", instance, "")
 	return string(answer.State)
 }
 
-func (h *host) wantState(service, instance, want string) {
+func (h *host) wantTotal(want string) {
 	h.site.t.Helper()
-	if got := h.state(service, instance); got != want {
-		h.site.t.Fatalf("%s/%s is %q on %s, want %s", service, instance, got, h.name, want)
+	if got := h.state("total"); got != want {
+		h.site.t.Fatalf("the total is %q on %s, want %s", got, h.name, want)
 	}
 }
 

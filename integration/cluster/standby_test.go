@@ -5,9 +5,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
+
+	"github.com/eclipse/paho.golang/paho"
 
 	"github.com/sighost/sighost/integration/internal/rig"
 	"github.com/sighost/sighost/sdk/fault"
@@ -44,13 +48,14 @@ func TestACluster(t *testing.T) {
 		"commits more than a message holds, and no secret": commitsLargeState,
 		"has no active host without its log":               waitsForItsLog,
 		"outlives the loss of its stream":                  outlivesItsStream,
+		"publishes retained topics again":                  publishesRetainedTopicsAgain,
 		"is shown by the example":                          showsATakeover,
 	})
 }
 
 func answersOnAStandby(t *testing.T) {
 	a, b := smallSite(t).pair()
-	a.inject("main/in", "11")
+	a.inject("11")
 	var listed manage.Alarms
 	moduletest.Eventually(t, "the standby to list the alarm", func() bool {
 		listed, _ = b.Manage().Alarms(t.Context(), manage.AlarmQuery{})
@@ -76,14 +81,14 @@ func answersOnAStandby(t *testing.T) {
 		h.Signal(syscall.SIGHUP)
 		h.WaitForLog("runtime restarted")
 	}
-	a.awaitActive().inject("main/in", "1")
+	a.awaitActive().inject("1")
 	b.awaitStandby("a")
 	if service, err := b.Manage().Service(t.Context(), "main"); service.State != manage.Stopped {
 		t.Errorf("on the standby the service is %q: %v", service.State, err)
 	}
 
 	a.Stop()
-	b.awaitActive().wantState("main", "total", "12")
+	b.awaitActive().wantTotal("12")
 	if strings.Contains(b.Log(), "no host of the cluster is active") {
 		t.Error("the standby has waited for the lease to run out")
 	}
@@ -105,13 +110,13 @@ func runsWhatWasLastApplied(t *testing.T) {
 	}
 	must(t, os.Remove(filepath.Join(a.dir, "services", "old.yaml")))
 	rig.Do(t, "POST", a.URL+"/system/apply", "").Want(t, 200)
-	a.inject("main/in", "1")
+	a.inject("1")
 	// This is saved, and not applied.
 	rig.Do(t, "PATCH", a.URL+"/services/main", `{"capsules":{"total":{"update":"0"}}}`).Want(t, 200)
 
 	a.Stop()
-	b.awaitActive().inject("main/in", "1")
-	b.wantState("main", "total", "40")
+	b.awaitActive().inject("1")
+	b.wantTotal("40")
 	services, err := b.Manage().Services(t.Context())
 	if err != nil || len(services) != 1 || !services[0].Dirty {
 		t.Errorf("the services are %+v: %v", services, err)
@@ -125,19 +130,19 @@ func runsWhatWasLastApplied(t *testing.T) {
 	rig.Do(t, "POST", b.URL+"/system/apply", "").Want(t, 200)
 	a.start().awaitStandby("b")
 	b.Stop()
-	a.awaitActive().inject("main/in", "1")
-	a.wantState("main", "total", "41")
+	a.awaitActive().inject("1")
+	a.wantTotal("41")
 }
 
 // takesInASite follows the steps of docs/scaling.md, and has a reading wait at the broker at each.
 func takesInASite(t *testing.T) {
 	s, broker := smallSite(t), newBroker(t)
 	s.files["services/main.yaml"] = strings.Replace(counting, "type: relay", "type: mqtt_in, topic: plant/count", 1)
-	s.args = broker.args()
+	s.args = append(broker.args(), "--module", "history")
 	total := 0
 	expect := func(h *host) {
 		t.Helper()
-		moduletest.Eventually(t, fmt.Sprint("the total ", total), func() bool { return h.state("main", "total") == fmt.Sprint(total) })
+		moduletest.Eventually(t, fmt.Sprint("the total ", total), func() bool { return h.state("total") == fmt.Sprint(total) })
 	}
 	count := func() {
 		total = total*2 + 1
@@ -148,9 +153,11 @@ func takesInASite(t *testing.T) {
 	count()
 	expect(a)
 	a.Stop()
+	b, history := s.newHost("b"), filepath.Join(".state", "modules", "history")
+	must(t, os.CopyFS(filepath.Join(b.dir, history), os.DirFS(filepath.Join(a.dir, history))))
 	count()
 	expect(a.start().awaitActive())
-	b := s.newHost("b").start().awaitStandby("a")
+	b.start().awaitStandby("a")
 	a.Stop()
 	count()
 	expect(b.awaitActive())
@@ -158,6 +165,10 @@ func takesInASite(t *testing.T) {
 	b.Stop()
 	count()
 	expect(b.startAlone())
+	recorded := regexp.MustCompile(`"value":(\d+)`).FindAllString(rig.Do(t, "GET", b.URL+"/history/main/in?from=-1h", "").Body, -1)
+	if got := strings.Join(recorded, " "); got != `"value":1 "value":2 "value":4 "value":8` {
+		t.Errorf("the history has %s", got)
+	}
 	if system, err := b.Manage().System(t.Context()); system.Cluster != nil || system.State.Problem != "" {
 		t.Errorf("alone it says %+v: %v", system, err)
 	}
@@ -187,7 +198,7 @@ func namesWhatIsWrong(t *testing.T) {
 	a.awaitProblem("no connection to NATS")
 	plain.command = append(plain.command, "-js", "-sd", t.TempDir())
 	plain.start()
-	a.awaitActive().inject("main/in", "1")
+	a.awaitActive().inject("1")
 }
 
 func staysBehindALaterFormat(t *testing.T) {
@@ -216,14 +227,15 @@ func commitsLargeState(t *testing.T) {
   out: {type: http_out, from: in, url: %s, headers: {Authorization: "Bearer ${secrets.key}"}}
 `, hook.URL)
 	s.files["tables/large.csv"] = "id,text\n" + "one," + strings.Repeat("t", 100_000) + "\n"
+	s.files["params.yaml"] = "unused: 1\n" + strings.Repeat("# a file that is larger than any signal\n", 100_000)
 	s.args = []string{"--module", "http_client", "--set", "http_client.secrets=key " + hook.URL + " hook-secret"}
 	a := s.newHost("a").start().awaitActive()
 	large := `"` + strings.Repeat("x", 300_000) + `"`
-	a.inject("main/in", large)
+	a.inject(large)
 	moduletest.Eventually(t, "the webhook", func() bool { return len(hook.all()) > 0 })
 	b := s.newHost("b").start().awaitStandby("a")
 	a.Stop()
-	if b.awaitActive().state("main", "last") != large {
+	if b.awaitActive().state("last") != large {
 		t.Error("the state has not arrived")
 	}
 	stored := bytes.Join(s.messages(), nil)
@@ -235,11 +247,11 @@ func commitsLargeState(t *testing.T) {
 func waitsForItsLog(t *testing.T) {
 	s := smallSite(t)
 	a, b := s.pair()
-	a.inject("main/in", "1")
+	a.inject("1")
 	s.servers[0].kill()
 	answered := make(chan rig.Response)
 	go func() {
-		response, _ := rig.Try("POST", a.URL+"/services/main/instances/in/inputs/__default_terminal_value", "2")
+		response, _ := rig.Try("POST", a.URL+inputPath, "2")
 		answered <- response
 	}()
 	a.awaitProblem("lease has run out", "no connection to NATS")
@@ -255,18 +267,54 @@ func waitsForItsLog(t *testing.T) {
 
 	s.servers[0].start()
 	(<-answered).Want(t, 202)
-	a.awaitActive().wantState("main", "total", "3")
+	a.awaitActive().wantTotal("3")
 	b.awaitStandby("a")
 }
 
+// outlivesItsStream also has a host come back that the stream has nothing more for.
 func outlivesItsStream(t *testing.T) {
 	s := smallSite(t)
-	a := s.newHost("a").start().awaitActive()
-	a.inject("main/in", "7")
+	s.args = []string{"--module", "history"}
+	a, b := s.pair()
+	history := func(h *host) string { return rig.Do(t, "GET", h.URL+"/history/main/in?from=-1h", "").Body }
+	a.inject("1000")
+	moduletest.Eventually(t, "the standby's history", func() bool { return strings.Contains(history(b), ":1000") })
+	b.Stop()
+	a.inject("200")
+	a.Restart("history") // So it has confirmed that.
+
 	must(t, s.jetStream().DeleteStream(t.Context(), streamName))
 	a.WaitForLog("starting over as a standby")
-	a.awaitActive().wantState("main", "total", "7")
-	b := s.newHost("b").start().awaitStandby("a")
+	a.awaitActive().wantTotal("1200")
+	rig.WantText(t, rig.Do(t, "GET", a.URL+"/system", "").Body, "the last copy that this host had")
+	b.start().awaitStandby("a")
+	a.inject("30")
+	moduletest.Eventually(t, "a gap in the place of what it has missed", func() bool {
+		return regexp.MustCompile(`(?s):1000\b.*"gap":"interrupted".*:30\b`).MatchString(history(b))
+	})
 	a.Stop()
-	b.awaitActive().wantState("main", "total", "7")
+	b.awaitActive().wantTotal("1230")
+}
+
+func publishesRetainedTopicsAgain(t *testing.T) {
+	s, broker := smallSite(t), newBroker(t)
+	s.files["services/main.yaml"] = "capsules:\n  in: {type: relay}\n  out: {type: mqtt_out, from: in, topic: plant/state, retain: true}\n"
+	s.args = broker.args()
+	var published atomic.Int32
+	broker.client.AddOnPublishReceived(func(paho.PublishReceived) (bool, error) {
+		published.Add(1)
+		return true, nil
+	})
+	_, err := broker.client.Subscribe(t.Context(), &paho.Subscribe{Subscriptions: []paho.SubscribeOptions{{Topic: "plant/state"}}})
+	must(t, err)
+	a, b := s.pair()
+	a.inject("1")
+	moduletest.Eventually(t, "the message to be confirmed", func() bool {
+		return published.Load() == 1 && a.Metric("sighost_mqtt_published_total") == 1
+	})
+	if connects := b.Metric("sighost_mqtt_connects_total"); connects != 0 {
+		t.Errorf("the standby has connected %v times", connects)
+	}
+	a.Stop()
+	moduletest.Eventually(t, "the message again", func() bool { return published.Load() == 2 })
 }

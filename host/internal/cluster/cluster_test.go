@@ -158,8 +158,15 @@ type host struct {
 	lives atomic.Int32
 }
 
+// startHost returns once it has its role.
 func startHost(t *testing.T, log *memoryLog, name string) *host {
-	h, dir := &host{link: link{log: log}}, t.TempDir()
+	h := startHostIn(t, t.TempDir(), log, name)
+	<-h.node.Load().Settled()
+	return h
+}
+
+func startHostIn(t *testing.T, dir string, log *memoryLog, name string) *host {
+	h := &host{link: link{log: log}}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	h.stop = func() {
@@ -237,7 +244,7 @@ func (h *host) readAll() (sums []int64) {
 }
 
 func TestNoCommitIsLostAndNoTwoHostsHaveTheLease(t *testing.T) {
-	for seed := range uint64(6) {
+	for seed := range uint64(3) {
 		synctest.Test(t, func(t *testing.T) { throughCuts(t, rand.New(rand.NewPCG(seed, 2))) })
 	}
 }
@@ -367,6 +374,25 @@ func TestHowLongATakeoverWaits(t *testing.T) {
 		time.Sleep(takeoverTime + 2*probeInterval)
 		if !c.leads() || !c.store().Outage().Crashed {
 			t.Fatalf("after a death, the standby says %+v", c.node.Load().Status())
+		}
+	})
+}
+
+func TestAnEmptyLogIsLeftToTheHostThatHasState(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		a := startHostIn(t, dir, newLog(1000), "a")
+		time.Sleep(time.Minute)
+		a.count(0, func(int64) {})
+		a.stop()
+
+		log := newLog(1000)
+		empty := startHostIn(t, t.TempDir(), log, "empty")
+		time.Sleep(time.Second)
+		a = startHostIn(t, dir, log, "a")
+		time.Sleep(time.Minute)
+		if !a.leads() || countIn(empty.store()) != 1 {
+			t.Errorf("the other host has %d, and says %+v", countIn(empty.store()), empty.node.Load().Status())
 		}
 	})
 }

@@ -27,7 +27,7 @@ const (
 	release  kind = 5 // it ends its term in good order
 )
 
-// header is little-endian. docs/scaling.md has the layout.
+// header is little-endian. docs/formats.md has the layout.
 type header struct {
 	Magic  [len(magic)]byte
 	Format byte

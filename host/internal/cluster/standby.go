@@ -18,6 +18,8 @@ const (
 	stallTime = 1500 * time.Millisecond
 	// headStart is for the active host to go on once the log is back, which spares a takeover.
 	headStart = callLimit
+	// yieldTime is how long a host without state leaves an empty log to one that has some.
+	yieldTime = 1500 * time.Millisecond
 	// shortTime is how long the log must lack what it once had for that to be believed.
 	shortTime = 3 * time.Second
 	// lagLimit is how far behind a standby may be that counts as keeping up.
@@ -269,7 +271,8 @@ func (s *standby) mayClaim() bool {
 	hasAll := s.extent != nil && s.position >= s.extent.GetLast() && s.unreadable == nil
 	released := s.last.Kind == release && s.last.Number == s.position
 	silent := time.Since(s.heard) > takeoverTime && time.Since(s.failed) > headStart
-	return hasAll && (s.position == 0 || released || silent) && time.Since(s.claimed) >= probeInterval
+	mayFound := s.position == 0 && (s.Store.HadState() || min(time.Since(s.heard), time.Since(s.failed)) > yieldTime)
+	return hasAll && (mayFound || released || silent) && time.Since(s.claimed) >= probeInterval
 }
 
 func (s *standby) claim(ctx context.Context) {
@@ -295,7 +298,7 @@ func (s *standby) report() {
 		status.Problem = s.unreachable.Error()
 	case s.unreadable != nil:
 		status.Problem = s.unreadable.Error()
-	case s.position < s.goal.number && (!s.caughtUp || time.Since(s.goal.time) > lagLimit):
+	case s.position == 0, s.position < s.goal.number && (!s.caughtUp || time.Since(s.goal.time) > lagLimit):
 		status.Problem, passing = catchingUp, true
 	case status.Active == "":
 		status.Problem, passing = noActiveHost, true

@@ -34,8 +34,8 @@ type sharing struct {
 	catchUp  func()
 	// adopted says that the contents are the cluster's, and no longer those of the file.
 	adopted atomic.Bool
-	// ranAlone says that the file was last written by a single host.
-	ranAlone bool
+	// hadState says that the file has some, and ranAlone that it was last written by a single host.
+	hadState, ranAlone bool
 
 	fileMu sync.Mutex // held for as long as the file is being written
 }
@@ -47,6 +47,9 @@ func NewSharedStore(folder *Folder) (*Store, error) {
 	shared.catchUp = sync.OnceFunc(func() { close(shared.caughtUp) })
 	return newStore(folder, shared)
 }
+
+// HadState reports whether the host has any to give a new cluster.
+func (s *Store) HadState() bool { return s.shared.hadState }
 
 // CaughtUp returns a channel that is closed once the contents are those that the host goes on from.
 func (s *Store) CaughtUp() <-chan struct{} {
@@ -69,6 +72,9 @@ func (s *Store) SetCaughtUp() { s.shared.catchUp() }
 func (s *Store) Lead(log SharedLog, outage flow.Outage) {
 	s.outage.Store(&outage)
 	s.writer.unannounced.Store(outage.Stale)
+	if outage.Stale {
+		s.folder.setDamage("the cluster's log has no whole state, so the last copy that this host had is in use")
+	}
 	s.shared.adopted.Store(true)
 	s.shared.log.Store(&log)
 	s.shared.catchUp()

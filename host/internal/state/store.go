@@ -84,7 +84,8 @@ func (s *Store) load() error {
 	}
 	s.outage.Store(&loaded.outage)
 	if s.shared != nil { // Its file is stale as a rule, and of no use unless the cluster has no state.
-		s.shared.ranAlone = len(s.contents.services) > 0 && s.contents.find(ProjectFiles) == nil
+		s.shared.hadState = len(s.contents.services) > 0
+		s.shared.ranAlone = s.shared.hadState && s.contents.find(ProjectFiles) == nil
 		return nil
 	}
 	if loaded.loss != "" {

@@ -233,7 +233,7 @@ func (w *writer) record(err error) {
 	w.failing, w.rewrite, w.unmarked = true, true, true
 	w.folder.setProblem(fmt.Errorf("the state cannot be written: %w", err))
 	select {
-	case <-start(w.file.unmark):
+	case <-start(w.file.unmark): //nolint:errcheck // The folder has a problem already.
 	case <-time.After(time.Second):
 	}
 }
@@ -259,7 +259,7 @@ func (w *writer) afterProbe(err error) {
 func (w *writer) finish() {
 	if w.busy != nil {
 		select {
-		case <-w.busy:
+		case <-w.busy: //nolint:errcheck // The last try below tells.
 			w.busy = nil
 		case <-time.After(time.Second):
 		}
