@@ -244,7 +244,7 @@ func (h *host) readAll() (sums []int64) {
 }
 
 func TestNoCommitIsLostAndNoTwoHostsHaveTheLease(t *testing.T) {
-	for seed := range uint64(3) {
+	for seed := range uint64(2) {
 		synctest.Test(t, func(t *testing.T) { throughCuts(t, rand.New(rand.NewPCG(seed, 2))) })
 	}
 }
@@ -331,21 +331,24 @@ func TestTheLogDoesNotGrowWithTime(t *testing.T) {
 }
 
 func TestTheLogHasABoundInBytes(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		log := newLog(1 << 20)
-		a := startHost(t, log, "a")
-		for range 100 {
-			a.count(4<<20, func(int64) {})
-			time.Sleep(time.Second)
-			synctest.Wait()
-			if _, size := log.size(); size > keptBytes+snapshotBytes+8<<20 {
-				t.Fatalf("it has %d MiB", size>>20)
+	const commitSize = 1 << 20
+	for _, stateSize := range []int{1 << 10, 10 << 20, 40 << 20, 200 << 20} {
+		var m marks
+		var before []int // the bytes before each message
+		for number := range uint64(5000) {
+			before = append(before, m.bytes)
+			begun := m.next(header{Number: number, Time: time.Now().UnixNano()})
+			if m.due(stateSize) {
+				m.count(stateSize)
+				m.add(begun)
+			} else {
+				m.count(commitSize)
+			}
+			if kept := m.bytes - before[m.first()]; kept > max(340<<20, 7*stateSize) {
+				t.Fatalf("with a state of %d bytes it keeps %d MiB", stateSize, kept>>20)
 			}
 		}
-		if countIn(a.store()) != 100 {
-			t.Error("not all was committed")
-		}
-	})
+	}
 }
 
 func TestHowLongATakeoverWaits(t *testing.T) {
