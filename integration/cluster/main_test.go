@@ -85,10 +85,12 @@ func natsServer(t testing.TB) string {
 	return path
 }
 
-// loneServer has more lines in its configuration.
+// loneServer allows what the manual says that a host needs, and the subjects of a test's signals.
 func loneServer(t testing.TB, lines ...string) *server {
 	address := rig.FreeAddress(t)
-	return newServer(t, address, natsServer(t), fmt.Sprintf("listen: %s\nauthorization {user: sighost, password: %s}\n%s\n", address, password, strings.Join(lines, "\n")))
+	permissions := fmt.Sprintf(`{publish: [%q, "$JS.API.>", "plant.>"], subscribe: ["_INBOX.>", "plant.>"]}`, subject)
+	login := fmt.Sprintf("authorization {users: [{user: sighost, password: %s, permissions: %s}]}", password, permissions)
+	return newServer(t, address, natsServer(t), strings.Join(append(lines, "listen: "+address, login), "\n"))
 }
 
 // threeServers have the configuration of examples/standby.

@@ -49,6 +49,7 @@ func TestACluster(t *testing.T) {
 		"has no active host without its log":               waitsForItsLog,
 		"outlives the loss of its stream":                  outlivesItsStream,
 		"publishes retained topics again":                  publishesRetainedTopicsAgain,
+		"uses the module nats only while active":           usesNATSWhileActive,
 		"is shown by the example":                          showsATakeover,
 	})
 }
@@ -317,4 +318,22 @@ func publishesRetainedTopicsAgain(t *testing.T) {
 	}
 	a.Stop()
 	moduletest.Eventually(t, "the message again", func() bool { return published.Load() == 2 })
+}
+
+func usesNATSWhileActive(t *testing.T) {
+	s := smallSite(t)
+	s.files["services/main.yaml"] = `capsules:
+  in: {type: relay}
+  out: {type: nats_out, from: in, subject: plant.count}
+  back: {type: nats_in, subject: plant.count}
+  total: {type: accumulate, from: back, initial: 0, update: state + input}
+`
+	s.args = []string{"--module", "nats", "--set", "nats.url=nats://" + s.servers[0].address, "--set", "nats.username=sighost", "--set", "nats.password=" + password}
+	a, b := s.pair()
+	a.awaitReady().inject("1")
+	moduletest.Eventually(t, "the signal to be back", func() bool { return a.state("total") == "1" })
+	rig.WantText(t, b.Module("nats").Status, "not the active one")
+	a.Stop()
+	b.awaitActive().awaitReady().inject("2")
+	moduletest.Eventually(t, "the next to be back", func() bool { return b.state("total") == "3" })
 }
