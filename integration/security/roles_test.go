@@ -29,6 +29,7 @@ var routes = []struct {
 	status               int
 }{
 	{"GET /healthz", "", "", 200},
+	{"GET /readyz", "", "", 200},
 	{"GET /", "", "", 302},
 	{"GET /ui/", "", "", 200},
 	{"GET /ui/session", "", limitedToken, 200},
@@ -54,6 +55,9 @@ var routes = []struct {
 	{"GET " + signals + "State", "", limitedToken, 200},
 	{"GET /services/main/instances/open", "", adminToken, 200},
 	{"GET /services/main/instances/open/state", "", adminToken, 200},
+	{"PUT /services/main/instances/open/state", "1", adminToken, 422}, // A relay has none.
+	{"DELETE /services/main/instances/open/state", "", adminToken, 200},
+	{"DELETE /services/main/state", "", adminToken, 200},
 	{"POST /expressions/try", `{"expression":"1"}`, adminToken, 200},
 	{"POST /services/main/check", `{}`, adminToken, 200},
 	{"POST /services/main/replays", `{}`, adminToken, 404}, // This host keeps no history.

@@ -214,6 +214,8 @@ func TestATrickleSyncsTwiceASecondAndAServiceWithoutStateNever(t *testing.T) {
 			w := newWorld(t, 1, map[string]string{"services/trickle.yaml": text})
 			w.start()
 			defer w.stop()
+			time.Sleep(time.Second)
+			w.disk.set(func() { w.disk.syncs = 0 })
 			for range 100 {
 				w.publish(1)
 				time.Sleep(100 * time.Millisecond)

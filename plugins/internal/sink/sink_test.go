@@ -40,8 +40,8 @@ type world struct {
 	changed chan struct{}
 	arrived []int
 	stored  map[string]value.Value
-	backlog []int // not yet confirmed
-	isAway  bool  // as the sink has said
+	backlog []int       // not yet confirmed
+	isAway  atomic.Bool // as the sink has said
 }
 
 func newWorld(t *testing.T, size int) *world {
@@ -60,7 +60,7 @@ func (w *world) start() {
 	var err error
 	w.graph, err = flow.New(flow.Spec{
 		Nodes: []flow.Node{{Name: "it", Type: kind}}, Restore: w.restore, Commit: w.store, OnConfirm: w.confirm,
-		OnStatus: func(_ string, s flow.Status) { w.isAway = s.Away },
+		OnStatus: func(_ string, s flow.Status) { w.isAway.Store(s.Away) },
 	})
 	if err == nil {
 		err = w.graph.Start(w.t.Context())
@@ -195,7 +195,7 @@ func TestADestinationThatOnlyAsksForRetriesIsAway(t *testing.T) {
 		w.inject(0, 10)
 		time.Sleep(2 * time.Second)
 		synctest.Wait()
-		if !w.isAway {
+		if !w.isAway.Load() {
 			t.Error("it does not say so")
 		}
 		w.wantArrived(span(0, 10))
