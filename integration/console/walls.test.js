@@ -10,6 +10,12 @@ const host = await Host.start(wholeFile, {
   'services/before.yaml': freezers('warm', 'for: 100ms'),
   'services/changed.yaml': freezers(),
   'services/many.yaml': freezers(),
+  'services/kinds.yaml': `capsules:
+  probe: {type: relay}
+  silent: {type: watchdog, from: probe, key: input.id, after: 100ms, expect: [never]}
+  single: {type: alarm, from: probe, raise: input.temp > 0}
+  logic: {type: alarm, from: probe, key: input.id, raise: input.temp > 0, severity: none}
+`,
   'services/spare.yaml': relays(...spares),
 });
 const WALL = { viewport: { width: 1280, height: 720 } };
@@ -29,6 +35,21 @@ test('without the history, a board has what rose before it was opened, since whe
   await becomes(() => tilesOf(card), ['dairy Alarm', 'fish Unknown']);
   await host.manage.call('/services/before/state?key=fish', { method: 'DELETE' });
   await becomes(() => tilesOf(card), ['dairy Alarm']);
+});
+
+test('a watchdog and an alarm without keys have such a board too; an alarm that is not listed has what the page hears', async (t) => {
+  await host.send('kinds/probe', { id: 'f1', temp: 1 });
+  const page = await visit(t, `${host.url}/ui/#service=kinds&folded=1&watch=kinds/silent,kinds/single,kinds/logic`);
+  t.after(async () => {
+    await host.manage.call('/services/kinds', { method: 'DELETE' });
+    await host.alarms.acknowledge({ filter: { service: 'kinds' }, through: (await host.alarms.list()).newest });
+  });
+  await becomes(() => tilesOf(cardOf(page, 'kinds/silent')), ['f1 Alarm', 'never Alarm']);
+  await shows(cardOf(page, 'kinds/single').locator('.tile'), /Alarm\s+id f1 · temp 1/);
+  await shows(page.locator('#link'), /^Live/);
+  await host.send('kinds/probe', { id: 'f2', temp: -1 });
+  await shows(cardOf(page, 'kinds/single').locator('.tile'), /OK/);
+  await shows(cardOf(page, 'kinds/logic'), /f2.*OK.*Only keys that have been heard since/s);
 });
 
 test('a wall whose alarm is renamed, or whose service is stopped or deleted, shows no OK', async (t) => {

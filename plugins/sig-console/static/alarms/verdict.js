@@ -90,6 +90,6 @@ export function showVerdict(element, { tone, headline, details }) {
   show(element, [tone, headline, details], () => [
     h('span', { class: 'mark', 'aria-hidden': 'true' }, MARKS[tone]),
     h('strong', { role: 'status' }, headline),
-    h('p', {}, details.join(' · ')),
+    h('p', {}, ...details.flatMap((detail, position) => [position > 0 && ' · ', h('span', {}, detail)])),
   ]);
 }

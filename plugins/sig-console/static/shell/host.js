@@ -86,7 +86,7 @@ export class Host {
 
   /** Why the host, or its management API, does not answer. */
   get problem() {
-    if (!this.reachable) return this.#session.pending ? '' : messageOf(this.#session.error ?? 'it is silent');
+    if (!this.reachable) return this.#session.pending ? '' : messageOf(this.#session.error ?? 'the connection is silent');
     const { current, pending, error } = this.#management;
     return current || pending || !this.manageable ? '' : messageOf(error ?? 'there is no answer');
   }
