@@ -8,7 +8,7 @@ const [scene, browserURL, hostURL, wallMS] = process.argv.slice(2);
 const KEYS = 2000;
 const SERVICES = 300;
 const ALARMS = 10_000;
-const RISES = 100;
+const RISES = 50;
 const MEASURE_MS = 5000;
 /** A browser that has just started is busy with itself. */
 const SETTLE_MS = 2000;
@@ -210,7 +210,7 @@ const scenes = {
       await inject('s0', 'source', [JSON.stringify({ id: `new-${n}`, temp: -20 })]);
     }
     times.sort((a, b) => a - b);
-    return [times[RISES / 2], times[RISES * 0.99 - 1]];
+    return [times[RISES / 2], times[Math.ceil(RISES * 0.99) - 1]];
   },
   async wall() {
     await raiseAlarms();

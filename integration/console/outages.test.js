@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { cuttableLine, open, range, record, until } from '../js/support.js';
 import { becomes, button, cardOf, chartTexts, columnsOf, listening, save, shows, tilesOf, valuesOf, visit, wholeFile } from './browser.js';
-import { Host, mqttWithoutBroker, relays } from './host.js';
+import { Host, relays } from './host.js';
 
 const quiet = range(1, 6).map((n) => `q${n}`);
 const files = { 'services/main.yaml': `${relays('a', 'kept', 'also_kept', ...quiet)}  items: {type: split}\n` };
@@ -82,11 +82,11 @@ test('a counted loss next to an interruption says that more are unknown', async 
 
 test('an inexact gap is never shown as a count', async (t) => {
   const source = await Host.start(t, {
-    'services/main.yaml': 'capsules:\n  run: {type: mqtt_in, topic: a}\n  after: {type: relay, from: run}\n',
-  }, await mqttWithoutBroker(t));
+    'services/main.yaml': 'capsules:\n  run: {type: exec, command: cat}\n  after: {type: relay, from: run}\n',
+  }, ['--module', 'exec', '--set', 'exec.commands=cat=cat']);
   const page = await visit(t, pageOf(source.url, 'watch=main/after'));
   const card = await listening(page, 'main/after');
-  await source.kill('mqtt');
+  await source.kill('exec');
   await shows(card.getByRole('list'), /^(some may be lost\s*)+$/);
   await shows(card.locator('.lost'), /^\d gaps? of unknown size$/);
   await shows(page.locator('#lost'), /^0 \+/);
