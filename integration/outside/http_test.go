@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -54,14 +55,38 @@ func TestAnAlarmReachesAFailingWebhookOnceAndInOrder(t *testing.T) {
 	if key := accepted.key(); key == "" || key != limited.key() || key == second.key() {
 		t.Errorf("the keys are %q, %q in the repeat, and %q for the next signal", limited.key(), key, second.key())
 	}
-	second.answer(404, "no handler for /hooks/T0PSECRET")
+	second.answer(422, "no handler for /hooks/T0PSECRET")
 
 	h.Inject("main/reading", reading("third", 0))
 	wantText(hook.next(), "third").answer(204, "")
-	awaitFailure(t, h, "notify", "answered 404 Not Found: no handler for [secret]")
+	awaitFailure(t, h, "notify", "answered 422 Unprocessable Entity: no handler for [secret]")
 	rig.WantText(t, h.Log(), "answered 500", "takes requests again")
 	if shown := h.Log() + h.Get("/modules") + h.Get("/services/main/instances/notify"); strings.Contains(shown, "T0PSECRET") {
 		t.Errorf("the secret shows in:\n%s", shown)
+	}
+}
+
+func TestASlowWebhooksBacklogFallsOneByOneAndACrashRepeatsOnlyTheOpenRequest(t *testing.T) {
+	t.Parallel()
+	s := newServer(t)
+	h := start(t, "http_client", fmt.Sprintf("capsules:\n  out: {type: http_out, url: %q, timeout: 1h}\n", s.URL))
+	h.Inject("main/out", ints(300)...)
+	s.next().answer(404, "")
+	open := s.next()
+	awaitFailure(t, h, "out", "404 Not Found (the signal is kept")
+	for sent := 1; sent <= 3; sent++ {
+		open.answer(200, "")
+		open = s.next()
+		moduletest.Eventually(t, fmt.Sprint("the figures to show ", sent, " as sent"), func() bool {
+			service, err := h.Manage().Service(t.Context(), "main")
+			must(t, err)
+			return int(*service.Instances[0].Backlog) == 300-sent && h.Metric("sighost_http_client_sent_total") == float64(sent)
+		})
+	}
+
+	h.Kill("http_client")
+	if again := s.next(); again.body != "3" || again.key() != open.key() {
+		t.Errorf("after %s with the key %s came %s with %s", open.body, open.key(), again.body, again.key())
 	}
 }
 
@@ -141,8 +166,8 @@ func TestAServerThatNeverAnswersHoldsNoSource(t *testing.T) {
 func TestPollingEmitsBodiesAndReportsAllElse(t *testing.T) {
 	t.Parallel()
 	s, elsewhere := newServer(t), newServer(t)
-	h := start(t, "http_client", strings.NewReplacer("http://meter.local", s.URL, "10s", "1ms\n    timeout: 1h").Replace(fromManual(t, "type: http_poll")),
-		secrets(t, "meter "+s.URL+" s3cr3t")...)
+	service := regexp.MustCompile(`http://[^/]+`).ReplaceAllLiteralString(fromManual(t, "type: http_poll"), s.URL)
+	h := start(t, "http_client", strings.Replace(service, "10s", "1ms\n    timeout: 1h", 1), secrets(t, "meter "+s.URL+" s3cr3t")...)
 	out, errors := h.Watch("main/meter"), h.Watch("main/meter/error")
 
 	first := s.next()

@@ -9,8 +9,10 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/sighost/sighost/plugins/internal/payload"
 	"github.com/sighost/sighost/sdk/capsule"
@@ -24,6 +26,10 @@ const (
 	maxRedirects = 5
 	// maxQuotedBytes is how much of a server's refusal a reason quotes.
 	maxQuotedBytes = 200
+	// pingTime is how long an HTTP/2 connection may be silent before a ping, and again after it.
+	pingTime = 8 * time.Second
+	// maxRetryAfter keeps a mistaken header from silencing alarms for days.
+	maxRetryAfter = 10 * time.Minute
 )
 
 // client is what the module's instances share.
@@ -36,14 +42,20 @@ type client struct {
 }
 
 func newClient(m *module.Module) *client {
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxIdleConnsPerHost = transport.MaxIdleConns
 	return &client{
-		http:     &http.Client{Transport: transport, CheckRedirect: checkRedirect},
+		http:     &http.Client{Transport: newTransport(), CheckRedirect: checkRedirect},
 		requests: m.Counter("requests_total", "Requests that were made, retries included."),
 		sent:     m.Counter("sent_total", "Signals that a server has accepted."),
 		lost:     m.Counter("lost_total", "Signals that were given up while a server was away."),
 	}
+}
+
+func newTransport() *http.Transport {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConnsPerHost = transport.MaxIdleConns
+	// A request that times out ends its connection in HTTP/1.1, but not in HTTP/2.
+	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: pingTime, PingTimeout: pingTime}
+	return transport
 }
 
 // checkRedirect keeps headers from reaching another origin, and a body from being dropped on the way.
@@ -119,6 +131,27 @@ func (c *client) exchange(ctx context.Context, t *target, r request) (answer, er
 }
 
 func (a answer) ok() bool { return a.status/100 == 2 }
+
+// retryAfter returns how long a server that refuses asks to be left alone. The header holds seconds, or a date.
+func (a answer) retryAfter() time.Duration {
+	if a.ok() {
+		return 0
+	}
+	header := a.header.Get("Retry-After")
+	seconds, err := strconv.ParseUint(header, 10, 32)
+	if err == nil {
+		return min(time.Duration(seconds)*time.Second, maxRetryAfter)
+	}
+	date, err := http.ParseTime(header)
+	if err != nil {
+		return 0
+	}
+	now, err := http.ParseTime(a.header.Get("Date")) // A device's clock may be far off.
+	if err != nil {
+		now = time.Now()
+	}
+	return min(date.Sub(now), maxRetryAfter)
+}
 
 // refusal words an answer that is no success.
 func (c *client) refusal(t *target, a answer) error {

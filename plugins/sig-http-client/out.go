@@ -17,7 +17,7 @@ func (c *client) outType() capsule.Type {
 	return capsule.Type{
 		Name:          "http_out",
 		Category:      "sink",
-		Description:   "Sends each signal to a URL, in order. Network errors, 408, 429 and 5xx are tried again; any other refusal goes to error.",
+		Description:   "Sends each signal to a URL, in order. One that is answered with 400, 413, 415 or 422 goes to error; any other failure is tried again.",
 		Sink:          true,
 		Inputs:        []string{capsule.Default},
 		Outputs:       []string{errorOutput},
@@ -48,11 +48,11 @@ func (c *client) newOut(ctx capsule.Context, p capsule.Properties) (capsule.Caps
 	if err != nil {
 		return nil, err
 	}
-	s.ctx = ctx
-	ctx.Go(s.leaveAtEnd)
+	s.trouble = newTrouble(ctx, &c.retrying)
 	return sink.New(ctx, sink.Config{
 		Encode:    func(v value.Value) (sink.Item, error) { return pack(ctx, v), nil },
 		Send:      s.send,
+		Window:    s.window,
 		Refused:   func(item sink.Item, reason error) { report(ctx, s.target, unpack(item).Value.AppendJSON(nil), reason) },
 		Reachable: s.answering.get,
 		Expire:    p.Millis("expire_ms"),
@@ -60,8 +60,8 @@ func (c *client) newOut(ctx capsule.Context, p capsule.Properties) (capsule.Caps
 	}), nil
 }
 
-// pack keeps the signal itself and its times, and the templates are filled only when it is sent. So no
-// secret reaches the kept state, and the backlog follows an apply that corrects the url.
+// pack keeps the signal itself and its times, as a backlog of format 1 has them. The templates are
+// filled only when it is sent.
 func pack(ctx capsule.Context, v value.Value) sink.Item {
 	var b value.Batch
 	b.SetTime(ctx.Delivery().Queued.UnixNano())

@@ -49,6 +49,8 @@ type poller struct {
 	target   *target
 	format   string
 	interval time.Duration
+
+	notBefore time.Time // from a Retry-After
 }
 
 func (p *poller) run(life context.Context) {
@@ -66,10 +68,12 @@ func (p *poller) run(life context.Context) {
 			}
 			p.ctx.Output(capsule.Default).EmitBatch(batch)
 		})
-		select {
-		case <-ticks:
-		case <-life.Done():
-			return
+		for isDue := false; !isDue; isDue = !time.Now().Before(p.notBefore) {
+			select {
+			case <-ticks:
+			case <-life.Done():
+				return
+			}
 		}
 	}
 }
@@ -82,6 +86,7 @@ func (p *poller) get(life context.Context) (body []byte, err error) {
 		return nil, err
 	}
 	a, err := p.do(life, p.target, request{method: http.MethodGet, address: address, maxAnswer: value.MaxWireSize + 1})
+	p.notBefore = time.Now().Add(a.retryAfter())
 	switch {
 	case err != nil:
 		return nil, err

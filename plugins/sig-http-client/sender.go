@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"math"
 	"net/http"
-	"strconv"
-	"sync"
+	"slices"
 	"time"
 
 	"github.com/sighost/sighost/plugins/internal/sink"
@@ -16,30 +16,43 @@ import (
 )
 
 const (
-	// awayTime is how long a request may be unanswered before the backlog stops holding the sources.
+	// awayTime is how much later than usual an answer may be before the server counts as away.
 	awayTime = time.Second
-	// maxRetryAfter keeps a mistaken header from silencing alarms for days.
-	maxRetryAfter = 10 * time.Minute
+	// fullBody is the size from which a request takes no more signals.
+	fullBody = 128 << 10
 	// maxReadAnswer is enough of an answer to quote, and to keep the connection after most.
 	maxReadAnswer = 64 << 10
 )
 
+// finalStatuses say that a body will never be taken.
+var finalStatuses = []int{
+	http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType, http.StatusUnprocessableEntity,
+}
+
 // sender makes the requests of one instance of http_out. The sink's sending goroutine owns it.
 type sender struct {
 	*client
-	ctx       capsule.Context
 	target    *target
 	body      *bodyWriter
 	method    string
 	batch     int
 	answering flag
+	trouble   *trouble
 
-	notBefore time.Time // from a Retry-After
-
-	mu        sync.Mutex // against leaveAtEnd
-	inTrouble bool
-	ended     bool
+	size      int           // of the next batch: halved to find a signal that is refused, and doubled after a success
+	usualTime time.Duration // that the last success took
+	notBefore time.Time     // from a Retry-After
+	blockage  blockage
+	passedAt  time.Time // when a blockage was last given up
 }
+
+// result is how a request went.
+type result struct {
+	status int   // 0 without an answer
+	err    error // nil for a success
+}
+
+func (r result) isFinal() bool { return slices.Contains(finalStatuses, r.status) }
 
 func (c *client) newSender(p capsule.Properties) (*sender, error) {
 	t, err := newTarget(p, c.secrets)
@@ -50,35 +63,69 @@ func (c *client) newSender(p capsule.Properties) (*sender, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &sender{client: c, target: t, body: body, method: p.String("method"), batch: int(p.Int("batch"))}
+	batch := int(p.Int("batch"))
+	s := &sender{client: c, target: t, body: body, method: p.String("method"), batch: batch, size: batch}
 	s.answering.set(true)
 	return s, nil
 }
 
-// send stops at the first request that is to be tried again, so that the order holds.
+func (s *sender) window() int {
+	if s.blockage.tries > 0 {
+		return math.MaxInt
+	}
+	return s.size
+}
+
+// send deals with the first items only, so that each success is confirmed before the next request.
 func (s *sender) send(life context.Context, items []sink.Item) (outcomes []error) {
-	for len(outcomes) < len(items) && life.Err() == nil && !time.Now().Before(s.notBefore) {
-		r, covered := s.nextRequest(items[len(outcomes):])
-		var refusal error
-		if r.address != nil {
-			var retry bool
-			retry, refusal = s.attempt(life, r)
-			if retry {
-				break
-			}
+	for {
+		batch := items[:min(len(items), s.size)]
+		if !s.maySend(life, batch) {
+			return nil
 		}
-		for _, unfit := range covered {
-			if unfit == nil {
-				unfit = refusal
+		r, covered := s.nextRequest(batch)
+		if covered[0] != nil {
+			return covered
+		}
+		result := s.attempt(life, r)
+		mayBeOneSignal := result.isFinal() || result.status == http.StatusInternalServerError
+		if mayBeOneSignal {
+			s.size = max(len(covered)/2, 1)
+		}
+		switch {
+		case result.err == nil:
+			s.size = min(s.size*2, s.batch)
+			s.moveOn()
+			return covered
+		case result.isFinal() && len(covered) == 1:
+			s.moveOn()
+			return []error{result.err}
+		case result.isFinal(): // Its first half is next.
+		case life.Err() != nil:
+			return nil
+		default:
+			s.trouble.begin(items[0].ID, result)
+			if mayBeOneSignal && len(covered) > 1 {
+				return nil
 			}
-			outcomes = append(outcomes, unfit)
+			return s.getPast(life, items, r, result)
 		}
 	}
-	return outcomes
+}
+
+func (s *sender) maySend(life context.Context, items []sink.Item) bool {
+	now := time.Now()
+	hasExpired := func(item sink.Item) bool { return item.ExpiredAt(now) }
+	return life.Err() == nil && !now.Before(s.notBefore) && !slices.ContainsFunc(items, hasExpired)
+}
+
+func (s *sender) moveOn() {
+	s.blockage = blockage{}
+	s.trouble.end()
 }
 
 // nextRequest puts the first items that have one address into a request. For each item that it has
-// covered it returns nil, or why the templates do not fit it. If none fits, the request has no address.
+// covered it returns nil, or why the templates do not fit it. If the first does not fit, it is the only one.
 func (s *sender) nextRequest(items []sink.Item) (r request, covered []error) {
 	r = request{method: s.method, contentType: s.body.contentType, maxAnswer: maxReadAnswer}
 	var signal value.Signal
@@ -87,7 +134,7 @@ func (s *sender) nextRequest(items []sink.Item) (r request, covered []error) {
 		Time: func() time.Time { return time.Unix(0, cmp.Or(signal.At, signal.Time)) },
 	}
 	var address []byte
-	for _, item := range items[:min(len(items), s.batch)] {
+	for _, item := range items {
 		signal = unpack(item)
 		env.Input = signal.Value
 		var err error
@@ -102,6 +149,9 @@ func (s *sender) nextRequest(items []sink.Item) (r request, covered []error) {
 			r.address = bytes.Clone(address)
 		}
 		covered = append(covered, err)
+		if r.address == nil || len(r.body) >= fullBody {
+			break
+		}
 	}
 	if s.batch == 1 {
 		r.id = items[0].ID
@@ -112,9 +162,9 @@ func (s *sender) nextRequest(items []sink.Item) (r request, covered []error) {
 	return r, covered
 }
 
-func (s *sender) attempt(life context.Context, r request) (retry bool, refusal error) {
-	markedAway := make(chan struct{})
-	slow := time.AfterFunc(awayTime, func() {
+func (s *sender) attempt(life context.Context, r request) result {
+	began, markedAway := time.Now(), make(chan struct{})
+	slow := time.AfterFunc(2*s.usualTime+awayTime, func() {
 		s.answering.set(false)
 		close(markedAway)
 	})
@@ -127,59 +177,15 @@ func (s *sender) attempt(life context.Context, r request) (retry bool, refusal e
 
 	switch {
 	case a.ok(): // Even if the rest of the answer did not come.
-		s.setTrouble(nil)
-		return false, nil
-	case err != nil:
-	case a.status/100 == 5 || a.status == http.StatusTooManyRequests || a.status == http.StatusRequestTimeout:
-		s.notBefore = time.Now().Add(retryAfter(a.header.Get("Retry-After")))
-		err = s.refusal(s.target, a)
+		s.usualTime = time.Since(began)
+		return result{status: a.status}
+	case a.status == 0:
+		return result{err: err}
 	default:
-		s.setTrouble(nil)
-		return false, s.refusal(s.target, a)
-	}
-	if life.Err() == nil {
-		s.setTrouble(err)
-	}
-	return true, nil
-}
-
-// retryAfter reads that header, which holds seconds or a date.
-func retryAfter(header string) time.Duration {
-	seconds, err := strconv.ParseUint(header, 10, 31)
-	if err == nil {
-		return min(time.Duration(seconds)*time.Second, maxRetryAfter)
-	}
-	date, err := http.ParseTime(header)
-	if err != nil {
-		return 0
-	}
-	return min(time.Until(date), maxRetryAfter)
-}
-
-// setTrouble logs when retries begin and when they end.
-func (s *sender) setTrouble(reason error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.ended || s.inTrouble == (reason != nil) {
-		return
-	}
-	s.inTrouble = reason != nil
-	if s.inTrouble {
-		s.retrying.Add(1)
-		s.ctx.Log().Warn("a request failed; its signals are kept, and it is tried again", "reason", reason)
-	} else {
-		s.retrying.Add(-1)
-		s.ctx.Log().Info("the server takes requests again")
-	}
-}
-
-// leaveAtEnd takes an instance that ends in trouble out of the module's count.
-func (s *sender) leaveAtEnd(life context.Context) {
-	<-life.Done()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.ended = true
-	if s.inTrouble {
-		s.retrying.Add(-1)
+		result := result{status: a.status, err: s.refusal(s.target, a)}
+		if !result.isFinal() {
+			s.notBefore = time.Now().Add(a.retryAfter())
+		}
+		return result
 	}
 }

@@ -50,6 +50,9 @@ type Item struct {
 	Expires time.Time
 }
 
+// ExpiredAt reports whether the item must no longer be sent by then.
+func (i Item) ExpiredAt(now time.Time) bool { return !i.Expires.IsZero() && !now.Before(i.Expires) }
+
 // Config is what differs between sinks.
 type Config struct {
 	// Encode makes an item of a signal. With an error, the item is for Refused.
@@ -58,6 +61,10 @@ type Config struct {
 	// one was refused. Those past the last outcome are retried. It has a goroutine of its own, and must
 	// return when ctx ends. It must not keep the slice.
 	Send func(ctx context.Context, items []Item) (outcomes []error)
+	// Window, if set, says how many of the oldest items the next Send is given. That Send may deal with
+	// only the first few: they are confirmed, and the next follows at once. One without any outcome is a
+	// retry. Window is never called during a Send.
+	Window func() int
 	// Refused reports an item that is given up, on the service's goroutine.
 	Refused func(Item, error)
 	// Reachable returns whether the destination is there, and a channel that is closed when that may have
@@ -196,16 +203,27 @@ func (s *Sink) nextRound() (pause time.Duration, expires <-chan time.Time) {
 	return pause, expires
 }
 
+func (s *Sink) maxItems() int {
+	if s.config.Window != nil {
+		return s.config.Window()
+	}
+	return s.pace.maxItems()
+}
+
+// expire gives up what is too old among the items that come next.
 func (s *Sink) expire() {
 	if s.config.Expire == 0 {
 		return
 	}
 	now := time.Now()
-	for i := range s.entries {
+	for i, left := 0, s.maxItems(); i < len(s.entries) && left > 0; i++ {
 		e := &s.entries[i]
-		if !e.done && !e.Expires.IsZero() && !now.Before(e.Expires) {
-			e.done = true
+		if !e.done && e.ExpiredAt(now) {
+			s.finish(e)
 			s.config.Refused(e.Item, s.expired(e.Item))
+		}
+		if !e.done {
+			left--
 		}
 	}
 	s.confirm()
@@ -221,10 +239,10 @@ func (s *Sink) expired(item Item) error {
 
 // offer takes the items to send next: what is left of the last round, or else a new one.
 func (s *Sink) offer() {
-	limit, size := s.pace.maxItems(), 0
+	limit, size := s.maxItems(), 0
 	for i, e := range s.entries {
-		isFull := len(s.offered) == limit || size >= roundBytes
-		if isFull || (i == s.round && s.round > 0) {
+		endsRound := size >= roundBytes || (i == s.round && s.round > 0)
+		if len(s.offered) == limit || (endsRound && s.config.Window == nil) {
 			return
 		}
 		if !e.done {
@@ -239,6 +257,9 @@ func (s *Sink) settle() (pause time.Duration) {
 	if offered == 0 {
 		return 0
 	}
+	if s.config.Window != nil && len(s.outcomes) > 0 {
+		offered = len(s.outcomes)
+	}
 	retries, sent := 0, 0
 	for i, next := 0, 0; next < offered; i++ {
 		e := &s.entries[i]
@@ -251,10 +272,12 @@ func (s *Sink) settle() (pause time.Duration) {
 			outcome = s.outcomes[next]
 		}
 		next++
-		e.done = !errors.Is(outcome, ErrRetry)
-		switch {
-		case !e.done:
+		if errors.Is(outcome, ErrRetry) {
 			retries++
+			continue
+		}
+		s.finish(e)
+		switch {
 		case outcome == nil:
 			sent++
 		case errors.Is(outcome, ErrUnconfirmed):
@@ -263,15 +286,19 @@ func (s *Sink) settle() (pause time.Duration) {
 		default:
 			s.config.Refused(e.Item, outcome)
 		}
-		if e.done && e.part != "" {
-			s.shrunk[e.part] = true
-		}
 	}
 	s.config.Sent.Add(uint64(sent))
 	clear(s.offered)
 	s.offered, s.outcomes = s.offered[:0], nil
 	s.confirm()
 	return s.pace.record(offered-retries, retries)
+}
+
+func (s *Sink) finish(e *entry) {
+	e.done = true
+	if e.part != "" {
+		s.shrunk[e.part] = true
+	}
 }
 
 // confirm lets go of the oldest entries that are done.
