@@ -220,7 +220,7 @@ func selectCases(only *regexp.Regexp) (cases []benchCase) {
 	for _, c := range interfaceCases {
 		cases = append(cases, benchCase{key{otherSection, c.name, c.system}, c.measure})
 	}
-	cases = slices.Concat(cases, mqttCases(), consoleCases(), historyCases(), fieldCases(), alarmCases())
+	cases = slices.Concat(cases, mqttCases(), consoleCases(), historyCases(), streamCases(), fieldCases(), alarmCases())
 	return slices.DeleteFunc(cases, func(c benchCase) bool { return !only.MatchString(c.String()) })
 }
 

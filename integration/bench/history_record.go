@@ -148,19 +148,10 @@ func metricIn(metrics, name string) float64 {
 // loses nothing: only each 1,000th message asks for an acknowledgement, and several of those may be open.
 func recordInJetStream(shape string) measure {
 	return func(s *stage) (figures, error) {
-		config := fmt.Sprintf("listen: \"127.0.0.1:-1\"\njetstream {\nstore_dir: %q\nsync_interval: \"1s\"\n}\n", s.path("jetstream"))
-		if err := s.write(map[string]string{"nats.conf": config}); err != nil {
-			return nil, err
-		}
-		address, err := s.spawn(s.tool("bench/nats-server"), "-c", s.path("nats.conf")).await(`Listening for client connections on (\S+)`, patience)
+		conn, err := startJetStream(s)
 		if err != nil {
 			return nil, err
 		}
-		conn, err := nats.Connect(address, nats.NoReconnect())
-		if err != nil {
-			return nil, err
-		}
-		s.onClose(conn.Close)
 		streams, err := conn.JetStream(nats.PublishAsyncMaxPending(8))
 		if err != nil {
 			return nil, err

@@ -155,7 +155,7 @@ func targets() []target {
 		absolute("The HTTP server serves within 100 ms of kill -9", serverKilled, p50, atMost(0.1)),
 		absolute("An out-of-process relay: 2 M signals/s", relayRate, signalRate, atLeast(2e6)),
 		absolute("Core to edge to viewer: 1 M signals/s", coreToEdge, signalRate, atLeast(1e6)),
-	}, historyTargets(), fieldTargets(), alarmTargets(), consoleTargets())
+	}, historyTargets(), streamTargets(), fieldTargets(), alarmTargets(), consoleTargets())
 }
 
 // judge returns a target's figure and verdict, unless sighost's part in it was not run.

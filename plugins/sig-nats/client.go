@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sighost/sighost/plugins/internal/broker"
 	"github.com/sighost/sighost/sdk/module"
@@ -39,6 +41,7 @@ type client struct {
 	link               *broker.Link
 	denials            *denials
 	conn               *nats.Conn
+	jetStream          jetstream.JetStream
 	socket             atomic.Pointer[broker.Socket] // the last that was dialled
 	closed             atomic.Bool
 }
@@ -62,6 +65,11 @@ func (c *client) connect(ctx context.Context) (err error) {
 		addresses = append(addresses, address.String())
 	}
 	c.conn, err = nats.Connect(strings.Join(addresses, ","), c.options()...)
+	if err != nil {
+		return err
+	}
+	// Each sink bounds what it has on its way. The time-out only frees an answer that nobody waits for any more.
+	c.jetStream, err = jetstream.New(c.conn, jetstream.WithPublishAsyncMaxPending(math.MaxInt), jetstream.WithPublishAsyncTimeout(5*time.Minute))
 	if err != nil {
 		return err
 	}

@@ -4,8 +4,10 @@ package main
 
 import (
 	"github.com/sighost/sighost/plugins/internal/broker"
+	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/expr"
 	"github.com/sighost/sighost/sdk/module"
+	"github.com/sighost/sighost/sdk/value"
 	"github.com/sighost/sighost/sdk/x/gctune"
 	"github.com/sighost/sighost/sdk/x/version"
 )
@@ -22,10 +24,10 @@ func main() {
 	c, share := declareClient(m), declareSharing(m)
 	imports := &remotes{client: c, sharing: share}
 
-	filter := broker.Topic{Word: "subject", Description: "A subject: * stands for one token, a last > for any.", Check: checkFilter}
 	subject := broker.Topic{Word: "subject", Description: "The subject to publish to. ${input.key} and the like are filled in for each signal.", Check: checkSubject}
-	m.Capsule(c.link.SourceType("nats_in", filter, c.subscriber))
-	m.Capsule(c.link.SinkType("nats_out", subject, expr.EscapeNATS, c.sender))
+	stored := capsule.Bool("jetstream", "Keep each signal until a JetStream stream has stored it.").Or(value.Bool(false))
+	m.Capsule(c.inType())
+	m.Capsule(c.link.SinkType("nats_out", subject, expr.EscapeNATS, c.sender, stored))
 	m.Capsule(imports.capsuleType())
 
 	m.OnStart(c.connect)

@@ -33,28 +33,6 @@ type subscription struct {
 	ended bool
 }
 
-func (c *client) subscriber(ctx capsule.Context, p capsule.Properties, payloads broker.Reader) capsule.Capsule {
-	r := &receiver{subscription: c.subscribe(ctx, p.String("subject"), c.link.NewInbox(ctx, payloads))}
-	ctx.After(0, func() { r.running = true })
-	return r
-}
-
-// receiver is an instance of nats_in. Its state only says that it has run, so that a successor marks
-// the time between the two as a gap.
-type receiver struct {
-	*subscription
-	running bool
-}
-
-var _ capsule.Stateful = (*receiver)(nil)
-
-func (r *receiver) State() value.Value { return value.Bool(r.running) }
-
-func (r *receiver) Restore(value.Value) error {
-	r.inbox.MissSome()
-	return nil
-}
-
 // subscribe waits a moment for the server to have the subscription, so that what is published right
 // after the start is not missed.
 func (c *client) subscribe(ctx capsule.Context, subject string, inbox *broker.Inbox) *subscription {

@@ -33,6 +33,8 @@ type Message struct {
 	Retained bool
 	// Waited is when the outage began that the message has waited through, if any. [Inbox.Put] does not keep it.
 	Waited time.Time
+	// At is its own time, if the broker gives it one. Put does not keep that either.
+	At time.Time
 }
 
 // Size is what the message counts as in a buffer.

@@ -91,17 +91,20 @@ func (s *source) add(m *Message) error {
 		topic := unsafe.String(unsafe.SliceData(m.Topic), len(m.Topic)) // The batch copies it at once.
 		s.fields = append(s.fields, value.Pair(s.topicWord, value.String(topic)))
 	}
-	if !m.Retained && m.Waited.IsZero() {
+	if !m.Retained && m.Waited.IsZero() && m.At.IsZero() {
 		return payload.Decode(&s.batch, s.format, m.Payload, s.fields)
-	}
-	since := int64(value.Retained)
-	if !m.Retained {
-		since = m.Waited.UnixNano()
 	}
 	s.scratch.Reset()
 	err := payload.Decode(&s.scratch, s.format, m.Payload, s.fields)
 	for decoded := range s.scratch.Borrowed() {
-		s.batch.AddWaited(decoded.Value, since)
+		switch {
+		case !m.At.IsZero():
+			s.batch.AddAt(decoded.Value, m.At.UnixNano())
+		case m.Retained:
+			s.batch.AddWaited(decoded.Value, value.Retained)
+		default:
+			s.batch.AddWaited(decoded.Value, m.Waited.UnixNano())
+		}
 	}
 	return err
 }
