@@ -123,7 +123,12 @@ func (w *window) RestoreParts(parts []capsule.Part) error {
 		if part.Gone || !strings.HasPrefix(part.Name, pastPrefix) {
 			continue
 		}
-		r := w.readRecord(part)
+		name := strings.SplitN(part.Name, ":", 4)
+		if len(name) == 4 && w.Find(name[3]) == nil { // The key was reset while its service was stopped.
+			w.past.gone = append(w.past.gone, part.Name)
+			continue
+		}
+		r := w.readRecord(name, part.Value)
 		if r == nil {
 			return fmt.Errorf("the part %.64q is not a closed window of a key that has state", part.Name)
 		}
@@ -141,15 +146,15 @@ func (w *window) RestoreParts(parts []capsule.Part) error {
 	return nil
 }
 
-func (w *window) readRecord(part capsule.Part) *pastRecord {
-	name, items := strings.SplitN(part.Name, ":", 4), slices.Collect(part.Value.Items())
+func (w *window) readRecord(name []string, saved value.Value) *pastRecord {
+	items := slices.Collect(saved.Items())
 	if len(name) != 4 || len(items) != 8 {
 		return nil
 	}
 	at, atErr := strconv.ParseInt(name[1], 10, 64)
 	source, sourceErr := strconv.ParseUint(name[2], 16, 64)
 	k := w.Find(name[3])
-	if atErr != nil || sourceErr != nil || k == nil || k.State.timed == nil {
+	if atErr != nil || sourceErr != nil || k.State.timed == nil {
 		return nil
 	}
 	whole := func(i int) int64 {

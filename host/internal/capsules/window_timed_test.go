@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/value"
 )
 
@@ -152,5 +153,26 @@ func TestAWindowFollowsAClockThatIsSetBack(t *testing.T) {
 		}
 		b.pass(minute)
 		b.want(d, list(summary(0, 1, 1, 1, ""), summary(0, 2, 1, 3, revised), summary(50, 1, 9, 9, ""), summary(1, 1, 5, 5, "")))
+	})
+}
+
+func TestAKeyThatIsResetWhileStoppedCostsNoOtherItsWindows(t *testing.T) {
+	run(t, "window", `{"interval_ms":60000,"key":"input[0]","value":"input[1]"}`, func(b *bench) {
+		b.pass(30 * minute)
+		b.sendTimed(d, `[[0,["gone",1]],[60,["gone",2]],[0,["stays",1]],[60,["stays",2]]]`)
+		b.take(d)
+		b.graph.KeepState()
+		b.stop()
+		delete(b.kept, capsule.KeyPrefix+"gone") // The host knows no other part as the key's.
+		b.start()
+		b.sendTimed(d, `[[30,["stays",3]]]`)
+		b.pass(1000)
+		b.want(d, `[["@01:00",{"count":2,"key":"stays","max":3,"mean":2.0,"min":1,"revised":true,"start":"@00:00"}]]`)
+		b.snapshot()
+		for name := range b.kept {
+			if strings.HasSuffix(name, "gone") {
+				b.Errorf("%s is still kept", name)
+			}
+		}
 	})
 }
