@@ -279,7 +279,9 @@ func (r *runtime) Shutdown() { r.shutdown() }
 
 func (r *runtime) Modules(caller access.Caller) []manage.Module { return r.modules.Report(caller) }
 
-func (r *runtime) DownModules(caller access.Caller) []manage.Module { return r.modules.Down(caller) }
+func (r *runtime) ModuleProblems(caller access.Caller) []manage.HealthProblem {
+	return append(r.modules.Problems(caller), r.taps.Problems()...)
+}
 
 func (r *runtime) Metrics(ctx context.Context) []manage.Metric {
 	metrics := append(r.modules.Metrics(ctx),

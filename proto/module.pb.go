@@ -779,7 +779,10 @@ func (x *StartRequest) GetClustered() bool {
 type HealthReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A short line for /modules, such as "connected to the broker". May be empty.
-	Status        string `protobuf:"bytes,1,opt,name=status,proto3" json:"status,omitempty"`
+	Status string `protobuf:"bytes,1,opt,name=status,proto3" json:"status,omitempty"`
+	// Why the module cannot do its job now, for a cause that a restart would not mend. While it is not
+	// empty, /readyz is 503.
+	Problem       string `protobuf:"bytes,2,opt,name=problem,proto3" json:"problem,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -817,6 +820,13 @@ func (*HealthReply) Descriptor() ([]byte, []int) {
 func (x *HealthReply) GetStatus() string {
 	if x != nil {
 		return x.Status
+	}
+	return ""
+}
+
+func (x *HealthReply) GetProblem() string {
+	if x != nil {
+		return x.Problem
 	}
 	return ""
 }
@@ -1927,9 +1937,10 @@ const file_sighost_v1_module_proto_rawDesc = "" +
 	"\tstate_dir\x18\x04 \x01(\tR\bstateDir\x12\x1d\n" +
 	"\n" +
 	"project_id\x18\x05 \x01(\tR\tprojectId\x12\x1c\n" +
-	"\tclustered\x18\x06 \x01(\bR\tclustered\"%\n" +
+	"\tclustered\x18\x06 \x01(\bR\tclustered\"?\n" +
 	"\vHealthReply\x12\x16\n" +
-	"\x06status\x18\x01 \x01(\tR\x06status\"<\n" +
+	"\x06status\x18\x01 \x01(\tR\x06status\x12\x18\n" +
+	"\aproblem\x18\x02 \x01(\tR\aproblem\"<\n" +
 	"\fMetricsReply\x12,\n" +
 	"\ametrics\x18\x01 \x03(\v2\x12.sighost.v1.MetricR\ametrics\"`\n" +
 	"\x06Metric\x12\x12\n" +

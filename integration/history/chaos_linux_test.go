@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -122,6 +123,28 @@ func (h host) fillDisk(full bool) {
 	must(h.t, unix.Prlimit(h.Module("history").PID, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: limit, Max: unix.RLIM_INFINITY}, nil))
 	moduletest.Eventually(h.t, "the module's report", func() bool { return h.Metric("sighost_history_failing") == failing })
 	rig.WantText(h.t, h.Get("/history/main/past?limit=1&from=0"), `"value":`)
+}
+
+func TestTheHostIsNotReadyWhileTheHistoryCannotWrite(t *testing.T) {
+	t.Parallel()
+	h := start(t, t.TempDir(), "--set", "history.terminals=main/past/*")
+	source := &numbers{host: h}
+	stop := source.flow()
+	defer stop()
+	source.await(2)
+	awaitHealth := func(status int) (answer rig.Response) {
+		moduletest.Eventually(t, fmt.Sprint("/readyz to be ", status), func() bool {
+			answer = rig.Do(t, "GET", h.URL+"/readyz", "")
+			return answer.Status == status
+		})
+		return answer
+	}
+	awaitHealth(http.StatusOK)
+	h.fillDisk(true)
+	rig.WantText(t, awaitHealth(http.StatusServiceUnavailable).Body, `"module":"history","reason":"not saving: `)
+	h.fillDisk(false)
+	awaitHealth(http.StatusOK)
+	wantEqual(t, h.Module("history").Restarts, 0)
 }
 
 func TestADiskThatIsReallyFull(t *testing.T) {

@@ -40,6 +40,7 @@ func main() {
 	m.Gauge("buffer_bytes", "Size of the newest signals, which are held in memory", h.measure(func(s *store.Store) float64 { return float64(s.Held()) }))
 	m.Gauge("failing", "1 while the history cannot be written", h.measure(failing))
 	m.Status(h.status)
+	m.Problem(h.problem)
 	m.HandleFunc("GET /history", access.Read, h.inTurn(h.serve))
 	m.HandleFunc("GET /alarms/journal/{$}", access.Read, h.inTurn(h.fromEvents(journal.ServeEvents)))
 	m.HandleFunc("GET /alarms/report/{$}", access.Read, h.inTurn(h.fromEvents(journal.ServeReport)))
@@ -64,13 +65,24 @@ func failing(s *store.Store) float64 {
 	return 0
 }
 
+func (h *history) problem() error {
+	s := h.store.Load()
+	if s == nil {
+		return nil
+	}
+	if err := s.Problem(); err != nil {
+		return fmt.Errorf("not saving: %w", err)
+	}
+	return nil
+}
+
 func (h *history) status() string {
 	s := h.store.Load()
 	if s == nil {
 		return ""
 	}
-	if err := s.Problem(); err != nil {
-		return "not saving: " + err.Error()
+	if err := h.problem(); err != nil {
+		return err.Error()
 	}
 	status := fmt.Sprintf("%.1f MiB kept", float64(s.Size())/(1<<20))
 	if aside := s.SetAside(); aside != "" {

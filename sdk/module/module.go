@@ -70,6 +70,7 @@ type Module struct {
 	onStop      []func(context.Context)
 	onHealth    []func(context.Context) error
 	status      func() string
+	problem     func() error
 
 	ctx       context.Context
 	cancel    context.CancelFunc
@@ -82,7 +83,7 @@ type Module struct {
 
 // New begins a module's declaration.
 func New(info Info) *Module {
-	m := &Module{info: info, upgrades: newUpgrades(), status: func() string { return "" }}
+	m := &Module{info: info, upgrades: newUpgrades(), status: func() string { return "" }, problem: func() error { return nil }}
 	m.log = hclog.New(&hclog.LoggerOptions{
 		Level:       hclog.LevelFromString(os.Getenv(wire.LogLevelVariable)),
 		Output:      os.Stderr,
@@ -122,6 +123,10 @@ func (m *Module) OnHealth(check func(ctx context.Context) error) {
 
 // Status names a function whose short answer /modules shows, such as the state of a broker.
 func (m *Module) Status(status func() string) { m.status = status }
+
+// Problem names a function that says why the module cannot do its job now, as when its disk is full.
+// It is asked each second. While it returns an error the host is not ready, and the module runs on.
+func (m *Module) Problem(problem func() error) { m.problem = problem }
 
 // StateDir returns a folder of the module's own, which outlasts the host. It is empty before the
 // [Module.OnStart] hooks, and unless [Info] has asked for one and the host has one to give.

@@ -120,7 +120,11 @@ func (s *server) Health(ctx context.Context, _ *pb.Empty) (*pb.HealthReply, erro
 			return nil, refusal(err)
 		}
 	}
-	return &pb.HealthReply{Status: wire.Text(m.status())}, nil
+	reply := &pb.HealthReply{Status: wire.Text(m.status())}
+	if problem := m.problem(); problem != nil {
+		reply.Problem = wire.Text(problem.Error())
+	}
+	return reply, nil
 }
 
 func (s *server) Stop(ctx context.Context, _ *pb.Empty) (*pb.Empty, error) {

@@ -30,8 +30,8 @@ type Runtime interface {
 	Apply(ctx context.Context, dryRun bool) ([]manage.Change, error)
 	// Modules describes the modules, as far as the caller may know them.
 	Modules(caller access.Caller) []manage.Module
-	// DownModules is that for those which should run and do not. It is cheap.
-	DownModules(caller access.Caller) []manage.Module
+	// ModuleProblems lists the ways in which they are not doing their job. It is cheap.
+	ModuleProblems(caller access.Caller) []manage.HealthProblem
 	StopModule(ctx context.Context, name string) (manage.StateChange, error)
 	StartModule(ctx context.Context, name string) (manage.StateChange, error)
 	RestartModule(ctx context.Context, name string) (manage.StateChange, error)

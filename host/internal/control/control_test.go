@@ -32,12 +32,12 @@ type bareRuntime struct{ alarms *alarms.List }
 
 func (r bareRuntime) Alarms() *alarms.List { return r.alarms }
 
-func (bareRuntime) System() manage.System                     { return manage.System{} }
-func (bareRuntime) Shutdown()                                 {}
-func (bareRuntime) Restart(context.Context) error             { return nil }
-func (bareRuntime) DownModules(access.Caller) []manage.Module { return nil }
-func (bareRuntime) Modules(access.Caller) []manage.Module     { return nil }
-func (bareRuntime) Metrics(context.Context) []manage.Metric   { return nil }
+func (bareRuntime) System() manage.System                               { return manage.System{} }
+func (bareRuntime) Shutdown()                                           {}
+func (bareRuntime) Restart(context.Context) error                       { return nil }
+func (bareRuntime) ModuleProblems(access.Caller) []manage.HealthProblem { return nil }
+func (bareRuntime) Modules(access.Caller) []manage.Module               { return nil }
+func (bareRuntime) Metrics(context.Context) []manage.Metric             { return nil }
 
 func (bareRuntime) Replays() *replay.Jobs {
 	return replay.NewJobs(func(context.Context, string) (io.ReadCloser, error) { return nil, fault.NotFound }, nil)

@@ -3,7 +3,6 @@ package control
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/sighost/sighost/sdk/access"
 	"github.com/sighost/sighost/sdk/fault"
@@ -48,11 +47,7 @@ func (c *call) allProblems() (problems []manage.HealthProblem) {
 	if folder := c.engine.StateFolder(); !folder.Kept && folder.Problem != "" {
 		problems = append(problems, manage.HealthProblem{Reason: c.forAdmins("state cannot be kept", folder.Problem)})
 	}
-	for _, m := range c.runtime.DownModules(c.caller) {
-		cause, _, _ := strings.Cut(m.LastError, "\n")
-		problems = append(problems, manage.HealthProblem{Module: m.Name, Reason: strings.TrimSuffix("the module is down: "+cause, ": ")})
-	}
-	return append(problems, c.engine.Problems()...)
+	return slices.Concat(problems, c.runtime.ModuleProblems(c.caller), c.engine.Problems())
 }
 
 // forAdmins adds a cause that names paths.

@@ -29,6 +29,7 @@ type module struct {
 	current *setup   // of the process that last started
 	process *process // nil unless one has started and still runs
 	report  manage.Module
+	problem string // what the process last said of itself
 }
 
 func newModule(set *Set, first *setup) *module {
@@ -131,7 +132,7 @@ func (m *module) start(ctx context.Context, p *process) error {
 func (m *module) withdraw(p *process, state manage.State, soon bool) {
 	m.update(func() {
 		m.process = nil
-		m.report.Status = ""
+		m.report.Status, m.problem = "", ""
 		m.setState(state, 0)
 	})
 	m.announce(nil, soon)

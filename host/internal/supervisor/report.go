@@ -20,6 +20,8 @@ import (
 // metricsLimit keeps a frozen module from holding up a scrape.
 const metricsLimit = time.Second
 
+const hiddenReason = "the reason is not shown to a token with patterns"
+
 // Names lists the modules in the order of their registration.
 func (s *Set) Names() []string {
 	var names []string
@@ -65,14 +67,27 @@ func (s *Set) Report(caller access.Caller) []manage.Module {
 	return reports
 }
 
-// Down describes the modules that nobody has stopped and that do not run.
-func (s *Set) Down(caller access.Caller) (down []manage.Module) {
+// Problems lists the modules that are down though nobody has stopped them, or that say that they cannot do their job.
+func (s *Set) Problems(caller access.Caller) (problems []manage.HealthProblem) {
 	for _, m := range s.list() {
-		if report := m.describe(caller); report.State == manage.Restarting {
-			down = append(down, report)
+		if reason := m.problemFor(caller); reason != "" {
+			problems = append(problems, manage.HealthProblem{Module: m.name(), Reason: reason})
 		}
 	}
-	return down
+	return problems
+}
+
+func (m *module) problemFor(caller access.Caller) string {
+	if report := m.describe(caller); report.State == manage.Restarting {
+		cause, _, _ := strings.Cut(report.LastError, "\n")
+		return strings.TrimSuffix("the module is down: "+cause, ": ")
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.problem != "" && len(caller.Patterns) > 0 {
+		return "the module cannot do its job: " + hiddenReason
+	}
+	return m.problem
 }
 
 func (m *module) describe(caller access.Caller) manage.Module {
@@ -89,7 +104,7 @@ func (m *module) describe(caller access.Caller) manage.Module {
 		// The role's patterns, and anything that the module has said, may name another service or an address.
 		report.Role, report.Status = string(u.role.Role), ""
 		if report.LastError != "" {
-			report.LastError = "the reason is not shown to a token with patterns"
+			report.LastError = hiddenReason
 		}
 	case caller.Role != access.Admin:
 		// The module's output may quote properties and settings.

@@ -141,9 +141,14 @@ func (m *module) checkHealth(ctx context.Context, p *process, limit time.Duratio
 	if err != nil {
 		return fmt.Errorf("health check: %w", err)
 	}
-	status := []rune(p.output.Clean(reply.GetStatus()))
-	m.update(func() { m.report.Status = string(status[:min(len(status), maxStatus)]) })
+	status, problem := p.statusLine(reply.GetStatus()), p.statusLine(reply.GetProblem())
+	m.update(func() { m.report.Status, m.problem = status, problem })
 	return p.checkSockets()
+}
+
+func (p *process) statusLine(said string) string {
+	line := []rune(p.output.Clean(said))
+	return string(line[:min(len(line), maxStatus)])
 }
 
 // takeDown ends a process that has failed: cleanly, if it is only outdated.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	pb "github.com/sighost/sighost/proto"
 	"github.com/sighost/sighost/sdk/base/wake"
 	"github.com/sighost/sighost/sdk/capsule"
+	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
 	"github.com/sighost/sighost/sdk/x/wire"
@@ -47,6 +49,25 @@ type follower struct {
 
 func (h *Hub) boundFollower(f *follower) {
 	h.dropped.Add(uint64(f.queue.Shed(f.sent.Load(), maxFollowed)))
+}
+
+// Problems lists the modules for which the host holds so much that the oldest is, or soon will be, lost.
+func (h *Hub) Problems() (problems []manage.HealthProblem) {
+	h.mu.Lock()
+	all := slices.Collect(maps.Values(h.followers))
+	h.mu.Unlock()
+	var modules []string
+	for _, f := range all {
+		if f.queue.Backlog().Bytes > maxFollowed*3/4 {
+			modules = append(modules, f.key.Instance)
+		}
+	}
+	slices.Sort(modules)
+	for _, module := range slices.Compact(modules) {
+		reason := fmt.Sprintf("the module is far behind in recording; the host holds %d MiB for it, and beyond that the oldest signals are lost", maxFollowed>>20)
+		problems = append(problems, manage.HealthProblem{Module: module, Reason: reason})
+	}
+	return problems
 }
 
 // Journaled reports whether a module follows the alarms' events.
