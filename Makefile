@@ -21,6 +21,9 @@ SKIPPED  := $(CURDIR)/bin/test/skipped
 NODE_BIN := integration/node_modules/.bin
 NODE_RED := integration/bench/nodered/node_modules/.package-lock.json
 BUN      := integration/bench/bun/node_modules/.package-lock.json
+FLINK    := bin/tools/flink/bin/java
+DUCKDB   := bin/tools/duckdb/bin/duckdb
+CONDA    := micromamba create -y -q --override-channels -c conda-forge
 
 .PHONY: build run install dist clean test test-binaries soak fuzz lint node-packages generate doc-tables js-types bench bench-binaries
 
@@ -99,12 +102,21 @@ doc-tables:
 	go test -count=1 ./integration/reference -update
 
 # BENCH holds the benchmark's flags: make bench BENCH='-only delay'
-bench: build bench-binaries $(if $(shell command -v npm),node-packages $(NODE_RED) $(BUN))
+bench: build bench-binaries $(if $(shell command -v npm),node-packages $(NODE_RED) $(BUN)) $(if $(shell command -v micromamba),$(FLINK) $(DUCKDB))
 	@bin/bench/bench $(BENCH)
 
-bench-binaries:
+bench-binaries: bin/tools/alertmanager
 	cd integration/bench && CGO_ENABLED=0 go build -o '$(CURDIR)/bin/bench/' . tool
+
+bin/tools/alertmanager:
 	GOBIN='$(CURDIR)/bin/tools' CGO_ENABLED=0 go install $(ALERTMANAGER)
+
+# These are the jars of apache-flink, without its Python API.
+$(FLINK):
+	$(CONDA) -p '$(CURDIR)/bin/tools/flink' apache-flink-libraries=2.1.0 openjdk=21
+
+$(DUCKDB):
+	$(CONDA) -p '$(CURDIR)/bin/tools/duckdb' duckdb-cli=1.5
 
 # Bun's binary is an optional package, one for each platform.
 $(BUN): integration/bench/bun/package-lock.json

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"os"
@@ -18,7 +19,7 @@ import (
 // The cases of the alarm list.
 const (
 	listedAlarm   = "a keyed alarm on the list, with signals that change nothing"
-	unlistedAlarm = "the same with severity none"
+	unlisted      = ours + ", severity none"
 	firstPage     = "the first page of 100,000 raised keys"
 	answerAll     = "acknowledging 100,000 raised keys"
 	takingAlarms  = "taking in 10,000 alarms"
@@ -33,7 +34,7 @@ const (
 func alarmCases() []benchCase {
 	return []benchCase{
 		{key{otherSection, listedAlarm, ours}, floodSteadily("warning")},
-		{key{otherSection, unlistedAlarm, ours}, floodSteadily("none")},
+		{key{otherSection, listedAlarm, unlisted}, floodSteadily("none")},
 		{key{otherSection, firstPage, ours}, timeFirstPage},
 		{key{otherSection, answerAll, ours}, timeAnswerAll},
 		{key{otherSection, takingAlarms, ours}, timeTaking(alarmsInSighost)},
@@ -46,12 +47,12 @@ func alarmCases() []benchCase {
 
 func alarmTargets() []target {
 	return []target{
-		ratio("signals that change no alarm: within 5% of severity none", key{otherSection, listedAlarm, ours}, signalRate, atLeast(0.95), ownCase(unlistedAlarm, "of that")),
+		relative("Signals that change no alarm: within 5% of severity none", otherSection, listedAlarm, signalRate, atLeast(0.95), unlisted),
 		absolute("100,000 keys raised: the first page in 50 ms", firstPage, p50, atMost(0.05)),
 		absolute("100,000 keys raised: all acknowledged in 1 s", answerAll, p50, atMost(1)),
-		relative("taking in 10,000 alarms: half of Alertmanager's time", otherSection, takingAlarms, p50, atMost(0.5)),
-		relative("listing 10,000 alarms: half of Alertmanager's time", otherSection, listingAlarms, p50, atMost(0.5)),
-		absolute("a month's report in 1 s", monthsReport, p50, atMost(1)),
+		relative("Taking in 10,000 alarms: half of Alertmanager's time", otherSection, takingAlarms, p50, atMost(0.5)),
+		relative("Listing 10,000 alarms: half of Alertmanager's time", otherSection, listingAlarms, p50, atMost(0.5)),
+		absolute("A month's report in 1 s", monthsReport, p50, atMost(1)),
 	}
 }
 
@@ -74,11 +75,10 @@ type alarmHost struct {
 	client *client.Client
 }
 
-func startAlarmHost(s *stage, severity string, flags ...string) (alarmHost, error) {
-	service := properties{"capsules": properties{"warm": properties{
-		"type": "alarm", "key": "input.id", "raise": "input.temp > 0", "severity": severity, "message": "${input.key} is at ${input.value.temp}",
-	}}}
-	if err := s.write(map[string]string{"project/services/main.yaml": asJSON(service)}); err != nil {
+func startAlarmHost(s *stage, more properties, flags ...string) (alarmHost, error) {
+	alarm := properties{"key": "input.id", "raise": "input.temp > 0"}
+	maps.Copy(alarm, more)
+	if err := s.write(oneFileService(step{name: alarmName, kind: "alarm", properties: alarm})); err != nil {
 		return alarmHost{}, err
 	}
 	address, err := startSighost(s, "project", flags...)
@@ -87,6 +87,10 @@ func startAlarmHost(s *stage, severity string, flags ...string) (alarmHost, erro
 	}
 	c, err := s.connect(address)
 	return alarmHost{s, c}, err
+}
+
+func withSeverity(severity string) properties {
+	return properties{"severity": severity, "message": "${input.key} is at ${input.value.temp}"}
 }
 
 // freezers returns a reading for each key, as JSON Lines. One in every warmEvery is warm, or none for 0.
@@ -104,14 +108,14 @@ func freezers(keys, warmEvery int) []byte {
 
 // send returns once all that the readings have caused is on disk.
 func (h alarmHost) send(lines []byte) error {
-	_, err := h.client.Send(h.ctx, terminal.Ref{Service: "main", Instance: "warm"}, bytes.NewReader(lines))
+	_, err := h.client.Send(h.ctx, terminal.Ref{Service: serviceName, Instance: alarmName}, bytes.NewReader(lines))
 	return err
 }
 
 func floodSteadily(severity string) measure {
-	const rounds = 300
+	const rounds = 200
 	return func(s *stage) (figures, error) {
-		h, err := startAlarmHost(s, severity)
+		h, err := startAlarmHost(s, withSeverity(severity))
 		if err != nil {
 			return nil, err
 		}
@@ -120,18 +124,18 @@ func floodSteadily(severity string) measure {
 			return nil, err
 		}
 		flood := bytes.Repeat(round, rounds)
-		f, err := medianTime(3, func() error { return h.send(flood) })
+		f, err := medianTime(1, func() error { return h.send(flood) })
 		return figures{signalRate: rounds * someAlarms / f[p50]}, err
 	}
 }
 
 func raiseMany(s *stage) (alarmHost, error) {
-	h, err := startAlarmHost(s, "warning", "--module", "history", "--set", "history.terminals=main/none/*")
+	h, err := startAlarmHost(s, withSeverity("warning"), "--module", "history", "--set", "history.terminals=main/none/*")
 	if err != nil {
 		return h, err
 	}
 	err = h.send(freezers(manyAlarms, 1))
-	s.sleep(8 * s.step) // The history takes the rises.
+	s.sleep(5 * s.step) // The history takes the rises.
 	return h, err
 }
 
@@ -158,7 +162,7 @@ func timeAnswerAll(s *stage) (figures, error) {
 }
 
 func timeReport(s *stage) (figures, error) {
-	h, err := startAlarmHost(s, "warning", "--module", "history", "--set", "history.terminals=main/none/*")
+	h, err := startAlarmHost(s, withSeverity("warning"), "--module", "history", "--set", "history.terminals=main/none/*")
 	if err != nil {
 		return nil, err
 	}
@@ -166,8 +170,8 @@ func timeReport(s *stage) (figures, error) {
 	if err := h.send(bytes.Repeat(riseAndClear, manyAlarms/someAlarms/2)); err != nil {
 		return nil, err
 	}
-	s.sleep(8 * s.step) // The history saves the events.
-	return medianTime(5, func() error { return wantCount(h.client.URL()+"/alarms/report?from=-30d", `"rises":5,`, someAlarms) })
+	s.sleep(5 * s.step) // The history saves the events.
+	return medianTime(3, func() error { return wantCount(h.client.URL()+"/alarms/report?from=-30d", `"rises":5,`, someAlarms) })
 }
 
 // wantCount reads an answer whole, and counts a text in it.
@@ -195,7 +199,7 @@ func bodyOf(response *http.Response, err error) ([]byte, error) {
 type alarmSystem struct{ take, list func() error }
 
 func alarmsInSighost(s *stage) (alarmSystem, error) {
-	h, err := startAlarmHost(s, "warning")
+	h, err := startAlarmHost(s, withSeverity("warning"))
 	lines := freezers(someAlarms, 1)
 	return alarmSystem{
 		take: func() error { return h.send(lines) },
@@ -262,6 +266,6 @@ func timeListing(start func(*stage) (alarmSystem, error)) measure {
 			return nil, err
 		}
 		s.sleep(2 * s.step)
-		return medianTime(11, system.list)
+		return medianTime(5, system.list)
 	}
 }

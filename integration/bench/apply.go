@@ -1,23 +1,26 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"syscall"
 	"time"
-
-	"github.com/sighost/sighost/sdk/manage"
 )
 
 // settleTime is the age from which a host trusts a file's time, and no longer reads it for each apply.
 const settleTime = 2100 * time.Millisecond
 
-func applyService(ctx context.Context, c manage.Client) (manage.Applied, error) {
-	return c.ApplyService(ctx, serviceName, false)
-}
-
-func applyProject(ctx context.Context, c manage.Client) (manage.Applied, error) {
-	return c.Apply(ctx, false)
+// writeServices writes a project of so many services, each of ten instances.
+func writeServices(s *stage, count int) error {
+	for service := range count {
+		steps := make([]step, 10)
+		for i := range steps {
+			steps[i] = filter(fmt.Sprintf("s%d_%d", service, i), "input > 0")
+		}
+		if err := s.write(serviceFiles("project", fmt.Sprint("s", service), steps...)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // writeBusyService writes a service that tests 100,000 signals a second against a limit.
@@ -29,41 +32,39 @@ func writeBusyService(s *stage, limit int) error {
 }
 
 // timeApplies edits the file of one service in a large project, again and again, and applies each edit.
-func timeApplies(apply func(context.Context, manage.Client) (manage.Applied, error)) measure {
-	return func(s *stage) (figures, error) {
-		if err := writeServices(s, largeProject-1); err != nil {
-			return nil, err
-		}
-		if err := writeBusyService(s, 0); err != nil {
-			return nil, err
-		}
-		syscall.Sync()
-		s.sleep(settleTime)
-		address, err := startSighost(s, "project")
-		if err != nil {
-			return nil, err
-		}
-		c, err := s.connect(address)
-		if err != nil {
-			return nil, err
-		}
-		times, holds := make([]time.Duration, 9), make([]time.Duration, 9)
-		for i := range times {
-			if err := writeBusyService(s, i+1); err != nil {
-				return nil, err
-			}
-			began := time.Now()
-			if _, err := apply(s.ctx, c.Manage()); err != nil {
-				return nil, err
-			}
-			times[i] = time.Since(began)
-			holds[i], err = awaitHold(s.counted[0])
-			if err != nil {
-				return nil, err
-			}
-		}
-		return figures{p50: percentile(times, 50), longestHold: percentile(holds, 100)}, nil
+func timeApplies(s *stage) (figures, error) {
+	if err := writeServices(s, 999); err != nil {
+		return nil, err
 	}
+	if err := writeBusyService(s, 0); err != nil {
+		return nil, err
+	}
+	syscall.Sync()
+	s.sleep(settleTime)
+	address, err := startSighost(s, "project")
+	if err != nil {
+		return nil, err
+	}
+	c, err := s.connect(address)
+	if err != nil {
+		return nil, err
+	}
+	times, holds := make([]time.Duration, 9), make([]time.Duration, 9)
+	for i := range times {
+		if err := writeBusyService(s, i+1); err != nil {
+			return nil, err
+		}
+		began := time.Now()
+		if _, err := c.Manage().ApplyService(s.ctx, serviceName, false); err != nil {
+			return nil, err
+		}
+		times[i] = time.Since(began)
+		holds[i], err = awaitHold(s.counted[0])
+		if err != nil {
+			return nil, err
+		}
+	}
+	return figures{p50: percentile(times, 50), longestHold: percentile(holds, 100)}, nil
 }
 
 // awaitHold reads from a host's log how long an apply with one change has held the signals.

@@ -1,11 +1,8 @@
 package main
 
-import (
-	"net/url"
-	"path/filepath"
-)
+import "path/filepath"
 
-// bun is Bun's WebSocket server. It publishes to topics, or sends each client many messages in one cork.
+// bun is Bun's WebSocket server. It publishes to a topic, or sends each client many messages in one cork.
 type bun struct {
 	bareValues
 	// corked is what it sends in a cork, "buffers" or "strings". Without it, it publishes.
@@ -28,11 +25,7 @@ func (b bun) start(s *stage, w workload) (source, string, error) {
 	if err != nil {
 		return nil, "", err
 	}
-	topics := make([]string, w.Terminals)
-	for i := range topics {
-		topics[i] = topicName(i)
-	}
-	settings := properties{"corked": b.corked, "shape": w.Shape, "topics": topics, "slice": w.slice()}
+	settings := properties{"corked": b.corked, "shape": w.Shape, "slice": w.slice()}
 	if b.corked != "" {
 		settings["slice"] = min(bunCork, 1+(128<<10)/w.valueBytes())
 	}
@@ -44,13 +37,7 @@ func (b bun) start(s *stage, w workload) (source, string, error) {
 	return p, address, err
 }
 
-func (bun) greet(w workload, client int) greeting {
-	query := url.Values{}
-	for _, terminal := range w.watched(client) {
-		query.Add("topic", topicName(terminal))
-	}
-	return greeting{path: "/?" + query.Encode()}
-}
+func (bun) greet(workload) greeting { return greeting{path: "/"} }
 
 // corkedBun gives Bun the better of sending strings and of converting each once to a buffer.
 func corkedBun(w workload) measure {

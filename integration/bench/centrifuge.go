@@ -44,7 +44,7 @@ func playCentrifuge(p part) error {
 	if err := node.Run(); err != nil {
 		return err
 	}
-	if err := p.serve(centrifuge.NewWebsocketHandler(node, centrifuge.WebsocketConfig{UseWriteBufferPool: true})); err != nil {
+	if err := serve(centrifuge.NewWebsocketHandler(node, centrifuge.WebsocketConfig{UseWriteBufferPool: true})); err != nil {
 		return err
 	}
 	return obeyEach(p.Workload, func(channel string, payload []byte) error {
@@ -53,11 +53,8 @@ func playCentrifuge(p part) error {
 	})
 }
 
-func (centrifugeNode) greet(w workload, client int) greeting {
-	commands := []*protocol.Command{{Connect: &protocol.ConnectRequest{}}}
-	for _, terminal := range w.watched(client) {
-		commands = append(commands, &protocol.Command{Subscribe: &protocol.SubscribeRequest{Channel: topicName(terminal)}})
-	}
+func (centrifugeNode) greet(workload) greeting {
+	commands := []*protocol.Command{{Connect: &protocol.ConnectRequest{}}, {Subscribe: &protocol.SubscribeRequest{Channel: topic}}}
 	g := greeting{path: "/", subprotocol: "centrifuge-protobuf", opcode: wsio.OpBinary, confirmations: len(commands)}
 	for i, command := range commands {
 		command.Id = uint32(i + 1)

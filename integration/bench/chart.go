@@ -7,48 +7,47 @@ import (
 	"strings"
 )
 
-// writeChart draws the headline case as two panels of bars, on linear scales from zero. Without figures it writes nothing.
+// writeChart draws the two headline cases as bars, on linear scales from zero. A yardstick's bar is hollow.
 func writeChart(path string, all results) error {
-	rows := all.in(feedSection).where(func(r result) bool { return r.name == headline && r.err == nil })
-	if len(rows) == 0 {
-		return nil
-	}
-	const width, top, rowHeight, left, panelWidth, barWidth = 800, 68, 30, 120, 340, 255
-	height := top + len(rows)*rowHeight + 10
-	var svg strings.Builder
-	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="%[1]d" height="%[2]d" viewBox="0 0 %[1]d %[2]d" `+
-		`font-family="system-ui, sans-serif" font-size="14" fill="#1f2328">`+"\n"+`<rect width="100%%" height="100%%" rx="6" fill="#fff"/>`+"\n", width, height)
+	const top, rowHeight, panelWidth, nameWidth, barWidth = 44, 30, 420, 110, 240
+	var shapes strings.Builder
 	label := func(x, y int, attributes, text string) {
-		fmt.Fprintf(&svg, `<text x="%d" y="%d"%s>%s</text>`+"\n", x, y, attributes, html.EscapeString(text))
+		fmt.Fprintf(&shapes, `<text x="%d" y="%d"%s>%s</text>`+"\n", x, y, attributes, html.EscapeString(text))
 	}
-	label(left, 26, ` font-weight="600" font-size="16"`, "One source of ints to 8 WebSocket clients, without loss")
+	height := top
 	for panel, p := range []struct {
-		title string
-		of    func(result) float64
+		name, title string
+		rate        *metric
 	}{
-		{"Deliveries a second", func(r result) float64 { return medianOf(r.samples(deliveryRate)) }},
-		{"Deliveries per second of CPU", func(r result) float64 { return 1 / medianOf(r.samples(cpuPerDelivery)) }},
+		{convertWork, "JSON readings parsed, converted and filtered, a second", signalRate},
+		{headline, "Ints delivered to 8 WebSocket clients, a second", deliveryRate},
 	} {
-		x, longest := left+panel*panelWidth, 0.0
-		label(x, top-12, ` fill="#59636e"`, p.title)
+		rows := all.where(func(r result) bool {
+			return r.name == p.name && r.err == nil && (r.system == ours || !isOurs(r.system))
+		})
+		longest := 0.0
 		for _, r := range rows {
-			longest = max(longest, p.of(r))
+			longest = max(longest, medianOf(r.samples(p.rate)))
 		}
+		label(panel*panelWidth+16, 26, ` font-weight="600"`, p.title)
 		for i, r := range rows {
-			y, figure, paint := top+i*rowHeight, p.of(r), `fill="#8c959f"`
-			switch r.system {
-			case ours:
+			x, y, figure := panel*panelWidth+nameWidth, top+i*rowHeight, medianOf(r.samples(p.rate))
+			paint := `fill="none" stroke="#8c959f" stroke-dasharray="3"`
+			switch {
+			case r.system == ours:
 				paint = `fill="#0969da"`
-			case socketName:
-				paint = `fill="none" stroke="#8c959f" stroke-dasharray="3"`
-			}
-			if panel == 0 {
-				label(x-10, y+15, ` text-anchor="end"`, r.system)
+			case isPeer(r.system):
+				paint = `fill="#8c959f"`
 			}
 			length := barWidth * figure / longest
-			fmt.Fprintf(&svg, `<rect x="%d" y="%d" width="%.1f" height="20" %s/>`+"\n", x, y, length, paint)
+			label(x-10, y+15, ` text-anchor="end"`, r.system)
+			fmt.Fprintf(&shapes, `<rect x="%d" y="%d" width="%.1f" height="20" %s/>`+"\n", x, y, length, paint)
 			label(x+int(length)+8, y+15, "", formatCount(figure))
+			height = max(height, y+rowHeight+10)
 		}
 	}
-	return os.WriteFile(path, []byte(svg.String()+"</svg>\n"), 0o644)
+	svg := fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="%[1]d" height="%[2]d" viewBox="0 0 %[1]d %[2]d" `+
+		`font-family="system-ui, sans-serif" font-size="13" fill="#1f2328">`+"\n"+`<rect width="100%%" height="100%%" rx="6" fill="#fff"/>`+"\n%[3]s</svg>\n",
+		2*panelWidth, height, &shapes)
+	return os.WriteFile(path, []byte(svg), 0o644)
 }

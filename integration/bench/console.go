@@ -11,21 +11,13 @@ import (
 )
 
 const (
-	consoleFlood     = "console, a chart at 100,000 a second"
-	consoleOpening   = "console, opening 300 services"
-	consoleBoardFill = "console, opening a board of 2,000 keys"
-	consoleBoardPace = "console, frames of that board at 2,000 a second"
-	consoleAlarms    = "console, opening 10,000 raised alarms of 300 services"
-	consoleRise      = "console, a rise among those until it is painted"
-	consoleWall      = "console, a wall under load"
+	consoleAlarms = "console, opening 10,000 raised alarms of 300 services"
+	consoleRise   = "console, a rise among those until it is painted"
+	consoleWall   = "console, a wall under load"
 )
 
 func consoleCases() []benchCase {
 	return []benchCase{
-		{key{otherSection, consoleFlood, ours}, watchFlood},
-		{key{otherSection, consoleOpening, ours}, median(3, openLargeProject)},
-		{key{otherSection, consoleBoardFill, ours}, median(3, openBoard)},
-		{key{otherSection, consoleBoardPace, ours}, scrollBoard},
 		{key{otherSection, consoleAlarms, ours}, median(3, openAlarms)},
 		{key{otherSection, consoleRise, ours}, timeRises},
 		{key{otherSection, consoleWall, ours}, loadWall},
@@ -34,10 +26,6 @@ func consoleCases() []benchCase {
 
 func consoleTargets() []target {
 	return []target{
-		absolute("The console: 100 k signals/s with none lost", consoleFlood, signalRate, atLeast(100e3)),
-		absolute("The console: 300 services are usable within 1 s", consoleOpening, p50, atMost(1)),
-		absolute("The console: a board of 2,000 keys is filled within 1 s", consoleBoardFill, p50, atMost(1)),
-		absolute("The console: that board scrolls with 99% of frames under 50 ms", consoleBoardPace, p99, atMost(0.05)),
 		absolute("The console: the first screen is usable within 1 s with 10,000 raised alarms", consoleAlarms, p50, atMost(1)),
 		absolute("The console: a rise is on it within 300 ms", consoleRise, p99, atMost(0.3)),
 		absolute("The console: a wall's heap stays flat under load, within 2 MiB", consoleWall, heapGrowth, atMost(2<<20)),
@@ -55,45 +43,6 @@ func watchFlood(s *stage) (figures, error) {
 		return nil, err
 	}
 	return figures{signalRate: results[0], p99: results[1]}, nil
-}
-
-// openLargeProject times a browser with an empty cache, until it shows all services and a graph of 150 instances.
-func openLargeProject(s *stage) (time.Duration, error) {
-	const services, instances, chainLength = 300, 150, 10
-	if err := writeServices(s, services-1); err != nil {
-		return 0, err
-	}
-	capsules := properties{}
-	for i := range instances {
-		relay := properties{"type": "relay"}
-		if i%chainLength > 0 {
-			relay["from"] = fmt.Sprint("stage", i-1)
-		}
-		capsules[fmt.Sprint("stage", i)] = relay
-	}
-	if err := s.write(map[string]string{"project/services/large.cfg": asJSON(properties{"capsules": capsules})}); err != nil {
-		return 0, err
-	}
-	return timeInBrowser(s, "project")
-}
-
-func openBoard(s *stage) (time.Duration, error) {
-	if err := writeEntry(s); err != nil {
-		return 0, err
-	}
-	return timeInBrowser(s, "board", "--module", "history")
-}
-
-// scrollBoard measures the time between the frames of a board that is scrolled while its keys change.
-func scrollBoard(s *stage) (figures, error) {
-	if err := writeEntry(s); err != nil {
-		return nil, err
-	}
-	results, err := inBrowser(s, "scroll", "--module", "history")
-	if err != nil {
-		return nil, err
-	}
-	return figures{p50: results[0], p99: results[1]}, nil
 }
 
 // writeAlarms writes 300 services with an alarm each. That of the first is critical.
@@ -115,7 +64,11 @@ func openAlarms(s *stage) (time.Duration, error) {
 	if err := writeAlarms(s); err != nil {
 		return 0, err
 	}
-	return timeInBrowser(s, "alarms")
+	results, err := inBrowser(s, "alarms")
+	if err != nil {
+		return 0, err
+	}
+	return time.Duration(results[0] * float64(time.Second)), nil
 }
 
 // timeRises measures from the sending of a reading until its alarm is painted.
@@ -141,18 +94,6 @@ func loadWall(s *stage) (figures, error) {
 		return nil, err
 	}
 	return figures{heapGrowth: results[0], ownMemory: results[1]}, nil
-}
-
-func writeEntry(s *stage) error {
-	return s.write(serviceFiles("project", serviceName, step{name: sourceName, kind: "relay"}))
-}
-
-func timeInBrowser(s *stage, scene string, flags ...string) (time.Duration, error) {
-	results, err := inBrowser(s, scene, flags...)
-	if err != nil {
-		return 0, err
-	}
-	return time.Duration(results[0] * float64(time.Second)), nil
 }
 
 // inBrowser runs the stage's project, has console.js play a scene in Chromium, and returns the numbers that it prints.

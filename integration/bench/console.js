@@ -8,8 +8,8 @@ const [scene, browserURL, hostURL, wallMS] = process.argv.slice(2);
 const KEYS = 2000;
 const SERVICES = 300;
 const ALARMS = 10_000;
-const RISES = 50;
-const MEASURE_MS = 5000;
+const RISES = 40;
+const MEASURE_MS = 3000;
 /** A browser that has just started is busy with itself. */
 const SETTLE_MS = 2000;
 
@@ -65,7 +65,7 @@ async function painted(counts) {
 }
 
 /**
- * In the page: times its frames for a while, scrolling a board if there is one, and reads the first card's counts.
+ * In the page: times its frames for a while, and reads the first card's counts.
  * @param {number} ms
  */
 async function observe(ms) {
@@ -79,24 +79,16 @@ async function observe(ms) {
   const first = await nextCount();
   const times = [performance.now()];
   while (times[times.length - 1] - first.at < ms) {
-    document.querySelector('[data-mode="board"] .board')?.scrollBy(0, 20);
     await new Promise(requestAnimationFrame);
     times.push(performance.now());
   }
   const last = await nextCount();
   const frames = times.slice(1).map((time, i) => (time - times[i]) / 1000).sort((a, b) => a - b);
-  const [p50, p99] = [0.5, 0.99].map((share) => frames[Math.floor(share * frames.length)]);
-  return { rate: (1000 * (last.count - first.count)) / (last.at - first.at), p50, p99, lost: document.getElementById('lost')?.textContent };
+  const p99 = frames[Math.floor(0.99 * frames.length)];
+  return { rate: (1000 * (last.count - first.count)) / (last.at - first.at), p99, lost: document.getElementById('lost')?.textContent };
 }
 
 let sent = 0;
-
-/** @param {number} count */
-async function sendKeys(count) {
-  const lines = Array.from({ length: count }, (_, i) => sent + i).map((n) => JSON.stringify({ key: `freezer-${n % KEYS}`, state: n % 97 === 0, value: { temp: n % 300 } }));
-  sent += count;
-  await inject('main', 'source', lines);
-}
 
 /**
  * @param {string} service
@@ -160,11 +152,6 @@ async function loadWall() {
   await inject('s0', 'level', Array.from({ length: 20 }, (_, i) => String((sent + i) % 1000)));
 }
 
-/** @param {{ lost?: string | null }} observed */
-function requireNoLoss({ lost }) {
-  if (lost !== '0') throw new Error(`the page lost ${lost}`);
-}
-
 /** @type {Record<string, () => Promise<number[]>>} */
 const scenes = {
   async flood() {
@@ -172,27 +159,8 @@ const scenes = {
     await run(painted, { '.chart canvas': 1 });
     await sleep(SETTLE_MS);
     const observed = await run(observe, MEASURE_MS);
-    requireNoLoss(observed);
+    if (observed.lost !== '0') throw new Error(`the page lost ${observed.lost}`);
     return [observed.rate, observed.p99];
-  },
-  async project() {
-    const run = await open('service=large');
-    return [await run(painted, { '#services a': 300, '.node': 150 })];
-  },
-  async board() {
-    await sendKeys(KEYS);
-    const run = await open('watch=main/source');
-    return [await run(painted, { '.tile': 10 })];
-  },
-  async scroll() {
-    await sendKeys(KEYS);
-    const run = await open('watch=main/source&wall=1');
-    await run(painted, { '.tile': 10 });
-    const sending = setInterval(() => sendKeys(KEYS / 10), 100);
-    const observed = await run(observe, MEASURE_MS);
-    clearInterval(sending);
-    requireNoLoss(observed);
-    return [observed.p50, observed.p99];
   },
   async alarms() {
     await raiseAlarms();

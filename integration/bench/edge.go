@@ -8,7 +8,7 @@ func (edge) start(s *stage, _ workload) (source, string, error) {
 	if err != nil {
 		return nil, "", err
 	}
-	exported := watchedRef(workload{}, 0).String()
+	exported := watchedRef(workload{}).String()
 	remote := step{name: sourceName, kind: "remote", properties: properties{"terminal": exported}}
 	if err := s.write(serviceFiles("edge", serviceName, remote)); err != nil {
 		return nil, "", err

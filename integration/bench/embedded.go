@@ -35,24 +35,15 @@ func playHost(p part) error {
 	config := host.Config{
 		Project: filepath.Join(p.Dir, "project"), Listen: anyPort, Log: hclog.Default(),
 		Modules: host.DefaultModules(), ModuleDirs: []string{p.Bin}, Settings: moduleSettings(w, p.Dir),
-		Capsules: []capsule.Type{sourceType(w, senders), mappingType("bench_elapsed", func(stamp value.Value) value.Value {
-			then, _ := stamp.AsInt()
-			return value.Int(monotonicMicros() - then)
-		})},
+		Capsules: []capsule.Type{sourceType(w, senders)},
 	}
-	switch w.Flow {
-	case relayFlow, echoFlow:
-		config.Modules = append(config.Modules, host.Module{Path: self()})
-	case pollFlow:
-		config.Modules = append(config.Modules, host.Module{Name: "long_poll"})
-	case postFlow:
+	if w.Flow == postFlow {
 		config.Modules = append(config.Modules, host.Module{Name: "http_client"})
 	}
 	h := host.New(config)
 	if err := h.Start(context.Background()); err != nil {
 		return err
 	}
-	defer fmt.Println("stopped")
 	defer h.Stop()
 	send := withProbe(<-senders)
 	announce(h.Addr())
@@ -81,57 +72,26 @@ func withProbe(send sender) sender {
 	}
 }
 
-// playModule serves the relay, when a host runs this binary as a module.
+// playModule serves the history's sources, when a host runs this binary as a module.
 func playModule() {
 	m := module.New(module.Info{Name: "bench", Version: "1"})
-	m.Capsule(mappingType("bench_relay", func(v value.Value) value.Value { return v }))
 	m.Capsule(pastType)
 	m.Capsule(publisherType)
 	m.Serve()
 }
 
-func mappingType(name string, change func(value.Value) value.Value) capsule.Type {
-	return capsule.Type{
-		Name: name, Inputs: []string{capsule.Default}, Outputs: []string{capsule.Default},
-		New: func(ctx capsule.Context, _ capsule.Properties) (capsule.Capsule, error) {
-			out := ctx.Output(capsule.Default)
-			return capsule.HandlerFunc(func(_ string, v value.Value) { out.Emit(change(v)) }), nil
-		},
-	}
-}
-
-func outputName(terminal int) string {
-	if terminal == 0 {
-		return capsule.Default
-	}
-	return topicName(terminal)
-}
-
 // sourceType is a capsule that hands over the function which makes it emit.
 func sourceType(w workload, senders chan<- sender) capsule.Type {
-	t := capsule.Type{Name: "bench_source"}
-	for i := range w.Terminals {
-		t.Outputs = append(t.Outputs, outputName(i))
-	}
+	t := capsule.Type{Name: "bench_source", Outputs: []string{capsule.Default}}
 	t.New = func(ctx capsule.Context, _ capsule.Properties) (capsule.Capsule, error) {
-		var outputs []capsule.Output
-		for _, name := range t.Outputs {
-			outputs = append(outputs, ctx.Output(name))
-		}
+		output, build := ctx.Output(capsule.Default), w.shape().value
 		var batch value.Batch
-		build := w.shape().value
 		emit := func(first, count int64) {
-			if len(outputs) > 1 || w.Singly {
-				for n := first; n < first+count; n++ {
-					outputs[n%int64(len(outputs))].Emit(build(n))
-				}
-				return
-			}
 			batch.Reset()
 			for n := first; n < first+count; n++ {
 				batch.Add(build(n))
 			}
-			outputs[0].EmitBatch(batch)
+			output.EmitBatch(batch)
 		}
 		senders <- func(first, count int64) error {
 			if !ctx.Do(func() { emit(first, count) }) {

@@ -24,7 +24,7 @@ const (
 	modbusUnits, modbusPoints = 100, 100
 	opcuaNodes, opcuaHertz    = 100, 105
 	// fieldSteps is the length of a measurement, and for polls also of the warm-up.
-	fieldSteps = 20
+	fieldSteps = 10
 )
 
 func fieldCases() []benchCase {
@@ -187,7 +187,7 @@ func pollWithNodeRED(s *stage, server string) (*process, error) {
 			"initialize": fmt.Sprintf(nodeREDRounds, modbusPoints), "func": fmt.Sprintf(nodeREDNextUnit, modbusPoints, modbusUnits),
 		},
 	}
-	p, _, err := startNodeRED(s, flow, "")
+	p, _, err := startNodeRED(s, flow)
 	return p, err
 }
 

@@ -18,7 +18,6 @@ type metric struct {
 var (
 	deliveryRate   = &metric{"deliveries/s", formatCount}
 	signalRate     = &metric{"signals/s", formatCount}
-	requestRate    = &metric{"requests/s", formatCount}
 	cpuPerDelivery = &metric{"CPU per delivery", formatTime}
 	cpuPerSignal   = &metric{"CPU per signal", formatTime}
 	p50            = &metric{"p50", formatTime}
@@ -32,18 +31,20 @@ var (
 	heapGrowth     = &metric{"heap growth", formatMiB}
 	cpuShare       = &metric{"idle, share of a core", func(share float64) string { return round(share*100) + "%" }}
 	startTime      = &metric{"start", formatTime}
-	addedStart     = &metric{"added to the start", formatTime}
+	oneChange      = &metric{"sending one change", formatTime}
+	perConnection  = &metric{"for each connection", formatKiB}
+	addedByEach    = &metric{"added by each", formatKiB}
 	diskPerSignal  = &metric{"on disk per signal", formatBytes}
 
 	metrics = []*metric{
-		deliveryRate, signalRate, requestRate, cpuPerDelivery, cpuPerSignal, p50, p99, lastHour, allInSteps, longestHold,
-		memory, ownMemory, heapPerKey, heapGrowth, cpuShare, startTime, addedStart, diskPerSignal,
+		deliveryRate, signalRate, cpuPerDelivery, cpuPerSignal, p50, p99, lastHour, allInSteps, longestHold,
+		memory, ownMemory, heapPerKey, heapGrowth, cpuShare, startTime, oneChange, perConnection, addedByEach, diskPerSignal,
 	}
 )
 
 // beats reports whether a is the better figure: the higher rate, or less of anything else.
 func (m *metric) beats(a, b float64) bool {
-	if m == deliveryRate || m == signalRate || m == requestRate {
+	if m == deliveryRate || m == signalRate {
 		return a > b
 	}
 	return a < b
@@ -70,6 +71,8 @@ func formatCount(n float64) string { return scaled(n, "", " k", " M") }
 func formatTime(seconds float64) string { return scaled(seconds*1e9, " ns", " µs", " ms", " s") }
 
 func formatBytes(bytes float64) string { return round(bytes) + " B" }
+
+func formatKiB(bytes float64) string { return round(bytes/(1<<10)) + " KiB" }
 
 func formatMiB(bytes float64) string { return round(bytes/(1<<20)) + " MiB" }
 

@@ -19,7 +19,7 @@ var fileStart = time.Now().Add(-time.Hour).Truncate(time.Second).UnixMilli()
 
 func timeOfReading(n int64) int64 { return fileStart + n/fileDevices*reportMillis }
 
-// readingsFile holds the readings first, first+stride and so on, of those below end.
+// readingsFile holds the readings first, first+stride and so on, of those below end. Files that differ only in first share a folder.
 type readingsFile struct {
 	layout             layout
 	first, stride, end int64
@@ -31,9 +31,13 @@ func (s *stage) wholeFile(l layout) readingsFile {
 
 // provide returns the file's path. It writes the file once for a section, and syncs it, so that no case pays for that.
 func (s *stage) provide(f readingsFile) (string, error) {
-	path := s.section.path(fmt.Sprintf("readings-%d-%d-%d-%d", f.layout, f.first, f.stride, f.end))
+	folder := s.section.path(fmt.Sprintf("readings-%d-%d-%d", f.layout, f.stride, f.end))
+	path := fmt.Sprintf("%s/%d.jsonl", folder, f.first)
 	if _, err := os.Stat(path); err == nil {
 		return path, nil
+	}
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return "", err
 	}
 	file, err := os.Create(path)
 	if err != nil {

@@ -10,14 +10,6 @@ import (
 	"github.com/sighost/sighost/sdk/value"
 )
 
-// past is readings that end now. Each terminal has one each interval, of its keys in turn.
-type past struct {
-	terminals, keys  int
-	interval, length time.Duration
-}
-
-func (p past) signals() int64 { return int64(p.terminals) * int64(p.length/p.interval) }
-
 func keyName(index int) string { return fmt.Sprintf("freezer-%04d", index) }
 
 // freezerReading drifts and has noise, as a real one does.
@@ -32,32 +24,24 @@ func freezerReading(random *rand.Rand, n int64, key string) value.Value {
 		value.Pair("key", value.String(key)), value.Pair("rssi", value.Int(random.Int64N(8)-70)), value.Pair("site", value.String("north")))
 }
 
-// pastType is a capsule that answers [FROM, TO, INTERVAL, KEYS] with the readings of that time, in milliseconds.
+// pastType is a capsule that answers [FROM, TO] with the readings of that time, in milliseconds.
 var pastType = capsule.Type{
 	Name: "bench_past", Inputs: []string{capsule.Default}, Outputs: []string{capsule.Default},
-	Properties: []capsule.Property{capsule.Int("seed", "Of the noise.")},
-	New: func(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, error) {
-		random := rand.New(rand.NewPCG(1, uint64(p.Int("seed"))))
+	New: func(ctx capsule.Context, _ capsule.Properties) (capsule.Capsule, error) {
+		random := rand.New(rand.NewPCG(1, 0))
 		return capsule.HandlerFunc(func(_ string, order value.Value) { ctx.Output(capsule.Default).EmitBatch(makePast(random, order)) }), nil
 	},
 }
 
 func makePast(random *rand.Rand, order value.Value) (batch value.Batch) {
-	var numbers []int64
+	var bounds []time.Duration
 	for item := range order.Items() {
-		number, _ := item.AsInt()
-		numbers = append(numbers, number)
+		millis, _ := item.AsInt()
+		bounds = append(bounds, time.Duration(millis)*time.Millisecond)
 	}
-	from, to, interval := numbers[0], numbers[1], numbers[2]
-	keys := make([]string, numbers[3])
-	for i := range keys {
-		keys[i] = keyName(i)
-	}
-	for due := from; due < to; due += interval {
-		delay := random.Int64N(interval * int64(time.Millisecond) / 20)
-		batch.SetTime(due*int64(time.Millisecond) + delay)
-		n := due / interval
-		batch.Add(freezerReading(random, n, keys[n%int64(len(keys))]))
+	for due := bounds[0]; due < bounds[1]; due += pastInterval {
+		batch.SetTime(int64(due) + random.Int64N(int64(pastInterval/20)))
+		batch.Add(freezerReading(random, int64(due/pastInterval), keyName(0)))
 	}
 	return batch
 }

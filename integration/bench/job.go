@@ -10,7 +10,7 @@ import (
 
 // job is the whole job: MQTT readings of many devices, through a keyed alarm, to viewers.
 func job(watch func(s *stage, w workload) error) workload {
-	w := workload{Clients: 8, Terminals: 1, Shape: deviceReadings, Keys: 10_000, Flow: alarmFlow}
+	w := workload{Clients: 8, Shape: deviceReadings, Keys: 10_000, Flow: alarmFlow}
 	w.watch = func(s *stage, broker string, _ *tally) error {
 		w.Upstream = broker
 		return watch(s, w)

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"syscall"
 	"time"
@@ -57,13 +56,12 @@ func timeFirstSignal(s *stage) (time.Duration, error) {
 	return time.Since(began), err
 }
 
-func timeLargeStart(s *stage) (time.Duration, error) {
-	if err := writeServices(s, largeProject); err != nil {
+// timeRecovery kills the feed of a fresh host, because a second crash within 10 s backs off by design.
+func timeRecovery(s *stage) (time.Duration, error) {
+	if err := writeTicking(s); err != nil {
 		return 0, err
 	}
-	began := time.Now()
 	address, err := startSighost(s, "project")
-	took := time.Since(began)
 	if err != nil {
 		return 0, err
 	}
@@ -71,40 +69,17 @@ func timeLargeStart(s *stage) (time.Duration, error) {
 	if err != nil {
 		return 0, err
 	}
-	services, err := c.Manage().Services(s.ctx)
-	running := slices.DeleteFunc(services, func(service manage.ServiceSummary) bool { return service.State != manage.Running })
-	if err == nil && len(running) != largeProject {
-		err = fmt.Errorf("%d of %d services run", len(running), largeProject)
+	modules, err := c.Manage().Modules(s.ctx)
+	i := slices.IndexFunc(modules, func(m manage.Module) bool { return m.Name == "signal_feed" && slices.Contains(s.pids(), m.PID) })
+	if i < 0 {
+		return 0, cmp.Or(err, errors.New("the feed is not running"))
 	}
-	return took, err
-}
-
-// timeRecovery kills a module of a fresh host, because a second crash within 10 s backs off by design.
-func timeRecovery(module string) func(*stage) (time.Duration, error) {
-	return func(s *stage) (time.Duration, error) {
-		if err := writeTicking(s); err != nil {
-			return 0, err
-		}
-		address, err := startSighost(s, "project")
-		if err != nil {
-			return 0, err
-		}
-		c, err := s.connect(address)
-		if err != nil {
-			return 0, err
-		}
-		modules, err := c.Manage().Modules(s.ctx)
-		i := slices.IndexFunc(modules, func(m manage.Module) bool { return m.Name == module && slices.Contains(s.pids(), m.PID) })
-		if i < 0 {
-			return 0, cmp.Or(err, errors.New(module+" is not running"))
-		}
-		began := time.Now()
-		err = syscall.Kill(modules[i].PID, syscall.SIGKILL)
-		if err == nil {
-			err = awaitSignal(s, address)
-		}
-		return time.Since(began), err
+	began := time.Now()
+	err = syscall.Kill(modules[i].PID, syscall.SIGKILL)
+	if err == nil {
+		err = awaitSignal(s, address)
 	}
+	return time.Since(began), err
 }
 
 // idleSteps spans several of the health checks, which come each second.
@@ -124,10 +99,23 @@ func idleHostCost(s *stage) (figures, error) {
 	return f, err
 }
 
+// idleConnections gives the whole system's memory for each, and what each adds to a system without any.
+func idleConnections(sys system) measure {
+	const clients = 10_000
+	return func(s *stage) (figures, error) {
+		empty, err := idleMemory(sys, 0)(s)
+		if err != nil {
+			return nil, err
+		}
+		full, err := idleMemory(sys, clients)(s)
+		return figures{perConnection: full[memory] / clients, addedByEach: (full[memory] - empty[memory]) / clients}, err
+	}
+}
+
 // idleMemory measures a system whose clients, if it has any, are subscribed to a silent terminal.
 func idleMemory(sys system, clients int) measure {
 	return func(s *stage) (figures, error) {
-		t := &trials{stage: s, system: sys, workload: workload{Clients: clients, Terminals: 1, Shape: ints}}
+		t := &trials{stage: s, system: sys, workload: workload{Clients: clients, Shape: ints}}
 		if err := t.start(); err != nil {
 			return nil, err
 		}

@@ -15,7 +15,6 @@ import (
 	"os/signal"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"syscall"
 	"time"
 
@@ -30,12 +29,15 @@ type options struct {
 	rate     float64
 	rounds   int
 	readings int64
-	// bin holds the product's binaries.
-	bin     string
-	verbose bool
+	// bin holds the product's binaries, and release those of an earlier one, if any.
+	bin, release string
+	verbose      bool
 }
 
 func (o options) binary(name string) string { return filepath.Join(o.bin, name) }
+
+// embedder is the benchmark that was built with the binaries, for the cases that embed the host or serve a module.
+func (o options) embedder() string { return o.binary("bench/bench") }
 
 // tool returns the path of something that `make bench` has installed.
 func (o options) tool(name string) string { return filepath.Join(o.root, "bin", name) }
@@ -70,11 +72,12 @@ func run() (err error) {
 	only := regexp.MustCompile("")
 	flag.TextVar(only, "only", only, "run what matches `REGEX`, of the names SECTION/CASE/SYSTEM")
 	list := flag.Bool("list", false, "print those names, and run nothing")
-	flag.DurationVar(&o.step, "step", 500*time.Millisecond, "how long each rate is offered")
+	flag.DurationVar(&o.step, "step", 400*time.Millisecond, "how long each rate is offered")
 	flag.DurationVar(&o.wall, "wall", 0, "also keep the console's wall under load for this long, such as 1h")
 	flag.IntVar(&o.rounds, "rounds", 3, "how often the headline cases are measured")
 	flag.Int64Var(&o.readings, "readings", 2_000_000, "how many readings the file has")
-	flag.StringVar(&o.bin, "bin", "", "measure the binaries in `DIR`, such as a release's")
+	flag.StringVar(&o.bin, "bin", "", "measure the binaries in `DIR`, which is the bin folder of another checkout")
+	flag.StringVar(&o.release, "release", "", "measure the cost of the commit beside the bin folder `DIR` of a release, with its benchmark built")
 	flag.Float64Var(&o.rate, "rate", 0, "do not search: hold `N` signals a second for one step, and name the processes to profile")
 	flag.BoolVar(&o.verbose, "v", false, "tell of each step")
 	docs := flag.Bool("docs", false, "write the figures to docs/performance.md and its chart; with -only, the others stay")
@@ -83,8 +86,8 @@ func run() (err error) {
 	if flag.NArg() > 0 {
 		return fmt.Errorf("unexpected argument %q; select cases with -only", flag.Arg(0))
 	}
-	if o.step <= 0 || o.rate < 0 || o.rounds <= 0 {
-		return errors.New("-step, -rate and -rounds must be above 0")
+	if o.step <= 0 || o.rate < 0 || o.rounds <= 0 || o.readings <= 0 {
+		return errors.New("-step, -rate, -rounds and -readings must be above 0")
 	}
 	if o.rate > 0 && *docs {
 		return errors.New("the figures of a held -rate are not peaks, so -docs cannot take them")
@@ -97,10 +100,7 @@ func run() (err error) {
 	if err != nil {
 		return err
 	}
-	chosen := selectCases(only)
-	if o.wall == 0 && !*list {
-		chosen = slices.DeleteFunc(chosen, func(c benchCase) bool { return c.name == consoleWall })
-	}
+	chosen := selectCases(o, only)
 	if len(chosen) == 0 {
 		return fmt.Errorf("no case matches %q; -list shows them", only)
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os/exec"
 )
 
 const mqttTopic = "readings"
@@ -50,23 +49,12 @@ func awaitSubscriber(s *stage) error {
 	return err
 }
 
-func watchWithMosquittoSub(s *stage, address string, t *tally) error {
-	program, err := findTool("mosquitto_sub")
-	if err != nil {
-		return err
-	}
-	command := exec.Command(program, "-L", "mqtt://"+address+"/"+mqttTopic)
-	command.Stdout = lineCounter{t}
-	s.launch(command)
-	return awaitSubscriber(s)
-}
-
 func mqttFlags(broker string) []string {
 	return []string{"--module", "mqtt", "--set", "mqtt.url=mqtt://" + broker}
 }
 
-// subscribeSighost runs a host whose flow begins with an mqtt_in, and connects the viewers.
-func subscribeSighost(s *stage, w workload, flags ...string) (string, error) {
+// startSubscriber runs a host whose flow begins with an mqtt_in.
+func startSubscriber(s *stage, w workload, flags ...string) (string, error) {
 	if err := s.write(oneFileService(flowSteps(w)...)); err != nil {
 		return "", err
 	}
@@ -74,7 +62,13 @@ func subscribeSighost(s *stage, w workload, flags ...string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := awaitSubscriber(s); err != nil {
+	return address, awaitSubscriber(s)
+}
+
+// subscribeSighost also connects the viewers.
+func subscribeSighost(s *stage, w workload, flags ...string) (string, error) {
+	address, err := startSubscriber(s, w, flags...)
+	if err != nil {
 		return "", err
 	}
 	return address, connectViewers(s, sighost{}, w, address, s.tally)

@@ -9,37 +9,32 @@ import (
 )
 
 const (
-	acknowledgedPrefix = "QoS 1 into a total, Mosquitto's default limits, MQTT "
-	roomyPrefix        = "QoS 1 into a total, 900 in flight, MQTT "
-	unacknowledged311  = "MQTT 3.1.1 to a subscriber"
+	unacknowledged = "MQTT at QoS 0 to a client"
+	acknowledged   = "MQTT at QoS 1 into a total, Mosquitto's default limits"
+	roomy          = "MQTT at QoS 1 into a total, 900 in flight"
+	over311        = ours + ", 3.1.1"
 	// totalFlow keeps the last signal as state, so that each acknowledgement waits for a sync.
 	totalFlow = "total"
 	// queuedAhead keeps the publisher within the 1,000 messages that Mosquitto queues by default.
 	queuedAhead = 950
 )
 
-func mqttCases() (cases []benchCase) {
-	add := func(name string, m measure) {
-		cases = append(cases, benchCase{key{otherSection, name, ours}, m.only(signalRate, cpuPerSignal)})
-	}
-	add(unacknowledged311, peak(mosquitto{}, throughSighost(single(ints, "", nil), "--set", "mqtt.version=3.1.1")))
-	total := single(ints, totalFlow, nil)
-	for _, version := range []string{"5", "3.1.1"} {
-		var flags []string
-		if version != "5" { // The default, which releases without the setting have too.
-			flags = []string{"--set", "mqtt.version=" + version}
-		}
-		add(acknowledgedPrefix+version, flood(queueingMosquitto{}, throughSighost(total, flags...)))
-		add(roomyPrefix+version, flood(queueingMosquitto{limits: "max_inflight_messages 900\n"}, throughSighost(total, flags...)))
-	}
-	return cases
+func mqttCases() []benchCase {
+	plain, total := single(ints, "", nil), single(ints, totalFlow, nil)
+	older := []string{"--set", "mqtt.version=3.1.1"}
+	wide := queueingMosquitto{limits: "max_inflight_messages 900\n"}
+	return append(besideRelease(acknowledged, flood(queueingMosquitto{}, throughSighost(total)).only(signalRate)),
+		other(roomy, ours, flood(wide, throughSighost(total)).only(signalRate)),
+		other(roomy, over311, flood(wide, throughSighost(total, older...)).only(signalRate)),
+		other(unacknowledged, ours, peak(mosquitto{}, throughSighost(plain)).only(signalRate)),
+		other(unacknowledged, over311, peak(mosquitto{}, throughSighost(plain, older...)).only(signalRate)))
 }
 
 func mqttTargets() []target {
-	rate := func(text, name, base string) target {
-		return ratio("MQTT 3.1.1, "+text+": 0.9× the rate", key{otherSection, name, ours}, signalRate, atLeast(0.9), ownCase(base, "that of MQTT 5"))
+	rate := func(text, name string) target {
+		return ratio("MQTT 3.1.1, "+text+": 0.9× the rate", key{otherSection, name, over311}, signalRate, atLeast(0.9), ownCase(name, "that of MQTT 5"))
 	}
-	return []target{rate("QoS 0", unacknowledged311, mqttIn), rate("QoS 1 with 900 in flight", roomyPrefix+"3.1.1", roomyPrefix+"5")}
+	return []target{rate("QoS 0", unacknowledged), rate("QoS 1 with 900 in flight", roomy)}
 }
 
 // queueingMosquitto is the broker, fed at QoS 1 as fast as its queue lets messages out.

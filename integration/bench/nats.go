@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"fmt"
 
 	"github.com/nats-io/nats.go"
 
@@ -14,11 +13,7 @@ type natsServer struct{}
 
 // startNATS returns the addresses of a server's own protocol and of its WebSocket listener.
 func startNATS(s *stage) (plain, webSocket string, err error) {
-	security := "no_tls: true"
-	if s.trust != nil {
-		security = fmt.Sprintf("tls { cert_file: %[1]q, key_file: %[1]q }", s.path(certificateFile))
-	}
-	config := "listen: \"127.0.0.1:-1\"\nwebsocket {\nlisten: \"127.0.0.1:-1\"\n" + security + "\n}\n"
+	const config = "listen: \"127.0.0.1:-1\"\nwebsocket {\nlisten: \"127.0.0.1:-1\"\nno_tls: true\n}\n"
 	err = s.write(map[string]string{"nats.conf": config})
 	if err != nil {
 		return "", "", err
@@ -51,12 +46,9 @@ func playNATSPublisher(p part) error {
 	return obeyEach(p.Workload, conn.Publish)
 }
 
-func (natsServer) greet(w workload, client int) greeting {
-	commands := "CONNECT {\"verbose\":false}\r\n"
-	for i, terminal := range w.watched(client) {
-		commands += fmt.Sprintf("SUB %s %x\r\n", topicName(terminal), i)
-	}
-	return greeting{path: "/", opcode: wsio.OpBinary, messages: []string{commands + "PING\r\n"}, confirmations: 1}
+func (natsServer) greet(workload) greeting {
+	const commands = "CONNECT {\"verbose\":false}\r\nSUB " + topic + " 0\r\nPING\r\n"
+	return greeting{path: "/", opcode: wsio.OpBinary, messages: []string{commands}, confirmations: 1}
 }
 
 // parse reads a stream of lines. "MSG SUBJECT ID SIZE" is followed by a payload and another line end.

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -22,6 +23,8 @@ type process struct {
 	err   error
 	input io.WriteCloser
 	lines chan string // its latest output; closed at the end
+	// kill ends it and its descendants, and waits for it.
+	kill func()
 }
 
 // launch starts a process that the stage ends, with all its descendants.
@@ -48,12 +51,13 @@ func (s *stage) launch(command *exec.Cmd) *process {
 		return p
 	}
 	p.pid, p.input = command.Process.Pid, input
-	s.onClose(func() {
+	p.kill = sync.OnceFunc(func() {
 		for _, pid := range family(p.pid) {
 			_ = syscall.Kill(pid, syscall.SIGKILL)
 		}
 		_ = command.Wait() // It was killed.
 	})
+	s.onClose(p.kill)
 	return p
 }
 

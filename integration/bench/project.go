@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"path"
 
@@ -69,36 +68,25 @@ func mqttSource(qos int) step {
 	return step{name: sourceName, kind: "mqtt_in", properties: properties{"topic": mqttTopic, "qos": qos}}
 }
 
-// chainPairs is how many pairs of a sum and a condition make the chain. The last condition is the sieve.
-const chainPairs = 5
-
 // flowSteps returns the service that carries a workload.
 func flowSteps(w workload) []step {
 	source := step{name: sourceName, kind: "bench_source"}
 	if w.Upstream != "" {
 		source = mqttSource(0)
 	}
-	relay := step{name: "relay", kind: "bench_relay"}
-	last := filter("sieve", fmt.Sprintf("input %% %d == %d", sieve, sieve-1))
+	post := step{name: "post", kind: "http_out", properties: properties{"url": "http://" + w.Downstream + "/"}}
 	switch w.Flow {
-	case relayFlow:
-		return []step{source, relay, last}
 	case alarmFlow:
 		alarm := step{name: alarmName, kind: "alarm", properties: properties{"key": "input.key", "raise": "input.fahrenheit > 5", "clear": "input.fahrenheit < 2"}}
 		return []step{source, transform("{key: input.device, fahrenheit: input.temp_c * 1.8 + 32}"), alarm, filter("raised", "input.state")}
+	case notifyFlow:
+		alarm := step{name: alarmName, kind: "alarm", properties: properties{"key": "input.device", "raise": "input.temp_c > -15"}}
+		return []step{mqttSource(1), alarm, transform("input.value.stamp"), post}
 	case totalFlow:
 		return []step{mqttSource(1), {name: "total", kind: "accumulate", properties: properties{"initial": "0", "update": "input"}}, transform("input.value")}
 	case postFlow:
-		return []step{source, {name: "post", kind: "http_out", properties: properties{"url": "http://" + w.Downstream + "/", "batch": 1000}}}
-	case echoFlow:
-		return []step{source, relay, {name: "elapsed", kind: "bench_elapsed"}}
-	case chainFlow:
-		steps := []step{source}
-		for i := range chainPairs {
-			sum := step{name: fmt.Sprint("sum", i), kind: "transform", properties: properties{"expression": fmt.Sprint("input + ", sieve)}}
-			steps = append(steps, sum, filter(fmt.Sprint("check", i), "input >= 0"))
-		}
-		return append(steps[:len(steps)-1], last)
+		post.properties["batch"] = 1000
+		return []step{source, post}
 	default:
 		return []step{source}
 	}

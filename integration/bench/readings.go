@@ -7,6 +7,9 @@ import (
 	"github.com/sighost/sighost/sdk/value"
 )
 
+// stride is how far apart the readings lie that may be warm.
+const stride = 1000
+
 // warmResult is in every message that a flow of readings delivers.
 const warmResult = `"fahrenheit":14`
 
@@ -14,10 +17,10 @@ const warmResult = `"fahrenheit":14`
 func deviceOf(n, keys int64) int { return int(n % keys * 7919 % keys) }
 
 // isWarm is true of one reading in 2,000. A device that is warm in one round is cold in the next, so each raises an alarm.
-func isWarm(n, keys int64) bool { return n%sieve == sieve-1 && (n/keys+n%keys/sieve)%2 == 1 }
+func isWarm(n, keys int64) bool { return n%stride == stride-1 && (n/keys+n%keys/stride)%2 == 1 }
 
 func countWarm(signals, keys int64) (count int64) {
-	for n := int64(sieve - 1); n < signals; n += sieve {
+	for n := int64(stride - 1); n < signals; n += stride {
 		if isWarm(n, keys) {
 			count++
 		}

@@ -109,12 +109,17 @@ func startWork(s *stage, source step, steps []step, flags ...string) (*workingHo
 // measure times feed, which returns once the host has handled the file, and then checks the result.
 func (h *workingHost) measure(w work, feed func() error) (figures, error) {
 	h.nameProcesses()
-	began := time.Now()
+	pids, began := h.pids(), time.Now()
+	before, _ := cpuTime(pids) // A process that has gone is reported at the end.
 	if err := feed(); err != nil {
 		return nil, err
 	}
 	took := time.Since(began)
-	return figures{signalRate: float64(h.readings) / took.Seconds()}, h.verify(w)
+	after, err := cpuTime(pids)
+	if err != nil {
+		return nil, err
+	}
+	return figures{signalRate: float64(h.readings) / took.Seconds(), cpuPerSignal: (after - before).Seconds() / float64(h.readings)}, h.verify(w)
 }
 
 // verify waits for the last windows to end.

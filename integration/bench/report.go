@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -26,6 +25,11 @@ func describeMachine(o options) string {
 			versions = append(versions, version)
 		}
 	}
+	for _, name := range []string{"flink/conda-meta/apache-flink-libraries", "flink/conda-meta/openjdk", "duckdb/conda-meta/duckdb-cli"} {
+		if version := condaVersion(o.tool("tools/" + name)); version != "" {
+			versions = append(versions, version)
+		}
+	}
 	if build, known := debug.ReadBuildInfo(); known {
 		versions = append(versions, centrifugeName+" "+moduleVersion(build, "github.com/centrifugal/centrifuge"))
 	}
@@ -33,9 +37,9 @@ func describeMachine(o options) string {
 	if manifest, err := os.ReadFile(o.source("nodered/node_modules/node-red/package.json")); err == nil && json.Unmarshal(manifest, &nodeRED) == nil {
 		versions = append(versions, nodeREDName+" "+nodeRED.Version)
 	}
-	return fmt.Sprintf("%d cores of %s (%s), %.0f GiB, Linux %s; %s. Steps of %v.",
+	return fmt.Sprintf("%d cores of %s (%s), %.0f GiB, Linux %s; %s. Steps of %v, and a file of %s readings.",
 		runtime.NumCPU(), procField("cpuinfo", "model name"), runtime.GOARCH, kib/(1<<20), strings.TrimSpace(string(kernel)),
-		strings.Join(versions, ", "), o.step)
+		strings.Join(versions, ", "), o.step, formatCount(float64(o.readings)))
 }
 
 // versionOf returns a program's name and version, or "".
@@ -46,6 +50,16 @@ func versionOf(program string) string {
 		return ""
 	}
 	return filepath.Base(program) + " " + words[len(words)-1]
+}
+
+// condaVersion returns a package's name and version, or "". Its record is named PATH-VERSION-BUILD.json.
+func condaVersion(path string) string {
+	records, _ := filepath.Glob(path + "-[0-9]*.json")
+	if len(records) == 0 {
+		return ""
+	}
+	version, _, _ := strings.Cut(strings.TrimPrefix(records[0], path+"-"), "-")
+	return filepath.Base(path) + " " + version
 }
 
 func moduleVersion(build *debug.BuildInfo, path string) string {
@@ -60,7 +74,8 @@ func moduleVersion(build *debug.BuildInfo, path string) string {
 // writeReport lists all targets, or if brief only those that are not met.
 func writeReport(w io.Writer, run string, all results, brief bool) {
 	fmt.Fprintln(w, run)
-	writeFeed(w, all)
+	writeRates(w, "JSON readings a second", signalRate, all.in(fileSection))
+	writeRates(w, "The feed, in deliveries a second", deliveryRate, all.in(feedSection))
 	writeOthers(w, all.in(otherSection))
 	writeTargets(w, all, brief)
 	writeLosses(w, all)
@@ -89,34 +104,39 @@ func (all results) in(section string) results {
 	return all.where(func(r result) bool { return r.section == section })
 }
 
-// writeFeed has a row for each case of the feed, and a column for each system.
-func writeFeed(w io.Writer, all results) {
-	systems := []string{ours, bunCorkedName, bunPublishName, natsName, centrifugeName, socketName}
+// writeRates has a row for each case of a section, and a column for each system.
+func writeRates(w io.Writer, title string, m *metric, section results) {
+	var names, systems []string
+	for _, r := range section {
+		if !slices.Contains(names, r.name) {
+			names = append(names, r.name)
+		}
+		if !slices.Contains(systems, r.system) {
+			systems = append(systems, r.system)
+		}
+	}
 	var rows [][]string
-	for _, c := range feedCases() {
-		row, ran := []string{c.name}, false
+	for _, name := range names {
+		k, row := key{section[0].section, name, ours}, []string{name}
 		for _, system := range systems {
-			r, found := all.find(key{feedSection, c.name, system})
+			r, found := section.find(key{k.section, name, system})
 			switch {
 			case !found:
 				row = append(row, "")
 			case r.err != nil:
 				row = append(row, r.outcome())
 			default:
-				row = append(row, withRange(r.samples(deliveryRate), formatCount))
+				row = append(row, withRange(r.samples(m), formatCount))
 			}
-			ran = ran || found
 		}
-		peer, _ := fastestOf(feedSection, cmp.Or(c.peersIn, c.name), deliveryRate)(all)
+		peer, _ := section.fastest(k, m, peersOf(k))
 		lead := ""
-		if ratios := all.ratios(key{feedSection, c.name, ours}, peer, deliveryRate); len(ratios) > 0 {
+		if ratios := section.ratios(k, peer, m); len(ratios) > 0 {
 			lead = formatRatio(medianOf(ratios))
 		}
-		if ran {
-			rows = append(rows, append(row, lead))
-		}
+		rows = append(rows, append(row, lead))
 	}
-	writeTable(w, "The feed, in deliveries a second", slices.Concat([]string{"Case"}, systems, []string{"Over the fastest peer"}), rows)
+	writeTable(w, title, slices.Concat([]string{"Case"}, systems, []string{"Over the fastest peer"}), rows)
 }
 
 // writeOthers has a row for each case.
@@ -140,9 +160,14 @@ func writeOthers(w io.Writer, section results) {
 func writeLosses(w io.Writer, all results) {
 	var rows [][]string
 	for _, r := range all.where(func(r result) bool { return r.system == ours }) {
-		compared := []*metric{signalRate, p99, memory}
-		if r.section == feedSection && !slices.Contains(headlines, r.name) {
+		compared := []*metric{signalRate, p50, p99, perConnection}
+		switch {
+		case r.section == feedSection && inRounds(r.key):
+			compared = []*metric{deliveryRate, memory}
+		case r.section == feedSection:
 			compared = []*metric{deliveryRate}
+		case r.name == modbusPolls: // Its rate is given.
+			compared = []*metric{cpuPerSignal}
 		}
 		for _, m := range compared {
 			peer, _ := all.fastest(r.key, m, peersOf(r.key))

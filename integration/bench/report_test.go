@@ -9,30 +9,37 @@ import (
 	"testing"
 )
 
-func fed(name, system string, rate, cpu float64) result {
-	return result{key: key{feedSection, name, system}, rounds: []figures{{deliveryRate: rate, signalRate: rate / 8, cpuPerDelivery: cpu}}}
+func fed(name, system string, rate float64) result {
+	return result{key: key{feedSection, name, system}, rounds: []figures{{deliveryRate: rate}}}
+}
+
+func read(name, system string, rates ...float64) result {
+	r := result{key: key{fileSection, name, system}}
+	for _, rate := range rates {
+		r.rounds = append(r.rounds, figures{signalRate: rate})
+	}
+	return r
 }
 
 func TestVerdictsFollowFromTheFigures(t *testing.T) {
 	var report strings.Builder
 	writeReport(&report, "", results{
-		fed(headline, ours, 14e6, 50e-9), fed(headline, natsName, 2e6, 100e-9), fed(headline, centrifugeName, 4e6, 400e-9),
-		fed(headline, bunCorkedName, 3e6, 300e-9), {key: key{feedSection, headline, bunPublishName}, err: skipped("Bun")},
-		fed(packedPrefix+ints, ours, 6e6, 0),
-		fed(texts, ours, 8e5, 0), fed(texts, natsName, 7e5, 0), fed(texts, socketName, 1e6, 0),
-		fed(blobs, ours, 1e4, 0), fed(blobs, natsName, 2e4, 0),
-		{key: key{otherSection, goClient, ours}, err: errors.New("it | broke")},
+		fed(headline, ours, 14e6), fed(headline, bunCorkedName, 4e6), fed(headline, natsName, 2e6), {key: key{feedSection, headline, centrifugeName}, err: skipped("it")},
+		fed(thousandClients, ours, 9e6), fed(thousandClients, bunCorkedName, 10e6), fed(thousandClients, socketName, 10e6),
+		read(convertWork, ours, 2e6), read(convertWork, nestedFields, 1e6), read(convertWork, flinkName, 1e6), read(convertWork, duckDBName, 5e6),
+		read(windowWork, ours, 2e6),
+		{key: key{otherSection, feedKilled, ours}, err: errors.New("it | broke")},
 	}, false)
 	for _, row := range []string{
-		"| 8 clients: 2.5× the fastest peer | 3.5× Centrifuge (no figure for Bun, publish) | yes |",
-		"peer's CPU | 0.5× NATS (no figure for Bun, publish) | **no** |",
-		"| packed ints: 2× the fastest peer | 1.5× Centrifuge (no figure for Bun, publish) | **no** |",
-		"| 32 KiB bytes | deliveries/s | 10 k | NATS: 20 k |",
-		"; 0.8× bare socket | yes |",
-		"| 32 KiB bytes: 2× the fastest peer, or 0.7× the bare socket | not measured | unknown |",
-		"| The Go client: 3 M signals/s | failed | **no** |",
-		"| 8 clients | 14 M | 3 M | skipped | 2 M | 4 M |  | 3.5× |",
-		`| Go client | failed: it \| broke |`,
+		"| Ints to 8 clients: 2.5× Bun | 3.5× Bun, corked | yes |",
+		"| 0.9× Bun, corked; 0.9× bare socket | yes |",
+		"filtered: 3× Flink | 2× Flink | **no** |",
+		"nested: 0.8× the plain row | 0.5× sighost | **no** |",
+		"window: 3× Flink | not measured | unknown |",
+		"after kill -9 | failed | **no** |",
+		"| ints to 8 clients | 14 M | 4 M | 2 M | skipped |  | 3.5× |",
+		"| ints to 1,000 clients | deliveries/s | 9 M | Bun, corked: 10 M |",
+		`| failed: it \| broke |`,
 	} {
 		if !strings.Contains(report.String(), row) {
 			t.Errorf("the report lacks %s\n%s", row, &report)
@@ -45,24 +52,17 @@ func TestVerdictsFollowFromTheFigures(t *testing.T) {
 
 func TestABriefReportListsOnlyTheMisses(t *testing.T) {
 	var report strings.Builder
-	writeReport(&report, "", results{fed(headline, ours, 14e6, 50e-9), fed(headline, natsName, 2e6, 100e-9)}, true)
+	writeReport(&report, "", results{fed(headline, ours, 14e6), fed(headline, bunCorkedName, 2e6), read(convertWork, ours, 2e6), read(convertWork, flinkName, 1e6)}, true)
 	text := report.String()
-	if !strings.Contains(text, "Targets not met: 1 of 2") || !strings.Contains(text, "peer's CPU | 0.5× NATS") || strings.Contains(text, "2.5× the fastest") {
+	if !strings.Contains(text, "Targets not met: 1 of 2") || !strings.Contains(text, "3× Flink | 2× Flink") || strings.Contains(text, "2.5× Bun") {
 		t.Errorf("the report is:\n%s", text)
 	}
 }
 
 func TestRoundsAreComparedInPairs(t *testing.T) {
-	inRounds := func(system string, rates ...float64) result {
-		r := result{key: key{otherSection, chain, system}}
-		for _, rate := range rates {
-			r.rounds = append(r.rounds, figures{signalRate: rate})
-		}
-		return r
-	}
 	var report strings.Builder
-	writeReport(&report, "", results{inRounds(ours, 100, 420, 900), inRounds(nodeREDName, 10, 40, 30)}, false)
-	for _, text := range []string{"| 10.5× (10× to 30×) Node-RED | **no** |", "signals/s 420 (100 to 900)"} {
+	writeReport(&report, "", results{read(convertWork, ours, 100, 420, 900), read(convertWork, flinkName, 10, 40, 30)}, false)
+	for _, text := range []string{"| 10.5× (10× to 30×) Flink | yes |", "| 420 (100 to 900) |"} {
 		if !strings.Contains(report.String(), text) {
 			t.Errorf("the report lacks %s\n%s", text, &report)
 		}
@@ -79,8 +79,8 @@ func TestARerunReplacesOnlyItsOwnFigures(t *testing.T) {
 		only string
 		results
 	}{
-		{"", results{fed(texts, ours, 1e6, 1), fed(texts, natsName, 2e6, 1), {key: key{feedSection, texts, bunCorkedName}, err: skipped("Bun")}}},
-		{"sighost", results{fed(texts, ours, 4e6, 1)}},
+		{"", results{fed(texts, ours, 1e6), fed(texts, natsName, 2e6), {key: key{feedSection, texts, bunCorkedName}, err: skipped("Bun")}}},
+		{"sighost", results{fed(texts, ours, 4e6)}},
 	} {
 		p, err := openPage(o, run.only)
 		if err != nil {
@@ -93,7 +93,7 @@ func TestARerunReplacesOnlyItsOwnFigures(t *testing.T) {
 		}
 	}
 	text, _ := os.ReadFile(filepath.Join(o.root, pageFile))
-	want := regexp.MustCompile(`(?s)^before\n.*\| 1 KiB strings \| 4 M \| skipped \|  \| 2 M \|.*\nafter\n$`)
+	want := regexp.MustCompile(`(?s)^before\n.*\| 1 KiB strings \| 4 M \| 2 M \| skipped \|.*\nafter\n$`)
 	if !want.Match(text) || strings.Contains(string(text), "old\n") {
 		t.Errorf("the page is:\n%s", text)
 	}
@@ -101,7 +101,7 @@ func TestARerunReplacesOnlyItsOwnFigures(t *testing.T) {
 
 func TestAFullRunJudgesEveryTarget(t *testing.T) {
 	var all results
-	for _, c := range selectCases(regexp.MustCompile("")) {
+	for _, c := range allCases() {
 		r := result{key: c.key, rounds: []figures{{}}}
 		for _, m := range metrics {
 			r.rounds[0][m] = 1

@@ -1,12 +1,10 @@
 package main
 
 import (
-	"crypto/tls"
 	"fmt"
 	"net"
 	"net/http"
 	"os"
-	"path/filepath"
 )
 
 // roles are the parts that this binary plays in other processes.
@@ -16,7 +14,6 @@ var roles = map[string]func(part) error{
 	"centrifuge": playCentrifuge,
 	"socket":     playSocket,
 	"mqtt":       playMQTTPublisher,
-	"http":       playHTTP,
 }
 
 // part is what a role is told.
@@ -28,13 +25,13 @@ type part struct {
 	Server string
 }
 
-func (s *stage) describePart(w workload, server string) string {
-	return asJSON(part{Workload: w, Dir: s.dir, Bin: s.binary(""), Server: server})
-}
-
 // play starts this binary in one of its roles.
 func (s *stage) play(role string, w workload, server string) *process {
-	return s.spawn(self(), role, s.describePart(w, server))
+	program := self()
+	if role == "host" {
+		program = s.embedder()
+	}
+	return s.spawn(program, role, asJSON(part{Workload: w, Dir: s.dir, Bin: s.bin, Server: server}))
 }
 
 func self() string {
@@ -53,26 +50,13 @@ func (s *stage) playServer(role string, w workload) (source, string, error) {
 func announce(address any) { fmt.Printf("ready: url=tcp://%v\n", address) }
 
 // serve announces a port, and serves it for the rest of the process's life.
-func (p part) serve(handler http.Handler) error {
-	listener, err := p.listen()
+func serve(handler http.Handler) error {
+	listener, err := net.Listen("tcp", anyPort)
 	if err == nil {
 		go func() { panic(http.Serve(listener, handler)) }()
 		announce(listener.Addr())
 	}
 	return err
-}
-
-// listen opens a role's port, with TLS if the workload asks for it.
-func (p part) listen() (net.Listener, error) {
-	if !p.Workload.TLS {
-		return net.Listen("tcp", anyPort)
-	}
-	file := filepath.Join(p.Dir, certificateFile)
-	certificate, err := tls.LoadX509KeyPair(file, file)
-	if err != nil {
-		return nil, err
-	}
-	return tls.Listen("tcp", anyPort, &tls.Config{Certificates: []tls.Certificate{certificate}})
 }
 
 const anyPort = "127.0.0.1:0"

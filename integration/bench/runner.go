@@ -47,24 +47,20 @@ func (r *runner) run(cases []benchCase) error {
 	return nil
 }
 
-// runRow measures the systems of one case. In a headline case, sighost and the fastest peer then take turns.
+// runRow measures the systems of one case. If it has rounds, ours and the fastest peer then take turns.
 func (r *runner) runRow(row []benchCase) error {
-	for round := range r.rounds {
+	first := row[0].key
+	for range r.rounds {
 		for _, c := range row {
 			if err := r.runOnce(c); err != nil {
 				return err
 			}
 		}
-		if row[0].section == fileSection {
-			continue
-		}
-		if r.rate > 0 || !slices.Contains(headlines, row[0].name) {
+		if r.rate > 0 || !inRounds(first) {
 			break
 		}
-		if round == 0 {
-			rival, _ := r.results.fastest(row[0].key, signalRate, peersOf(row[0].key))
-			row = slices.DeleteFunc(slices.Clone(row), func(c benchCase) bool { return c.system != ours && c.key != rival })
-		}
+		rival, _ := r.results.fastest(first, signalRate, peersOf(first))
+		row = slices.DeleteFunc(slices.Clone(row), func(c benchCase) bool { return !isOurs(c.system) && c.key != rival })
 	}
 	return nil
 }

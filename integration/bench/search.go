@@ -123,9 +123,9 @@ func peakOrFlood(sys system, w workload) measure {
 }
 
 // steady measures a system at one rate.
-func steady(sys system, w workload, rate float64) measure {
+func steady(sys system, w workload, rate float64, steps int) measure {
 	return func(s *stage) (figures, error) {
-		return (&trials{stage: s, system: sys, workload: w}).try(rate, steadySteps)
+		return (&trials{stage: s, system: sys, workload: w}).try(rate, steps)
 	}
 }
 

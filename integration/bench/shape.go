@@ -3,7 +3,7 @@ package main
 import (
 	"bytes"
 	"encoding/base64"
-	"math"
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -11,7 +11,7 @@ import (
 )
 
 // shape is a kind of payload. sighost's source builds the nth value; a peer's writes the same JSON
-// directly, which is as cheap as a publisher can be. source.cjs has them too.
+// directly, which is as cheap as a publisher can be. bun/source.js has them too.
 type shape struct {
 	value func(n int64) value.Value
 	json  func(dst []byte, n int64) []byte
@@ -20,18 +20,16 @@ type shape struct {
 // The shapes' names. A stamp is the time of its own making.
 const (
 	ints    = "ints"
-	doubles = "doubles"
 	records = "10-field maps"
 	texts   = "1 KiB strings"
 	blobs   = "32 KiB bytes"
-	lists   = "1,000-number lists"
 	stamps  = "stamps"
+	// stampedReadings are warm and cold in turn, and have a stamp.
+	stampedReadings = "stamped readings"
 	// These two depend on the number of devices.
 	deviceReadings = "120-byte readings"
 	samples        = "samples"
 )
-
-const listLength = 1000
 
 var (
 	text = strings.Repeat("0123456789abcdef", 64)
@@ -44,10 +42,9 @@ var shapes = map[string]shape{
 		stampValue,
 		func(dst []byte, _ int64) []byte { return appendInt(dst, monotonicMicros()) },
 	},
-	doubles: {
-		func(n int64) value.Value { return value.Double(float64(n) + math.Pi) },
-		func(dst []byte, n int64) []byte { return appendDouble(dst, float64(n)+math.Pi) },
-	},
+	stampedReadings: {json: func(dst []byte, n int64) []byte {
+		return fmt.Appendf(dst, `{"device":"freezer-1","temp_c":%d,"stamp":%d}`, -10-n%2*10, monotonicMicros())
+	}},
 	records: {recordValue, appendRecord},
 	texts: {
 		func(int64) value.Value { return value.String(text) },
@@ -59,7 +56,6 @@ var shapes = map[string]shape{
 			return append(base64.StdEncoding.AppendEncode(append(dst, '"'), blob), '"')
 		},
 	},
-	lists: {listValue, appendList},
 }
 
 func appendInt(dst []byte, n int64) []byte { return strconv.AppendInt(dst, n, 10) }
@@ -88,20 +84,4 @@ func appendRecord(dst []byte, n int64) []byte {
 	dst = appendDouble(append(dst, `,"line":"bottling","pressure":`...), reading(n+2))
 	dst = appendInt(append(dst, `,"rpm":`...), n%3000)
 	return append(appendDouble(append(dst, `,"state":"running","temperature":`...), reading(n+3)), '}')
-}
-
-func listValue(n int64) value.Value {
-	var items [listLength]value.Value
-	for i := range items {
-		items[i] = value.Double(reading(n + int64(i)))
-	}
-	return value.List(items[:]...)
-}
-
-func appendList(dst []byte, n int64) []byte {
-	separator := byte('[')
-	for i := range int64(listLength) {
-		dst, separator = appendDouble(append(dst, separator), reading(n+i)), ','
-	}
-	return append(dst, ']')
 }

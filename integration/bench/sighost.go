@@ -16,7 +16,7 @@ import (
 type sighost struct{}
 
 func (sighost) start(s *stage, w workload) (source, string, error) {
-	if w.Shape != ints || w.Terminals > 1 || w.Flow != "" || w.Singly {
+	if w.Shape != ints || w.Flow != "" {
 		return startEmbedded(s, w)
 	}
 	var flags []string
@@ -57,27 +57,12 @@ func outputOf(steps []step) terminal.Ref {
 	return terminal.Ref{Service: serviceName, Instance: last.name, Terminal: cmp.Or(last.output, terminal.Default)}
 }
 
-func watchedRef(w workload, index int) terminal.Ref {
-	ref := outputOf(flowSteps(w))
-	if index > 0 {
-		ref.Terminal = outputName(index)
-	}
-	return ref
-}
+func watchedRef(w workload) terminal.Ref { return outputOf(flowSteps(w)) }
 
-func (sighost) greet(w workload, client int) greeting {
-	g := greeting{path: "/feed", opcode: wsio.OpText}
-	format := ""
-	if w.Packed {
-		format = `,"format":"packed"`
-	}
-	for i, index := range w.watched(client) {
-		ref := watchedRef(w, index)
-		g.messages = append(g.messages, fmt.Sprintf(`{"op":"subscribe","id":"%x","service":%q,"instance":%q,"terminal":%q,"dir":"out"%s}`,
-			i, ref.Service, ref.Instance, ref.Terminal, format))
-		g.confirmations++
-	}
-	return g
+func (sighost) greet(w workload) greeting {
+	ref := watchedRef(w)
+	subscribe := fmt.Sprintf(`{"op":"subscribe","id":"0","service":%q,"instance":%q,"terminal":%q,"dir":"out"}`, ref.Service, ref.Instance, ref.Terminal)
+	return greeting{path: "/feed", opcode: wsio.OpText, messages: []string{subscribe}, confirmations: 1}
 }
 
 func (sighost) parse(v *viewer, data []byte, whole bool) int {
@@ -87,8 +72,6 @@ func (sighost) parse(v *viewer, data []byte, whole bool) int {
 		return 0
 	case len(data) > len(signal) && string(data[:len(signal)]) == signal:
 		v.deliver(data)
-	case len(data) > 0 && data[0] == packedKind:
-		v.deliverPacked(data)
 	case bytes.HasPrefix(data, []byte(`{"op":"dropped"`)):
 		v.dropped += lastNumber(data)
 	case bytes.HasPrefix(data, []byte(`{"op":"subscribed"`)):

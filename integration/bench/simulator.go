@@ -1,13 +1,10 @@
 package main
 
 import (
-	"fmt"
-	"io"
 	"math"
 	"net/http"
 	"regexp"
 	"strconv"
-	"strings"
 
 	"github.com/sighost/sighost/sdk/client"
 )
@@ -44,25 +41,24 @@ func (s simulator) emit(o order, begin func()) (int64, error) {
 	if _, err := s.client.Manage().StopService(s.ctx, serviceName); err != nil {
 		return 0, err
 	}
-	total, err := scrape(s.stage, s.client.URL(), "sighost_service_signals_total")
-	return int64(total), err
+	return int64(scrape(s.stage, s.client.URL()).of("sighost_service_signals_total")), nil
 }
 
-// scrape returns the first figure of a name from a host's /metrics.
-func scrape(s *stage, url, name string) (float64, error) {
+// metricsPage is a host's /metrics. One that could not be fetched is empty, and then no count agrees with it.
+type metricsPage []byte
+
+func scrape(s *stage, url string) metricsPage {
 	fetcher := http.Client{Timeout: patience, Transport: &http.Transport{TLSClientConfig: s.trust, DisableKeepAlives: true}}
-	response, err := fetcher.Get(url + "/metrics")
-	if err != nil {
-		return 0, err
-	}
-	defer response.Body.Close()
-	var page strings.Builder
-	if _, err := io.Copy(&page, response.Body); err != nil {
-		return 0, err
-	}
-	match := regexp.MustCompile(`(?m)^` + name + `(?:\{.*\})? (\S+)$`).FindStringSubmatch(page.String())
+	page, _ := bodyOf(fetcher.Get(url + "/metrics"))
+	return page
+}
+
+// of returns the first figure of a name, or 0.
+func (p metricsPage) of(name string) float64 {
+	match := regexp.MustCompile(`\n` + name + `(?:\{.*\})? (\S+)`).FindSubmatch(p)
 	if match == nil {
-		return 0, fmt.Errorf("/metrics (%s) has no %s", response.Status, name)
+		return 0
 	}
-	return strconv.ParseFloat(match[1], 64)
+	figure, _ := strconv.ParseFloat(string(match[1]), 64)
+	return figure
 }

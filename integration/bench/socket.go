@@ -1,7 +1,6 @@
 package main
 
 import (
-	"crypto/tls"
 	"fmt"
 	"net"
 	"net/http"
@@ -21,14 +20,14 @@ func (bareSocket) start(s *stage, w workload) (source, string, error) {
 	return s.playServer("socket", w)
 }
 
-func (bareSocket) greet(workload, int) greeting { return greeting{path: "/"} }
+func (bareSocket) greet(workload) greeting { return greeting{path: "/"} }
 
 func playSocket(p part) error {
 	var mu sync.Mutex
 	var conns []net.Conn
-	err := p.serve(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	err := serve(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
-			shrinkSendBuffer(conn)
+			_ = conn.(*net.TCPConn).SetWriteBuffer(128 << 10) // A flood would fill megabytes, which no cache holds.
 			mu.Lock()
 			defer mu.Unlock()
 			conns = append(conns, conn)
@@ -45,9 +44,6 @@ func playSocket(p part) error {
 	return obey(slice, func(_, count int64) error {
 		mu.Lock()
 		defer mu.Unlock()
-		if w.Shape == stamps {
-			return writeAll(conns, appendFeedFrames(block[:0], w, count))
-		}
 		var group errgroup.Group
 		for i, writers := 0, runtime.GOMAXPROCS(0); i < writers; i++ {
 			share := conns[len(conns)*i/writers : len(conns)*(i+1)/writers]
@@ -55,14 +51,6 @@ func playSocket(p part) error {
 		}
 		return group.Wait()
 	})
-}
-
-// shrinkSendBuffer makes a flood cheaper: it would fill megabytes, which no cache holds.
-func shrinkSendBuffer(conn net.Conn) {
-	if secure, is := conn.(*tls.Conn); is {
-		conn = secure.NetConn()
-	}
-	_ = conn.(*net.TCPConn).SetWriteBuffer(128 << 10) // The default works too.
 }
 
 func writeAll(conns []net.Conn, data []byte) error {
@@ -77,14 +65,10 @@ func writeAll(conns []net.Conn, data []byte) error {
 // appendFeedFrames appends what the feed sends for a typical signal.
 func appendFeedFrames(dst []byte, w workload, count int64) []byte {
 	v := w.shape().value(typical)
-	op := wsio.OpText
 	message := fmt.Appendf(nil, `{"op":"signal","id":"0","seq":%d,"t":%d,"type":"%v","value":%s}`,
 		typical, time.Now().UnixMilli(), v.Kind(), v.AppendJSON(nil))
-	if w.Packed {
-		op, message = wsio.OpBinary, packedFrame(v)
-	}
 	for range count {
-		dst = wsio.AppendFrame(dst, op, message)
+		dst = wsio.AppendFrame(dst, wsio.OpText, message)
 	}
 	return dst
 }

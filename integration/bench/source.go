@@ -101,20 +101,18 @@ func (p *pacer) emit(o order, begin func()) (int64, error) {
 	return p.total, nil
 }
 
+// topic is the peers' name for what sighost calls a terminal.
+const topic = "t0"
+
 // obeyEach is obey for a peer that publishes one message at a time. The payload is only lent.
 func obeyEach(w workload, publish func(topic string, payload []byte) error) error {
-	topics, appendJSON := make([]string, w.Terminals), w.shape().json
-	for i := range topics {
-		topics[i] = topicName(i)
-	}
+	appendJSON := w.shape().json
 	var payload []byte
 	return obey(w.slice(), func(first, count int64) (err error) {
 		for n := first; n < first+count && err == nil; n++ {
 			payload = appendJSON(payload[:0], n)
-			err = publish(topics[n%int64(len(topics))], payload)
+			err = publish(topic, payload)
 		}
 		return err
 	})
 }
-
-func topicName(terminal int) string { return "t" + strconv.Itoa(terminal) }

@@ -11,11 +11,11 @@ import (
 )
 
 const (
-	readStream   = "Reading a JetStream stream"
+	readStream   = "reading a JetStream stream"
 	bareConsumer = "bare nats.go consumer"
 	streamName   = "readings"
 	// streamed is how many readings the stream holds for each second of a step.
-	streamed = 2_000_000
+	streamed = 1_500_000
 )
 
 func streamCases() []benchCase {
@@ -89,7 +89,7 @@ func timeReading(read streamReader) measure {
 
 func fillStream(s *stage, api jetstream.JetStream, total int64) error {
 	_, err := api.CreateStream(s.ctx, jetstream.StreamConfig{Name: streamName})
-	texts := payloads(readings)
+	texts := payloads()
 	for left := total; left > 0 && err == nil; left-- {
 		text := texts[left%int64(len(texts))]
 		if left%1000 == 1 { // The last is one of these.
@@ -108,8 +108,7 @@ func readWithSighost(s *stage, api jetstream.JetStream) (count func() int64, err
 		return nil, err
 	}
 	address, err := startSighost(s, "project", "--module", "nats", "--set", "nats.url="+api.Conn().ConnectedUrl())
-	h := &historyHost{stage: s, address: address}
-	return func() int64 { return int64(h.metric("nats_received_total")) }, err
+	return func() int64 { return int64(scrape(s, "http://"+address).of("sighost_nats_received_total")) }, err
 }
 
 // readBare looks at no payload, and acknowledges a thousand messages at once.

@@ -6,7 +6,7 @@ type system interface {
 	// A system that has no clients returns no address, and counts in the stage's tally itself.
 	start(s *stage, w workload) (source, string, error)
 	// greet says how a client subscribes.
-	greet(w workload, client int) greeting
+	greet(w workload) greeting
 	// parse tells v of the complete messages at the start of data, and returns their size. The rest
 	// comes again with more. whole says that data ends a WebSocket message.
 	parse(v *viewer, data []byte, whole bool) int
@@ -26,16 +26,10 @@ func (bareValues) parse(v *viewer, data []byte, whole bool) int {
 // workload is what a system is to carry.
 type workload struct {
 	Clients int
-	// Terminals take turns at the signals. One is watched by every client; more are dealt out among them.
-	Terminals int
-	Shape     string
+	Shape   string
 	// Keys is how many devices take turns at readings and samples.
 	Keys int64
 	TLS  bool
-	// Packed asks the feed for packed frames.
-	Packed bool
-	// Singly has the source emit each signal by itself, and not in batches.
-	Singly bool
 	// Upstream is the address of a broker that takes the source's place, and Downstream that of a web server.
 	Upstream, Downstream string
 	// Flow is what lies between the source and the clients.
@@ -46,44 +40,22 @@ type workload struct {
 // watcher replaces the benchmark's own clients. It returns once it has subscribed.
 type watcher func(s *stage, address string, t *tally) error
 
-// The flows. The first two end in a sieve, so that the flow is measured and not the delivery.
+// The flows.
 const (
-	chainFlow = "chain"
-	relayFlow = "relay"
-	// echoFlow goes through the relay, and delivers how long that took.
-	echoFlow = "echo"
-	// pollFlow adds the long-poll module.
-	pollFlow = "poll"
 	// alarmFlow converts readings, and passes the alarms that they raise.
 	alarmFlow = "alarm"
-	// postFlow ends in a web server.
+	// notifyFlow posts each change of an alarm.
+	notifyFlow = "notify"
+	// postFlow posts all signals, in batches.
 	postFlow = "post"
 )
 
-// sieve is how many signals a sieve takes for each that it passes.
-const sieve = 1000
-
 // deliveries is how many messages all clients together get of so many signals.
 func (w workload) deliveries(signals int64) int64 {
-	switch {
-	case w.Flow == chainFlow || w.Flow == relayFlow:
-		return signals / sieve * int64(w.Clients)
-	case w.Keys > 0:
-		return countWarm(signals, w.Keys) * int64(w.Clients)
-	case w.Terminals > 1:
-		return signals
-	default:
-		return signals * int64(w.Clients)
+	if w.Keys > 0 {
+		signals = countWarm(signals, w.Keys)
 	}
-}
-
-// watched returns the terminals of a client.
-func (w workload) watched(client int) []int {
-	terminals := make([]int, max(w.Terminals/w.Clients, 1))
-	for i := range terminals {
-		terminals[i] = (client + i*w.Clients) % w.Terminals
-	}
-	return terminals
+	return signals * int64(w.Clients)
 }
 
 // valueBytes is the size of a typical value as JSON.
@@ -106,5 +78,5 @@ const typical = 1_000_000
 // slice is how many signals a source makes at a time: as many as the simulator, unless they are large
 // or go to many clients.
 func (w workload) slice() int64 {
-	return int64(1 + min(1023, (128<<10)/w.valueBytes(), 100_000/w.Clients))
+	return int64(1 + min(1023, (128<<10)/w.valueBytes(), 100_000/max(w.Clients, 1)))
 }

@@ -30,9 +30,7 @@ func newTally(w workload) *tally {
 	switch {
 	case w.Keys > 0:
 		t.want = []byte(warmResult)
-	case w.Flow == echoFlow:
-		t.delayOf = func(elapsed int64) int64 { return elapsed }
-	case w.Shape == stamps:
+	case w.Shape == stamps || w.Shape == stampedReadings:
 		t.delayOf = func(stamp int64) int64 { return monotonicMicros() - stamp }
 	}
 	return t

@@ -103,59 +103,46 @@ func (t target) or(other target) target {
 	}}
 }
 
-func flowTargets() []target {
-	return nil
+func fileTargets() (targets []target) {
+	for _, w := range works {
+		targets = append(targets, relative("Readings, "+w.name+": 3× Flink", fileSection, w.name, signalRate, atLeast(3)))
+		for _, way := range []string{throughMQTT, shuffledFields, nestedFields} {
+			text := fmt.Sprintf("… %s: 0.8× the plain row", strings.TrimPrefix(way, ours+", "))
+			targets = append(targets, ratio(text, key{fileSection, w.name, way}, signalRate, atLeast(0.8), fastestOf(fileSection, w.name, signalRate, ours)))
+		}
+	}
+	byArrival := func(results) (key, string) { return key{fileSection, windowWork, ours}, "that" }
+	return append(targets, ratio("A window by own time: 0.8× one by arrival", key{fileSection, ownTimeWork, ours}, signalRate, atLeast(0.8), byArrival))
 }
 
-func feedTargets() []target {
-	overPeers := func(name string, factor float64) target {
-		return relative(fmt.Sprintf("%s: %v× the fastest peer", name, factor), feedSection, name, deliveryRate, atLeast(factor))
-	}
-	nearSocket := func(prefix, name string, factor float64) target {
-		return relative(fmt.Sprintf("%s%v× the bare socket", prefix, factor), feedSection, name, deliveryRate, atLeast(factor), socketName)
-	}
+func crashTargets() []target {
 	targets := []target{
-		overPeers(headline, 2.5),
-		relative("8 clients: a quarter of the thriftiest peer's CPU", feedSection, headline, cpuPerDelivery, atMost(0.25)),
-		overPeers(oneClient, 4),
-		overPeers(thousandClients, 2).or(nearSocket("", thousandClients, 0.85)),
+		absolute("From the broker to a webhook: p99 under 20 ms", alarmDelay, p99, atMost(0.02)).
+			or(relative("three syncs", otherSection, alarmDelay, p99, atMost(3), syncName)),
+		absolute("A kept key: under 400 B of heap", keptKeys, heapPerKey, atMost(400)),
+		relative("Recording: 2× JetStream", otherSection, recording, signalRate, atLeast(2)),
+		absolute("A start after a crash with 100,000 keys: under 1 s", smallCrash, startTime, atMost(1)),
+		ratio("Ten times the keys: at most ten times that", key{otherSection, largeCrash, ours}, startTime, atMost(10), ownCase(smallCrash, "that")),
+		ratio("Ten times the keys: a commit of one takes at most twice as long", key{otherSection, largeCrash, ours}, oneChange, atMost(2), ownCase(smallCrash, "as long")),
 	}
-	for _, shape := range []string{doubles, records, lists, texts, blobs} {
-		targets = append(targets, overPeers(shape, 2).or(nearSocket("", shape, 0.7)))
-	}
-	for _, c := range feedCases() {
-		switch {
-		case c.Packed && c.peersIn == "":
-			targets = append(targets, nearSocket(c.name+": ", c.name, 0.85))
-		case c.Packed:
-			peers := fastestOf(feedSection, c.peersIn, deliveryRate)
-			targets = append(targets, ratio(c.name+": 2× the fastest peer", key{feedSection, c.name, ours}, deliveryRate, atLeast(2), peers))
-		}
+	for _, name := range []string{keyedAlarm, wholeJob, recording} {
+		t := relative("With the commit, "+name+": 0.8× the release", otherSection, name, signalRate, atLeast(0.8), releaseName)
+		t.first.system = releaseName // It is rated only with -release.
+		targets = append(targets, t)
 	}
 	return targets
 }
 
 func targets() []target {
-	return slices.Concat(flowTargets(), mqttTargets(), feedTargets(), []target{
-		absolute("No drop at 200 k signals/s to each of 8 clients", noDrop, signalRate, atLeast(200e3)),
-		absolute("At 1,000 signals/s: p99 under 1 ms", trickle, p99, atMost(1e-3)),
-		relative("At 1,000 signals/s: p99 at most 1.5× NATS's", otherSection, trickle, p99, atMost(1.5), natsName),
-		relative("At 1,000 signals/s: p99 at most 1.5× the fastest peer's", otherSection, trickle, p99, atMost(1.5)),
-		relative("The chain: 20× Node-RED", otherSection, chain, signalRate, atLeast(20), nodeREDName),
-		absolute("The Go client: 3 M signals/s", goClient, signalRate, atLeast(3e6)),
-		absolute("10,000 idle connections: under 300 MiB", idleClients, memory, atMost(300<<20)),
-		absolute("Start to first signal: under 200 ms", firstSignal, p50, atMost(0.2)),
-		absolute("An idle host: under 20 MiB of its own", idleHost, ownMemory, atMost(20<<20)),
-		absolute("An idle host: under 0.5% of a core", idleHost, cpuShare, atMost(0.005)),
-		absolute("1,000 services load and start in under 1 s", largeStart, p50, atMost(1)),
-		ratio("An edit among 1,000 services takes no longer than among one, give or take 10%", key{otherSection, largeEdit, ours}, p50, atMost(1.1),
-			ownCase(smallEdit, "one service's")),
-		relative("Buffered long polls: 0.5× bare net/http", otherSection, bufferedPolls, requestRate, atLeast(0.5), bareHTTPName),
-		absolute("The feed serves within 100 ms of kill -9", feedKilled, p50, atMost(0.1)),
-		absolute("The HTTP server serves within 100 ms of kill -9", serverKilled, p50, atMost(0.1)),
-		absolute("An out-of-process relay: 2 M signals/s", relayRate, signalRate, atLeast(2e6)),
-		absolute("Core to edge to viewer: 1 M signals/s", coreToEdge, signalRate, atLeast(1e6)),
-	}, historyTargets(), streamTargets(), fieldTargets(), alarmTargets(), consoleTargets())
+	return slices.Concat(fileTargets(), []target{
+		relative("Ints to 8 clients: 2.5× Bun", feedSection, headline, deliveryRate, atLeast(2.5), bunCorkedName),
+		relative("Ints to 1,000 clients: 2× Bun", feedSection, thousandClients, deliveryRate, atLeast(2), bunCorkedName).
+			or(relative("0.8× the bare socket", feedSection, thousandClients, deliveryRate, atLeast(0.8), socketName)),
+		absolute("An idle connection: 11 KiB, with its share of the host", idleClients, perConnection, atMost(11<<10)),
+		absolute("An idle host: 18 MiB of its own", idleHost, ownMemory, atMost(18<<20)),
+		absolute("The feed serves again 24 ms after kill -9", feedKilled, p50, atMost(0.024)),
+		absolute("The feed's delay: p99 of 383 µs", trickle, p99, atMost(383e-6)),
+	}, crashTargets(), mqttTargets(), streamTargets(), alarmTargets(), fieldTargets(), consoleTargets())
 }
 
 // judge returns a target's figure and verdict, unless sighost's part in it was not run.

@@ -94,7 +94,7 @@ func (t *trials) gentleRate() float64 {
 	if t.workload.Keys > 0 {
 		return 20_000
 	}
-	fanOut := float64(max(t.workload.deliveries(sieve)/sieve, 1))
+	fanOut := float64(t.workload.Clients)
 	return 400_000 / (fanOut * (1 + float64(t.workload.valueBytes())/200))
 }
 

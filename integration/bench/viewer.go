@@ -66,7 +66,7 @@ func connectViewers(s *stage, sys system, w workload, address string, t *tally) 
 			}
 			size := min(256<<10, (256<<20)/w.Clients)
 			v := &viewer{conn: conn, system: sys, tally: t, buffer: make([]byte, 0, size)}
-			if err := v.subscribe(address, sys.greet(w, client)); err != nil {
+			if err := v.subscribe(address, sys.greet(w)); err != nil {
 				return fmt.Errorf("client %d: %w", client+1, err)
 			}
 			go func() { // It ends with the connection.

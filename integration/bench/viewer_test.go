@@ -14,25 +14,24 @@ import (
 	"github.com/centrifugal/protocol"
 	"go.uber.org/goleak"
 
-	"github.com/sighost/sighost/sdk/value"
 	"github.com/sighost/sighost/sdk/x/wsio"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// recording is a connection that gives so many bytes a read, and keeps what is written.
-type recording struct {
+// replayed is a connection that gives so many bytes a read, and keeps what is written.
+type replayed struct {
 	net.Conn
 	incoming io.Reader
 	readSize int
 	written  bytes.Buffer
 }
 
-func (r *recording) Read(into []byte) (int, error) {
+func (r *replayed) Read(into []byte) (int, error) {
 	return r.incoming.Read(into[:min(len(into), r.readSize)])
 }
 
-func (r *recording) Write(data []byte) (int, error) { return r.written.Write(data) }
+func (r *replayed) Write(data []byte) (int, error) { return r.written.Write(data) }
 
 // view runs a viewer to the end of the stream, and returns it with the values that it saw.
 func view(sys system, stream []byte, readSize int) (v *viewer, values []int64) {
@@ -40,7 +39,7 @@ func view(sys system, stream []byte, readSize int) (v *viewer, values []int64) {
 		values = append(values, value)
 		return 0
 	}}
-	v = &viewer{conn: &recording{incoming: bytes.NewReader(stream), readSize: readSize}, system: sys, tally: t}
+	v = &viewer{conn: &replayed{incoming: bytes.NewReader(stream), readSize: readSize}, system: sys, tally: t}
 	for v.err == nil {
 		v.read()
 	}
@@ -131,7 +130,7 @@ func FuzzParsersCountTheSameHoweverTheStreamIsCut(f *testing.F) {
 			if v.confirmed != p.confirmed || v.tally.dropped.Load() != p.dropped {
 				t.Errorf("%T found %d confirmations and %d drops", p.system, v.confirmed, v.tally.dropped.Load())
 			}
-			if written := v.conn.(*recording).written.String(); written[min(6, len(written)):] != p.answer {
+			if written := v.conn.(*replayed).written.String(); written[min(6, len(written)):] != p.answer {
 				t.Errorf("%T answered %q", p.system, written)
 			}
 		}
@@ -148,24 +147,9 @@ func TestARefusalOrACloseEndsTheViewer(t *testing.T) {
 	}
 }
 
-func TestAPackedFrameCountsEachValue(t *testing.T) {
-	frame := packedFrame(value.Bool(true))
-	for _, s := range shapes {
-		frame = append(frame, value.BatchOf(s.value(typical)).Packed()...)
-	}
-	v, _ := view(sighost{}, wsio.AppendFrame(nil, wsio.OpBinary, frame), 1000)
-	if got := v.tally.delivered.Load(); got != int64(1+len(shapes)) || !errors.Is(v.err, io.EOF) {
-		t.Errorf("%d values were counted, up to %v", got, v.err)
-	}
-	v, _ = view(sighost{}, wsio.AppendFrame(nil, wsio.OpBinary, frame[:len(frame)-1]), 1000)
-	if errors.Is(v.err, io.EOF) {
-		t.Error("a frame that is cut short was accepted")
-	}
-}
-
 func TestAPingIsAnswered(t *testing.T) {
 	v, _ := view(sighost{}, wsio.AppendFrame(nil, wsio.OpPing, []byte("hi")), 1)
-	if written := v.conn.(*recording).written.String(); written != "\x8a\x82\x00\x00\x00\x00hi" {
+	if written := v.conn.(*replayed).written.String(); written != "\x8a\x82\x00\x00\x00\x00hi" {
 		t.Errorf("it answered %q", written)
 	}
 }

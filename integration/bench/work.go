@@ -1,9 +1,12 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"math"
+	"os"
+	"path/filepath"
 	"strings"
 )
 
@@ -19,6 +22,10 @@ type work struct {
 }
 
 const (
+	convertWork = "parsed, converted and filtered"
+	windowWork  = "into a keyed window"
+	ownTimeWork = "the same by own time, with the commit"
+
 	convertColumns = "device STRING, ts BIGINT, temp_c DOUBLE, humidity DOUBLE"
 	convertQuery   = `SELECT device AS "key", temp_c * 1.8e0 + 32 AS fahrenheit, humidity, ts AS "time" FROM readings WHERE temp_c * 1.8e0 + 32 > 5`
 	summaryColumns = `device AS "key", COUNT(*) AS "count", MIN(temp_c) AS "min", MAX(temp_c) AS "max", AVG(temp_c) AS "mean"`
@@ -30,18 +37,18 @@ var keyedWindow = step{name: "window", kind: "window", properties: properties{"k
 
 var works = []work{
 	{
-		name: "parsed, converted and filtered", columns: convertColumns, flink: convertQuery, duckDB: convertQuery,
+		name: convertWork, columns: convertColumns, flink: convertQuery, duckDB: convertQuery,
 		steps: []step{
 			transform("{key: input.device, fahrenheit: input.temp_c * 1.8 + 32, humidity: input.humidity, time: input.ts}"),
 			filter("warm", "input.fahrenheit > 5"),
 		},
 	},
 	{
-		name: "into a keyed window", windows: true, steps: []step{keyedWindow},
+		name: windowWork, windows: true, steps: []step{keyedWindow},
 		columns: "device STRING, temp_c DOUBLE", flink: flinkTumble, duckDB: "SELECT " + summaryColumns + " FROM readings GROUP BY device",
 	},
 	{
-		name: "the same by own time, with the commit", windows: true, ownTime: true,
+		name: ownTimeWork, windows: true, ownTime: true,
 		steps:   []step{{name: "timed", kind: "timestamp", properties: properties{"time": "input.ts"}}, keyedWindow},
 		columns: "device STRING, ts BIGINT, temp_c DOUBLE", flink: flinkTumble,
 		duckDB: "SELECT " + summaryColumns + `, ts // 1000 AS "start" FROM readings GROUP BY ALL`,
@@ -97,6 +104,24 @@ func (o *outcome) add(line []byte) error {
 	}
 	o.summaries[[2]string{row.Key, window}] = row
 	return nil
+}
+
+// readOutcome reads the files of JSON Lines that fit a pattern.
+func readOutcome(pattern string) (*outcome, error) {
+	got := new(outcome)
+	paths, _ := filepath.Glob(pattern) // A result that is missing does not pass.
+	for _, path := range paths {
+		lines, err := os.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		for line := range bytes.Lines(lines) {
+			if err := got.add(line); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return got, nil
 }
 
 // digest is what a result must agree in, however its windows fell.

@@ -2,18 +2,17 @@
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 
-import { obey, shapes } from '../source.cjs';
+import { obey, shapes } from './source.js';
 
 /**
  * @typedef {object} Socket
- * @property {string[]} data Its topics.
  * @property {(payload: string | Buffer) => void} send
  * @property {(writes: () => void) => void} cork
  * @property {(topic: string) => void} subscribe
  * @property {() => number} getBufferedAmount
  */
 
-const { corked, shape, topics, slice, certificate } = JSON.parse(process.argv[2]);
+const { corked, shape, slice, certificate } = JSON.parse(process.argv[2]);
 const build = shape === 'stamps' ? sharedClock() : shapes[shape];
 const pem = certificate && readFileSync(certificate);
 
@@ -27,13 +26,13 @@ const server = Reflect.get(globalThis, 'Bun').serve({
   tls: pem ? { key: pem, cert: pem } : undefined,
   /** @param {Request} request */
   fetch(request) {
-    server.upgrade(request, { data: new URL(request.url).searchParams.getAll('topic') });
+    server.upgrade(request);
   },
   websocket: {
     /** @param {Socket} socket */
     open(socket) {
       sockets.push(socket);
-      for (const topic of socket.data) socket.subscribe(topic);
+      socket.subscribe('t0');
     },
     message() {},
     drain: () => onDrain(),
@@ -54,13 +53,13 @@ function sharedClock() {
 
 /** @param {number} n */
 function textOf(n) {
-  const value = build(n, 0);
+  const value = build(n);
   return typeof value === 'string' ? value : JSON.stringify(value);
 }
 
 /** @type {(first: number, count: number) => void} */
 function publish(first, count) {
-  for (let n = first; n < first + count; n++) server.publish(topics[n % topics.length], textOf(n));
+  for (let n = first; n < first + count; n++) server.publish('t0', textOf(n));
 }
 
 /** @type {Buffer[]} */

@@ -1,6 +1,6 @@
-// The source of the JavaScript peers: the shapes of shape.go, made at the pace of source.go.
-const { createInterface } = require('node:readline');
-const { setImmediate, setTimeout } = require('node:timers/promises');
+// Bun's source: the shapes of shape.go, made at the pace of source.go.
+import { createInterface } from 'node:readline';
+import { setImmediate, setTimeout } from 'node:timers/promises';
 
 const text = '0123456789abcdef'.repeat(64);
 const blob = Buffer.alloc(32 << 10, Buffer.from([0, 1, 127, 255]));
@@ -8,22 +8,12 @@ const blob = Buffer.alloc(32 << 10, Buffer.from([0, 1, 127, 255]));
 /** @param {number} n */
 const reading = (n) => (n % 1000) + 0.25;
 
-// As in readings.go.
-const devices = Array.from({ length: 10_000 }, (_, index) => `freezer-${String(index).padStart(4, '0')}`);
-/** @type {(n: number, keys: number) => number} */
-const deviceOf = (n, keys) => ((n % keys) * 7919) % keys;
-/** @type {(n: number, keys: number) => boolean} */
-const isWarm = (n, keys) => n % 1000 === 999 && (Math.floor(n / keys) + Math.floor((n % keys) / 1000)) % 2 === 1;
-
 /**
  * A string is sent as it is, and anything else as JSON.
- * @type {Record<string, (n: number, keys: number) => unknown>}
+ * @type {Record<string, (n: number) => unknown>}
  */
-exports.shapes = {
-  samples: (n, keys) => ({ device: devices[deviceOf(n, keys)], temp_c: isWarm(n, keys) ? -10 : -18 - (n % 8) / 4 }),
+export const shapes = {
   ints: (n) => n,
-  stamps: () => Number(process.hrtime.bigint() / 1000n),
-  doubles: (n) => n + Math.PI,
   '10-field maps': (n) => ({
     alarm: n % 2 === 0,
     batch: Math.floor(n / 100),
@@ -38,11 +28,6 @@ exports.shapes = {
   }),
   '1 KiB strings': () => `"${text}"`,
   '32 KiB bytes': () => `"${blob.toString('base64')}"`,
-  '1,000-number lists': (n) => {
-    const items = new Array(1000);
-    for (let i = 0; i < items.length; i++) items[i] = reading(n + i);
-    return items;
-  },
 };
 
 /**
@@ -50,7 +35,7 @@ exports.shapes = {
  * @param {number} slice How many to send before the sockets get their turn.
  * @param {(first: number, count: number) => unknown} send It may return a promise, to hold the source back.
  */
-exports.obey = async (slice, send) => {
+export const obey = async (slice, send) => {
   let total = 0;
   for await (const line of createInterface({ input: process.stdin })) {
     const [count, interval, length] = line.split(' ').map(Number);
