@@ -3,14 +3,13 @@ package alarms
 import (
 	"container/heap"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
+	"github.com/sighost/sighost/host/internal/plan"
 	"github.com/sighost/sighost/sdk/base/wake"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/expr"
@@ -20,8 +19,6 @@ import (
 	"github.com/sighost/sighost/sdk/x/journal"
 )
 
-const noticesName = "notices"
-
 // NoticesType is the capsule that tells people of the list. An instance is silent until [List.Built] has had it.
 func NoticesType() capsule.Type {
 	const second, day = 1000, 24 * 60 * 60 * 1000
@@ -29,7 +26,7 @@ func NoticesType() capsule.Type {
 		return capsule.Int(name, description).Between(value.Int(least), value.Int(most))
 	}
 	return capsule.Type{
-		Name:        noticesName,
+		Name:        plan.Notices,
 		Category:    "source",
 		Description: "Emits {subject, text, raised, cleared} for a person when alarms rise, stay unanswered or clear.",
 		Outputs:     []string{capsule.Default},
@@ -42,30 +39,11 @@ func NoticesType() capsule.Type {
 			span("group_ms", "What follows a notice within this time goes as one.", 0, day).Or(value.Int(30 * second)),
 		},
 		Check: func(p capsule.Properties) error {
-			_, err := alarmPatterns(p, "service")
+			_, err := plan.AlarmPatterns(p, "service")
 			return err
 		},
 		New: newNotices,
 	}
-}
-
-func alarmPatterns(p capsule.Properties, ownService string) (terminal.Patterns, error) {
-	var patterns terminal.Patterns
-	for item := range p["alarms"].Items() {
-		text, _ := item.AsString()
-		if instance, own := strings.CutPrefix(text, "./"); own {
-			text = ownService + "/" + instance
-		}
-		parsed, err := terminal.ParsePatterns([]string{text + "/*"})
-		if err != nil {
-			return nil, &capsule.PropertyError{Property: "alarms", Err: fmt.Errorf("%.200s is not SERVICE/INSTANCE, each a name or *", item)}
-		}
-		patterns = append(patterns, parsed...)
-	}
-	if len(patterns) == 0 {
-		return nil, &capsule.PropertyError{Property: "alarms", Err: errors.New("is empty, so nobody would be told anything")}
-	}
-	return patterns, nil
 }
 
 // notices reads the list's changes in order. Within group_ms of a notice it leaves them where they
@@ -108,7 +86,7 @@ func newNotices(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, err
 		bell: wake.New(), revision: -1, tracks: map[int64]*track{}, unsaved: map[int64]bool{},
 	}
 	var err error
-	n.patterns, err = alarmPatterns(p, ctx.Service())
+	n.patterns, err = plan.AlarmPatterns(p, ctx.Service())
 	if err == nil && p.Has("where") {
 		n.where, err = p.Expression("where", expr.ResultBool)
 	}

@@ -3,6 +3,7 @@ package alarms
 import (
 	"slices"
 
+	"github.com/sighost/sighost/host/internal/plan"
 	"github.com/sighost/sighost/sdk/value"
 	"github.com/sighost/sighost/sdk/x/flow"
 )
@@ -30,7 +31,7 @@ func (e *edit) setOffset(s *service, instance string, offset int64) {
 
 func (e *edit) addReaders(s *service, nodes []flow.Node) {
 	for _, node := range nodes {
-		if node.Type.Name == noticesName && s.readers[node.Name] == nil {
+		if node.Type.Name == plan.Notices && s.readers[node.Name] == nil {
 			e.setOffset(s, node.Name, e.changes.end())
 		}
 	}
@@ -38,7 +39,7 @@ func (e *edit) addReaders(s *service, nodes []flow.Node) {
 
 func (e *edit) dropReaders(s *service, nodes []flow.Node) {
 	for instance := range s.readers {
-		if !slices.ContainsFunc(nodes, func(node flow.Node) bool { return node.Name == instance && node.Type.Name == noticesName }) {
+		if !slices.ContainsFunc(nodes, func(node flow.Node) bool { return node.Name == instance && node.Type.Name == plan.Notices }) {
 			delete(s.readers, instance)
 			e.drop(readerTable + s.name + "/" + instance)
 		}

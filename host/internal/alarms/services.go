@@ -167,7 +167,7 @@ func (e *edit) stop(s *service, time int64) {
 func (e *edit) reshape(s *service, nodes []flow.Node, renamed map[string]string) {
 	listed := map[string]flow.Node{}
 	for _, node := range nodes {
-		if Listed(node.Type, node.Properties) {
+		if plan.OnAlarmList(node.Type, node.Properties) {
 			listed[node.Name] = node
 		}
 	}

@@ -253,7 +253,7 @@ func CheckCover(caller access.Caller, request manage.Shelve, nodes []flow.Node) 
 	}
 	var listed []string
 	for _, node := range nodes {
-		if !Listed(node.Type, node.Properties) {
+		if !plan.OnAlarmList(node.Type, node.Properties) {
 			continue
 		}
 		listed = append(listed, node.Name)

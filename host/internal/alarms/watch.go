@@ -6,6 +6,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/sighost/sighost/host/internal/plan"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/expr"
 	"github.com/sighost/sighost/sdk/manage"
@@ -16,9 +17,6 @@ import (
 
 // maxMessageBytes is where a message is cut off.
 const maxMessageBytes = 1000
-
-// Listed reports whether an instance is on the alarm list.
-func Listed(t capsule.Type, p capsule.Properties) bool { return t.Alarm && rank(severityOf(p)) >= 0 }
 
 func severityOf(p capsule.Properties) manage.Severity {
 	return cmp.Or(manage.Severity(p.String(capsule.SeverityProperty)), manage.Warning)
@@ -53,7 +51,7 @@ func (l *List) Built(ctx capsule.Context, node flow.Node, c capsule.Capsule) map
 		source.set(false)
 		observers[node.Type.ConnectedOutput] = observer(source.observe)
 	}
-	if Listed(node.Type, node.Properties) {
+	if plan.OnAlarmList(node.Type, node.Properties) {
 		w := newWatcher(ctx, s, node, c)
 		s.alarm(node.Name).watcher = w
 		observers[capsule.Default] = observer(w.observe)

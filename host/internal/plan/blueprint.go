@@ -65,18 +65,6 @@ func (c *Compiler) filesOf(root *document.Node) []File {
 	return files
 }
 
-// checkNotices refuses the default of alarms in a blueprint, with which each site would be told of all others.
-func (c *Compiler) checkNotices(instance *Instance, entry *document.Node) {
-	if instance.Type.Name != "notices" || entry.Get("alarms") != nil || entry.Get("attr_value").Get("alarms") != nil {
-		return
-	}
-	for _, blueprint := range c.Blueprints {
-		if blueprint.Name == c.File {
-			c.At(entry.Absent("alarms"), `is required in a blueprint: write ["./*"] for each service's own alarms, or ["*/*"] for all`)
-		}
-	}
-}
-
 // inEach calls read for each file, and reports the problems there.
 func (c *Compiler) inEach(files []File, read func(root *document.Node)) {
 	own := c.File

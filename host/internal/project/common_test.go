@@ -210,6 +210,7 @@ func TestImportsThatFormALoopAreRefusedByName(t *testing.T) {
 	must(t, err)
 	defer p.Close()
 	wantRefusal(t, putService(p, "c", importing("all/alarm")), fault.InvalidConfig, "all imports from b imports from c imports from all")
+	wantRefusal(t, putService(p, "c", importing("b/alram")), fault.InvalidConfig, `"b/alram" fits no output`)
 	write(t, dir, "services/c.yaml", importing("c/alarm"))
 	wantRefusal(t, check(dir, types), fault.InvalidConfig, "services/c.yaml: the imports form a loop: c imports from c")
 	wantRefusal(t, p.Refresh("c"), fault.InvalidConfig, "form a loop")

@@ -125,6 +125,9 @@ func (p *Project) draftPut(base *Loaded, folder string, e Edit) (draft, []*docum
 	others := slices.DeleteFunc(reports, func(r *document.Report) bool { return r == next.document(at).report || r == next.importLoop })
 	own := strict(next.document(at).report)
 	own.Problems = append(own.Problems, next.importLoop.Problems...)
+	if folder == servicesFolder {
+		own.Problems = append(own.Problems, next.checkPatterns(next.services[e.Name]).Warnings...)
+	}
 	return draft{next, []change{replace(old, edited)}, at}, append([]*document.Report{own}, others...), nil
 }
 

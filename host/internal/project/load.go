@@ -96,7 +96,7 @@ func (p *Project) Commit(prepared *Loaded) {
 func (p *Project) logWarnings(reports []*document.Report) {
 	for _, r := range reports {
 		for _, warning := range r.Warnings {
-			p.disk.log.Warn("an expression can never be decided", "problem", warning.Error())
+			p.disk.log.Warn("a part of the project can never work", "problem", warning.Error())
 		}
 	}
 }

@@ -180,11 +180,16 @@ func (l *Loaded) reports() []*document.Report {
 			reports = append(reports, d.report)
 		}
 	}
+	for _, s := range l.services {
+		if r := l.checkPatterns(s); len(r.Warnings) > 0 {
+			reports = append(reports, r)
+		}
+	}
 	return append(sortedByFile(reports), l.importLoop)
 }
 
 func sortedByFile(reports []*document.Report) []*document.Report {
-	slices.SortFunc(reports, func(a, b *document.Report) int { return strings.Compare(a.File, b.File) })
+	slices.SortStableFunc(reports, func(a, b *document.Report) int { return strings.Compare(a.File, b.File) })
 	return reports
 }
 

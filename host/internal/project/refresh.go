@@ -51,6 +51,7 @@ func (p *Project) Refresh(name string) error {
 		for at := range l.filesOf(s) {
 			p.logWarnings([]*document.Report{l.document(at).report})
 		}
+		p.logWarnings([]*document.Report{l.checkPatterns(s)})
 	}
 	return nil
 }

@@ -1,13 +1,15 @@
 package projecttest
 
 import (
+	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/hashicorp/go-hclog"
 
 	"github.com/sighost/sighost/host/internal/alarms"
 	"github.com/sighost/sighost/host/internal/capsules"
 	"github.com/sighost/sighost/host/internal/project"
-	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/moduletest"
 )
 
@@ -31,6 +33,7 @@ capsules:
   late: {type: notices, after: "${params.after}"}
   night: {type: notices, where: "text(input.key) == 'b'"}
   copy: {type: import, terminal: "*/warm", with_terminal: true}
+  quiet: {type: alarm, raise: input > 0}
   own: {type: notices, alarms: [./*]}
 `
 	warmA = "{send: cold/in, value: {id: a, t: 9, room: x}}"
@@ -108,11 +111,41 @@ func TestNotices(t *testing.T) {
 func TestNoticesInABlueprintSayWhoseAlarms(t *testing.T) {
 	for properties, refused := range map[string]bool{"": true, ", alarms: [./*]": false} {
 		dir := moduletest.WriteProject(t, "", map[string]string{
-			"blueprints/site.yaml": "capsules:\n  tell: {type: notices" + properties + "}", "services/north.yaml": "blueprint: site",
+			"blueprints/site.yaml": "capsules:\n  warm: {type: alarm, raise: input > 8}\n  tell: {type: notices" + properties + "}", "services/north.yaml": "blueprint: site",
 		})
-		_, err := project.Check(dir, project.Options{Types: []capsule.Type{alarms.NoticesType()}})
+		_, err := project.Check(dir, project.Options{Types: append(capsules.Builtin(), alarms.NoticesType())})
 		if (err != nil) != refused || (refused && !strings.Contains(err.Error(), "tell.alarms: is required in a blueprint")) {
 			t.Errorf("with %q: %v", properties, err)
+		}
+	}
+}
+
+func TestAPatternThatFitsNothingIsRefusedByACheckAndLoggedAtAStart(t *testing.T) {
+	const cold = "capsules:\n  warm: {type: alarm, raise: input > 8}\n  logic: {type: alarm, raise: input > 0, severity: none}"
+	for instance, want := range map[string]string{
+		`{type: notices, alarms: [cold/warm, "*/warm", "cold/*", "*/*"]}`: "",
+		`{type: notices, alarms: [cold/warm, cold/wram]}`:                 `it: "cold/wram" fits no alarm on the list, so it tells nobody anything; did you mean warm?`,
+		`{type: notices, alarms: ["clod/*"]}`:                             "did you mean cold?",
+		`{type: notices, alarms: [cold/logic]}`:                           "fits no alarm",
+		`{type: notices, alarms: ["./*"]}`:                                `"notify/*" fits no alarm`,
+		`{type: import, terminal: "*/warm/late"}`:                         "",
+		`{type: import, terminal: "*/wram"}`:                              `it: "*/wram" fits no output of another service, so nothing is imported; did you mean warm?`,
+		`{type: import, terminal: "*/it"}`:                                "fits no output",
+	} {
+		dir := moduletest.WriteProject(t, "", map[string]string{"services/cold.yaml": cold, "services/notify.yaml": "capsules:\n  it: " + instance})
+		var log strings.Builder
+		options := project.Options{Types: append(capsules.Builtin(), alarms.NoticesType()), Log: hclog.New(&hclog.LoggerOptions{Output: &log, Level: hclog.Warn})}
+		_, err := project.Check(dir, options)
+		if (err == nil) != (want == "") || !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("the check of %s: %v", instance, err)
+		}
+		p, err := project.Open(dir, options)
+		if err != nil {
+			t.Fatal(err)
+		}
+		p.Close()
+		if strings.Contains(log.String(), "fits no") != (want != "") {
+			t.Errorf("the start with %s logged %q", instance, log.String())
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sighost/sighost/host/internal/alarms"
 	"github.com/sighost/sighost/host/internal/capsules"
+	"github.com/sighost/sighost/host/internal/plan"
 	"github.com/sighost/sighost/host/internal/project"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/terminal"
@@ -124,7 +125,7 @@ type stage struct {
 func newStage(c cast) *stage {
 	s := &stage{cast: c, taps: map[terminal.End]*tap{}}
 	for _, m := range c.members() {
-		if alarms.Listed(m.Type, m.Properties) {
+		if plan.OnAlarmList(m.Type, m.Properties) {
 			s.taps[terminal.End{Instance: m.node, Terminal: capsule.Default}] = &tap{stage: s}
 		}
 	}
