@@ -104,6 +104,19 @@ func TestAShelfMutesAndThenAnnounces(t *testing.T) {
 	}
 }
 
+func TestWhereIsTestedOnTheLatestReading(t *testing.T) {
+	t.Parallel()
+	hook := newWebhook(t)
+	notify := notifyService(hook, "group: 0, repeat: 1s, where: input.value.temp > 10")
+	h := startIn(t, project(t, map[string]string{"cold": coldService, "notify": notify}), "--module", "http_client")
+	h.Inject("cold/in", reading("a", 3), reading("a", 12))
+	moduletest.Eventually(t, "a notice and its reminder", func() bool { return len(hook.got("/chat")) >= 2 })
+	wantValue := `{"id":"a","temp":12}`
+	if told := hook.got("/chat")[1].Raised[0]; string(told.Value) != wantValue {
+		t.Errorf("the reminder has %s, want %s", told.Value, wantValue)
+	}
+}
+
 func notifyService(hook *webhook, properties string) string {
 	return fmt.Sprintf("capsules:\n  at_once: {type: notices, %s}\n  chat: {type: http_out, from: at_once, url: %s/chat}\n", properties, hook.URL)
 }

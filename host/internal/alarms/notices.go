@@ -63,6 +63,8 @@ type notices struct {
 	// offset is that of the next change to read, and revision the list's when all entries were last looked at.
 	offset, revision int64
 	cancel           func()
+	// asking says that the alarms are being asked for the latest signals of the keys that are due.
+	asking bool
 
 	quietUntil int64
 	tracks     map[int64]*track // by slot
@@ -128,15 +130,59 @@ func (n *notices) listen(ctx context.Context) {
 	}
 }
 
-// look emits what there is to tell, unless the last notice is too recent, and sets the timer.
+// look first fetches the latest signals of the keys that are due, which other services' goroutines have.
 func (n *notices) look() {
-	if n.list == nil {
+	if n.list == nil || n.asking {
 		return
 	}
 	now := n.ctx.Now().UnixMilli()
 	n.quietUntil = min(n.quietUntil, now+n.group) // The clock may have been set back.
+	due := n.dueEntries(now)
+	switch {
+	case len(due) == 0:
+		n.emit(now, nil)
+	case n.list.options.OneGoroutine:
+		n.emit(now, n.latest(context.Background(), due))
+	default:
+		n.asking = true
+		n.ctx.Go(func(ctx context.Context) {
+			latest := n.latest(ctx, due)
+			n.ctx.Do(func() {
+				n.asking = false
+				n.emit(n.ctx.Now().UnixMilli(), latest)
+			})
+		})
+	}
+}
+
+func (n *notices) dueEntries(now int64) (due []*entry) {
+	if now < n.quietUntil || len(n.schedule) == 0 || n.schedule[0].due > now {
+		return nil
+	}
+	n.list.mu.Lock()
+	defer n.list.mu.Unlock()
+	for _, t := range n.schedule {
+		if current := n.list.bySlot[t.slot]; current != nil && t.due <= now {
+			due = append(due, current)
+		}
+	}
+	return due
+}
+
+// latest returns the entries' latest signals by id. It blocks for up to visitLimit.
+func (n *notices) latest(ctx context.Context, entries []*entry) map[int64]reading {
+	n.list.askLatest(ctx, entries)
+	readings := make(map[int64]reading, len(entries))
+	for _, e := range entries {
+		readings[e.id] = e.reading
+	}
+	return readings
+}
+
+// emit sends what there is to tell, unless the last notice is too recent, and sets the timer.
+func (n *notices) emit(now int64, latest map[int64]reading) {
 	if now >= n.quietUntil {
-		n.send(n.collect(now))
+		n.send(n.collect(now, latest))
 	}
 	n.cancel()
 	switch {
@@ -147,7 +193,7 @@ func (n *notices) look() {
 	}
 }
 
-func (n *notices) collect(now int64) *notice {
+func (n *notices) collect(now int64, latest map[int64]reading) *notice {
 	l := n.list
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -166,7 +212,7 @@ func (n *notices) collect(now int64) *notice {
 		n.review(next)
 	}
 	for len(n.schedule) > 0 && n.schedule[0].due <= now {
-		n.fire(next, n.schedule[0])
+		n.fire(next, n.schedule[0], latest)
 	}
 	for name, s := range l.services {
 		next.stopped[name] = s.run == nil
@@ -243,11 +289,17 @@ func (n *notices) review(next *notice) {
 	}
 }
 
-func (n *notices) fire(next *notice, t *track) {
+func (n *notices) fire(next *notice, t *track, latest map[int64]reading) {
 	n.schedule.remove(t)
 	current := n.list.bySlot[t.slot]
+	if current == nil || !current.calling() || !n.selects(current) {
+		return
+	}
+	if reading, asked := latest[current.id]; asked {
+		current = current.copy()
+		current.reading = reading
+	}
 	switch {
-	case current == nil || !current.calling() || !n.selects(current):
 	case n.wants(current):
 		n.tell(next, t, current)
 		n.plan(t, current)

@@ -185,15 +185,15 @@ func (f *front) sorted() []ranked {
 type view struct {
 	manage.Alarms
 	selected front
-	// watchers has the alarms that run, by service and instance.
-	watchers map[string]map[string]*watcher
-	issued   <-chan struct{}
+	// running has the names of the services that run.
+	running map[string]bool
+	issued  <-chan struct{}
 }
 
 func (l *List) view(f *filter, id int64, size int) *view {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	v := &view{selected: front{size: size}, issued: l.issued, watchers: map[string]map[string]*watcher{}, Alarms: manage.Alarms{
+	v := &view{selected: front{size: size}, issued: l.issued, running: map[string]bool{}, Alarms: manage.Alarms{
 		Alarms: []manage.Alarm{}, Shelves: []manage.Shelf{}, Counts: []manage.AlarmCount{},
 		Version: l.versionFor(f.caller), Caller: manage.Caller{Role: f.caller.Role, Name: f.caller.Name},
 	}}
@@ -220,12 +220,8 @@ func (l *List) view(f *filter, id int64, size int) *view {
 }
 
 func (v *view) addWatcher(at place, a *alarm) {
-	name := at.service.name
-	if at.service.run != nil && v.watchers[name] == nil {
-		v.watchers[name] = map[string]*watcher{}
-	}
+	v.running[at.service.name] = at.service.run != nil
 	if a.watcher != nil {
-		v.watchers[name][at.instance] = a.watcher
 		v.Watching.Alarms++
 		v.Watching.Keys += a.keys
 	}
@@ -248,9 +244,9 @@ func (l *List) Page(ctx context.Context, caller access.Caller, q manage.AlarmQue
 			page = append(page, r.entry)
 		}
 	}
-	l.askLatest(ctx, v, page)
+	l.askLatest(ctx, page)
 	for _, e := range page {
-		v.Alarms.Alarms = append(v.Alarms.Alarms, e.shown(v.watchers[e.service] == nil))
+		v.Alarms.Alarms = append(v.Alarms.Alarms, e.shown(!v.running[e.service]))
 	}
 
 	// A crash could give an id that is not yet durable to another rise, which an acknowledgement would then cover.
@@ -263,16 +259,10 @@ func (l *List) Page(ctx context.Context, caller access.Caller, q manage.AlarmQue
 }
 
 // askLatest puts copies with their keys' latest signals in the place of entries. So no signal has to touch the list.
-func (l *List) askLatest(ctx context.Context, v *view, page []*entry) {
+func (l *List) askLatest(ctx context.Context, page []*entry) {
 	ctx, cancel := context.WithTimeout(ctx, visitLimit)
 	defer cancel()
-	places := map[string][]int{}
-	for i, e := range page {
-		if w := v.watchers[e.service][e.instance]; w != nil && w.judge != nil {
-			places[e.service] = append(places[e.service], i)
-		}
-	}
-	for name, indexes := range places {
+	for name, indexes := range l.judged(page) {
 		copies := make([]entry, len(indexes))
 		for n, i := range indexes {
 			copies[n] = *page[i]
@@ -285,6 +275,19 @@ func (l *List) askLatest(ctx context.Context, v *view, page []*entry) {
 			page[i] = &copies[n]
 		}
 	}
+}
+
+// judged returns, by service, the indexes of the entries whose alarms can be asked for their latest signals.
+func (l *List) judged(entries []*entry) map[string][]int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	places := map[string][]int{}
+	for i, e := range entries {
+		if a := l.services[e.service].alarms[e.instance]; a != nil && a.watcher != nil && a.watcher.judge != nil {
+			places[e.service] = append(places[e.service], i)
+		}
+	}
+	return places
 }
 
 // takeLatest is for the service's goroutine. It looks the alarms up anew, since the service may have been restarted.

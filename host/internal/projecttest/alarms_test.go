@@ -75,6 +75,8 @@ var noticeTests = map[string]string{
 	"an acknowledgement ends escalation and reminders": withSteps(warmA, "at: 14m", ackA, "{at: 9h, expect_nothing: late}", "{expect: again, count: 1}"),
 	"reminders keep their beat": withSteps(warmA, "{at: 2h59m, expect: again, count: 3}",
 		`{at: 3h, expect: again, value: {text: "CRITICAL: a in x (cold/warm, unanswered for 3h0m)"}}`),
+	"reminders and escalations have the latest reading": withSteps(warmA, "expect: again", "at: 10m", "{send: cold/in, value: {id: a, t: 14, room: x}}",
+		"{at: 15m, expect: late, value: {raised: [{value: {t: 14}}]}}", "{at: 1h, expect: again, value: {raised: [{value: {t: 14}}]}}"),
 	"an alarm that comes and goes escalates": withSteps(
 		"{send: cold/in, values: [{id: a, t: 9, room: x}, {id: a, t: 1, room: x}], times: 4, every: 2m}",
 		"{at: 15m59s, expect_nothing: late}", "at: 16m", warmA, coolA, "{expect: late, value: {raised: [{id: 5}]}}"),
