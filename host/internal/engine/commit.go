@@ -130,13 +130,16 @@ func (r *run) cut(cut flow.Cut) {
 			cut.Done(true)
 			return
 		}
-		r.uncommitted.Add(1)
 		record.Urgent = cut.Urgent
-		record.OnCommit(func() {
-			cut.Done(true)
-			r.uncommitted.Add(-1)
-		})
+		record.OnCommit(func() { cut.Done(true) })
+		r.await(record)
 	})
+}
+
+// await has the run's next cuts wait for this record and all before it, also those that change nothing.
+func (r *run) await(record *state.Record) {
+	r.uncommitted.Add(1)
+	record.OnCommit(func() { r.uncommitted.Add(-1) })
 }
 
 func (l *ledger) putChanges(changes []flow.Change, record *state.Record) {
@@ -229,6 +232,7 @@ func (r *run) applying(nodes []flow.Node, renamed map[string]string) {
 			r.ledger.putOffsets(record)
 		}
 		r.engine.reshaped(r.name, nodes, renamed, record)
+		r.await(record)
 	})
 	r.ledger.enter(r.name, nodes)
 	if !r.ledger.kept {

@@ -7,6 +7,7 @@ import (
 	"iter"
 
 	"github.com/sighost/sighost/host/internal/project"
+	"github.com/sighost/sighost/host/internal/state"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/terminal"
@@ -22,10 +23,13 @@ func (e *Engine) Inject(ctx context.Context, input terminal.Ref, b value.Batch) 
 		return err
 	}
 	err = r.graph.Commit(ctx)
-	if errors.Is(err, flow.ErrStopped) && r.keepsState() && r.graph.Abandoned() {
+	if !errors.Is(err, flow.ErrStopped) || !r.keepsState() {
+		return ctx.Err()
+	}
+	if r.graph.Abandoned() {
 		return fault.New(fault.NotRunning, "the service %q has ended before the signals were committed", input.Service)
 	}
-	return ctx.Err()
+	return e.Commit(ctx, func(*state.Record) {}) // Its last cut has them, and comes before this record.
 }
 
 // InjectAhead is [Engine.Inject] that waits neither while the last values are handled nor for their commit.

@@ -67,6 +67,9 @@ func (r *run) wire(plan *project.Plan) (*flow.Graph, error) {
 	r.ledger = ledger{kept: r.keepsState(), users: map[string]state.QueueUser{}, offsets: map[string]map[string]capsule.Part{}}
 	r.ledger.enter(r.name, spec.Nodes)
 	r.engine.enrol(r.name, spec.Nodes, r.ledger.kept)
+	if r.ledger.kept { // It goes on from the last run's cuts, which may not be committed yet.
+		r.engine.commit(r.await)
+	}
 
 	spec.Log, spec.Pulse = r.log, r.engine.pulse
 	spec.Outage, spec.Queue = r.engine.takeOutage(r.name)

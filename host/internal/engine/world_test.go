@@ -63,6 +63,7 @@ type world struct {
 type life struct {
 	*Engine
 	*world
+	hub          *tap.Hub
 	dead         atomic.Bool
 	published    wake.Bell
 	availability *remote.Availability
@@ -78,7 +79,7 @@ func newWorld(t *testing.T, seed uint64, files map[string]string) *world {
 func (w *world) start() {
 	l := &life{world: w, published: wake.New()}
 	hook := capsule.Type{Name: "hook_out", Sink: true, Inputs: []string{capsule.Default}, Outputs: []string{"error"}, FailureOutput: "error"}
-	l.availability = &remote.Availability{Process: &remote.Process{Client: hookModule{host: l}, Types: []capsule.Type{hook}, Clean: wire.Text}}
+	l.availability = &remote.Availability{Process: &remote.Process{Client: hookModule{host: l}, Types: []capsule.Type{hook}, Clean: wire.Text, Features: []string{wire.FeatureEdits}}}
 	source := capsule.Type{Name: "broker_in", Resumes: true, Outputs: []string{capsule.Default}, New: l.newSource}
 	var err error
 	l.Engine, err = open(w.project, append(capsules.Builtin(), source, remote.Bind(hook, l)), hclog.NewNullLogger())
@@ -92,12 +93,12 @@ func (w *world) start() {
 	if err := l.KeepState(state.On(w.disk, hclog.NewNullLogger())); err != nil {
 		w.t.Fatal(err)
 	}
-	hub := tap.NewHub(l.Engine)
-	l.Join(hub)
+	l.hub = tap.NewHub(l.Engine)
+	l.Join(l.hub)
 	following, unfollow := context.WithCancel(w.t.Context())
 	history := &historyStream{life: l, ctx: following, requests: make(chan *pb.FollowRequest, 1<<12)}
 	history.requests <- &pb.FollowRequest{Outputs: []string{"main/readings/*"}, Confirmed: w.position}
-	go func() { _ = hub.Follow("history", nil, history) }()
+	go func() { _ = l.hub.Follow("history", nil, history) }()
 	synctest.Wait()
 	l.StartAuto()
 	l.end = func() {
@@ -240,6 +241,9 @@ func (s *hookStream) Recv() (*pb.CapsuleOutput, error) {
 			return nil, io.EOF
 		}
 		s.held, output.Confirmed = append(s.held, input.GetRuns()...), 1
+		if input.GetEdit() != nil {
+			return s.reset(), nil
+		}
 	case <-retry:
 	case <-s.ctx.Done():
 		return nil, s.ctx.Err()
@@ -251,6 +255,17 @@ func (s *hookStream) Recv() (*pb.CapsuleOutput, error) {
 		}
 	})
 	return output, nil
+}
+
+// reset takes a second, in which the round that was under way arrives after all.
+func (s *hookStream) reset() *pb.CapsuleOutput {
+	time.Sleep(time.Second)
+	output := &pb.CapsuleOutput{Confirmed: 1, Edited: &pb.StateEdited{Found: true}}
+	if len(s.held) > 0 {
+		s.act(func() { output.Finished = s.post(s.held[0]) })
+	}
+	s.held = nil
+	return output
 }
 
 func (w *world) post(run *pb.Run) (count uint64) {

@@ -49,6 +49,12 @@ func (p *proxy) catchUpRequest() *pb.CatchUp {
 // Announce implements [capsule.Announcer].
 func (p *proxy) Announce() { p.update(func() { p.announce = p.declared.Alarm }) }
 
+// pendingEdit is one that the module has yet to answer.
+type pendingEdit struct {
+	flow.Edit
+	answer chan *pb.StateEdited
+}
+
 func (p *proxy) Edit(ctx context.Context, edit flow.Edit) (found bool, err error) {
 	answer := make(chan *pb.StateEdited, 1)
 	p.update(func() {
@@ -62,7 +68,7 @@ func (p *proxy) Edit(ctx context.Context, edit flow.Edit) (found bool, err error
 			err = fault.New(fault.AlreadyRunning, "the instance's module cannot change a state while it runs; stop the service first")
 		default:
 			c.requests = append(c.requests, &pb.CapsuleInput{Edit: wire.EncodeEdit(edit)})
-			c.edits = append(c.edits, answer)
+			c.edits = append(c.edits, pendingEdit{edit, answer})
 		}
 	})
 	if err != nil {
@@ -84,11 +90,16 @@ func (p *proxy) Edit(ctx context.Context, edit flow.Edit) (found bool, err error
 
 // answerEdit needs the lock, as does setStatus.
 func (c *conversation) answerEdit(edited *pb.StateEdited) {
-	if edited != nil && len(c.edits) > 0 {
-		edited.Problem = c.module.Process.Clean(edited.GetProblem())
-		c.edits[0] <- edited
-		c.edits = c.edits[1:]
+	if edited == nil || len(c.edits) == 0 {
+		return
 	}
+	edit := c.edits[0]
+	c.edits = c.edits[1:]
+	if c.sink != nil && edit.Resets() {
+		c.sink.rewind()
+	}
+	edited.Problem = c.module.Process.Clean(edited.GetProblem())
+	edit.answer <- edited
 }
 
 func (c *conversation) setStatus(status *pb.CapsuleStatus) {

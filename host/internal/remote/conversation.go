@@ -31,7 +31,7 @@ type conversation struct {
 	committed   uint64             // the highest mark that is
 	told        uint64             // the highest that the module has been told of
 	requests    []*pb.CapsuleInput // to be sent before more signals
-	edits       []chan *pb.StateEdited
+	edits       []pendingEdit
 
 	opened bool // the instance has been built; owned by the receiver
 }
@@ -78,11 +78,12 @@ func (p *proxy) converse(life context.Context, module *Availability) error {
 		if len(c.unconfirmed) > 0 && c.asked > running && !p.losesNothing() { // It was cut short while it finished its work.
 			p.missed.Count = max(p.missed.Count, 1)
 		}
-		for _, answer := range c.edits {
-			close(answer)
+		for _, edit := range c.edits {
+			close(edit.answer)
 		}
 		if p.sink != nil {
 			p.sink.rewind()
+			p.sink.away = false
 		}
 		p.current, p.problem = nil, nil
 		p.service.SetProblem(nil)

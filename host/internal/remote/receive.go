@@ -36,10 +36,10 @@ func (c *conversation) receiveAll(outputs *inbox) error {
 		c.update(func() {
 			c.confirm(int(output.GetConfirmed()))
 			c.setStatus(output.GetStatus())
-			c.answerEdit(output.GetEdited())
 			if c.sink != nil {
 				c.sink.finish(output.GetFinished())
 			}
+			c.answerEdit(output.GetEdited())
 		})
 		if output.GetFailure() != "" {
 			return c.fail(c.reason(output.GetFailure()), output.GetPanicked())

@@ -151,19 +151,21 @@ func (s *sink) finish(count uint64) {
 	}
 }
 
-// rewind is for the end of a conversation: the next gets again what this one has not finished.
+// rewind is for an instance that has ended, or has been reset: what it has not finished is sent again,
+// unless that has been discarded.
 func (s *sink) rewind() {
 	for _, held := range s.unfinished {
 		if held.start < s.done {
 			s.discard(min(held.end, s.done) - held.start)
 		}
 	}
-	s.unfinished, s.sentLoad, s.sent, s.away = nil, load{}, s.done, false
+	s.unfinished, s.sentLoad, s.sent = nil, load{}, s.done
 }
 
-// takeRuns returns the signals for the next input, if there are any and the module has room.
+// takeRuns returns the signals for the next input, if there are any and the module has room. None
+// follows a reset before its answer, since the module only counts what it has finished.
 func (s *sink) takeRuns() (runs []*pb.Run) {
-	if s.sentLoad.bytes >= busyBytes || s.sentLoad.signals >= maxWindow || s.leavesRest() {
+	if s.sentLoad.bytes >= busyBytes || s.sentLoad.signals >= maxWindow || s.leavesRest() || len(s.current.edits) > 0 {
 		return nil
 	}
 	for _, e := range s.queue.Read(s.sent, wire.MessageSize) {
@@ -220,13 +222,10 @@ func (s *sink) reportOverflows(life context.Context) {
 
 // Edit drops the backlog too, where all of the state goes.
 func (s *sink) Edit(ctx context.Context, edit flow.Edit) (found bool, err error) {
-	if edit.Key != nil || edit.State != nil {
+	if !edit.Resets() {
 		return s.proxy.Edit(ctx, edit)
 	}
-	s.update(func() {
-		s.unfinished, s.sentLoad, s.sent = nil, load{}, s.done
-		s.discardThrough(s.end)
-	})
+	s.update(func() { s.discardThrough(s.end) })
 	_, err = s.proxy.Edit(ctx, edit)
 	if errors.Is(err, errNoInstance) {
 		err = nil

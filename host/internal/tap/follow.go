@@ -20,6 +20,7 @@ import (
 	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/flow"
 	"github.com/sighost/sighost/sdk/x/wire"
 )
 
@@ -43,6 +44,7 @@ const (
 // follower is what outlives a module's process.
 type follower struct {
 	key   state.Key
+	turn  chan struct{} // full while it has a stream; that of the last process may end late
 	queue *state.Queue
 	sent  atomic.Uint64 // the present stream has all before this offset; 0 without one
 }
@@ -133,7 +135,7 @@ func (h *Hub) follower(key state.Key) *follower {
 	h.mu.Lock()
 	f, known := h.followers[key]
 	if !known {
-		f = &follower{key: key, queue: queue}
+		f = &follower{key: key, turn: make(chan struct{}, 1), queue: queue}
 		h.followers[key] = f
 	}
 	h.mu.Unlock()
@@ -193,6 +195,12 @@ func (h *Hub) Follow(module string, allowed terminal.Patterns, to pb.Host_Follow
 	f, err := h.beginFollowing(module, allowed, first)
 	if err != nil {
 		return err
+	}
+	select {
+	case f.turn <- struct{}{}:
+		defer func() { <-f.turn }()
+	case <-to.Context().Done():
+		return to.Context().Err()
 	}
 	feed := &feed{follower: f, hub: h, to: to, wake: wake.New()}
 	f.queue.Notify(feed.wake.Ring)
@@ -266,7 +274,7 @@ func (h *Hub) ResumeFollowers() {
 func (h *Hub) recordFor(key state.Key, patterns terminal.Patterns) *follower {
 	f := h.follower(key)
 	if key.Lineage == followsOutputs {
-		h.record(&recording{key: key, wants: patterns.Match, bound: func(state.Key, string) { h.boundFollower(f) }})
+		h.record(&recording{key: key, wants: patterns.Match, bound: func(state.Key, *flow.Graph) { h.boundFollower(f) }})
 	}
 	return f
 }
@@ -325,8 +333,8 @@ func (f *feed) sync(number uint64) {
 	ctx, cancel := context.WithTimeout(f.to.Context(), syncLimit)
 	defer cancel()
 	var commits sync.WaitGroup
-	for _, service := range f.hub.unrecorded(f.key) {
-		commits.Go(func() { _ = f.hub.terminals.Graph(service).Cut(ctx) }) // One that has ended has made its last.
+	for graph := range f.hub.unrecorded(f.key) {
+		commits.Go(func() { _ = graph.Cut(ctx) }) // One that has ended has made its last.
 	}
 	commits.Wait()
 	var end uint64
@@ -340,20 +348,20 @@ func (f *feed) sync(number uint64) {
 	f.wake.Ring()
 }
 
-// unrecorded lists the services whose next cut will add to a recording.
-func (h *Hub) unrecorded(key state.Key) (services []string) {
+// unrecorded returns the graphs whose next cut will add to a recording.
+func (h *Hub) unrecorded(key state.Key) map[*flow.Graph]bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.recordings[key] == nil {
 		return nil
 	}
-	for ref, r := range h.recordings[key].recorders {
-		if r.holdsSignals() {
-			services = append(services, ref.Service)
+	graphs := map[*flow.Graph]bool{}
+	for _, r := range h.recordings[key].recorders {
+		if graph := r.uncut(); graph != nil {
+			graphs[graph] = true
 		}
 	}
-	slices.Sort(services)
-	return slices.Compact(services)
+	return graphs
 }
 
 func (f *feed) sendAll() error {

@@ -47,9 +47,9 @@ func (h *Hub) endImports(service string, staying map[state.Key]terminal.Ref, ren
 	}
 }
 
-func (h *Hub) boundImport(key state.Key, exporter string) {
+func (h *Hub) boundImport(key state.Key, exporter *flow.Graph) {
 	q := h.terminals.Store().Queue(key)
-	hasReader := q.HoldForReader(maxImported, func() (release func()) { return h.terminals.Graph(exporter).Hold() })
+	hasReader := q.HoldForReader(maxImported, exporter.Hold)
 	if !hasReader {
 		h.dropped.Add(uint64(q.Shed(0, maxImported)))
 	}

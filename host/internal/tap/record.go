@@ -23,7 +23,7 @@ type recording struct {
 	// urgent says that its reader waits for each signal.
 	urgent bool
 	// bound keeps the queue within its limit. It is called after each commit that has added to it.
-	bound     func(key state.Key, service string)
+	bound     func(key state.Key, exporter *flow.Graph)
 	recorders map[terminal.Ref]*recorder
 }
 
@@ -62,20 +62,22 @@ func (r *recorder) added() {
 	}
 }
 
-func (r *recorder) take() (runs []wire.Run) {
+// take also returns the graph that has emitted the runs. Its service may be deleted before they are committed.
+func (r *recorder) take() (runs []wire.Run, from *flow.Graph) {
 	r.source.mu.Lock()
 	defer r.source.mu.Unlock()
 	for !r.spool.Empty() {
 		runs = append(runs, r.spool.Take())
 	}
-	r.graph = nil
-	return runs
+	from, r.graph = r.graph, nil
+	return runs, from
 }
 
-func (r *recorder) holdsSignals() bool {
+// uncut returns the graph whose next cut will take the spool, or nil if that is empty.
+func (r *recorder) uncut() *flow.Graph {
 	r.source.mu.Lock()
 	defer r.source.mu.Unlock()
-	return !r.spool.Empty()
+	return r.graph
 }
 
 // record begins a recording, or changes the one of that key without a signal lost in between.
@@ -132,14 +134,14 @@ func (h *Hub) Cut(service string, record *state.Record) {
 	defer h.mu.Unlock()
 	var grown []*recording
 	for _, r := range h.recorders[service] {
-		runs := r.take()
+		runs, exporter := r.take()
 		for _, run := range runs {
 			record.Append(r.recording.key, r.ref.String(), run.Signals)
 		}
 		if len(runs) > 0 && !slices.Contains(grown, r.recording) {
 			grown = append(grown, r.recording)
 			bound, key := r.recording.bound, r.recording.key
-			record.OnCommit(func() { bound(key, service) })
+			record.OnCommit(func() { bound(key, exporter) })
 		}
 	}
 }
@@ -154,7 +156,8 @@ func (h *Hub) Ended(service string, abandoned bool, record *state.Record) {
 	defer h.mu.Unlock()
 	for _, r := range h.recorders[service] {
 		var lost value.Gap
-		for _, run := range r.take() {
+		runs, _ := r.take()
+		for _, run := range runs {
 			lost = lost.Plus(run.Signals.Gap()).Plus(value.Gap{Count: uint64(run.Signals.Len()), Inexact: true})
 		}
 		if lost.Count > 0 {

@@ -16,6 +16,9 @@ type Edit struct {
 	State *value.Value
 }
 
+// Resets reports whether it drops all of the state.
+func (e Edit) Resets() bool { return e.Key == nil && e.State == nil }
+
 // UnfitError says why an instance cannot take a state. Nothing has changed.
 type UnfitError struct{ error }
 
@@ -58,6 +61,10 @@ func (in *instance) edit(edit Edit) (found bool, err error) {
 		key = *edit.Key
 	}
 	switch {
+	case in.node.Type.Sink && edit.Resets(): // It must let go of the signals that it holds, too.
+		return true, in.replaceState(nil)
+	case in.node.Type.Sink && edit.Key == nil: // A new capsule would not have those signals.
+		return false, errors.New("it is a sink, which can only be reset")
 	case in.keys != nil && edit.State != nil:
 		return true, in.keys.Replace(key, *edit.State)
 	case in.keys != nil && edit.Key != nil:
