@@ -8,13 +8,25 @@ import (
 
 // These types only describe the project's documents for /openapi.json. The host reads and checks them.
 
+// anyService is what a service has in each of its forms.
+type anyService struct {
+	closed
+	Description string `json:"description,omitempty"`
+	AutoStart   bool   `json:"auto_start,omitempty"`
+	KeepState   bool   `json:"keep_state,omitempty"`
+	Params      object `json:"params,omitempty"`
+}
+
 // capsulesForm is a service that holds its instances.
 type capsulesForm struct {
-	closed
-	Description string                     `json:"description,omitempty"`
-	AutoStart   bool                       `json:"auto_start,omitempty"`
-	KeepState   bool                       `json:"keep_state,omitempty"`
-	Capsules    map[string]capsuleInstance `json:"capsules"`
+	anyService
+	Capsules map[string]capsuleInstance `json:"capsules"`
+}
+
+// blueprintForm is a service whose instances are those of a blueprint.
+type blueprintForm struct {
+	anyService
+	Blueprint name `json:"blueprint"`
 }
 
 type capsuleInstance struct {
@@ -39,11 +51,8 @@ func (sources) JSONSchema() *jsonschema.Schema {
 
 // executionForm is a service that links configurations.
 type executionForm struct {
-	closed
-	Description string           `json:"description,omitempty"`
-	AutoStart   bool             `json:"auto_start,omitempty"`
-	KeepState   bool             `json:"keep_state,omitempty"`
-	Execution   []executionEntry `json:"execution,omitempty"`
+	anyService
+	Execution []executionEntry `json:"execution,omitempty"`
 }
 
 type executionEntry struct {

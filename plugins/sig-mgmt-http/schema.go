@@ -31,7 +31,7 @@ func (s schemas) of(t reflect.Type) *jsonschema.Schema {
 func (s schemas) ofBody(t reflect.Type) *jsonschema.Schema {
 	switch t {
 	case reflect.TypeFor[manage.ServiceFile]():
-		return anyOf(s.of(reflect.TypeFor[capsulesForm]()), s.of(reflect.TypeFor[executionForm]()))
+		return anyOf(s.of(reflect.TypeFor[capsulesForm]()), s.of(reflect.TypeFor[blueprintForm]()), s.of(reflect.TypeFor[executionForm]()))
 	case reflect.TypeFor[manage.ConfigurationFile]():
 		return s.of(reflect.TypeFor[configurationFile]())
 	case reflect.TypeFor[manage.MergePatch]():
