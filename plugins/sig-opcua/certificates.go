@@ -142,8 +142,12 @@ func (c *certificates) verify(serverName string, chain []byte) error {
 		return err
 	}
 	refusal := fmt.Errorf("the server's certificate, of %.100q with the SHA-256 %x, is not in opcua.trust", offered.Subject.CommonName, sha256.Sum256(offered.Raw))
+	if c.stateDir == "" {
+		return refusal
+	}
 	kept := filepath.Join(c.stateDir, "rejected-"+serverName+".der")
-	if c.stateDir == "" || os.WriteFile(kept, offered.Raw, 0o644) != nil {
+	err = os.WriteFile(kept, offered.Raw, 0o644)
+	if err != nil {
 		return refusal
 	}
 	return fmt.Errorf("%w; if it is the right one, copy it there from %s", refusal, kept)

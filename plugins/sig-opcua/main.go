@@ -1,3 +1,6 @@
+// Some servers' certificates have a negative serial number, which Go refuses by default. Trust does not rest on it.
+//go:debug x509negativeserial=1
+
 // Command sig-opcua is the module opcua: the capsule opcua_in, and a route that browses a server's nodes.
 package main
 
