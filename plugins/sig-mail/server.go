@@ -94,14 +94,11 @@ func (s *server) readAuthorities() error {
 	if s.caFile == "" {
 		return nil
 	}
-	authorities, err := certificate.ReadAll(s.caFile)
+	authorities, err := certificate.Authorities(s.caFile)
 	if err != nil {
 		return fmt.Errorf("mail.ca_file: %w", err)
 	}
-	s.tls.RootCAs = x509.NewCertPool()
-	for _, authority := range authorities {
-		s.tls.RootCAs.AddCert(authority)
-	}
+	s.tls.RootCAs = authorities
 	return nil
 }
 

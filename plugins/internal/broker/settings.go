@@ -4,14 +4,12 @@ package broker
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"net"
 	"net/url"
 	"strconv"
 
 	"github.com/sighost/sighost/plugins/internal/certificate"
-	"github.com/sighost/sighost/sdk/base/text"
 	"github.com/sighost/sighost/sdk/module"
 )
 
@@ -99,15 +97,11 @@ func (s *Settings) loadTLS() error {
 	name := s.protocol.Module
 	s.TLS = &tls.Config{MinVersion: tls.VersionTLS12}
 	if s.caFile != "" {
-		authorities, err := text.ReadFile(s.caFile)
+		authorities, err := certificate.Authorities(s.caFile)
 		if err != nil {
 			return fmt.Errorf("%s.ca_file: %w", name, err)
 		}
-		s.TLS.RootCAs = x509.NewCertPool()
-		found := s.TLS.RootCAs.AppendCertsFromPEM(authorities)
-		if !found {
-			return fmt.Errorf("%s.ca_file: %s holds no PEM certificate", name, s.caFile)
-		}
+		s.TLS.RootCAs = authorities
 	}
 	if (s.certFile == "") != (s.keyFile == "") {
 		return fmt.Errorf("set both %s.cert_file and %[1]s.key_file, or neither", name)

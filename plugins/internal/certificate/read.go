@@ -29,3 +29,17 @@ func ReadAll(path string) ([]*x509.Certificate, error) {
 	}
 	return all, nil
 }
+
+// Authorities returns those in a PEM file. It passes over any that it cannot read, as a system's bundle may have some.
+func Authorities(path string) (*x509.CertPool, error) {
+	data, err := text.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	pool := x509.NewCertPool()
+	found := pool.AppendCertsFromPEM(data)
+	if !found {
+		return nil, fmt.Errorf("%s holds no PEM certificate", path)
+	}
+	return pool, nil
+}
