@@ -13,7 +13,6 @@ func main() {
 	post := &post{
 		server: declareServer(m),
 		sent:   m.Counter("sent_total", "Mails that the server has accepted."),
-		lost:   m.Counter("lost_total", "Mails that were given up while the server was away."),
 	}
 	m.Capsule(post.outType())
 	m.Serve()

@@ -29,8 +29,8 @@ const (
 
 // post is what the module's instances share.
 type post struct {
-	server     *server
-	sent, lost *atomic.Uint64
+	server *server
+	sent   *atomic.Uint64
 }
 
 func (p *post) outType() capsule.Type {
@@ -96,7 +96,7 @@ func (p *post) newOut(ctx capsule.Context, properties capsule.Properties) (capsu
 	}
 	s := &sender{out: o, partial: map[string]*progress{}}
 	return sink.New(ctx, sink.Config{
-		Encode: o.encode, Send: s.send, Refused: o.refused, Expire: properties.Millis("expire_ms"), Sent: p.sent, Lost: p.lost,
+		Encode: o.encode, Send: s.send, Refused: o.refused, Expire: properties.Millis("expire_ms"), Sent: p.sent,
 	}), nil
 }
 
