@@ -32,7 +32,7 @@ type Harness struct {
 // LinkedInputs, set its Inputs first.
 func Run(t testing.TB, declared capsule.Type, properties capsule.Properties) *Harness {
 	t.Helper()
-	h := &Harness{t: t, declared: declared, outputs: map[string]*recording{}}
+	h := &Harness{t: t, declared: declared.WithAlarmProperties(), outputs: map[string]*recording{}}
 	h.must(declared.Validate())
 	var err error
 	h.graph, err = New(Spec{Service: "test", Nodes: h.nodes(properties), Start: Epoch})

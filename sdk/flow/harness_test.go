@@ -91,3 +91,16 @@ func TestExpectSaysWhatCameInstead(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAlarmHasItsUsualPropertiesInAHarness(t *testing.T) {
+	var severity string
+	alarm := capsule.Type{Name: "alarm", Alarm: true, Outputs: []string{capsule.Default}}
+	alarm.New = func(_ capsule.Context, p capsule.Properties) (capsule.Capsule, error) {
+		severity = p.String(capsule.SeverityProperty)
+		return nil, nil
+	}
+	flow.Run(t, alarm, capsule.Properties{capsule.SeverityProperty: value.String("critical")})
+	if severity != "critical" {
+		t.Errorf("its severity is %q", severity)
+	}
+}
