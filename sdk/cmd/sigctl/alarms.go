@@ -114,7 +114,7 @@ func readAlarms(ctx context.Context, c *client.Client, query manage.AlarmQuery) 
 func followAlarms(ctx context.Context, c *client.Client, query manage.AlarmQuery, show func(manage.Alarms) error) error {
 	var last manage.Alarms
 	for page, err := range c.FollowAlarms(ctx, query) {
-		if err == nil && (page.Version != last.Version || len(page.Problems) != len(last.Problems)) {
+		if err == nil && (page.Version != last.Version || !slices.Equal(page.Problems, last.Problems)) {
 			err = show(page)
 		}
 		if err != nil {
@@ -151,13 +151,6 @@ func printAlarms(page manage.Alarms, filter manage.AlarmFilter) error {
 		fmt.Fprintf(os.Stderr, "sigctl: alarms may be missed: %s: %s\n", printable(place), printable(p.Reason))
 	}
 	return nil
-}
-
-func counted(count int, noun string) string {
-	if count != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", count, noun)
 }
 
 func alarmState(a manage.Alarm) string {

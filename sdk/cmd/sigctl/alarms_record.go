@@ -24,7 +24,7 @@ type alarmRecord struct {
 	query           client.AlarmRecordQuery
 	format, decimal string
 	ask             func(*client.Client, context.Context, client.AlarmRecordQuery) (*client.History, error)
-	tabulate        func(*json.Decoder) (table, error)
+	tabulate        func(answer *json.Decoder, warnings io.Writer) (table, error)
 }
 
 func (r *alarmRecord) declare(command *cobra.Command, host *hostFlags) {
@@ -57,7 +57,7 @@ func (r *alarmRecord) run(ctx context.Context, c *client.Client, args []string) 
 	if r.format != "text" && (r.format != "auto" || !isTerminal(os.Stdout)) {
 		return copyOut(answer)
 	}
-	rows, err := r.tabulate(json.NewDecoder(answer))
+	rows, err := r.tabulate(json.NewDecoder(answer), os.Stderr)
 	if err != nil {
 		return err
 	}
@@ -77,7 +77,7 @@ func newAlarmJournal(host *hostFlags) *cobra.Command {
 	return command
 }
 
-func journalTable(lines *json.Decoder) (table, error) {
+func journalTable(lines *json.Decoder, _ io.Writer) (table, error) {
 	rows := table{{"TIME", "EVENT", "ID", "ALARM", "KEY", "BY", "NOTE"}}
 	for {
 		var e journal.Event
@@ -110,10 +110,13 @@ func newAlarmReport(host *hostFlags) *cobra.Command {
 	return command
 }
 
-func reportTable(answer *json.Decoder) (table, error) {
+func reportTable(answer *json.Decoder, warnings io.Writer) (table, error) {
 	var report journal.Report
 	if err := answer.Decode(&report); err != nil {
 		return nil, err
+	}
+	if report.LostEvents > 0 {
+		fmt.Fprintf(warnings, "sigctl: the report lacks %s that could not be kept\n", counted(report.LostEvents, "event"))
 	}
 	span := func(millis int64) string {
 		return (time.Duration(millis) * time.Millisecond).Round(time.Second).String()

@@ -60,9 +60,11 @@ func printJSON[Item any](items ...Item) error {
 	return nil
 }
 
-func signalCount(count uint64) string {
-	if count == 1 {
-		return "1 signal"
+func counted[Count int | int64 | uint64](count Count, noun string) string {
+	if count != 1 {
+		noun += "s"
 	}
-	return fmt.Sprintf("%d signals", count)
+	return fmt.Sprintf("%d %s", count, noun)
 }
+
+func signalCount(count uint64) string { return counted(count, "signal") }
