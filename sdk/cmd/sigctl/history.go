@@ -123,12 +123,9 @@ func keptTerminals(ctx context.Context, c *client.Client, path string) ([]termin
 		ref, err := parsePath(path, terminal.Out)
 		return []terminal.Ref{ref}, err
 	}
-	if strings.Count(path, "/") == 1 {
-		path += "/*"
-	}
-	pattern, err := terminal.ParsePatterns([]string{path})
+	pattern, err := parsePattern(path)
 	if err != nil {
-		return nil, usageError("%v", err)
+		return nil, err
 	}
 	list, err := c.HistoryList(ctx)
 	if err != nil {
@@ -137,12 +134,12 @@ func keptTerminals(ctx context.Context, c *client.Client, path string) ([]termin
 	var refs []terminal.Ref
 	for _, kept := range list.Terminals {
 		ref, err := terminal.Parse(kept.Terminal)
-		if err == nil && pattern.Match(ref) {
+		if err == nil && (terminal.Patterns{pattern}).Match(ref) {
 			refs = append(refs, ref)
 		}
 	}
 	if len(refs) == 0 {
-		return nil, fault.New(fault.NotFound, "no terminal that fits %s has a history; `sigctl history` lists those that have", path)
+		return nil, fault.New(fault.NotFound, "no terminal that fits %s has a history; `sigctl history` lists those that have", pattern)
 	}
 	return refs, nil
 }

@@ -86,7 +86,11 @@ func (t *tail) run(ctx context.Context, c *client.Client, paths []string) error 
 // watchPath subscribes to a terminal, or to those of an instance that the token covers.
 func (t *tail) watchPath(ctx context.Context, c *client.Client, path string) error {
 	if strings.Contains(path, "*") {
-		return t.watchPattern(ctx, c, path)
+		pattern, err := parsePattern(path)
+		if err != nil {
+			return err
+		}
+		return t.watch(ctx, c, pattern.With(t.dir))
 	}
 	ref, err := parsePath(path, t.dir)
 	if err != nil {
@@ -123,18 +127,6 @@ func (t *tail) watchPath(ctx context.Context, c *client.Client, path string) err
 		fmt.Fprintln(os.Stderr, "sigctl:", printable(refusal.Error()))
 	}
 	return nil
-}
-
-// watchPattern takes a terminal that is left out as *.
-func (t *tail) watchPattern(ctx context.Context, c *client.Client, path string) error {
-	if strings.Count(path, "/") == 1 {
-		path += "/*"
-	}
-	patterns, err := terminal.ParsePatterns([]string{path})
-	if err != nil {
-		return usageError("%v", err)
-	}
-	return t.watch(ctx, c, patterns[0].With(t.dir))
 }
 
 func (t *tail) watch(ctx context.Context, c *client.Client, ref terminal.Ref) error {

@@ -22,6 +22,18 @@ func parsePath(path string, dir terminal.Dir) (terminal.Ref, error) {
 	return ref.With(dir), nil
 }
 
+// parsePattern reads SERVICE/INSTANCE[/TERMINAL] with * for a part, and takes a terminal that is left out as *.
+func parsePattern(path string) (terminal.Ref, error) {
+	if strings.Count(path, "/") == 1 {
+		path += "/*"
+	}
+	patterns, err := terminal.ParsePatterns([]string{path})
+	if err != nil {
+		return terminal.Ref{}, usageError("%v", err)
+	}
+	return patterns[0], nil
+}
+
 // terminalsOf asks the host for the inputs or outputs of ref's instance. There is at least one.
 func terminalsOf(ctx context.Context, api manage.Client, ref terminal.Ref) ([]string, error) {
 	service, err := api.Service(ctx, ref.Service)
@@ -50,9 +62,7 @@ func side(node manage.Node, dir terminal.Dir) []string {
 }
 
 // shortPath leaves the default terminal out.
-func shortPath(ref terminal.Ref) string {
-	return strings.TrimSuffix(ref.String(), "/"+terminal.Default)
-}
+func shortPath(ref terminal.Ref) string { return shortName(ref.String()) }
 
 func listTerminals(names []string) string {
 	if len(names) == 0 {
