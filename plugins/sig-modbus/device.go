@@ -15,8 +15,8 @@ type transport interface {
 	// exchange sends the request, and returns the data of its own answer and of no other. It opens the
 	// link if need be. Its error is [errNoLink] if no unit at all can be reached.
 	exchange(ctx context.Context, r request) ([]byte, error)
-	// patience is how long a unit may take to answer.
-	patience() time.Duration
+	// answerTimeout is how long a unit may take to answer.
+	answerTimeout() time.Duration
 	close()
 }
 

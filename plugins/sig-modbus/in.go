@@ -178,7 +178,7 @@ func (in *poller) pollAll(life context.Context) (answered bool, err error) {
 }
 
 func (in *poller) rest() {
-	in.restUntil = time.Now().Add(restTimeouts * in.device.transport.patience())
+	in.restUntil = time.Now().Add(restTimeouts * in.device.transport.answerTimeout())
 }
 
 func (in *poller) poll(life context.Context, u *unit) error {

@@ -19,7 +19,7 @@ type gateway struct {
 	answered [256]int
 }
 
-func (g *gateway) patience() time.Duration { return time.Second }
+func (g *gateway) answerTimeout() time.Duration { return time.Second }
 
 func (g *gateway) exchange(_ context.Context, r request) ([]byte, error) {
 	if !g.likes(r) {

@@ -30,24 +30,24 @@ type rtu struct {
 	mode    serial.Mode
 	timeout time.Duration
 
-	port   serial.Port // nil while it is closed
-	freeAt time.Time   // when the next frame may begin
-	debts  [256]debt   // by unit
-	echoes int
+	port    serial.Port      // nil while it is closed
+	freeAt  time.Time        // when the next frame may begin
+	overdue [256]lateAnswers // by unit
+	echoes  int
 }
 
-// debt says until when a unit's answers that were given up may still come.
-type debt struct {
+// lateAnswers says until when a unit's answers that were given up may still come.
+type lateAnswers struct {
 	request, echo time.Time
-	// mixed says that an echo was owed before the request. A refusal to echo may then be the older one.
+	// mixed says that an echo was outstanding before the request. A refusal to echo may then be the older one.
 	mixed bool
-	// unclear says that such a refusal has come. Only time settles the debt now.
+	// unclear says that such a refusal has come. Only waiting helps now.
 	unclear bool
 }
 
 var errUnclear = errors.New("an earlier answer may still be on its way")
 
-func (t *rtu) patience() time.Duration { return t.timeout }
+func (t *rtu) answerTimeout() time.Duration { return t.timeout }
 
 func (t *rtu) exchange(ctx context.Context, r request) ([]byte, error) {
 	if err := t.open(); err != nil {
@@ -61,8 +61,8 @@ func (t *rtu) exchange(ctx context.Context, r request) ([]byte, error) {
 	}
 	data, answered, err := t.receive(ctx, r)
 	if !answered {
-		owed := &t.debts[r.unit]
-		*owed = debt{request: t.lateLimit(), echo: owed.echo, mixed: time.Now().Before(owed.echo)}
+		pending := &t.overdue[r.unit]
+		*pending = lateAnswers{request: t.lateLimit(), echo: pending.echo, mixed: time.Now().Before(pending.echo)}
 	}
 	return data, err
 }
@@ -82,11 +82,11 @@ func (t *rtu) open() error {
 
 // settle makes sure that the unit owes no answer.
 func (t *rtu) settle(ctx context.Context, unit byte) error {
-	owed := &t.debts[unit]
-	if time.Now().After(owed.request) {
+	pending := &t.overdue[unit]
+	if time.Now().After(pending.request) {
 		return nil
 	}
-	if owed.unclear {
+	if pending.unclear {
 		return errUnclear
 	}
 	t.echoes++
@@ -97,14 +97,14 @@ func (t *rtu) settle(ctx context.Context, unit byte) error {
 	_, _, err := t.receive(ctx, echo)
 	switch {
 	case err == nil:
-		*owed = debt{}
-	case isRefusal(err) && !owed.mixed:
-		owed.request = time.Time{}
+		*pending = lateAnswers{}
+	case isRefusal(err) && !pending.mixed:
+		pending.request = time.Time{}
 	case isRefusal(err):
-		owed.echo, owed.unclear = t.lateLimit(), true
+		pending.echo, pending.unclear = t.lateLimit(), true
 		return errUnclear
 	default:
-		owed.echo = t.lateLimit()
+		pending.echo = t.lateLimit()
 		return err
 	}
 	return nil

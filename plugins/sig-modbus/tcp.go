@@ -28,7 +28,7 @@ type tcp struct {
 
 var errHungUp = errors.New("the device closed the connection")
 
-func (t *tcp) patience() time.Duration { return t.timeout }
+func (t *tcp) answerTimeout() time.Duration { return t.timeout }
 
 func (t *tcp) exchange(ctx context.Context, r request) ([]byte, error) {
 	reused := t.conn != nil

@@ -165,16 +165,16 @@ func (p *publisher) pump() {
 		p.packed = nil
 	}
 	if count := len(p.unpinged) - unpinged; count > 0 {
-		p.conn.ping(func() { p.confirm(count) })
+		p.conn.ping(func() { p.settlePinged(count) })
 	}
 	p.awaitAnswers(len(p.inFlight) > 0)
 }
 
-func (p *publisher) awaitAnswers(owed bool) {
+func (p *publisher) awaitAnswers(outstanding bool) {
 	switch {
-	case owed && p.answered == nil:
+	case outstanding && p.answered == nil:
 		p.answered = p.conn.socket.Await()
-	case !owed && p.answered != nil:
+	case !outstanding && p.answered != nil:
 		p.answered()
 		p.answered = nil
 	}
@@ -245,8 +245,8 @@ func (p *publisher) freeID() uint16 {
 	}
 }
 
-// confirm settles the oldest messages of QoS 0. It takes the lock.
-func (p *publisher) confirm(count int) {
+// settlePinged settles the oldest messages of QoS 0. It takes the lock.
+func (p *publisher) settlePinged(count int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, m := range p.unpinged[:count] {

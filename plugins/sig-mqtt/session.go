@@ -31,7 +31,7 @@ type session struct {
 	service  string
 	clientID string
 	log      hclog.Logger
-	changed  wake.Bell // for tend
+	changed  wake.Bell // for maintain
 	retry    wake.Bell // for stayConnected
 	message  incoming  // the reader's
 	stalled  atomic.Bool
@@ -137,9 +137,9 @@ func (s *session) regroup() {
 	s.changed.Ring()
 }
 
-// tend connects while the service runs and keeps the broker's subscriptions up to date. It returns when
+// maintain connects while the service runs and keeps the broker's subscriptions up to date. It returns when
 // ctx ends, or once it has ended the session of a service that no longer needs one.
-func (s *session) tend(ctx context.Context) {
+func (s *session) maintain(ctx context.Context) {
 	var hangUp func() // nil while no connection is wanted
 	for ctx.Err() == nil {
 		var later <-chan time.Time
@@ -216,7 +216,7 @@ func (s *session) end(ctx context.Context) bool {
 }
 
 func (s *session) greeting() greeting {
-	onStall := func(stalled bool) { // It leaves the rest to tend, since the socket holds a lock.
+	onStall := func(stalled bool) { // It leaves the rest to maintain, since the socket holds a lock.
 		s.stalled.Store(stalled)
 		s.changed.Ring()
 	}
@@ -280,7 +280,7 @@ func (s *session) down(cause error) {
 		s.trouble = cause
 	}
 	s.log.Log(level, "the service has no connection to the broker; retrying", "error", cause)
-	s.robbed = s.robbed || errors.Is(cause, errTakenOver)
+	s.mayHaveLost = s.mayHaveLost || errors.Is(cause, errTakenOver)
 	for _, l := range s.listeners {
 		l.inbox.SetConnected(false)
 	}

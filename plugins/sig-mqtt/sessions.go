@@ -60,7 +60,7 @@ func (all *sessions) resume() {
 // add needs the lock.
 func (all *sessions) add(s *session) {
 	all.byService[s.service] = s
-	all.spawn(s.tend)
+	all.spawn(s.maintain)
 }
 
 func (all *sessions) join(l *listener) *session {

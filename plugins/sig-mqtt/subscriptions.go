@@ -22,10 +22,10 @@ import (
 type subscriptions struct {
 	// atBroker holds the filters that the broker may have, and their ids. MQTT cannot list them, so they are recorded.
 	atBroker map[string]int
-	recorded []string // tend's
-	// robbed says that messages may have gone to another client, or with a session that the broker has lost.
-	robbed   bool
-	suspects suspects
+	recorded []string // maintain's
+	// mayHaveLost says that messages may have gone to another client, or with a session that the broker has lost.
+	mayHaveLost bool
+	suspects    suspects
 
 	// These are of the current connection.
 	inForce      map[string]byte // the QoS that was asked for, by filter
@@ -61,7 +61,7 @@ func newSubscriptions(recorded []string) subscriptions {
 func (s *subscriptions) resetSubscriptions(resumed bool) {
 	s.inForce, s.dropping, s.requests = map[string]byte{}, map[string]bool{}, map[uint16]func(byte){}
 	s.unanswered = nil
-	s.robbed = s.robbed || (!resumed && len(s.atBroker) > 0)
+	s.mayHaveLost = s.mayHaveLost || (!resumed && len(s.atBroker) > 0)
 }
 
 func (s *subscriptions) nextPacketID() uint16 {
@@ -125,7 +125,7 @@ func (s *session) subscribe() (retry <-chan time.Time) {
 		delete(unwanted, sub.filter)
 		s.request(sub, retryDue)
 	}
-	s.robbed = false
+	s.mayHaveLost = false
 	for filter := range unwanted { // Last, so that nothing falls between an old filter and a new one.
 		s.unsubscribe(filter)
 	}
@@ -185,9 +185,9 @@ func subscriptionError(code byte) error {
 // ask marks what a listener may have missed before its SUBSCRIBE, and whether it is to skip the
 // retained messages that this may bring.
 func (s *session) ask(l *listener, bringsRetained bool) {
-	sessionLost := (s.robbed || l.interrupted) && !s.conn.resumed
+	sessionLost := (s.mayHaveLost || l.interrupted) && !s.conn.resumed
 	missedQoS0 := l.interrupted && (l.qos == 0 || l.sawQoS0.Load())
-	if s.robbed || sessionLost || missedQoS0 {
+	if s.mayHaveLost || sessionLost || missedQoS0 {
 		l.inbox.MissSome()
 	}
 	l.hasRetained = !sessionLost && (l.hasRetained || (bringsRetained && l.subscribed.Load()))

@@ -81,7 +81,7 @@ func (s *server) browse(ctx context.Context, parent nodeID) (list manage.NodeLis
 
 // children returns the objects and variables below a node, until there are maxChildren.
 func (s *session) children(parent *ua.NodeID) (*ua.BrowseResult, error) {
-	first, err := call[*ua.BrowseResponse](s, patience, &ua.BrowseRequest{
+	first, err := call[*ua.BrowseResponse](s, requestTimeout, &ua.BrowseRequest{
 		View:                          &ua.ViewDescription{ViewID: ua.NewTwoByteNodeID(0)},
 		RequestedMaxReferencesPerNode: nodesPerRequest,
 		NodesToBrowse: []*ua.BrowseDescription{{
@@ -103,7 +103,7 @@ func (s *session) children(parent *ua.NodeID) (*ua.BrowseResult, error) {
 		if len(all.ContinuationPoint) == 0 || len(all.References) >= maxChildren {
 			return all, nil
 		}
-		next, err := call[*ua.BrowseNextResponse](s, patience, &ua.BrowseNextRequest{ContinuationPoints: [][]byte{all.ContinuationPoint}})
+		next, err := call[*ua.BrowseNextResponse](s, requestTimeout, &ua.BrowseNextRequest{ContinuationPoints: [][]byte{all.ContinuationPoint}})
 		if err != nil {
 			return nil, err
 		}
@@ -119,7 +119,7 @@ func (s *session) describe(references []*ua.ReferenceDescription, namespaces []s
 			NodeID: ua.NewNodeIDFromExpandedNodeID(r.NodeID), AttributeID: ua.AttributeIDValue, DataEncoding: &ua.QualifiedName{},
 		})
 	}
-	values, err := call[*ua.ReadResponse](s, patience, read)
+	values, err := call[*ua.ReadResponse](s, requestTimeout, read)
 	if err != nil {
 		return nil, err
 	}

@@ -38,7 +38,7 @@ func TestAnOverflowAtTheServerIsAGap(t *testing.T) {
 	reporting := inType(nil, nil)
 	reporting.Properties, reporting.Check = nil, nil
 	reporting.New = func(ctx capsule.Context, _ capsule.Properties) (capsule.Capsule, error) {
-		in := &source{out: ctx.Output(capsule.Default), outputs: field.NewOutputs(ctx), nodes: []node{{name: "a"}}, latest: make([]change, 1)}
+		in := &subscriber{out: ctx.Output(capsule.Default), outputs: field.NewOutputs(ctx), nodes: []node{{name: "a"}}, latest: make([]change, 1)}
 		ctx.After(0, func() {
 			in.emitAll([]*ua.MonitoredItemNotification{
 				{Value: &ua.DataValue{Value: ua.MustVariant(true)}},

@@ -35,11 +35,11 @@ func inType(s *settings, links *field.Links) capsule.Type {
 			capsule.Int("interval_ms", "How often the server samples the nodes.").Between(value.Int(1), value.Int(hourMillis)).Or(value.Int(1000)),
 		},
 		Check: func(p capsule.Properties) error {
-			_, err := s.newSource(p)
+			_, err := s.newSubscriber(p)
 			return err
 		},
 		New: func(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, error) {
-			in, err := s.newSource(p)
+			in, err := s.newSubscriber(p)
 			if err != nil {
 				return nil, err
 			}
@@ -50,8 +50,8 @@ func inType(s *settings, links *field.Links) capsule.Type {
 	}
 }
 
-// source is an instance of opcua_in. Its goroutine owns it, and lends it to the service's in ctx.Do.
-type source struct {
+// subscriber is an instance of opcua_in. Its goroutine owns it, and lends it to the service's in ctx.Do.
+type subscriber struct {
 	ctx      capsule.Context
 	out      capsule.Output
 	outputs  *field.Outputs
@@ -72,7 +72,7 @@ type change struct {
 	value value.Value
 }
 
-func (s *settings) newSource(p capsule.Properties) (*source, error) {
+func (s *settings) newSubscriber(p capsule.Properties) (*subscriber, error) {
 	nodes, err := parseNodes(p["nodes"])
 	if err != nil {
 		return nil, err
@@ -81,7 +81,7 @@ func (s *settings) newSource(p capsule.Properties) (*source, error) {
 	if err != nil && s.servers != nil {
 		return nil, &capsule.PropertyError{Property: "server", Err: err}
 	}
-	return &source{server: target, nodes: nodes, interval: p.Millis("interval_ms"), latest: make([]change, len(nodes))}, nil
+	return &subscriber{server: target, nodes: nodes, interval: p.Millis("interval_ms"), latest: make([]change, len(nodes))}, nil
 }
 
 func parseNodes(v value.Value) ([]node, error) {
@@ -103,7 +103,7 @@ func parseNodes(v value.Value) ([]node, error) {
 	return nodes, nil
 }
 
-func (in *source) run(life context.Context) {
+func (in *subscriber) run(life context.Context) {
 	var reported string
 	for {
 		cause := in.follow(life)
@@ -128,7 +128,7 @@ func (in *source) run(life context.Context) {
 }
 
 // follow emits what one session brings, and returns why it ended.
-func (in *source) follow(life context.Context) error {
+func (in *subscriber) follow(life context.Context) error {
 	s, err := in.server.open(life)
 	if err != nil {
 		return err
@@ -164,7 +164,7 @@ func (in *source) follow(life context.Context) error {
 }
 
 // monitor returns the handles of the nodes that are still missing.
-func (in *source) monitor(sub *subscription, handles []uint32) (missing []uint32, err error) {
+func (in *subscriber) monitor(sub *subscription, handles []uint32) (missing []uint32, err error) {
 	if err := sub.session.refreshNamespaces(); err != nil {
 		return nil, err
 	}
@@ -180,7 +180,7 @@ func (in *source) monitor(sub *subscription, handles []uint32) (missing []uint32
 
 var someLost = value.Gap{Count: 1, Inexact: true}
 
-func (in *source) emitAll(changes []*ua.MonitoredItemNotification, afterLoss bool) {
+func (in *subscriber) emitAll(changes []*ua.MonitoredItemNotification, afterLoss bool) {
 	in.outputs.SetConnected(true)
 	if afterLoss {
 		in.out.EmitGap(someLost)
@@ -198,7 +198,7 @@ func (in *source) emitAll(changes []*ua.MonitoredItemNotification, afterLoss boo
 	}
 }
 
-func (in *source) emit(handle uint32, data *ua.DataValue, now time.Time) {
+func (in *subscriber) emit(handle uint32, data *ua.DataValue, now time.Time) {
 	at, err := timeOf(data, now)
 	if err != nil {
 		in.fail(handle, time.Time{}, err) // The value goes on: a wrong clock must not hide it.
@@ -221,7 +221,7 @@ func (in *source) emit(handle uint32, data *ua.DataValue, now time.Time) {
 	in.out.EmitAt(signal, at)
 }
 
-func (in *source) fail(handle uint32, at time.Time, reason error) {
+func (in *subscriber) fail(handle uint32, at time.Time, reason error) {
 	name := in.nodes[handle].name
 	in.outputs.FailAt(at, name, reason, value.Pair("key", value.String(name)))
 }

@@ -16,8 +16,8 @@ import (
 
 const (
 	applicationName = "sighost"
-	// patience is how long a server may take for a request, and for all that opens a session.
-	patience = 10 * time.Second
+	// requestTimeout is how long a server may take for a request, and for all that opens a session.
+	requestTimeout = 10 * time.Second
 	// closeWait is how long it may take to confirm the end of a session.
 	closeWait = 500 * time.Millisecond
 	// sessionTimeout is how soon a server frees the session of a process that has died. Controllers have few.
@@ -53,7 +53,7 @@ var (
 
 // open returns a session, which ends with ctx at the latest. The caller closes it.
 func (s *server) open(ctx context.Context) (*session, error) {
-	opening, cancel := context.WithTimeout(ctx, patience)
+	opening, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	offered, err := opcua.GetEndpoints(opening, s.address)
 	if err != nil {
@@ -188,7 +188,7 @@ func (s *session) close() {
 
 // refreshNamespaces reads the server's list again. It may grow while the server runs.
 func (s *session) refreshNamespaces() error {
-	ctx, cancel := context.WithTimeout(s.life, patience)
+	ctx, cancel := context.WithTimeout(s.life, requestTimeout)
 	defer cancel()
 	return explain(s.client.UpdateNamespaces(ctx))
 }

@@ -41,7 +41,7 @@ func millis(d time.Duration) float64 { return float64(d) / float64(time.Millisec
 
 func subscribe(s *session, interval time.Duration) (*subscription, error) {
 	publishing := min(interval, time.Second)
-	created, err := call[*ua.CreateSubscriptionResponse](s, patience, &ua.CreateSubscriptionRequest{
+	created, err := call[*ua.CreateSubscriptionResponse](s, requestTimeout, &ua.CreateSubscriptionRequest{
 		RequestedPublishingInterval: millis(publishing),
 		RequestedMaxKeepAliveCount:  uint32(keepAlive / publishing),
 		RequestedLifetimeCount:      uint32(sessionTimeout / publishing),
@@ -74,7 +74,7 @@ func (s *subscription) monitor(nodes []node, handles []uint32) (refused map[uint
 		})
 	}
 	for some := range slices.Chunk(items, nodesPerRequest) {
-		created, err := call[*ua.CreateMonitoredItemsResponse](s.session, patience, &ua.CreateMonitoredItemsRequest{
+		created, err := call[*ua.CreateMonitoredItemsResponse](s.session, requestTimeout, &ua.CreateMonitoredItemsRequest{
 			SubscriptionID: s.id, TimestampsToReturn: ua.TimestampsToReturnBoth, ItemsToCreate: some,
 		})
 		if err == nil && len(created.Results) != len(some) {
@@ -96,7 +96,7 @@ func (s *subscription) monitor(nodes []node, handles []uint32) (refused map[uint
 // receive waits for the next message. One that only says that the server is there has no changes.
 // skipped says that messages before it have not come.
 func (s *subscription) receive() (changes []*ua.MonitoredItemNotification, skipped bool, err error) {
-	published, err := call[*ua.PublishResponse](s.session, s.silence+patience, &ua.PublishRequest{SubscriptionAcknowledgements: s.acks})
+	published, err := call[*ua.PublishResponse](s.session, s.silence+requestTimeout, &ua.PublishRequest{SubscriptionAcknowledgements: s.acks})
 	if err != nil {
 		return nil, false, err
 	}

@@ -81,7 +81,7 @@ func New(address string, options Options) (*Client, error) {
 		MaxIdleConnsPerHost:   1024, // Over HTTP/1.1 each polling subscription needs its own.
 		IdleConnTimeout:       time.Minute,
 	}
-	c.feed.client, c.pacer.sources = c, map[source]struct{}{}
+	c.feed.client, c.pacer.streams = c, map[eventStream]struct{}{}
 	c.life, c.end = context.WithCancelCause(context.Background())
 	return c, nil
 }

@@ -53,7 +53,7 @@ type feedSubscription struct {
 	position position
 }
 
-func (p *feedPool) subscribe(life context.Context, end context.CancelCauseFunc, ref terminal.Ref, options SubscribeOptions) (source, error) {
+func (p *feedPool) subscribe(life context.Context, end context.CancelCauseFunc, ref terminal.Ref, options SubscribeOptions) (eventStream, error) {
 	if size := len(feedCommand{Where: options.Where}.encode()); size > maxWhereSize {
 		return nil, fault.New(fault.BadRequest, "the condition takes about %d bytes; the limit is %d", size, maxWhereSize)
 	}

@@ -54,7 +54,7 @@ func (c *Client) Draw(render func()) bool {
 // pacer judges by the worst reading of a client's subscriptions.
 type pacer struct {
 	mu      sync.Mutex
-	sources map[source]struct{}
+	streams map[eventStream]struct{}
 	pacing  pacing
 }
 
@@ -62,7 +62,7 @@ func (p *pacer) judge() (pace Pace, mayDraw bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	fill, slow := 0.0, false
-	for s := range p.sources {
+	for s := range p.streams {
 		reading := s.read()
 		fill, slow = max(fill, reading.Fill), slow || reading.Slow
 	}
@@ -70,14 +70,14 @@ func (p *pacer) judge() (pace Pace, mayDraw bool) {
 }
 
 // watch counts s in, until the function that it returns is called.
-func (p *pacer) watch(s source) (forget func()) {
+func (p *pacer) watch(s eventStream) (forget func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.sources[s] = struct{}{}
+	p.streams[s] = struct{}{}
 	return func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		delete(p.sources, s)
+		delete(p.streams, s)
 	}
 }
 

@@ -49,7 +49,7 @@ type poller struct {
 	learning bool // a request for State is under way
 }
 
-func (c *Client) poll(life context.Context, end context.CancelCauseFunc, ref terminal.Ref, options SubscribeOptions) (source, error) {
+func (c *Client) poll(life context.Context, end context.CancelCauseFunc, ref terminal.Ref, options SubscribeOptions) (eventStream, error) {
 	if options.Where != "" || options.MaxHz > 0 {
 		return nil, fault.New(fault.BadRequest, "long polling cannot filter by a condition or a rate, since all clients share its answers; use the feed")
 	}

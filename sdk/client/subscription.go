@@ -63,13 +63,13 @@ func (o SubscribeOptions) check(ref terminal.Ref) error {
 // Subscription is the stream of one terminal, or of those that fit a pattern. It outlasts failures of the connection and restarts
 // of the server, and says where they cost signals.
 type Subscription struct {
-	source source
+	stream eventStream
 	end    context.CancelCauseFunc
 	unread []Event // what a loop over All left when it stopped
 }
 
-// source is a transport's side of a subscription.
-type source interface {
+// eventStream is a transport's side of a subscription.
+type eventStream interface {
 	// next waits for at least one event. They are good until the next call.
 	next(ctx context.Context) ([]Event, error)
 	// read may be called from any goroutine.
@@ -97,7 +97,7 @@ func (c *Client) Subscribe(ctx context.Context, ref terminal.Ref, options Subscr
 	if options.LongPoll {
 		open = c.poll
 	}
-	source, err := open(life, end, ref, options)
+	stream, err := open(life, end, ref, options)
 	inTime := stopWatching()
 	if !inTime {
 		err = context.Cause(ctx)
@@ -106,8 +106,8 @@ func (c *Client) Subscribe(ctx context.Context, ref terminal.Ref, options Subscr
 		end(err)
 		return nil, err
 	}
-	context.AfterFunc(life, c.pacer.watch(source))
-	return &Subscription{source: source, end: end}, nil
+	context.AfterFunc(life, c.pacer.watch(stream))
+	return &Subscription{stream: stream, end: end}, nil
 }
 
 // complete fills in what ref leaves out, and checks it.
@@ -138,7 +138,7 @@ func (s *Subscription) Next(ctx context.Context) ([]Event, error) {
 		s.unread = nil
 		return events, nil
 	}
-	return s.source.next(ctx)
+	return s.stream.next(ctx)
 }
 
 // All yields each event, and at last the error of [Subscription.Next]. A loop that stops early loses nothing.
@@ -162,7 +162,7 @@ func (s *Subscription) All(ctx context.Context) iter.Seq2[Event, error] {
 }
 
 // Reading says how far the subscription is behind. Any goroutine may ask.
-func (s *Subscription) Reading() Reading { return s.source.read() }
+func (s *Subscription) Reading() Reading { return s.stream.read() }
 
 // Close ends the subscription without waiting. Events that have arrived can still be read.
 func (s *Subscription) Close() { s.end(ErrClosed) }

@@ -102,10 +102,10 @@ func (g *Group) read(topic string, m *broker.Message) error {
 	}
 	switch kind {
 	case "NDEATH":
-		g.die(n, p)
+		g.endSession(n, p)
 		return nil
 	case "NBIRTH":
-		g.beBorn(n, p)
+		g.beginSession(n, p)
 	}
 	if !g.follows(n, p) {
 		return nil
@@ -142,16 +142,16 @@ func bdSeqOf(p *Payload) *uint64 {
 	return nil
 }
 
-// beBorn begins a node's session. Its devices have to be born again too.
-func (g *Group) beBorn(n *node, p *Payload) {
+// beginSession takes a node's birth. Its devices have to be born again too.
+func (g *Group) beginSession(n *node, p *Payload) {
 	g.forgetBirths(n)
 	n.born, n.bdSeq, n.seq = true, bdSeqOf(p), byte(p.GetSeq())
 	stop(&n.cancelAsk)
 	g.awaitBirths(n)
 }
 
-// die ignores the will of an earlier connection, which a broker may publish after the next birth.
-func (g *Group) die(n *node, p *Payload) {
+// endSession takes a node's death. It ignores the will of an earlier connection, which a broker may publish after the next birth.
+func (g *Group) endSession(n *node, p *Payload) {
 	bdSeq := bdSeqOf(p)
 	isOwn := n.born // A node may have no bdSeq at all.
 	if n.bdSeq != nil {
