@@ -40,7 +40,8 @@ func (h *history) inTurn(serve http.HandlerFunc) http.HandlerFunc {
 
 func (h *history) fromEvents(serve func(http.ResponseWriter, *http.Request, journal.Source)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if !h.catchUp(r.Context(), h.events) {
+		complete := h.catchUp(r.Context(), h.events)
+		if !complete {
 			fault.Write(w, fault.New(fault.Unavailable, "the history does not have the newest events yet; try again"))
 			return
 		}

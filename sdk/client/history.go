@@ -246,7 +246,8 @@ func (h *History) Next() (HistoryLine, error) {
 // scanSignal is the fast way through a signal's line, as our module writes it.
 func (h *History) scanSignal(text []byte) (line HistoryLine, isSignal bool) {
 	var pieces envelope.Line
-	if !pieces.Cut(text) {
+	isUsual := pieces.Cut(text)
+	if !isUsual {
 		return line, false
 	}
 	if string(pieces.Terminal) != h.terminal {

@@ -35,7 +35,8 @@ func (l *Lease) Set(until time.Time) {
 	if l.expiry != nil {
 		l.expiry.Stop()
 	}
-	if l.check() {
+	held := l.check()
+	if held {
 		if l.term.Err() != nil {
 			l.term, l.endTerm = context.WithCancel(context.Background())
 		}
@@ -55,7 +56,8 @@ func (l *Lease) SetUnixNano(until int64) {
 func (l *Lease) UnixNano() (until int64, changed <-chan struct{}) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !l.check() {
+	held := l.check()
+	if !held {
 		return 0, l.changed
 	}
 	return l.until.UnixNano(), l.changed

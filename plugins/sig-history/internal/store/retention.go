@@ -64,7 +64,8 @@ func (s *Store) expireSome(todo []*Series) (rest []*Series, more bool, err error
 				todo = todo[1:]
 			}
 		}
-		more = e.deleteEvents(now-s.options.KeepAlarms.Milliseconds()-1) || len(todo) > 0
+		hadEvents := e.deleteEvents(now - s.options.KeepAlarms.Milliseconds() - 1)
+		more = hadEvents || len(todo) > 0
 	})
 	if err == nil {
 		s.settle(edit)
@@ -117,7 +118,10 @@ func (e *editor) evict() {
 		if all == nil {
 			all = e.store.allSeries()
 		}
-		evicted = e.events.bytes > limit/2 && e.evictEvents()
+		evicted = false
+		if e.events.bytes > limit/2 {
+			evicted = e.evictEvents()
+		}
 		if !evicted {
 			evicted = e.evictSegment(all)
 		}

@@ -10,11 +10,11 @@ import (
 	"io"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/sighost/sighost/plugins/internal/field"
 	"github.com/sighost/sighost/plugins/internal/payload"
 	"github.com/sighost/sighost/sdk/value"
 )
@@ -146,9 +146,8 @@ func text(s string) value.Value { return value.String(strings.ToValidUTF8(s, "\u
 
 func number(datatype uint32, bits uint64) value.Value {
 	switch {
-	case datatype == typeFloat: // By its shortest decimal, so that 21.3 does not become 21.299999.
-		wide, _ := strconv.ParseFloat(strconv.FormatFloat(float64(math.Float32frombits(uint32(bits))), 'g', -1, 32), 64)
-		return value.Double(wide)
+	case datatype == typeFloat:
+		return value.Double(field.Widen(math.Float32frombits(uint32(bits))))
 	case datatype == typeDouble:
 		return value.Double(math.Float64frombits(bits))
 	case datatype == typeUInt64 && bits > math.MaxInt64:
