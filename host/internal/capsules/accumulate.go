@@ -1,6 +1,7 @@
 package capsules
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -119,16 +120,22 @@ func withFieldsOf(initial, state value.Value) value.Value {
 }
 
 // Replace refuses a state of another shape than the key has, or would begin with: update would fail for ever.
+// It also refuses one that lacks a field of initial, which would start over, as after a misspelling.
 func (a *accumulate) Replace(key string, state value.Value) error {
-	model, known := a.initial.Eval(value.MapOf())
+	initial, known := a.initial.Eval(value.MapOf())
 	known = known && !a.initial.Reads("input")
-	if k := a.Find(key); k != nil {
-		model, known = k.State.value, true
+	k := a.Find(key)
+	var err error
+	switch {
+	case known && k != nil:
+		err = cmp.Or(checkShape("it", k.State.value, state), checkFields(initial, state))
+	case known:
+		err = cmp.Or(checkShape("it", initial, state), checkFields(initial, state))
+	case k != nil:
+		err = cmp.Or(checkShape("it", k.State.value, state), checkSpelling(k.State.value, state))
 	}
-	if known {
-		if err := checkShape("it", model, state); err != nil {
-			return err
-		}
+	if err != nil {
+		return err
 	}
 	return a.Keyed.Replace(key, state)
 }
@@ -152,4 +159,27 @@ func checkShape(what string, model, state value.Value) error {
 		}
 	}
 	return nil
+}
+
+// checkFields refuses a state that lacks a field of the model, at any depth.
+func checkFields(model, state value.Value) error {
+	for name, wanted := range model.Fields() {
+		field, found := state.Field(name)
+		if !found {
+			return fmt.Errorf("its field %s is missing", name)
+		}
+		if err := checkFields(wanted, field); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkSpelling is for a model whose fields may be data, and so may be left out: it refuses only a
+// state that has another field in the place of one.
+func checkSpelling(model, state value.Value) error {
+	if checkFields(state, model) == nil {
+		return nil
+	}
+	return checkFields(model, state)
 }

@@ -113,10 +113,18 @@ func TestAPresetIsCheckedAndChangesNothingIfItFails(t *testing.T) {
 	run(t, "accumulate", `{"key":"input","initial":"{hours: 0}","update":"{hours: state.hours + 1}"}`, func(b *bench) {
 		b.preset("pump", `{"hours":"many"}`, "its field hours is not a number")
 		b.preset("pump", `1200`, "it is not a map")
+		b.preset("pump", `{"huors":1200}`, "its field hours is missing")
 		b.preset("pump", `{"hours":1200.5}`, "")
 		b.restart(0)
 		b.send(d, `["pump"]`)
 		b.want(d, `[{"key":"pump","value":{"hours":1201.5}}]`)
+	})
+	run(t, "accumulate", `{"initial":"{hours: 0, first: input}","update":"merge(state, {hours: state.hours + 1})"}`, func(b *bench) {
+		b.send(d, "[7]")
+		b.preset("", `{"huors":1200,"first":7}`, "its field hours is missing")
+		b.preset("", `{"hours":1200}`, "")
+		b.send(d, "[8]")
+		b.want(d, `[{"value":{"first":7,"hours":1}},{"value":{"first":8,"hours":1201}}]`)
 	})
 	run(t, "watchdog", fiveMinutes, func(b *bench) {
 		b.preset("a", `{"heard":true}`, "its field state")
