@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"net/url"
 	"os"
 	"sync"
 	"time"
@@ -68,8 +69,8 @@ func (s *server) proxy(w http.ResponseWriter, r *http.Request, to *route, who *i
 		BufferPool: buffers,
 		ErrorLog:   s.http.ErrorLog,
 		Rewrite: func(p *httputil.ProxyRequest) {
-			url := p.Out.URL
-			url.Scheme, url.Host, url.User, url.RawPath, url.RawQuery = "http", "module", nil, "", r.URL.RawQuery
+			out := p.Out.URL
+			out.Scheme, out.Host, out.User, out.RawPath, out.RawQuery = "http", "module", nil, "", r.URL.RawQuery
 			for _, name := range [...]string{"Connection", "Upgrade", "Expect"} {
 				delete(p.Out.Header, name) // It concerns only the client's own connection.
 			}
@@ -85,7 +86,11 @@ func (s *server) proxy(w http.ResponseWriter, r *http.Request, to *route, who *i
 	case r.ContentLength == 0:
 	case to.Streaming:
 		_ = http.NewResponseController(w).SetReadDeadline(time.Time{})
-		if r.ProtoMajor == 1 && (r.ContentLength < 0 || r.ContentLength > maxBodyBytes) {
+		isLong := r.ContentLength < 0 || r.ContentLength > maxBodyBytes
+		if isLong {
+			greet(r.Context(), to.transport)
+		}
+		if isLong && r.ProtoMajor == 1 {
 			// The module may answer before the upload ends. To keep the connection, net/http would wait for that.
 			w.Header().Set("Connection", "close")
 			proxy.FlushInterval = -1
@@ -101,6 +106,16 @@ func (s *server) proxy(w http.ResponseWriter, r *http.Request, to *route, who *i
 		guard.arm() // For what net/http sends after the handler has returned.
 	}
 	return failure
+}
+
+// greet waits for the module's HTTP/2 settings. An upload that begins before they have come goes in
+// frames of 16 KiB to its end, and each wakes the module.
+func greet(ctx context.Context, transport *http.Transport) {
+	options := &http.Request{Method: http.MethodOptions, URL: &url.URL{Scheme: "http", Host: "module", Opaque: "*"}, Header: http.Header{}}
+	answer, err := transport.RoundTrip(options.WithContext(ctx))
+	if err == nil { // The upload will meet the same error.
+		answer.Body.Close()
+	}
 }
 
 // explain says why a request got no answer from its module.

@@ -17,8 +17,12 @@ import (
 
 const (
 	// blockSize is about the most of a stream that is parsed as one piece.
-	blockSize = 256 << 10
-	maxLine   = maxBody + len("\r\n")
+	blockSize = 1 << 20
+	// firstRead is the room for a stream's first read. A read that is larger passes the buffer by.
+	firstRead = 64 << 10
+	// batchBytes leaves room for one more line in a call to the host.
+	batchBytes = 512 << 10
+	maxLine    = maxBody + len("\r\n")
 )
 
 var (
@@ -32,16 +36,17 @@ type lineReader struct {
 	raw     *bufio.Reader
 	decoded io.Reader
 	started []byte // the start of an unfinished line
+	room    int    // for a read; it grows while reads fill it
 }
 
 // newLineReader takes a length of -1 for a stream whose length is not known.
 func newLineReader(body io.Reader, length int64) *lineReader {
-	size := blockSize
+	size := firstRead
 	if length >= 0 {
-		size = int(min(length, blockSize))
+		size = int(min(length+1, firstRead))
 	}
 	raw := bufio.NewReaderSize(body, size)
-	return &lineReader{raw: raw, decoded: text.NewReader(raw)}
+	return &lineReader{raw: raw, decoded: text.NewReader(raw), room: size}
 }
 
 // next waits for at least one line, and reads into the memory of room. It may return lines together
@@ -74,8 +79,11 @@ func (r *lineReader) canGoOn(buffer []byte) bool {
 }
 
 func (r *lineReader) fill(buffer []byte) ([]byte, error) {
-	buffer = slices.Grow(buffer, 4<<10)
-	n, err := r.decoded.Read(buffer[len(buffer):cap(buffer)])
+	buffer = slices.Grow(buffer, r.room)
+	n, err := r.decoded.Read(buffer[len(buffer):][:r.room])
+	if n == r.room {
+		r.room = min(2*r.room, blockSize)
+	}
 	return buffer[:len(buffer)+n], err
 }
 
@@ -137,7 +145,7 @@ func (b *block) addBatch() *lineBatch {
 }
 
 func (b *lineBatch) full() bool {
-	return b.signals.Len() == manage.InjectSliceSignals || len(b.signals.Packed()) >= 2*blockSize
+	return b.signals.Len() == manage.InjectSliceSignals || len(b.signals.Packed()) >= batchBytes
 }
 
 func addLine(signals *value.Batch, line []byte) error {

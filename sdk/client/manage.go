@@ -123,7 +123,7 @@ func survivesJSON(v value.Value) bool {
 }
 
 // sendChunk is the most that Send reads at a time.
-const sendChunk = 256 << 10
+const sendChunk = 1 << 20
 
 // With Expect, a refusal arrives before any of a long body is sent.
 var sendHeaders = []string{"Content-Type", "application/x-ndjson", "Expect", "100-continue"}

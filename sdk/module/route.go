@@ -56,7 +56,7 @@ func (m *Module) HandleFunc(pattern string, role access.Role, handler http.Handl
 // holds up no other, the connection's window is many times a stream's.
 const (
 	maxStreams       = 1 << 20
-	streamWindow     = 256 << 10
+	streamWindow     = 1 << 20
 	connectionWindow = 1 << 30
 )
 

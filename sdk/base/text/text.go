@@ -2,6 +2,7 @@
 package text
 
 import (
+	"bufio"
 	"io"
 	"os"
 	"unicode/utf8"
@@ -11,22 +12,27 @@ import (
 )
 
 // NewReader returns r as UTF-8 without a byte-order mark. What has no mark passes unchanged.
-func NewReader(r io.Reader) io.Reader {
-	return transform.NewReader(r, &prompt{Transformer: unicode.BOMOverride(transform.Nop)})
+func NewReader(r io.Reader) io.Reader { return &reader{raw: bufio.NewReaderSize(r, utf8.UTFMax)} }
+
+// reader decodes only a stream whose first byte could begin a mark. The decoder copies each byte twice,
+// and waits for a third, while a live stream may start with "1\n" and then pause.
+type reader struct {
+	raw     *bufio.Reader
+	decoded io.Reader // nil until the first byte has come
 }
 
-// prompt keeps BOMOverride from waiting for a third byte when the first cannot begin a mark. A live
-// stream may start with "1\n" and then pause.
-type prompt struct {
-	transform.Transformer
-	begun bool
-}
-
-func (p *prompt) Transform(dst, src []byte, atEOF bool) (nDst, nSrc int, err error) {
-	if !p.begun && len(src) > 0 {
-		p.begun, atEOF = true, atEOF || src[0] < utf8.RuneSelf
+func (r *reader) Read(p []byte) (int, error) {
+	if r.decoded == nil {
+		first, err := r.raw.Peek(1)
+		if err != nil {
+			return 0, err
+		}
+		r.decoded = r.raw
+		if first[0] >= utf8.RuneSelf {
+			r.decoded = transform.NewReader(r.raw, unicode.BOMOverride(transform.Nop))
+		}
 	}
-	return p.Transformer.Transform(dst, src, atEOF)
+	return r.decoded.Read(p)
 }
 
 // Decode is [NewReader] for bytes.
