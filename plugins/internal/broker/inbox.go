@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -15,7 +16,7 @@ const (
 	BufferLimit = 16 << 20
 	// MessageOverhead is added to the size of each message, so that BufferLimit bounds their count too.
 	MessageOverhead = 64
-	// maxSpare is the largest buffer that an inbox keeps for reuse.
+	// maxSpare is the largest load that is kept for reuse.
 	maxSpare = 1 << 20
 	// turnBytes is about the most that is emitted in one turn of the service.
 	turnBytes = 256 << 10
@@ -58,20 +59,31 @@ type Inbox struct {
 	ready  wake.Bell
 
 	mu        sync.Mutex
-	filling   load
+	waiting   []*load // oldest first
+	held      int     // the cost of them all
 	connected bool
 	reported  bool // connected has been set
-
-	// These are the service's.
-	taken  load
-	unread load // the rest of taken
 }
 
-// load is a run of events, whose topics and payloads lie in one buffer.
+// load is the events of one turn, whose topics and payloads lie in one buffer.
 type load struct {
 	events []event
 	bytes  []byte
 	calls  []func()
+	size   int // of what it gives to the reader
+}
+
+var loads = sync.Pool{New: func() any { return new(load) }}
+
+// cost is what it counts as against [BufferLimit].
+func (l *load) cost() int { return len(l.bytes) + len(l.events)*MessageOverhead }
+
+func (l *load) recycle() {
+	if cap(l.bytes)+cap(l.events)*MessageOverhead <= maxSpare {
+		clear(l.calls)
+		*l = load{events: l.events[:0], bytes: l.bytes[:0], calls: l.calls[:0]}
+		loads.Put(l)
+	}
 }
 
 type eventKind uint8
@@ -108,7 +120,7 @@ func (l *Link) NewInbox(ctx capsule.Context, reader Reader) *Inbox {
 func (in *Inbox) Put(m *Message) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if len(in.filling.bytes)+len(in.filling.events)*MessageOverhead >= BufferLimit {
+	if in.held >= BufferLimit {
 		in.addGap(value.Gap{Count: 1})
 	} else {
 		in.addMessage(m)
@@ -120,8 +132,8 @@ func (in *Inbox) Put(m *Message) {
 func (in *Inbox) Call(size int, fn func()) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.filling.calls = append(in.filling.calls, fn)
-	in.add(event{kind: callEvent, payloadSize: int32(size)})
+	l := in.add(event{kind: callEvent, payloadSize: int32(size)})
+	l.calls = append(l.calls, fn)
 }
 
 // Miss records that messages are missing here.
@@ -154,24 +166,36 @@ func (in *Inbox) setConnected(connected bool) {
 }
 
 func (in *Inbox) addMessage(m *Message) {
-	in.filling.bytes = append(append(in.filling.bytes, m.Topic...), m.Payload...)
-	in.add(event{retained: m.Retained, topicSize: int32(len(m.Topic)), payloadSize: int32(len(m.Payload)), cut: int32(m.Cut)})
+	l := in.add(event{retained: m.Retained, topicSize: int32(len(m.Topic)), payloadSize: int32(len(m.Payload)), cut: int32(m.Cut)})
+	l.bytes = append(append(l.bytes, m.Topic...), m.Payload...)
+	in.held += len(m.Topic) + len(m.Payload)
 }
 
 func (in *Inbox) addGap(gap value.Gap) {
-	last := len(in.filling.events) - 1
-	if last >= 0 && in.filling.events[last].kind == gapEvent && in.filling.events[last].gap.Inexact == gap.Inexact {
-		in.filling.events[last].gap = in.filling.events[last].gap.Plus(gap)
-		return
+	if len(in.waiting) > 0 {
+		events := in.waiting[len(in.waiting)-1].events
+		last := &events[len(events)-1]
+		if last.kind == gapEvent && last.gap.Inexact == gap.Inexact {
+			last.gap = last.gap.Plus(gap)
+			return
+		}
 	}
 	in.add(event{kind: gapEvent, gap: gap})
 }
 
-func (in *Inbox) add(e event) {
-	in.filling.events = append(in.filling.events, e)
-	if len(in.filling.events) == 1 {
+// add returns the load that the event has gone into.
+func (in *Inbox) add(e event) *load {
+	if len(in.waiting) == 0 {
 		in.ready.Ring()
 	}
+	if len(in.waiting) == 0 || in.waiting[len(in.waiting)-1].size >= turnBytes {
+		in.waiting = append(in.waiting, loads.Get().(*load))
+	}
+	l := in.waiting[len(in.waiting)-1]
+	l.events = append(l.events, e)
+	l.size += int(e.topicSize + e.payloadSize)
+	in.held += MessageOverhead
+	return l
 }
 
 func (in *Inbox) pump(running context.Context) {
@@ -198,29 +222,26 @@ func (in *Inbox) Empty() {
 	}
 }
 
-// emitSome reports whether there may be more.
+// emitSome emits one load, and reports whether more was waiting.
 func (in *Inbox) emitSome() (more bool) {
-	isRest := len(in.unread.events) > 0
-	if !isRest {
-		in.take()
+	l, more := in.take()
+	if l == nil {
+		return false
 	}
-	l := &in.unread
+	bytes, calls := l.bytes, l.calls
 	var m Message
 	var messages uint64
-	for size := 0; len(l.events) > 0 && size < turnBytes; l.events = l.events[1:] {
-		e := &l.events[0]
-		end := e.topicSize + e.payloadSize
-		size += int(end)
-		switch e.kind {
+	for i := range l.events {
+		switch e := &l.events[i]; e.kind {
 		case messageEvent:
-			m = Message{Topic: l.bytes[:e.topicSize], Payload: l.bytes[e.topicSize:end], Cut: int(e.cut), Retained: e.retained}
-			l.bytes = l.bytes[end:]
+			end := e.topicSize + e.payloadSize
+			m = Message{Topic: bytes[:e.topicSize], Payload: bytes[e.topicSize:end], Cut: int(e.cut), Retained: e.retained}
+			bytes = bytes[end:]
 			in.reader.Read(&m)
 			messages++
 		case callEvent:
-			call := l.calls[0]
-			l.calls[0], l.calls = nil, l.calls[1:]
-			call()
+			calls[0]()
+			calls = calls[1:]
 		case gapEvent:
 			in.reader.Miss(e.gap)
 		case connectedEvent, disconnectedEvent:
@@ -230,16 +251,19 @@ func (in *Inbox) emitSome() (more bool) {
 	}
 	in.reader.Flush()
 	in.link.Received.Add(messages)
-	if len(l.events) == 0 && cap(in.taken.bytes)+cap(in.taken.events)*MessageOverhead > maxSpare {
-		in.taken, in.unread = load{}, load{}
-	}
-	return isRest || len(l.events) > 0
+	l.recycle()
+	return more
 }
 
-// take exchanges the load that has been read for the one that has filled.
-func (in *Inbox) take() {
-	spare := load{events: in.taken.events[:0], bytes: in.taken.bytes[:0], calls: in.taken.calls[:0]}
+// take returns the oldest load, or nil if there is none.
+func (in *Inbox) take() (l *load, more bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.taken, in.unread, in.filling = in.filling, in.filling, spare
+	if len(in.waiting) == 0 {
+		return nil, false
+	}
+	l = in.waiting[0]
+	in.waiting = slices.Delete(in.waiting, 0, 1)
+	in.held -= l.cost()
+	return l, len(in.waiting) > 0
 }
