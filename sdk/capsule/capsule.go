@@ -75,6 +75,14 @@ type GapHandler interface {
 	HandleGap(input string, gap value.Gap)
 }
 
+// Borrower is a capsule whose Handle never blocks, and holds on to no more than its last signal, other
+// than by emitting it. Its signals then point into the batch that they came in, which spares a copy of
+// each. They stay valid, but one that is kept without [value.Value.Clone] keeps that batch in memory.
+type Borrower interface {
+	// Borrows is never called.
+	Borrows()
+}
+
 // Stopper is a capsule with something to release.
 type Stopper interface {
 	// Stop is the last call, also after a failure. What it emits may be counted as discarded.

@@ -96,6 +96,7 @@ type Request struct {
 	IfMatch     string
 	IfNoneMatch string
 	// MoreFollows has an injection answered once the service has taken it, and not only once it has been handled.
+	// A host in the same process then keeps Body, which must not be written to again.
 	MoreFollows bool
 }
 

@@ -247,6 +247,13 @@ func (b *Batch) Append(other Batch) {
 	b.waited = b.waited || other.waited
 }
 
+// Clone returns b in memory of its own.
+func (b Batch) Clone() Batch {
+	var own Batch
+	own.Append(b)
+	return own
+}
+
 // Reset empties b. It keeps its memory, unless b was received.
 func (b *Batch) Reset() {
 	if b.received {

@@ -27,6 +27,8 @@ type filter struct {
 	met, unmet capsule.Output
 }
 
+func (f *filter) Borrows() {}
+
 func (f *filter) Handle(_ string, v value.Value) {
 	holds, _ := f.holds(f.condition, v)
 	if holds {

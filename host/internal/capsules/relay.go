@@ -20,5 +20,6 @@ func relayType() capsule.Type {
 
 type relay struct{ out capsule.Output }
 
+func (r *relay) Borrows()                          {}
 func (r *relay) Handle(_ string, v value.Value)    { r.out.Emit(v) }
 func (r *relay) HandleGap(_ string, gap value.Gap) { r.out.EmitGap(gap) }

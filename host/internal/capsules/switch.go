@@ -34,6 +34,8 @@ type gate struct {
 	known     bool // a signal has set open
 }
 
+func (g *gate) Borrows() {}
+
 func (g *gate) Handle(input string, v value.Value) {
 	if input != stateInput {
 		if g.open {

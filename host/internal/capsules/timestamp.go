@@ -96,6 +96,8 @@ func newTimestamp(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, e
 	return t, errors.Join(errs[:]...)
 }
 
+func (t *timestamp) Borrows() {}
+
 func (t *timestamp) Handle(_ string, v value.Value) {
 	at, err := t.read(v)
 	switch {
@@ -224,7 +226,7 @@ func (t *timestamp) hold(v value.Value, at time.Time) {
 		return
 	}
 	s := &k.State
-	signal := heldSignal{value: v, at: at.UnixNano(), due: t.ctx.Now().Sub(t.epoch) + t.reorder}
+	signal := heldSignal{value: v.Clone(), at: at.UnixNano(), due: t.ctx.Now().Sub(t.epoch) + t.reorder}
 	place := sort.Search(len(s.held), func(i int) bool { return s.held[i].at > signal.at })
 	if place < len(s.held) {
 		signal.due = s.held[place].due

@@ -30,6 +30,8 @@ type transform struct {
 	out, failed capsule.Output
 }
 
+func (t *transform) Borrows() {}
+
 func (t *transform) Handle(_ string, v value.Value) {
 	result, decided := t.value(t.formula, v)
 	if decided {

@@ -133,6 +133,8 @@ func newWindow(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, erro
 	return w, errors.Join(errs[:]...)
 }
 
+func (w *window) Borrows() {}
+
 func (w *window) numberOf(v value.Value) (number value.Value, decided bool) {
 	number, decided = w.value(w.number, v)
 	if math.IsNaN(float(number)) {

@@ -33,6 +33,7 @@ func (e *Engine) Inject(ctx context.Context, input terminal.Ref, b value.Batch) 
 }
 
 // InjectAhead is [Engine.Inject] that waits neither while the last values are handled nor for their commit.
+// It keeps b, whose memory must never be written to again.
 func (e *Engine) InjectAhead(ctx context.Context, input terminal.Ref, b value.Batch) error {
 	return e.inject(ctx, e.running(input.Service), input, b, (*flow.Graph).InjectAhead)
 }
@@ -110,7 +111,6 @@ func notRunning(service string) error {
 }
 
 // sliced keeps a large batch from filling the service's queue, and from holding up its timers.
-// Each slice is good until the next.
 func sliced(b value.Batch) iter.Seq[value.Batch] {
 	return func(yield func(value.Batch) bool) {
 		if b.Len() <= manage.InjectSliceSignals && len(b.Packed()) <= manage.InjectSliceBytes {
@@ -123,7 +123,7 @@ func sliced(b value.Batch) iter.Seq[value.Batch] {
 				if !yield(slice) {
 					return
 				}
-				slice.Reset()
+				slice = value.Batch{} // The service may keep the last.
 			}
 			slice.AppendSignal(s)
 		}

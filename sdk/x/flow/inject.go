@@ -16,18 +16,17 @@ var ErrNoInput = errors.New("there is no input")
 // Inject queues the values and gaps of b at an input, once there is room, and waits while they are
 // handled or until ctx ends. An error means that none was queued. It keeps none of b's memory.
 func (g *Graph) Inject(ctx context.Context, at terminal.End, b value.Batch) error {
-	return g.postInjection(ctx, at, b, nil, g.inject)
+	return g.postInjection(ctx, at, b.Clone(), nil, g.inject)
 }
 
 // InjectAhead is [Graph.Inject] that returns as soon as the graph has taken b, so that the caller can
-// get the next batch ready meanwhile.
+// get the next batch ready meanwhile. It keeps b, whose memory must never be written to again.
 func (g *Graph) InjectAhead(ctx context.Context, at terminal.End, b value.Batch) error {
 	return g.postInjection(ctx, at, b, make(chan struct{}), g.inject)
 }
 
+// postInjection keeps b: a slow handler may outlast the call.
 func (g *Graph) postInjection(ctx context.Context, at terminal.End, b value.Batch, taken chan struct{}, inject func(*port, value.Batch)) error {
-	var own value.Batch // A slow handler may outlast this call.
-	own.Append(b)
 	var missing atomic.Bool
 	err := g.await(ctx, &task{kind: injection, input: at, taken: taken, run: func() {
 		input := g.port(at, terminal.In)
@@ -38,7 +37,7 @@ func (g *Graph) postInjection(ctx context.Context, at terminal.End, b value.Batc
 		if taken != nil {
 			close(taken)
 		}
-		inject(input, own)
+		inject(input, b)
 	}})
 	if missing.Load() {
 		return fmt.Errorf("%w %s/%s", ErrNoInput, at.Instance, at.Terminal)
@@ -51,14 +50,7 @@ func (g *Graph) inject(input *port, b value.Batch) {
 	entry := &port{owner: input.owner, peers: []*port{input}}
 	q.current, q.turn = input.owner, turn{source: input.owner, injection: true}
 	q.promised = uint64(b.Len())
-	for s := range b.All() {
-		if s.Lost > 0 {
-			g.enqueueGap(entry, s.Gap())
-			continue
-		}
-		g.enqueue(entry, s.Value, stampOf(s))
-		q.promised--
-	}
+	g.enqueueBatch(entry, b)
 }
 
 // Latest returns the last value at an input, if it has had one.

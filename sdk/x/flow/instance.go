@@ -34,6 +34,7 @@ type instance struct {
 	keys       capsule.KeyStore
 	state      capsule.Partitioned
 	proxy      Proxy
+	borrows    bool
 
 	// Also owned by the graph's goroutine.
 	retiring    bool           // an apply is about to end it
@@ -139,6 +140,7 @@ func (in *instance) create() error {
 	in.flusher, _ = built.(capsule.Flusher)
 	in.stopper, _ = built.(capsule.Stopper)
 	in.proxy, _ = built.(Proxy)
+	_, in.borrows = built.(capsule.Borrower)
 	in.keys, _ = built.(capsule.KeyStore)
 	in.state = stateOf(built)
 	if in.node.Type.Resumes {

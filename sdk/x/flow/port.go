@@ -85,7 +85,5 @@ func (p *port) EmitBatch(b value.Batch) {
 	if len(p.peers) == 0 {
 		return
 	}
-	for s := range b.All() {
-		g.enqueueSignal(p, s)
-	}
+	g.enqueueBatch(p, b.Clone())
 }

@@ -31,6 +31,8 @@ type entry struct {
 	value value.Value
 	stamp stamp
 	gap   *queuedGap // nil for a value
+	// borrowed says that the value may point into a batch, which only a [capsule.Borrower] may see.
+	borrowed bool
 }
 
 func (e *entry) signal() value.Signal {
@@ -38,6 +40,12 @@ func (e *entry) signal() value.Signal {
 		return value.Signal{Lost: e.gap.Count, Inexact: e.gap.Inexact}
 	}
 	return e.stamp.signal(e.value)
+}
+
+func (e *entry) own() {
+	if e.borrowed {
+		e.value, e.borrowed = e.value.Clone(), false
+	}
 }
 
 // turn is a source's: a timer, a task or an injection.
@@ -64,6 +72,7 @@ type queue struct {
 	stamp    stamp
 	delivery delivery
 	wave     wave
+	borrowed bool // and so may be what is queued meanwhile
 
 	stamped value.Batch // shows observers a value with its stamp
 
@@ -110,7 +119,26 @@ func (g *Graph) enqueue(from *port, v value.Value, stamp stamp) {
 	q.bytes += v.Size()
 	q.waiting = append(q.waiting, entry{})
 	e := &q.waiting[len(q.waiting)-1] // Filled in place: copying an entry that was just built in parts is slow.
-	e.from, e.value, e.stamp = from, v, stamp
+	e.from, e.value, e.stamp, e.borrowed = from, v, stamp, q.borrowed
+}
+
+// enqueueBatch queues the signals of a batch whose memory nobody will write to. If they were promised,
+// each takes the place of its promise.
+func (g *Graph) enqueueBatch(from *port, b value.Batch) {
+	q := &g.queue
+	before := q.borrowed
+	q.borrowed = true
+	for s := range b.Borrowed() {
+		if s.Lost > 0 {
+			g.enqueueGap(from, s.Gap())
+			continue
+		}
+		g.enqueue(from, s.Value, stampOf(s))
+		if q.turn.injection {
+			q.promised--
+		}
+	}
+	q.borrowed = before
 }
 
 func (q *queue) full() bool { return len(q.waiting) >= maxQueuedSignals || q.bytes > maxQueuedBytes }
@@ -139,8 +167,9 @@ func (g *Graph) deliverInTurn() {
 	q := &g.queue
 	t := q.turn
 	if t.injection || !t.source.onCycle() {
+		borrowed := q.borrowed
 		g.deliver()
-		q.current, q.turn = t.source, turn{source: t.source, injection: t.injection}
+		q.current, q.turn, q.borrowed = t.source, turn{source: t.source, injection: t.injection}, borrowed
 	}
 }
 
@@ -174,16 +203,26 @@ func (g *Graph) deliver() {
 					return
 				}
 				q.depth--
-				q.enter(input.owner)
+				if input.owner.borrows { // It returns, so nobody needs to know how far it has got.
+					q.current = input.owner
+					q.steps++
+				} else {
+					q.enter(input.owner)
+					e.own()
+				}
+				q.borrowed = e.borrowed
 				input.observe(e.value, e.stamp)
 				input.latest, input.hasLatest = e.value, true
 				input.owner.capsule.Handle(input.name, e.value)
 			}
 		}
-		q.stamp = 0
+		q.stamp, q.borrowed = 0, false
 		if cap(generation) <= keptEntries {
 			clear(generation)
 			q.spare = generation[:0]
 		}
+	}
+	for i := range q.waiting { // On a cycle they may wait for long.
+		q.waiting[i].own()
 	}
 }

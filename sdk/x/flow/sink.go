@@ -19,7 +19,7 @@ type delivery struct {
 // Deliver is [Graph.Inject] for signals from a sink's backlog, each with the time at which it got
 // there. The first has that offset.
 func (g *Graph) Deliver(ctx context.Context, at terminal.End, b value.Batch, epoch, offset uint64) error {
-	return g.postInjection(ctx, at, b, nil, func(input *port, b value.Batch) {
+	return g.postInjection(ctx, at, b.Clone(), nil, func(input *port, b value.Batch) {
 		from := &port{owner: input.owner, peers: []*port{input}}
 		for s := range b.All() {
 			g.queue.delivery = delivery{epoch: epoch, offset: offset, queued: s.Time}
