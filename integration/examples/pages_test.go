@@ -81,6 +81,11 @@ func TestRecipes(t *testing.T) {
 	wantTestsToPass(t, moduletest.WriteProject(t, "", files))
 }
 
+func TestTheFarms(t *testing.T) {
+	t.Parallel()
+	wantTestsToPass(t, rig.Path("examples", "farms"))
+}
+
 func TestTheServiceOfTheReadme(t *testing.T) {
 	t.Parallel()
 	files := filesOf(t, "README.md")

@@ -1,0 +1,2 @@
+blueprint: farm
+params: {farm: south}
