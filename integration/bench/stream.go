@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 	"sync/atomic"
 	"time"
 
@@ -71,6 +72,11 @@ func timeReading(read streamReader) measure {
 		}
 		s.eventually(patience, func() bool { return count() > 0 })
 		s.nameProcesses()
+		pids := append(s.pids(), os.Getpid()) // The bare consumer is in this process.
+		cpuBefore, err := cpuTime(pids)
+		if err != nil {
+			return nil, err
+		}
 		before, began := count(), time.Now()
 		complete := s.eventually(4*patience, func() bool {
 			s.sleep(scrapeInterval)
@@ -83,7 +89,9 @@ func timeReading(read streamReader) measure {
 		if before > total/2 {
 			return nil, errors.New("the step is too short to time it")
 		}
-		return figures{signalRate: float64(total-before) / took.Seconds()}, nil
+		cpuAfter, err := cpuTime(pids)
+		timed := float64(total - before)
+		return figures{signalRate: timed / took.Seconds(), cpuPerSignal: (cpuAfter - cpuBefore).Seconds() / timed}, err
 	}
 }
 

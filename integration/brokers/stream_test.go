@@ -1,6 +1,7 @@
 package brokers_test
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -322,3 +324,37 @@ func TestASourceNeedsASubjectOrAStream(t *testing.T) {
 	rig.WantText(t, string(output), "a.subject: is required without stream", "b.stream: must be a name", "c.subject: must be tokens")
 }
 
+
+func TestSoakAReplicatedStreamCarriesEachSignalOnceThroughKills(t *testing.T) {
+	if !rig.Long() {
+		t.Skip("make soak runs it")
+	}
+	t.Parallel()
+	listens := []string{rig.FreeAddress(t), rig.FreeAddress(t), rig.FreeAddress(t)}
+	var servers []*streams
+	var urls []string
+	for i, listen := range listens {
+		cluster := fmt.Sprintf(`cluster {name: c, listen: %q, routes: ["nats://%s"]}`, listen, strings.Join(listens, `", "nats://`))
+		servers = append(servers, newStreams(t, fmt.Sprint("server_name: s", i), cluster).start())
+		urls = append(urls, servers[i].url)
+	}
+	moduletest.Eventually(t, "the servers to make a stream", func() bool {
+		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+		defer cancel()
+		_, err := servers[0].api.CreateStream(ctx, jetstream.StreamConfig{Name: "S", Subjects: []string{"s.*"}, Replicas: 3})
+		return err == nil
+	})
+	h := servers[0].host(services("main", fmt.Sprintf(summing, "")+"\nout: {type: nats_out, subject: s.a, jetstream: true}"), "url="+strings.Join(urls, ","))
+	const each = 3000
+	for round := range 9 {
+		h.send("main/out", numbers(round*each, each)...)
+		victim := servers[round%3]
+		victim.kill()
+		if round%2 == 1 {
+			h = h.crash()
+		}
+		count := (round + 1) * each
+		h.awaitSum(count * (count - 1) / 2)
+		victim.start()
+	}
+}
