@@ -78,13 +78,17 @@ func timeReading(read streamReader) measure {
 			return nil, err
 		}
 		before, began := count(), time.Now()
-		complete := s.eventually(4*patience, func() bool {
-			s.sleep(scrapeInterval)
-			return count() >= total
-		})
+		done, pause := before, scrapeInterval
+		for done < total && time.Since(began) < 4*patience && s.ctx.Err() == nil {
+			s.sleep(pause)
+			done = count()
+			// Asking costs CPU, so it waits for half of what seems to be left.
+			left := time.Since(began) * time.Duration(total-done) / time.Duration(max(done-before, 1))
+			pause = min(max(left/2, scrapeInterval), time.Second)
+		}
 		took := time.Since(began)
-		if !complete || count() != total {
-			return nil, fmt.Errorf("%d of %d messages were read", count(), total)
+		if done != total {
+			return nil, fmt.Errorf("%d of %d messages were read", done, total)
 		}
 		if before > total/2 {
 			return nil, errors.New("the step is too short to time it")

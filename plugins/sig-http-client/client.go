@@ -38,7 +38,7 @@ type client struct {
 	secrets  *secrets     // set by OnConfigure
 	retrying atomic.Int64 // instances of http_out
 
-	requests, sent, lost *atomic.Uint64
+	requests, sent *atomic.Uint64
 }
 
 func newClient(m *module.Module) *client {
@@ -46,7 +46,6 @@ func newClient(m *module.Module) *client {
 		http:     &http.Client{Transport: newTransport(), CheckRedirect: checkRedirect},
 		requests: m.Counter("requests_total", "Requests that were made, retries included."),
 		sent:     m.Counter("sent_total", "Signals that a server has accepted."),
-		lost:     m.Counter("lost_total", "Signals that were given up while a server was away."),
 	}
 }
 

@@ -56,7 +56,7 @@ func (c *client) newOut(ctx capsule.Context, p capsule.Properties) (capsule.Caps
 		Refused:   func(item sink.Item, reason error) { report(ctx, s.target, unpack(item).Value.AppendJSON(nil), reason) },
 		Reachable: s.answering.get,
 		Expire:    p.Millis("expire_ms"),
-		Sent:      c.sent, Lost: c.lost,
+		Sent:      c.sent,
 	}), nil
 }
 

@@ -45,7 +45,7 @@ type call struct {
 func newWorld(t *testing.T, answer func(c *call) int) *world {
 	w := &world{t: t, began: time.Now(), answer: answer}
 	none, _ := parseSecrets("")
-	w.client = &client{http: &http.Client{Transport: w}, secrets: none, requests: new(atomic.Uint64), sent: new(atomic.Uint64), lost: new(atomic.Uint64)}
+	w.client = &client{http: &http.Client{Transport: w}, secrets: none, requests: new(atomic.Uint64), sent: new(atomic.Uint64)}
 	return w
 }
 
