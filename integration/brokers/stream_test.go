@@ -324,7 +324,6 @@ func TestASourceNeedsASubjectOrAStream(t *testing.T) {
 	rig.WantText(t, string(output), "a.subject: is required without stream", "b.stream: must be a name", "c.subject: must be tokens")
 }
 
-
 func TestSoakAReplicatedStreamCarriesEachSignalOnceThroughKills(t *testing.T) {
 	if !rig.Long() {
 		t.Skip("make soak runs it")

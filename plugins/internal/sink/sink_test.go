@@ -174,10 +174,10 @@ func (w *world) wantArrived(want []int) {
 	}
 }
 
-func span(from, count int) []int {
+func span(count int) []int {
 	numbers := make([]int, count)
 	for i := range numbers {
-		numbers[i] = from + i
+		numbers[i] = i
 	}
 	return numbers
 }
@@ -198,7 +198,7 @@ func TestADestinationThatOnlyAsksForRetriesIsAway(t *testing.T) {
 		if !w.isAway.Load() {
 			t.Error("it does not say so")
 		}
-		w.wantArrived(span(0, 10))
+		w.wantArrived(span(10))
 	})
 }
 
@@ -221,7 +221,7 @@ func TestRetriesSlowDownToTheQuota(t *testing.T) {
 		w.setAway(true)
 		w.inject(0, 1000)
 		w.setAway(false)
-		w.wantArrived(span(0, 1000))
+		w.wantArrived(span(1000))
 		if retries > 4000 {
 			t.Errorf("%d were retried", retries)
 		}
@@ -273,7 +273,7 @@ func TestABacklogOfFormat1IsSentFirstAndOnce(t *testing.T) {
 		w.inject(4, 2)
 		time.Sleep(5 * time.Second)
 		w.handOver()
-		w.wantArrived(span(0, 6))
+		w.wantArrived(span(6))
 	})
 }
 
@@ -299,7 +299,7 @@ func TestEachItemArrivesOnceThroughAnyHandOvers(t *testing.T) {
 				}
 			}
 			w.setAway(false)
-			w.wantArrived(span(0, injected))
+			w.wantArrived(span(injected))
 		})
 	})
 }
