@@ -2,13 +2,17 @@ package engine
 
 import (
 	"context"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
+
 	"github.com/sighost/sighost/host/internal/project"
+	"github.com/sighost/sighost/host/internal/state"
 	pb "github.com/sighost/sighost/proto"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
@@ -176,5 +180,37 @@ func TestAFollowerGetsNoRepeatWhenItsLastStreamEndsLate(t *testing.T) {
 				t.Errorf("it got %d signals of 2", second.signals)
 			}
 		})
+	})
+}
+
+func TestStateIsStaleUntilWhatWasAnnouncedIsCommitted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const marker = "services.ok"
+		disk := newFlakyDisk(rand.New(rand.NewPCG(0, 0)))
+		add := func(store *state.Store) {
+			r := &state.Record{Urgent: true}
+			r.Append(state.Key{Service: "main"}, "", value.BatchOf(value.Int(1)))
+			store.Commit(r)
+			synctest.Wait()
+		}
+		store, _ := state.NewStore(state.On(disk, hclog.NewNullLogger()))
+		add(store)
+		store.Close()
+		_ = disk.Remove(marker)
+
+		store, _ = state.NewStore(state.On(disk, hclog.NewNullLogger()))
+		defer store.Close()
+		disk.set(func() { disk.syncTime = time.Second })
+		add(store)
+		add(store) // It waits for the sync of the first.
+		store.Announced()
+		time.Sleep(1500 * time.Millisecond)
+		if _, err := disk.ReadFile(marker); err == nil {
+			t.Error("the marker is back before the announcement is durable")
+		}
+		time.Sleep(time.Minute)
+		if _, err := disk.ReadFile(marker); err != nil {
+			t.Error("the marker is not back:", err)
+		}
 	})
 }

@@ -151,6 +151,7 @@ func (b *batch) tell() {
 
 // persist writes the records so far to the file, if it can. They count either way.
 func (w *writer) persist() batch {
+	announced := !w.unannounced.Load() // First, so that the records have what was announced.
 	b, snapshot := w.take()
 	switch {
 	case snapshot != nil:
@@ -159,7 +160,7 @@ func (w *writer) persist() batch {
 	case len(b.frames.data) > 0 && w.writable():
 		w.record(w.call(func() error { return w.file.append(b.frames.data) }))
 	}
-	if w.unmarked && w.writable() && !w.unannounced.Load() {
+	if w.unmarked && w.writable() && announced {
 		w.unmarked = false
 		w.record(w.call(w.file.mark))
 	}
