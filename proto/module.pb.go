@@ -1340,7 +1340,8 @@ type StateEdit struct {
 	// Without a key it is about all of the state.
 	HasKey bool   `protobuf:"varint,1,opt,name=has_key,json=hasKey,proto3" json:"has_key,omitempty"`
 	Key    []byte `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
-	// One packed value that replaces the state. Empty drops it.
+	// One packed value that replaces the state. Empty drops it. A sink that drops all of its state lets go of
+	// its signals too, and reports none of them as finished after its answer. After any other edit it has them still.
 	State         []byte `protobuf:"bytes,3,opt,name=state,proto3" json:"state,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -333,7 +333,7 @@ func TestTheLogDoesNotGrowWithTime(t *testing.T) {
 func TestTheLogHasABoundInBytes(t *testing.T) {
 	const commitSize = 1 << 20
 	for _, stateSize := range []int{1 << 10, 10 << 20, 40 << 20, 200 << 20} {
-		var m marks
+		var m snapshots
 		var before []int // the bytes before each message
 		for number := range uint64(5000) {
 			before = append(before, m.bytes)

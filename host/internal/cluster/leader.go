@@ -45,8 +45,8 @@ type Leader struct {
 	until    time.Time // the end of the lease
 	err      error     // why it leads no longer
 
-	marksMu sync.Mutex
-	marks   marks
+	snapshotsMu sync.Mutex
+	snapshots   snapshots
 }
 
 // Lead renews the lease and keeps the log short, until ctx ends or this host leads no longer.
@@ -122,21 +122,21 @@ func (l *Leader) Append(frames []byte, isSnapshot bool) error {
 		rest = rest[size:]
 	}
 
-	l.marksMu.Lock()
-	defer l.marksMu.Unlock()
-	begun := l.marks.next(first)
-	l.marks.count(len(frames))
+	l.snapshotsMu.Lock()
+	defer l.snapshotsMu.Unlock()
+	begun := l.snapshots.next(first)
+	l.snapshots.count(len(frames))
 	if isSnapshot {
-		l.marks.add(begun)
+		l.snapshots.add(begun)
 	}
 	return nil
 }
 
 // WantsSnapshot implements [state.SharedLog].
 func (l *Leader) WantsSnapshot(size int) bool {
-	l.marksMu.Lock()
-	defer l.marksMu.Unlock()
-	return l.marks.due(size)
+	l.snapshotsMu.Lock()
+	defer l.snapshotsMu.Unlock()
+	return l.snapshots.due(size)
 }
 
 // Release implements [state.SharedLog].
@@ -199,9 +199,9 @@ func (l *Leader) end(cause error) {
 func (l *Leader) tidy(ctx context.Context) {
 	var trimmed, warned uint64
 	for ; ctx.Err() == nil; sleep(ctx, renewInterval) {
-		l.marksMu.Lock()
-		due, first := l.marks.due(math.MaxInt/2), l.marks.first()
-		l.marksMu.Unlock()
+		l.snapshotsMu.Lock()
+		due, first := l.snapshots.due(math.MaxInt/2), l.snapshots.first()
+		l.snapshotsMu.Unlock()
 		if due {
 			l.Store.Commit(&state.Record{Urgent: true})
 		}

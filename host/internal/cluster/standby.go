@@ -46,12 +46,12 @@ type standby struct {
 	endRead   context.CancelFunc
 	readSince time.Time
 
-	position uint64    // of the last message that it has had
-	heard    time.Time // when it had that
-	last     message   // the last that was of use, without its body
-	pieces   []byte    // nil unless a commit or a snapshot has begun
-	begun    mark
-	marks    marks
+	position  uint64    // of the last message that it has had
+	heard     time.Time // when it had that
+	last      message   // the last that was of use, without its body
+	pieces    []byte    // nil unless a commit or a snapshot has begun
+	begun     start
+	snapshots snapshots
 	// synced says that the store has every commit, and missed that it has ever had to pass one over.
 	synced, missed bool
 	caughtUp       bool
@@ -62,8 +62,8 @@ type standby struct {
 	unreachable error
 	failed      time.Time // when it last could not
 	claimed     time.Time // when this host last tried
-	// goal is where the log ended a while ago, and owed where the standby was when the log seemed to end before that.
-	goal, owed milestone
+	// goal is where the log ended a while ago, and reached where the standby was when the log seemed to end before that.
+	goal, reached milestone
 }
 
 type milestone struct {
@@ -127,14 +127,14 @@ func (s *standby) look(ctx context.Context, p probe) error {
 	now := time.Now()
 	s.extent, s.unreachable = p.extent, p.err
 	if p.err != nil {
-		s.owed, s.failed = milestone{}, now
+		s.reached, s.failed = milestone{}, now
 		return nil
 	}
 	first, last := p.extent.GetFirst(), p.extent.GetLast()
 	switch { // A message may overtake the answer, so one that ends too early proves nothing.
-	case last >= s.owed.number:
-		s.owed = milestone{s.position, now}
-	case now.Sub(s.owed.time) > shortTime:
+	case last >= s.reached.number:
+		s.reached = milestone{s.position, now}
+	case now.Sub(s.reached.time) > shortTime:
 		return errWentBack
 	}
 	if s.goal.time.IsZero() || s.position >= s.goal.number {
@@ -224,9 +224,9 @@ func (s *standby) refuse(cause error) {
 
 func (s *standby) assemble(m message) error {
 	if m.Begins {
-		s.pieces, s.begun = []byte{}, s.marks.next(m.header)
+		s.pieces, s.begun = []byte{}, s.snapshots.next(m.header)
 	}
-	s.marks.count(len(m.body))
+	s.snapshots.count(len(m.body))
 	if s.pieces == nil {
 		return nil
 	}
@@ -247,7 +247,7 @@ func (s *standby) apply(k kind, frames []byte) (err error) {
 	case k == snapshot:
 		changed, err = s.Store.FollowSnapshot(frames, s.synced)
 		s.synced, s.unreadable = true, nil
-		s.marks.add(s.begun)
+		s.snapshots.add(s.begun)
 	case k == commit && s.synced:
 		changed, err = s.Store.Follow(frames)
 	case k == commit:
@@ -314,7 +314,7 @@ func (s *standby) report() {
 // leader goes on from the log's state, or else from this host's own.
 func (s *standby) leader() *Leader {
 	l := &Leader{
-		Node: s.Node, position: s.position, marks: s.marks, pieceSize: maxPiece, until: time.Now(),
+		Node: s.Node, position: s.position, snapshots: s.snapshots, pieceSize: maxPiece, until: time.Now(),
 		turn: make(chan struct{}, 1), ended: make(chan struct{}),
 	}
 	if s.extent != nil {
@@ -323,7 +323,7 @@ func (s *standby) leader() *Leader {
 	if s.synced {
 		l.Outage = flow.Outage{Since: time.Unix(0, min(s.last.Time, s.heard.UnixNano())), Crashed: s.last.Kind != release}
 	} else {
-		l.Founds, l.marks, l.Outage = true, marks{}, s.Store.Outage()
+		l.Founds, l.snapshots, l.Outage = true, snapshots{}, s.Store.Outage()
 		l.Outage.Stale = l.Outage.Stale || s.missed
 	}
 	s.update(func(status *Status) { *status = Status{Problem: takingOver} })

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sighost/sighost/host/internal/plan"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/manage"
 )
@@ -14,7 +15,7 @@ var inputField = regexp.MustCompile(`\binput\.(\w+(?:\.\w+)*)`)
 
 // alarmInput returns nil for an instance that is not on the alarm list.
 func alarmInput(t capsule.Type, properties capsule.Properties) *manage.AlarmInput {
-	if !t.Alarm || properties.String(capsule.SeverityProperty) == "none" {
+	if !plan.OnAlarmList(t, properties) {
 		return nil
 	}
 	input := &manage.AlarmInput{}

@@ -8,6 +8,7 @@ import (
 
 func init() {
 	handle(manage.Apply, (*call).apply)
+	handle(manage.ApplyService, (*call).applyService)
 	handle(manage.StopModule, (*call).stopModule)
 	handle(manage.StartModule, (*call).startModule)
 }
@@ -15,6 +16,12 @@ func init() {
 func (c *call) apply(ctx context.Context) (any, error) {
 	dryRun := c.Flag(manage.DryRun)
 	changes, err := c.runtime.Apply(ctx, dryRun)
+	return manage.Applied{DryRun: dryRun, Changes: orEmpty(changes)}, err
+}
+
+func (c *call) applyService(ctx context.Context) (any, error) {
+	dryRun := c.Flag(manage.DryRun)
+	changes, err := c.engine.ApplyService(ctx, c.Arguments[0], dryRun)
 	return manage.Applied{DryRun: dryRun, Changes: orEmpty(changes)}, err
 }
 

@@ -1,11 +1,8 @@
 package control
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 
-	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/manage"
 )
 
@@ -17,11 +14,8 @@ func init() {
 
 func (c *call) startReplay(ctx context.Context) (any, error) {
 	var request manage.ReplayRequest
-	decoder := json.NewDecoder(bytes.NewReader(c.Body))
-	decoder.DisallowUnknownFields()
-	err := decoder.Decode(&request)
-	if err != nil {
-		return nil, fault.New(fault.BadRequest, `the body is not such as {"from": "-7d", "params": ["limit=-18"]}: %.200v`, err)
+	if err := decodeBody(c.Body, &request, `{"from": "-7d", "params": ["limit=-18"]}`); err != nil {
+		return nil, err
 	}
 	name := c.Arguments[0]
 	plan, err := c.engine.Project().Variant(name, request.Document, request.Params)

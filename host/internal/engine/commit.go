@@ -64,13 +64,6 @@ func (e *Engine) Graph(service string) *flow.Graph {
 	return nil
 }
 
-// Hurry has a service commit now. It never blocks.
-func (e *Engine) Hurry(service string) {
-	if g := e.Graph(service); g != nil {
-		g.Hurry()
-	}
-}
-
 // Visit runs fn on the goroutine of a running service, between two signals.
 func (e *Engine) Visit(ctx context.Context, service string, fn func()) error {
 	r := e.running(service)

@@ -17,13 +17,13 @@ const (
 
 // buffer is one terminal's signals on their way to one module.
 type buffer struct {
-	stream  *stream
-	source  *source
-	id      uint64
-	ref     terminal.Ref
-	watches int // guarded by the stream's registry lock
+	stream   *stream
+	observer *observer
+	id       uint64
+	ref      terminal.Ref
+	watches  int // guarded by the stream's registry lock
 
-	// The source's lock guards these. The pump's methods, from takeTurn on, take it themselves.
+	// The observer's lock guards these. The pump's methods, from takeTurn on, take it themselves.
 	spool    wire.Spool
 	lost     value.Gap // since the last signal in the spool
 	borrowed int
@@ -116,9 +116,9 @@ func (b *buffer) list() {
 
 // takeTurn removes the oldest run, if any. A buffer that has no more is off the ready list.
 func (b *buffer) takeTurn() (run wire.Run, found, more bool) {
-	b.source.mu.Lock()
-	defer b.source.mu.Unlock()
-	b.source.clock.expire()
+	b.observer.mu.Lock()
+	defer b.observer.mu.Unlock()
+	b.observer.clock.expire()
 	if b.spool.Empty() {
 		b.placeGap()
 	}
@@ -133,8 +133,8 @@ func (b *buffer) takeTurn() (run wire.Run, found, more bool) {
 
 // takeAll removes all that was emitted until now.
 func (b *buffer) takeAll() (runs []wire.Run) {
-	b.source.mu.Lock()
-	defer b.source.mu.Unlock()
+	b.observer.mu.Lock()
+	defer b.observer.mu.Unlock()
 	b.placeGap()
 	for !b.spool.Empty() {
 		runs = append(runs, b.spool.Take())
@@ -144,7 +144,7 @@ func (b *buffer) takeAll() (runs []wire.Run) {
 }
 
 func (b *buffer) recycle(run wire.Run) {
-	b.source.mu.Lock()
-	defer b.source.mu.Unlock()
+	b.observer.mu.Lock()
+	defer b.observer.mu.Unlock()
 	b.spool.Recycle(run)
 }

@@ -72,9 +72,6 @@ func (h *Hub) Problems() (problems []manage.HealthProblem) {
 	return problems
 }
 
-// Journaled reports whether a module follows the alarms' events.
-func (h *Hub) Journaled() bool { return len(h.journals()) > 0 }
-
 // Journal adds alarms' events to a record, for each module that follows them. It keeps the batch.
 func (h *Hub) Journal(record *state.Record, events value.Batch) {
 	for _, f := range h.journals() {

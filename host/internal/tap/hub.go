@@ -37,14 +37,14 @@ type Log interface {
 }
 
 // Hub holds the taps of all modules. Locks are taken in this order: a stream's registry, the hub,
-// a source's, those of [Terminals], a stream's list of ready buffers.
+// an observer's, those of [Terminals], a stream's list of ready buffers.
 type Hub struct {
 	terminals Terminals
 	dropped   atomic.Uint64
 
-	mu      sync.Mutex
-	sources map[terminal.Ref]*source
-	streams []*stream // replaced, never changed
+	mu        sync.Mutex
+	observers map[terminal.Ref]*observer
+	streams   []*stream // replaced, never changed
 
 	recordings map[state.Key]*recording
 	recorders  map[string][]*recorder // by service
@@ -54,7 +54,7 @@ type Hub struct {
 // NewHub returns a hub without taps.
 func NewHub(terminals Terminals) *Hub {
 	h := &Hub{
-		terminals: terminals, sources: map[terminal.Ref]*source{},
+		terminals: terminals, observers: map[terminal.Ref]*observer{},
 		recordings: map[state.Key]*recording{}, recorders: map[string][]*recorder{}, followers: map[state.Key]*follower{},
 	}
 	terminals.OnStart(h.offer)
@@ -65,7 +65,7 @@ func NewHub(terminals Terminals) *Hub {
 func (h *Hub) Tapped() int {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return len(h.sources)
+	return len(h.observers)
 }
 
 // Dropped counts the signals that became gaps here.
@@ -122,35 +122,35 @@ func (h *Hub) removeStream(s *stream) {
 func (h *Hub) attach(b *buffer) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.change(b.ref, func(s *source) { b.source, s.buffers = s, append(s.buffers, b) })
+	h.change(b.ref, func(o *observer) { b.observer, o.buffers = o, append(o.buffers, b) })
 }
 
 // detach ends the filling of a buffer, which keeps what it holds.
 func (h *Hub) detach(b *buffer) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.change(b.ref, func(s *source) {
-		s.buffers = slices.DeleteFunc(s.buffers, func(other *buffer) bool { return other == b })
+	h.change(b.ref, func(o *observer) {
+		o.buffers = slices.DeleteFunc(o.buffers, func(other *buffer) bool { return other == b })
 	})
 }
 
-// change alters a terminal's source, which observes it for as long as anybody takes its signals.
+// change alters a terminal's observer, which watches it for as long as anybody takes its signals.
 // It needs the lock.
-func (h *Hub) change(ref terminal.Ref, change func(*source)) {
-	s, known := h.sources[ref]
+func (h *Hub) change(ref terminal.Ref, change func(*observer)) {
+	o, known := h.observers[ref]
 	if !known {
-		s = &source{hub: h}
+		o = &observer{hub: h}
 	}
-	s.mu.Lock()
-	change(s)
-	wanted := len(s.buffers)+len(s.recorders) > 0
-	s.mu.Unlock()
+	o.mu.Lock()
+	change(o)
+	wanted := len(o.buffers)+len(o.recorders) > 0
+	o.mu.Unlock()
 	switch {
 	case wanted && !known:
-		h.sources[ref] = s
-		h.terminals.Watch(ref, []flow.Observer{s})
+		h.observers[ref] = o
+		h.terminals.Watch(ref, []flow.Observer{o})
 	case known && !wanted:
-		delete(h.sources, ref)
+		delete(h.observers, ref)
 		h.terminals.Watch(ref, nil)
 	}
 }

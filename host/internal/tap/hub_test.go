@@ -236,15 +236,15 @@ func TestAPatternNamesALaterTerminalBeforeItsFirstSignal(t *testing.T) {
 
 func unpumped() *buffer {
 	b := &buffer{stream: &stream{hub: new(Hub)}, listed: true}
-	b.source = &source{buffers: []*buffer{b}}
+	b.observer = &observer{buffers: []*buffer{b}}
 	return b
 }
 
 func TestAllModulesGetTheSameTimeForASignal(t *testing.T) {
 	first, second := unpumped(), unpumped()
-	first.source.buffers = append(first.source.buffers, second)
-	first.source.Observe(value.Int(1))
-	first.source.ObserveBatch(value.BatchOf(value.Int(2)))
+	first.observer.buffers = append(first.observer.buffers, second)
+	first.observer.Observe(value.Int(1))
+	first.observer.ObserveBatch(value.BatchOf(value.Int(2)))
 	signals := func(b *buffer) []value.Signal { return slices.Collect(b.takeAll()[0].Signals.All()) }
 	if one, other := signals(first), signals(second); len(one) != 2 || !slices.Equal(one, other) {
 		t.Errorf("one got %v, the other %v", one, other)
@@ -255,7 +255,7 @@ func TestATapAllocatesNothingInASteadyFlow(t *testing.T) {
 	b := unpumped()
 	allocations := testing.AllocsPerRun(20, func() {
 		for i := range 1000 {
-			b.source.Observe(value.Int(int64(i)))
+			b.observer.Observe(value.Int(int64(i)))
 		}
 		b.spool.Recycle(b.spool.Take())
 	})
@@ -350,7 +350,7 @@ func TestASignalAfterAFloodHasItsOwnTime(t *testing.T) {
 func BenchmarkObserve(b *testing.B) {
 	tap := unpumped()
 	for i := 0; b.Loop(); i++ {
-		tap.source.Observe(value.Int(int64(i)))
+		tap.observer.Observe(value.Int(int64(i)))
 		if i%4096 == 0 {
 			run, _, _ := tap.takeTurn()
 			tap.recycle(run)

@@ -27,10 +27,10 @@ type recording struct {
 	recorders map[terminal.Ref]*recorder
 }
 
-// recorder is one output's part in a recording. The source's lock guards its spool.
+// recorder is one output's part in a recording. The observer's lock guards its spool.
 type recorder struct {
 	recording *recording
-	source    *source
+	observer  *observer
 	ref       terminal.Ref
 	spool     wire.Spool
 	graph     *flow.Graph // nil until the first signal after a cut
@@ -52,7 +52,7 @@ func (r *recorder) addBatch(time int64, piece value.Batch) {
 
 func (r *recorder) added() {
 	if r.graph == nil {
-		r.graph = r.source.hub.terminals.Graph(r.ref.Service)
+		r.graph = r.observer.hub.terminals.Graph(r.ref.Service)
 		if r.recording.urgent {
 			r.graph.Hurry()
 		}
@@ -64,8 +64,8 @@ func (r *recorder) added() {
 
 // take also returns the graph that has emitted the runs. Its service may be deleted before they are committed.
 func (r *recorder) take() (runs []wire.Run, from *flow.Graph) {
-	r.source.mu.Lock()
-	defer r.source.mu.Unlock()
+	r.observer.mu.Lock()
+	defer r.observer.mu.Unlock()
 	for !r.spool.Empty() {
 		runs = append(runs, r.spool.Take())
 	}
@@ -75,8 +75,8 @@ func (r *recorder) take() (runs []wire.Run, from *flow.Graph) {
 
 // uncut returns the graph whose next cut will take the spool, or nil if that is empty.
 func (r *recorder) uncut() *flow.Graph {
-	r.source.mu.Lock()
-	defer r.source.mu.Unlock()
+	r.observer.mu.Lock()
+	defer r.observer.mu.Unlock()
 	return r.graph
 }
 
@@ -114,7 +114,7 @@ func (h *Hub) addRecorders(to *recording, terminals iter.Seq[terminal.Ref]) {
 		r := &recorder{recording: to, ref: ref}
 		to.recorders[ref] = r
 		h.recorders[ref.Service] = append(h.recorders[ref.Service], r)
-		h.change(ref, func(s *source) { r.source, s.recorders = s, append(s.recorders, r) })
+		h.change(ref, func(o *observer) { r.observer, o.recorders = o, append(o.recorders, r) })
 	}
 }
 
@@ -125,7 +125,7 @@ func (h *Hub) removeRecorder(r *recorder) {
 	if len(h.recorders[r.ref.Service]) == 0 {
 		delete(h.recorders, r.ref.Service)
 	}
-	h.change(r.ref, func(s *source) { s.recorders = slices.DeleteFunc(s.recorders, isIt) })
+	h.change(r.ref, func(o *observer) { o.recorders = slices.DeleteFunc(o.recorders, isIt) })
 }
 
 // Cut is the hub's part in a service's commit. With Reshape, Built and Ended, it makes the hub an engine.Participant.

@@ -8,9 +8,9 @@ import (
 	"github.com/sighost/sighost/sdk/x/wire"
 )
 
-// source is a tapped terminal's observer. It gives a signal one time, and copies it to each module's
+// observer watches a tapped terminal. It gives a signal one time, and copies it to each module's
 // buffer. The service's goroutine calls it, and never waits for more than the lock.
-type source struct {
+type observer struct {
 	hub *Hub
 
 	mu        sync.Mutex // also guards the buffers and the recorders
@@ -19,34 +19,34 @@ type source struct {
 	clock     floodClock
 }
 
-func (s *source) Observe(v value.Value) {
-	s.mu.Lock()
-	now := s.clock.read()
-	for _, b := range s.buffers {
+func (o *observer) Observe(v value.Value) {
+	o.mu.Lock()
+	now := o.clock.read()
+	for _, b := range o.buffers {
 		b.add(now, v)
 	}
-	for _, r := range s.recorders {
+	for _, r := range o.recorders {
 		r.add(now, v)
 	}
-	s.mu.Unlock()
+	o.mu.Unlock()
 }
 
-func (s *source) ObserveBatch(batch value.Batch) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+func (o *observer) ObserveBatch(batch value.Batch) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
 	now := time.Now().UnixNano() // Under the lock, so that a new tap is preceded by all that is stamped before it.
-	s.clock.expire()             // A later signal must not get an earlier time.
+	o.clock.expire()             // A later signal must not get an earlier time.
 	tooLarge := batch.Len()
 	for piece := range wire.Split(batch.WithoutWaited()) {
 		tooLarge -= piece.Len()
-		for _, b := range s.buffers {
+		for _, b := range o.buffers {
 			b.addBatch(now, piece)
 		}
-		for _, r := range s.recorders {
+		for _, r := range o.recorders {
 			r.addBatch(now, piece)
 		}
 	}
 	if tooLarge > 0 {
-		s.hub.dropped.Add(uint64(tooLarge * len(s.buffers)))
+		o.hub.dropped.Add(uint64(tooLarge * len(o.buffers)))
 	}
 }
