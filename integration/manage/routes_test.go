@@ -36,7 +36,7 @@ var tour = []struct {
 	{"GET /services/main", "", 200, `{"name":"main","state":"running","dirty":false,"instances":[` +
 		`{"name":"Big","configuration":"Big","type":"filter","inputs":["D"],"outputs":["true","false"],"failed":0},` +
 		`{"name":"In","configuration":"In","type":"relay","inputs":["D"],"outputs":["D"],"failed":0}],` +
-		`"links":[{"from":{"instance":"In","terminal":"D"},"to":{"instance":"Big","terminal":"D"}}]}`},
+		`"links":[{"from":{"instance":"In","terminal":"D"},"to":{"instance":"Big","terminal":"D"}}],"keep_state":false}`},
 	{"GET /services/mian", "", 404, `{"error":"not_found","message":"no service \"mian\"; the services are: main, spare; did you mean main?"}`},
 	{"GET /services/main/instances/Big", "", 200, `{"name":"Big","service":"main","configuration":"Big","type":"filter","properties":{"condition":"input > 10"}}`},
 	{"GET /services/main/instances/In", "", 200, `…"properties":{}}`},
@@ -49,6 +49,8 @@ var tour = []struct {
 	{"GET /readyz", "", 200, `{"ready":true,"problems":[]}`},
 	{"POST /expressions/try", `{"expression":"input + 1","input":1}`, 200, `{"value":2,"input":1}`},
 	{"POST /services/new/check", `{"capsules":{"a":{"type":"relay","from":"7"}}}`, 200, `{"problems":[{"field":"capsules.a.from","line":4,"message":"no instance \"7\" in this service; it has: a"}],"changes":[]}`},
+	{"POST /services/main/load", "", 200, `{"name":"main","config":` + mainService + `,"dirty":false}`},
+	{"GET /services/main/converted", "", 200, `{"name":"main","config":{…"capsules":{…`},
 	{"POST /services/main/apply?dry_run=true", "", 200, `{"dry_run":true,"changes":[]}`},
 	{"GET /services/main/config", "", 200, `{"name":"main","config":` + mainService + `,"dirty":false}`},
 
@@ -70,7 +72,7 @@ var tour = []struct {
 	{"PUT /services/clock", `{"execution":[{"name":"Tock"}]}`, 422, `…"field":"execution[0].name"}`},
 	{"PUT /services/clock", `{"execution":`, 400, `{"error":"bad_request",…line 1…`},
 	{"PUT /services/clock", `{"auto_start":true,"execution":[{"name":"Tick"}]}`, 201, `{"name":"clock","config":{"auto_start":true,"execution":[{"name":"Tick"}]},"dirty":false}`},
-	{"GET /services/clock", "", 200, `{"name":"clock","state":"stopped",…"links":[]}`},
+	{"GET /services/clock", "", 200, `{"name":"clock","state":"stopped",…"links":[],…`},
 	{"PATCH /services/clock", `{"auto_start":null}`, 200, `{"name":"clock","config":{"execution":[{"name":"Tick"}]},"dirty":false}`},
 	{"POST /configurations/Tick/rename", `{"name":"In"}`, 409, `{"error":"name_taken",…`},
 	{"POST /configurations/Tick/rename", `{"name":"Tock"}`, 200, `{"name":"Tock","config":{"type":"ticker","attr_value":{"interval_ms":500}}}`},

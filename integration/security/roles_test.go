@@ -60,6 +60,8 @@ var routes = []struct {
 	{"DELETE /services/main/state", "", adminToken, 200},
 	{"POST /expressions/try", `{"expression":"1"}`, adminToken, 200},
 	{"POST /services/main/check", `{}`, adminToken, 200},
+	{"POST /services/main/load", "", adminToken, 200},
+	{"GET /services/main/converted", "", adminToken, 200},
 	{"POST /services/main/replays", `{}`, adminToken, 404}, // This host keeps no history.
 	{"GET /replays/none", "", adminToken, 404},
 	{"DELETE /replays/none", "", adminToken, 404},

@@ -72,6 +72,8 @@ type Service struct {
 	Discarded uint64          `json:"discarded,omitempty"`
 	Instances []Node          `json:"instances"`
 	Links     []terminal.Link `json:"links"`
+	// KeepState says that its state outlasts a stop.
+	KeepState bool `json:"keep_state"`
 }
 
 // Node is an instance in a graph.

@@ -15,10 +15,32 @@ var CheckService = declare(Operation{
 	Body:    reflect.TypeFor[ServiceFile](), Answer: reflect.TypeFor[Checked](), ChangesNothing: true,
 })
 
-// Checked answers a check. It has changes only if it has no problems.
+// What an editor starts from.
+var (
+	LoadService = declare(Operation{
+		Name: "loadService", Method: http.MethodPost, Path: "/services/{service}/load", Role: access.Admin,
+		Summary: "Load what has changed of a service on disk, without applying it, and get its stored document",
+		Answer:  reflect.TypeFor[ServiceDocument](), ChangesNothing: true,
+	})
+	GetConvertedService = declare(Operation{
+		Name: "getConvertedService", Method: http.MethodGet, Path: "/services/{service}/converted", Role: access.Admin,
+		Summary: "Get a service of the execution form as one document with capsules",
+		Answer:  reflect.TypeFor[Document](),
+	})
+)
+
+// Checked answers a check. It has changes and warnings only if it has no problems.
 type Checked struct {
 	Problems []Problem `json:"problems"`
 	Changes  []Change  `json:"changes"`
+	Warnings []Hazard  `json:"warnings,omitempty"`
+}
+
+// Hazard says how a valid document would stop an alarm, drop state or close a loop.
+type Hazard struct {
+	// Instance is empty for the whole service.
+	Instance string `json:"instance,omitempty"`
+	Message  string `json:"message"`
 }
 
 // Problem is one mistake in a document.

@@ -27,6 +27,8 @@ type Trial struct {
 	Input    json.RawMessage `json:"input,omitempty"`
 	Service  string          `json:"service,omitempty"`
 	Instance string          `json:"instance,omitempty"`
+	// Params is a map of further parameters, which win over those. They are a draft's.
+	Params json.RawMessage `json:"params,omitempty"`
 	// State, Item and Index are the values of those variables.
 	State json.RawMessage `json:"state,omitempty"`
 	Item  json.RawMessage `json:"item,omitempty"`

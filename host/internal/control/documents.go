@@ -8,7 +8,11 @@ import (
 	"github.com/sighost/sighost/sdk/manage"
 )
 
-func init() { handle(manage.CheckService, (*call).checkService) }
+func init() {
+	handle(manage.CheckService, (*call).checkService)
+	handle(manage.LoadService, (*call).loadService)
+	handle(manage.GetConvertedService, (*call).getConvertedService)
+}
 
 func (c *call) edit() project.Edit {
 	return project.Edit{
@@ -32,6 +36,19 @@ func (c *call) getServiceConfig(context.Context) (any, error) {
 	return manage.ServiceDocument{Document: c.document(stored), Dirty: s.Dirty}, nil
 }
 
+func (c *call) loadService(ctx context.Context) (any, error) {
+	err := c.engine.Project().Refresh(c.Arguments[0])
+	if err != nil {
+		return nil, err
+	}
+	return c.getServiceConfig(ctx)
+}
+
+func (c *call) getConvertedService(context.Context) (any, error) {
+	converted, err := c.engine.Project().Converted(c.Arguments[0])
+	return c.document(converted), err
+}
+
 func (c *call) putService(context.Context) (any, error) {
 	saved, created, err := c.engine.Project().PutService(c.edit())
 	if err != nil {
@@ -51,8 +68,16 @@ func (c *call) checkService(context.Context) (any, error) {
 	for _, p := range problems {
 		checked.Problems = append(checked.Problems, manage.Problem{Field: p.Field, Line: p.Line, Message: p.Message})
 	}
-	if plan != nil {
-		checked.Changes = orEmpty(c.engine.Diff(plan))
+	if plan == nil {
+		return checked, nil
+	}
+	inUse := &project.Plan{} // That of a new service.
+	if s, err := c.engine.Status(plan.Name); err == nil {
+		inUse = s.Plan
+	}
+	checked.Warnings = warningsOf(inUse, plan)
+	if changes := c.engine.Diff(plan); len(changes) > 0 {
+		checked.Changes = append(paramChanges(inUse, plan), changes...)
 	}
 	return checked, nil
 }

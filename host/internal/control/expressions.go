@@ -38,7 +38,11 @@ func (c *call) tryExpression(ctx context.Context) (any, error) {
 		env.Input, result.Input = input, input.AppendJSON(nil)
 	}
 
-	compiled, err := c.compileTrial(trial)
+	params, err := parseVariable("params", trial.Params)
+	if err != nil {
+		return nil, err
+	}
+	compiled, err := c.compileTrial(trial, params)
 	if err != nil {
 		result.Problem = err.Error()
 		return result, nil
@@ -110,10 +114,18 @@ func (c *call) trialInput(ctx context.Context, trial manage.Trial) (input value.
 }
 
 // compileTrial takes the steps that the expression would go through in a service's file.
-func (c *call) compileTrial(trial manage.Trial) (*expr.Expr, error) {
-	scope := c.engine.Project().Expressions(trial.Service)
+func (c *call) compileTrial(trial manage.Trial, params value.Value) (*expr.Expr, error) {
+	scope := c.engine.Project().Expressions(trial.Service, params)
 	defer runtime.KeepAlive(scope) // It holds what the bound text refers to.
-	bound, err := scope.Bind(trial.Expression)
+	settled, err := scope.SettleTemplate(trial.Expression, nil)
+	if err != nil {
+		return nil, err
+	}
+	text, isText := settled.AsString()
+	if !isText {
+		text = expr.Literal(settled)
+	}
+	bound, err := scope.Bind(text)
 	if err != nil {
 		return nil, err
 	}

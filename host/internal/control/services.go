@@ -125,7 +125,10 @@ func (c *call) getService(context.Context) (any, error) {
 	links := slices.DeleteFunc(slices.Clone(s.Plan.Links), func(link terminal.Link) bool {
 		return !c.sees(s.Name, link.From) || !c.sees(s.Name, link.To)
 	})
-	return manage.Service{Name: s.Name, State: s.State, Dirty: s.Dirty, Error: s.Error, Discarded: s.Discarded, Instances: nodes, Links: orEmpty(links)}, nil
+	return manage.Service{
+		Name: s.Name, State: s.State, Dirty: s.Dirty, Error: s.Error, Discarded: s.Discarded,
+		Instances: nodes, Links: orEmpty(links), KeepState: s.Plan.KeepState,
+	}, nil
 }
 
 func (c *call) getInstance(context.Context) (any, error) {

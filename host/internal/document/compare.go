@@ -71,6 +71,9 @@ func (n *Node) likeness(wanted *Node) int {
 	if n.satisfies(wanted) {
 		return 2*len(n.Children) + 2
 	}
+	if strings.TrimSuffix(n.Key, "_ms") == strings.TrimSuffix(wanted.Key, "_ms") {
+		return 3 // It is one duration, with and without a unit.
+	}
 	if n.Kind != Object || wanted.Kind != Object {
 		return 0
 	}

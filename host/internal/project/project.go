@@ -18,6 +18,7 @@ import (
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/expr"
 	"github.com/sighost/sighost/sdk/fault"
+	"github.com/sighost/sighost/sdk/value"
 )
 
 // ErrSuspended refuses what is asked between [Project.Suspend] and [Project.Reload].
@@ -70,12 +71,15 @@ func Open(dir string, options Options) (*Project, error) {
 }
 
 // Expressions returns what binds parameters and tables into an expression: a service's, or else the project's.
-func (p *Project) Expressions(service string) *expr.Scope {
+// The fields of more win over those parameters.
+func (p *Project) Expressions(service string, more value.Value) *expr.Scope {
 	l := p.loaded.Load()
 	params := l.scope.Params
 	if s := l.services[service]; s != nil {
 		params = s.plan.Params
 	}
+	params = cloned(params)
+	maps.Insert(params, more.Fields())
 	return expr.NewScope(params, l.scope.Tables)
 }
 
