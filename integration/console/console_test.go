@@ -92,7 +92,7 @@ func TestInChromium(t *testing.T) {
 	slots := make(chan struct{}, 2)
 	tests := map[string]func(*testing.T){}
 	for _, name := range []string{
-		"truth", "alarms", "cards", "walls", "finding", "parts", "values", "outages", "history", "operating", "configurations", "editor", "journey",
+		"truth", "alarms", "cards", "walls", "finding", "parts", "values", "outages", "history", "operating", "editor", "fields", "merging", "coediting", "journey",
 	} {
 		tests[name] = func(t *testing.T) {
 			slots <- struct{}{}
@@ -119,6 +119,16 @@ func TestSoakTruth(t *testing.T) {
 	browser := "CHROMIUM_URL=" + startChromium(t)
 	for range 8 {
 		rig.NodeTests(t, "truth.test.js", browser, "TRUTH_STEPS=20", fmt.Sprint("TRUTH_SEED=", rand.IntN(1e9)))
+	}
+}
+
+// TestSoakMerging has two people edit one service many times over, with new seeds.
+func TestSoakMerging(t *testing.T) {
+	if !rig.Long() {
+		t.Skip("a soak")
+	}
+	for range 4 {
+		rig.NodeTests(t, "merging.test.js", "EDIT_ROUNDS=1000", fmt.Sprint("EDIT_SEED=", rand.IntN(1e9)))
 	}
 }
 

@@ -85,6 +85,7 @@ test('while the host is away all is unknown; a notice can be closed, and goes wh
 
   await page.route('**/stop', (route) => route.fulfill({ status: 503, json: { error: 'unavailable', message: 'the runtime is restarting' } }));
   await button(page, 'Stop').click();
+  await button(page, 'Stop it').click();
   await shows(page.locator('#notices'), /Could not stop main: the runtime is restarting/);
   await host.manage.control('main', 'stop');
   t.after(() => host.manage.control('main', 'start'));

@@ -135,7 +135,7 @@ test("a merge keeps each of their changes, or reports it as a conflict", async (
       const base = edited({});
       const [mine, theirs] = [edited(base), edited(base)];
       const conflicts = [];
-      const merged = merge(base, mine, theirs, conflicts);
+      const merged = merge(base, mine, theirs, (path, value) => conflicts.push({ path }) && value);
       const reported = (path) => conflicts.some((conflict) => conflict.path.every((name, i) => name === path[i]));
       for (const side of [mine, theirs]) {
         const lost = differences(base, side).filter(({ path, after }) => !same(getIn(merged, path), after) && !reported(path));

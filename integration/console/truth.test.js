@@ -7,6 +7,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { cuttableLine, until } from '../js/support.js';
 import { button, visit } from './browser.js';
 import { freezers, Host } from './host.js';
+import { randomness } from './random.js';
 
 const SEED = Number(process.env.TRUTH_SEED ?? 1);
 const STEPS = Number(process.env.TRUTH_STEPS ?? 0);
@@ -16,15 +17,6 @@ const SERVICES = ['north', 'south'];
 const KEYS = ['dairy', 'fish', 'meat'];
 const MODULES = ['signal_feed', 'long_poll', 'mgmt_http', 'console', 'history', 'http_server'];
 const ADMIN = 'admin-0123456789ab';
-
-function randomness(seed) {
-  let state = (seed % 2147483646) + 1;
-  const below = (n) => {
-    state = (state * 48271) % 2147483647;
-    return Math.floor(state / 7) % n;
-  };
-  return { below, pick: (items) => items[below(items.length)] };
-}
 
 /** A host behind a line that can be cut, with the first screen and a wall open. */
 class Site {

@@ -1,12 +1,10 @@
-import { button, closing, enable, fill, h, openDialog, setText } from '../common/dom.js';
+import { button, closing, enable, h, openDialog, setText } from '../common/dom.js';
 import { messageOf } from '../common/format.js';
 import { servicePath } from '../shell/host.js';
 import { flawOfName } from './document.js';
 
-/** @import { Host } from '../shell/host.js' */
-/** @import { Notices } from '../shell/notices.js' */
-
-/** @typedef {{ action: string, kind: string, name: string, detail?: string }} Change */
+/** @import { Host, Service } from '../shell/host.js' */
+/** @import { Draft } from './draft.js' */
 
 /**
  * @param {string} title
@@ -49,73 +47,52 @@ export function actionButton(label, style, status, act) {
 }
 
 /**
+ * Asks before something that is easily regretted.
+ * @param {string} title
+ * @param {string} verb
+ * @param {string[]} warnings
+ * @param {() => Promise<unknown>} [act] If it fails, the dialog says why and stays.
+ * @returns {Promise<boolean>} Whether the user went on.
+ */
+export async function confirm(title, verb, warnings, act = async () => {}) {
+  const status = h('p', { class: 'error', role: 'alert' });
+  const proceed = actionButton(verb, 'danger', status, () => act().then(() => dialog.close('done')));
+  const dialog = openDialog(title,
+    h('ul', { class: 'warnings' }, ...warnings.map((text) => h('li', {}, text))),
+    status,
+    h('footer', {}, button('Cancel', () => dialog.close(), { autofocus: true }), proceed));
+  return (await closing(dialog)) === 'done';
+}
+
+/**
+ * Says what is at stake when a running service is stopped, restarted or deleted.
+ * @param {Service | undefined} service
+ * @param {'stop' | 'restart' | 'delete'} action
+ */
+export function stakesOf(service, action) {
+  if (service?.state !== 'running') return [];
+  const alarms = service.instances.filter(({ alarm }) => alarm).map(({ name }) => name);
+  const stakes = [
+    alarms.length > 0 && action !== 'restart' && `${alarms.length > 1 ? 'These alarms stop' : 'This alarm stops'} watching: ${alarms.join(', ')}.`,
+    !service.keep_state && 'It has no keep_state, so all that it remembers is dropped: raised alarms, totals and backlogs.',
+  ];
+  return stakes.filter((stake) => typeof stake === 'string');
+}
+
+/**
  * @param {Host} host
  * @param {string} service
- * @param {string} etag
+ * @param {Draft} draft
  * @returns {Promise<boolean>} Whether it was deleted.
  */
-export async function confirmDelete(host, service, etag) {
-  const status = h('p', { class: 'error', role: 'alert' });
-  async function remove() {
-    await host.call(servicePath(service), { method: 'DELETE', headers: { 'If-Match': etag } }).catch((error) => {
-      throw error.code === 'precondition_failed' ? new Error('Someone else has changed it meanwhile, so it was not deleted. Open the editor again to see how.') : error;
+export function confirmDelete(host, service, draft) {
+  const warnings = [...stakesOf(host.service, 'delete'), 'It stops, and its file is removed. This cannot be undone.'];
+  return confirm(`Delete ${service}?`, 'Delete', warnings, async () => {
+    const seen = draft.etag ?? '';
+    await draft.refresh();
+    if (draft.etag === undefined) return;
+    await host.call(servicePath(service), { method: 'DELETE', headers: { 'If-Match': seen } }).catch((error) => {
+      throw error.code === 'precondition_failed' ? new Error('It was not deleted: someone else has changed it meanwhile, and the editor now shows how. Press Delete again to delete that version.') : error;
     });
-    dialog.close('deleted');
-  }
-  const dialog = openDialog(`Delete ${service}?`,
-    h('p', {}, 'It stops, and its file is removed. This cannot be undone.'),
-    status,
-    h('footer', {}, button('Cancel', () => dialog.close(), { autofocus: true }), actionButton('Delete', 'danger', status, remove)));
-  return (await closing(dialog)) === 'deleted';
-}
-
-/**
- * Shows what applying the stored version of a service would change, and then does it. It returns when its dialog closes.
- * @param {Host} host
- * @param {Notices} notices
- * @param {string} service
- */
-export async function confirmApply(host, notices, service) {
-  const path = `${servicePath(service)}/apply`;
-  const body = h('div', { class: 'review' }, h('p', { class: 'hint' }, 'Checking'));
-  const status = h('p', { class: 'error', role: 'alert' });
-  const footer = h('footer', {}, button('Cancel', () => dialog.close()));
-  const dialog = openDialog(`Apply ${service}`, body, status, footer);
-  const closed = closing(dialog);
-  async function apply() {
-    const failure = failureIn(await host.call(path, { method: 'POST' }));
-    if (failure) throw new Error(`It is applied, and has failed: ${failure}`);
-    dialog.close();
-    notices.success(`${service} is applied.`);
-    await host.refresh();
-  }
-  try {
-    const { changes } = await host.call(`${path}?dry_run=true`, { method: 'POST' });
-    const confirm = actionButton('Apply', 'primary', status, apply);
-    fill(body, effectsOf(changes));
-    footer.append(confirm);
-    confirm.focus();
-  } catch (error) {
-    fill(body, []);
-    setText(status, messageOf(error));
-  }
-  await closed;
-}
-
-/**
- * Says why a service failed, if the answer to a start or an apply says that it did.
- * @param {{ error?: string, changes?: Change[] }} answer
- */
-export const failureIn = ({ error, changes }) => error ?? changes?.find(({ action }) => action === 'failed')?.detail;
-
-/**
- * Lists what an apply does to a running service.
- * @param {Change[]} changes
- */
-export function effectsOf(changes) {
-  return [
-    h('h3', {}, 'In the running service'),
-    h('ul', { class: 'effects' }, ...changes.map(({ action, kind, name, detail }) => h('li', {}, `${action} ${kind} `, h('strong', {}, name), detail && `: ${detail}`))),
-    h('p', { class: 'hint' }, changes.length > 0 ? 'All else runs on untouched, and no signal is lost.' : 'Nothing changes.'),
-  ];
+  });
 }

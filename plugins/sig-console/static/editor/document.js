@@ -28,14 +28,20 @@ export function flawOfName(name, taken) {
  * @param {string} wanted
  * @param {string[]} taken
  */
-function freeName(wanted, taken) {
+export function freeName(wanted, taken) {
   let name = wanted;
-  for (let number = 2; taken.includes(name); number++) name = `${wanted}_${number}`;
+  for (let number = 2; taken.includes(name); number++) name = `${wanted.slice(0, 56)}_${number}`;
   return name;
 }
 
 /** @param {Doc} doc */
 export const namesIn = (doc) => Object.keys(doc.capsules ?? {});
+
+/** @param {Link['from']} end */
+export const outputName = ({ instance, terminal }) => (terminal === DEFAULT_TERMINAL ? instance : `${instance}/${terminal}`);
+
+/** @param {Link} wire */
+export const wireKey = ({ from, to }) => `${outputName(from)} ${outputName(to)}`;
 
 /**
  * Returns the terminal that is meant where none is named: the default one, or the only one.
@@ -47,6 +53,8 @@ const implied = (terminals) => (terminals.length === 1 ? terminals[0] : DEFAULT_
 export class ServiceDocument {
   #doc;
   #types;
+  /** @type {Link[] | undefined} */
+  #wires;
 
   /**
    * @param {Doc} doc
@@ -55,6 +63,28 @@ export class ServiceDocument {
   constructor(doc, types) {
     this.#doc = doc;
     this.#types = types;
+  }
+
+  get names() {
+    return namesIn(this.#doc);
+  }
+
+  /** @returns {Record<string, Doc>} */
+  get bodies() {
+    return this.#doc.capsules ?? {};
+  }
+
+  /** @param {string} name */
+  has(name) {
+    return Object.hasOwn(this.bodies, name);
+  }
+
+  /**
+   * @param {string} name
+   * @returns {Doc} Empty if there is no such instance.
+   */
+  body(name) {
+    return getIn(this.bodies, [name]) ?? {};
   }
 
   /** @param {string} name */
@@ -74,9 +104,15 @@ export class ServiceDocument {
     });
   }
 
-  /** Returns the links whose two ends exist. The host's check names the others. */
+  /** Returns all that is written in a `from`, also where an end does not exist. */
+  wires() {
+    this.#wires ??= this.names.flatMap((name) => this.#feedsOf(name).map((feed) => this.#linkOf(name, feed)));
+    return this.#wires;
+  }
+
+  /** Returns the wires whose two ends exist. The host's check names the others. */
   links() {
-    return namesIn(this.#doc).flatMap((name) => this.#feedsOf(name).map((feed) => this.#linkOf(name, feed))).filter(({ from, to }) => {
+    return this.wires().filter(({ from, to }) => {
       const receiver = this.typeOf(to.instance);
       return this.typeOf(from.instance)?.outputs.includes(from.terminal) && (receiver?.linked_inputs || receiver?.inputs.includes(to.terminal));
     });
@@ -87,7 +123,7 @@ export class ServiceDocument {
    * @returns {{ doc: Doc, name: string }}
    */
   add(type) {
-    const name = freeName(type.replace(/[^\w-]/g, '_').slice(0, 56), namesIn(this.#doc));
+    const name = freeName(type.replace(/[^\w-]/g, '_').slice(0, 63), namesIn(this.#doc));
     return { doc: setIn(this.#doc, ['capsules', name], { type }), name };
   }
 
@@ -115,18 +151,30 @@ export class ServiceDocument {
 
   /** @param {Link} link */
   connect({ from, to }) {
-    const feeds = this.#feedsOf(to.instance);
-    if (feeds.some((feed) => sameLink(this.#linkOf(to.instance, feed), { from, to }))) return this.#doc;
-    const receiver = this.typeOf(to.instance);
-    const named = to.terminal === NEW_INPUT ? freeName(from.instance, feeds.map(({ input }) => input)) : to.terminal;
-    const input = named === DEFAULT_TERMINAL || (!receiver?.linked_inputs && receiver?.inputs.length === 1) ? DEFAULT_INPUT : named;
-    const isImplied = from.terminal === implied(this.typeOf(from.instance)?.outputs ?? []);
-    return this.#withFeeds(this.#doc, to.instance, [...feeds, { input, source: isImplied ? from.instance : `${from.instance}/${from.terminal}` }]);
+    const inputs = this.#feedsOf(to.instance).map(({ input }) => input);
+    const terminal = to.terminal === NEW_INPUT ? freeName(from.instance, inputs) : to.terminal;
+    return this.withWires([...this.wires(), { from, to: { instance: to.instance, terminal } }]);
   }
 
   /** @param {Link[]} links */
   disconnect(links) {
-    return this.#mapFeeds((feed, name) => (links.some((link) => sameLink(this.#linkOf(name, feed), link)) ? [] : [feed]));
+    const keys = new Set(links.map(wireKey));
+    return this.withWires(this.wires().filter((wire) => !keys.has(wireKey(wire))));
+  }
+
+  /**
+   * Makes these the wires. Those that are there already stay as they are written.
+   * @param {Link[]} wires
+   */
+  withWires(wires) {
+    let doc = this.#doc;
+    for (const name of this.names) {
+      const wanted = new Map(wires.filter(({ to }) => to.instance === name).map((wire) => [wireKey(wire), wire]));
+      const kept = this.#feedsOf(name).filter((feed) => wanted.has(wireKey(this.#linkOf(name, feed))));
+      for (const feed of kept) wanted.delete(wireKey(this.#linkOf(name, feed)));
+      doc = this.#withFeeds(doc, name, [...kept, ...Array.from(wanted.values(), (wire) => this.#feedOf(wire))]);
+    }
+    return doc;
   }
 
   /**
@@ -137,6 +185,17 @@ export class ServiceDocument {
    */
   renameInput(name, input, newInput) {
     return this.#withFeeds(this.#doc, name, this.#feedsOf(name).map((feed) => (this.#inputOf(name, feed.input) === input ? { ...feed, input: newInput } : feed)));
+  }
+
+  /**
+   * @param {Link} wire
+   * @returns {Feed}
+   */
+  #feedOf({ from, to }) {
+    const receiver = this.typeOf(to.instance);
+    const plain = to.terminal === DEFAULT_TERMINAL || (!receiver?.linked_inputs && receiver?.inputs.length === 1);
+    const isImplied = from.terminal === implied(this.typeOf(from.instance)?.outputs ?? []);
+    return { input: plain ? DEFAULT_INPUT : to.terminal, source: isImplied ? from.instance : `${from.instance}/${from.terminal}` };
   }
 
   /**
@@ -196,12 +255,4 @@ export class ServiceDocument {
     const [instance, terminal = implied(this.typeOf(instance)?.outputs ?? [])] = source.split('/');
     return { from: { instance, terminal }, to: { instance: name, terminal: this.#inputOf(name, input) } };
   }
-}
-
-/**
- * @param {Link} a
- * @param {Link} b
- */
-function sameLink(a, b) {
-  return /** @type {const} */ (['from', 'to']).every((end) => a[end].instance === b[end].instance && a[end].terminal === b[end].terminal);
 }

@@ -1,32 +1,36 @@
 import { messageOf } from '../common/format.js';
-import { getIn, same } from '../common/json.js';
-import { SighostError } from '../sdk.js';
-import { merge } from './merge.js';
+import { same } from '../common/json.js';
+import { combine } from './combine.js';
 
-/** @import { Host } from '../shell/host.js' */
-/** @import { Conflict } from './merge.js' */
+/** @import { Capsule, Host } from '../shell/host.js' */
+/** @import { Choice, Conflict } from './combine.js' */
 
 /** @typedef {Record<string, any>} Doc A stored document. It is never changed in place. */
-/** @typedef {'saved' | 'overtaken' | 'changed on disk'} Outcome The last is a change by hand that the host has not loaded, and so cannot show. */
+/**
+ * @typedef {Conflict & { merged: Doc, mergedWith: (choice: Choice) => Doc }} OpenConflict
+ * It has what the merge gave, and what it would have given with another choice.
+ */
 
 const MAX_UNDO = 200;
+/** @type {Doc} What a service that does not exist starts from. */
+const EMPTY = { capsules: {} };
 
-/** A stored document with the user's unsaved changes. It saves only over the version that it has seen. */
+/** A service's stored document with the user's unsaved changes. It saves only over the version that it has seen. */
 export class Draft {
-  /** @type {Doc} What is stored, as far as is known. */
-  base;
-  /** @type {Doc} */
-  doc;
+  /** What is stored, as far as is known. */
+  base = EMPTY;
+  doc = EMPTY;
   /** @type {string | undefined} Absent while nothing is stored. */
   etag;
-  /** @type {Doc | undefined} The rest of the host's last answer. */
-  answer;
+  /** @type {Capsule[]} */
+  types = [];
+  /** @type {string[]} What merges have done since the last save, beyond taking changes in. */
+  notes = [];
 
   #host;
-  #paths;
-  #empty;
+  #path;
   #onChange;
-  /** @type {Conflict[]} */
+  /** @type {OpenConflict[]} */
   #conflicts = [];
   /** @type {Doc[]} */
   #undo = [];
@@ -35,22 +39,20 @@ export class Draft {
   #group = '';
   /** @type {Doc | undefined} What was last sent, while it is not known to have arrived. */
   #unconfirmed;
+  /** @type {Doc | undefined} What was stored before someone else deleted it. */
+  #deleted;
   /** @type {Promise<unknown>} Requests take turns, so that none is judged by another's version. */
   #turn = Promise.resolve();
 
   /**
-   * @param {Host} host
-   * @param {{ read: string, write: string }} paths
-   * @param {Doc} empty What a document that does not exist starts from.
+   * @param {Pick<Host, 'call'>} host
+   * @param {string} path The service's route.
    * @param {() => void} onChange
    */
-  constructor(host, paths, empty, onChange) {
+  constructor(host, path, onChange) {
     this.#host = host;
-    this.#paths = paths;
-    this.#empty = empty;
+    this.#path = path;
     this.#onChange = onChange;
-    this.base = empty;
-    this.doc = empty;
   }
 
   get dirty() {
@@ -65,10 +67,25 @@ export class Draft {
     return this.#redo.length > 0;
   }
 
-  /** The fields that someone else has changed too, and in which the draft still differs from their version. */
+  /** Whether someone else has deleted the service under this draft, which would bring it back. */
+  get orphaned() {
+    return this.#deleted !== undefined && this.dirty;
+  }
+
+  /** Where someone else has made another change than I, and the draft still has mine. */
   get conflicts() {
-    const current = this.#conflicts.map(({ path }) => ({ path, mine: getIn(this.doc, path), theirs: getIn(this.base, path) }));
-    return current.filter(({ mine, theirs }) => !same(mine, theirs));
+    return this.dirty ? this.#conflicts.filter((conflict) => !same(this.#chosen(conflict, 'theirs'), this.doc)) : [];
+  }
+
+  /**
+   * @param {OpenConflict} conflict
+   * @param {Choice} choice
+   */
+  resolve(conflict, choice) {
+    const doc = this.#chosen(conflict, choice);
+    // One that is settled for theirs comes back with Undo.
+    if (choice !== 'theirs') this.#conflicts = this.#conflicts.filter((other) => other !== conflict);
+    this.change(doc);
   }
 
   /**
@@ -92,7 +109,7 @@ export class Draft {
     this.#step(this.#redo, this.#undo);
   }
 
-  /** Reads the stored document, and takes other people's changes into the draft. */
+  /** Reads the service as it is on disk, and takes other people's changes into the draft. */
   refresh() {
     return this.#inTurn(() => this.#read());
   }
@@ -102,10 +119,19 @@ export class Draft {
    * A refusal is thrown as it is. Any other error's message says what is known of the outcome.
    * @param {Doc} doc
    * @param {string | undefined} etag The stored version that the user has seen.
-   * @returns {Promise<Outcome>}
+   * @returns {Promise<'saved' | 'overtaken'>}
    */
   save(doc, etag) {
     return this.#inTurn(() => this.#write(doc, etag));
+  }
+
+  /**
+   * The draft may have changed since the merge, so the choice is one more edit to merge into it.
+   * @param {OpenConflict} conflict
+   * @param {Choice} choice
+   */
+  #chosen({ merged, mergedWith }, choice) {
+    return combine(merged, mergedWith(choice), this.doc, this.types).doc;
   }
 
   /**
@@ -118,66 +144,91 @@ export class Draft {
     return result;
   }
 
-  async #read() {
-    const stored = await this.#host.call(this.#paths.read).catch((error) => (error.code === 'not_found' ? {} : Promise.reject(error)));
-    this.answer = stored;
-    if (stored.etag === this.etag) return;
-    const theirs = stored.config ?? this.#empty;
-    const ours = this.#unconfirmed !== undefined && same(theirs, this.#unconfirmed);
-    if (!ours) this.#takeIn(theirs);
-    this.base = theirs;
-    this.etag = stored.etag;
+  async #load() {
+    try {
+      return await this.#host.call(`${this.#path}/load`, { method: 'POST' });
+    } catch (error) {
+      if (!isAbsence(error)) throw error;
+      // A service whose file alone is gone still runs, and the error says what to do.
+      const known = await this.#host.call(`${this.#path}/config`).catch((other) => (isAbsence(other) ? undefined : Promise.reject(other)));
+      if (known) throw error;
+      return {};
+    }
   }
 
-  /** @param {Doc} theirs */
-  #takeIn(theirs) {
-    /** @type {Conflict[]} */
-    const found = [];
-    this.doc = merge(this.base, this.doc, theirs, found);
-    this.#conflicts = [...this.#conflicts.filter((known) => !found.some(({ path }) => same(path, known.path))), ...found];
+  async #read() {
+    const { config, etag } = await this.#load();
+    if (etag === this.etag) return;
+    if (config === undefined && this.dirty) {
+      this.#deleted = this.base;
+    } else {
+      const ours = this.#unconfirmed !== undefined && same(config, this.#unconfirmed);
+      if (!ours) this.#takeIn(this.#deleted ?? this.base, config ?? EMPTY);
+      this.#deleted = undefined;
+    }
+    this.base = config ?? EMPTY;
+    this.etag = etag;
+  }
+
+  /**
+   * @param {Doc} base
+   * @param {Doc} theirs
+   */
+  #takeIn(base, theirs) {
+    const { doc: mine, types } = this;
+    const { doc: merged, conflicts, notes } = combine(base, mine, theirs, types);
+    const found = conflicts.map((conflict) => {
+      const mergedWith = (/** @type {Choice} */ choice) => combine(base, mine, theirs, types, (subject) => (subject === conflict.subject ? choice : 'mine')).doc;
+      return { ...conflict, merged, mergedWith };
+    });
+    this.#conflicts = [...this.conflicts.filter((known) => !found.some(({ subject }) => subject === known.subject)), ...found];
+    this.notes = [...this.notes, ...notes];
+    this.doc = merged;
     // Undo must not take their changes back.
-    this.#undo = this.#undo.map((doc) => merge(this.base, doc, theirs));
-    this.#redo = this.#redo.map((doc) => merge(this.base, doc, theirs));
+    const withTheirs = (/** @type {Doc} */ doc) => combine(base, doc, theirs, types, () => 'theirs').doc;
+    this.#undo = this.#undo.map(withTheirs);
+    this.#redo = this.#redo.map(withTheirs);
   }
 
   /**
    * @param {Doc} doc
    * @param {string | undefined} etag
-   * @returns {Promise<Outcome>}
+   * @returns {Promise<'saved' | 'overtaken'>}
    */
   async #write(doc, etag) {
     /** @type {Record<string, string>} */
     const headers = etag ? { 'If-Match': etag } : { 'If-None-Match': '*' };
     try {
-      const stored = await this.#host.call(this.#paths.write, { method: 'PUT', body: JSON.stringify(doc), headers });
+      const stored = await this.#host.call(this.#path, { method: 'PUT', body: JSON.stringify(doc), headers });
       this.base = doc;
       this.etag = stored.etag;
-    } catch (error) {
-      const unclear = error instanceof SighostError && (error.passing || error.code === 'precondition_failed');
-      if (!unclear) throw error;
+    } catch (/** @type {any} */ error) {
+      if (!error.passing && error.code !== 'precondition_failed') throw error;
       await this.#findOut(doc, error);
-      if (!same(this.base, doc)) {
+      if (!same(this.base, doc) || !this.etag) {
         if (this.etag !== etag) return 'overtaken';
-        if (!error.passing) return 'changed on disk';
         throw new Error(`It has not been saved: ${error.message}`, { cause: error });
       }
     }
     this.#conflicts = [];
+    this.notes = [];
     this.#unconfirmed = undefined;
+    this.#deleted = undefined;
     return 'saved';
   }
 
   /**
    * Only the answer may have been lost, so the stored document decides.
    * @param {Doc} doc
-   * @param {SighostError} cause
+   * @param {Error & { passing: boolean }} cause
    */
   async #findOut(doc, cause) {
     if (cause.passing || this.#unconfirmed === undefined) this.#unconfirmed = doc;
     try {
       await this.#read();
-    } catch {
-      throw new Error(`It is not known whether it was saved. Saving again is safe. (${messageOf(cause)})`, { cause });
+    } catch (error) {
+      if (!cause.passing) throw new Error(`It has not been saved: ${messageOf(error)}`, { cause: error });
+      throw new Error(`It is not known whether it was saved. Saving again is safe. (${messageOf(cause)})`, { cause: error });
     }
   }
 
@@ -194,3 +245,6 @@ export class Draft {
     this.#onChange();
   }
 }
+
+/** @param {any} error */
+const isAbsence = (error) => error.code === 'not_found';

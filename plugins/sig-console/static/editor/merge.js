@@ -1,9 +1,8 @@
-// Compares and merges documents, field by field. A list counts as one value.
+// Compares and merges values, field by field. A list counts as one value.
 
 import { fieldsOf, getIn, isMap, same } from '../common/json.js';
 
 /** @typedef {{ path: string[], before: unknown, after: unknown }} Difference Undefined stands for a field that is absent. */
-/** @typedef {{ path: string[], mine: unknown, theirs: unknown }} Conflict */
 
 /**
  * @param {unknown} before
@@ -17,25 +16,21 @@ export function differences(before, after, path = []) {
 }
 
 /**
- * Joins two edits of one document. Where both changed a field, mine stays, and that is noted as a conflict.
+ * Joins two edits of one value.
  * @param {unknown} base
  * @param {unknown} mine
  * @param {unknown} theirs
- * @param {Conflict[]} conflicts
+ * @param {(path: string[], mine: unknown, theirs: unknown) => unknown} decide Returns what a field that both have changed becomes.
  * @param {string[]} path
  * @returns {any}
  */
-export function merge(base, mine, theirs, conflicts = [], path = []) {
+export function merge(base, mine, theirs, decide, path = []) {
   if (same(mine, base)) return theirs;
   if (same(theirs, base) || same(theirs, mine)) return mine;
-  const addedByBoth = base === undefined && path.at(-1) === 'attr_value';
-  if (!isMap(mine) || !isMap(theirs) || !(isMap(base) || addedByBoth)) {
-    conflicts.push({ path, mine, theirs });
-    return mine;
-  }
+  if (!isMap(mine) || !isMap(theirs) || !isMap(base ?? {})) return decide(path, mine, theirs);
   const fields = fieldsOf(theirs, mine).map((name) => {
     const [inBase, inMine, inTheirs] = [base, mine, theirs].map((side) => getIn(side, [name]));
-    return [name, merge(inBase, inMine, inTheirs, conflicts, [...path, name])];
+    return [name, merge(inBase, inMine, inTheirs, decide, [...path, name])];
   });
   return Object.fromEntries(fields.filter(([, value]) => value !== undefined));
 }

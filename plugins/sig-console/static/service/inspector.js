@@ -9,7 +9,6 @@ import { askToReset } from './reset.js';
 import { describeBacklog, isFailing, wrongWith } from './troubles.js';
 
 /** @import { AlarmList } from '../alarms/list.js' */
-/** @import { ConfigurationPanels } from '../editor/configuration.js' */
 /** @import { Editor } from '../editor/editor.js' */
 /** @import { Host, Instance } from '../shell/host.js' */
 /** @import { Notices } from '../shell/notices.js' */
@@ -25,7 +24,6 @@ export class Inspector {
   #host;
   #list;
   #notices;
-  #configurations;
   #focusInGraph;
   /** @type {Section[]} */
   #sections = [];
@@ -36,14 +34,12 @@ export class Inspector {
    * @param {Host} host
    * @param {AlarmList} list
    * @param {Notices} notices
-   * @param {ConfigurationPanels} configurations
    * @param {(instance: string) => void} focusInGraph
    */
-  constructor(host, list, notices, configurations, focusInGraph) {
+  constructor(host, list, notices, focusInGraph) {
     this.#list = list;
     this.#notices = notices;
     this.#host = host;
-    this.#configurations = configurations;
     this.#focusInGraph = focusInGraph;
   }
 
@@ -55,8 +51,13 @@ export class Inspector {
   update({ instances }, editor, ready) {
     const name = ready && !view.wall && !view.page ? view.open : '';
     const instance = instances.find((each) => each.name === name);
-    const subject = JSON.stringify([view.service, name, Boolean(editor), instance?.type, instance?.configuration, !editor && instance?.inputs]);
-    if (subject !== this.#subject) this.#rebuild(name, instance, editor);
+    const subject = JSON.stringify([view.service, name, Boolean(editor), instance?.type, !editor && instance?.inputs]);
+    if (editor?.renaming) {
+      this.#name = name;
+      fill(byID('inspector-title'), breakable(name));
+    } else if (subject !== this.#subject) {
+      this.#rebuild(name, instance, editor);
+    }
     this.#subject = subject;
     if (instance) for (const section of this.#sections) section.update(instance);
   }
@@ -102,7 +103,7 @@ export class Inspector {
     return [
       ...standing,
       ...(senders.length > 0 ? [fixed(h('h3', {}, 'Send a value'), ...senders)] : []),
-      instance.configuration ? this.#configurations.panel(view.service, instance) : properties(host, path),
+      properties(host, path),
       keptState(host, this.#notices, view.service, instance.name),
     ];
   }

@@ -1,9 +1,9 @@
 import { breakable, button, byID, enable, h, setText, show } from '../common/dom.js';
 import { formatCount, formatTime, messageOf } from '../common/format.js';
 import { adjustView, changeView, goTo, view } from '../common/view.js';
-import { ConfigurationPanels } from '../editor/configuration.js';
-import { askForName, confirmApply } from '../editor/dialogs.js';
+import { askForName, confirm, stakesOf } from '../editor/dialogs.js';
 import { Editor } from '../editor/editor.js';
+import { review } from '../editor/review.js';
 import { Wiring } from '../editor/wiring.js';
 import { Graph } from './graph.js';
 import { Inspector } from './inspector.js';
@@ -31,7 +31,6 @@ export class ServicePage {
   #notices;
   #render;
   #graph = new Graph(byID('graph'));
-  #configurations;
   #inspector;
   /** @type {Map<string, Editor>} By service. An editor that is left keeps its draft. */
   #editors = new Map();
@@ -42,7 +41,7 @@ export class ServicePage {
   /** Each action has a button of its own that never moves, so that a second click cannot undo the first. */
   #buttons = /** @type {Action[]} */ (Object.keys(ACTIONS)).map((action) => ({ action, element: button(ACTIONS[action].label, () => this.#control(action)) }));
   #edit = button('Edit', () => changeView({ edit: true, folded: false }));
-  #apply = button('Apply…', () => confirmApply(this.#host, this.#notices, view.service), { class: 'primary' });
+  #apply = button('Apply…', () => review(new Editor(view.service, this.#host, this.#notices, () => {}), this.#notices), { class: 'primary' });
   #controls = h('span', { class: 'actions' }, this.#apply, this.#edit, h('span', { class: 'group' }, ...this.#buttons.map(({ element }) => element)));
 
   /**
@@ -56,14 +55,13 @@ export class ServicePage {
     this.#host = host;
     this.#notices = notices;
     this.#render = render;
-    this.#configurations = new ConfigurationPanels(host, render);
-    this.#inspector = new Inspector(host, list, notices, this.#configurations, (name) => this.#graph.focus(name));
+    this.#inspector = new Inspector(host, list, notices, (name) => this.#graph.focus(name));
     new Wiring(this.#graph, () => this.#editor);
     for (const id of ['new-service', 'first-service']) byID(id).addEventListener('click', () => this.#create());
     byID('fold').addEventListener('click', () => adjustView({ folded: !view.folded }));
     addEventListener('keydown', (event) => view.page || this.#editor?.followKey(event));
     addEventListener('beforeunload', (event) => {
-      const unsaved = this.#configurations.unsaved || [...this.#editors.values()].some(({ draft }) => draft.dirty);
+      const unsaved = [...this.#editors.values()].some(({ draft }) => draft.dirty);
       if (unsaved && !host.forgetting) event.preventDefault();
     });
   }
@@ -79,8 +77,9 @@ export class ServicePage {
     this.#showBadges(service);
     this.#showControls(service);
 
-    const problem = absent ? `There is no service "${view.service}".` : (editor?.problem ?? service?.error ?? '');
-    setText(byID('service-error'), problem);
+    const missing = this.#hasDraft() ? `${view.service} is not saved. Press Edit to go on with it.` : `There is no service "${view.service}".`;
+    setText(byID('service-error'), absent ? missing : (editor?.problem ?? service?.error ?? ''));
+    setText(byID('service-note'), editor?.limitation ?? '');
     const folded = view.folded && !editor;
     byID('fold').setAttribute('aria-expanded', String(!folded));
     byID('graph').hidden = folded || absent;
@@ -90,8 +89,12 @@ export class ServicePage {
     const drawing = editing?.drawing() ?? this.#drawingOf(service);
     if (!view.wall && !view.page) this.#graph.show(drawing);
     setText(byID('graph-hint'), editing?.hint() ?? (service ? '' : 'Loading'));
-    const opening = editor !== undefined && !editor.ready && !editor.problem;
+    const opening = editor !== undefined && !editor.opened && !editor.problem;
     this.#inspector.update(drawing, editing, editing !== undefined || (!opening && (service !== undefined || absent)));
+  }
+
+  #hasDraft() {
+    return Boolean(this.#editors.get(view.service)?.draft.dirty);
   }
 
   #showWelcome() {
@@ -132,7 +135,7 @@ export class ServicePage {
     const known = this.#host.managed ? service?.state : service && 'unknown';
     const state = pending ? ACTIONS[pending].doing : known;
     const { dirty, discarded } = service ?? {};
-    const unsaved = this.#editors.get(view.service)?.draft.dirty;
+    const unsaved = this.#hasDraft();
     show(byID('service-badges'), [state, dirty, discarded, unsaved], () => [
       state && h('span', { class: 'badge state', 'data-state': pending ? 'restarting' : state }, state),
       dirty && h('span', { class: 'badge warn' }, 'edited, not applied'),
@@ -155,7 +158,7 @@ export class ServicePage {
     const usable = service !== undefined && managed && !this.#pending.has(service.name);
     const running = service?.state === 'running';
     for (const { action, element } of this.#buttons) enable(element, usable && running !== (action === 'start'));
-    enable(this.#edit, usable);
+    enable(this.#edit, usable || (managed && this.#hasDraft()));
     enable(this.#apply, usable);
     this.#apply.hidden = !service?.dirty;
   }
@@ -164,6 +167,10 @@ export class ServicePage {
   async #control(action) {
     const host = this.#host;
     const name = view.service;
+    const { label } = ACTIONS[action];
+    const stakes = action === 'start' ? [] : stakesOf(host.service, action);
+    const agreed = stakes.length === 0 || (await confirm(`${label} ${name}?`, `${label} it`, stakes));
+    if (!agreed) return;
     this.#pending.set(name, action);
     this.#render();
     const outcome = await host.manage.control(name, action).catch((error) => ({ refusal: error }));

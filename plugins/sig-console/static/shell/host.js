@@ -12,12 +12,12 @@ import { Client, Endpoint, SighostError } from '../sdk.js';
  * @typedef {{ name: string, type: string, required: boolean, default?: unknown, min?: unknown, max?: unknown, choices?: string[],
  *   description: string, syntax?: string, result?: string, variables?: string[] }} Property
  * @typedef {{ name: string, category: string, description: string, inputs: string[], outputs: string[], properties: Property[],
- *   linked_inputs?: boolean }} Capsule
+ *   linked_inputs?: boolean, alarm?: boolean }} Capsule
  * @typedef {{ name: string, type: string, inputs: string[], outputs: string[], configuration?: string, description?: string,
  *   at?: number[], failed?: number, last_failure?: { t: number, reason: string }, backlog?: number, backlog_age_ms?: number,
  *   alarm?: { key_field?: string, fields?: string[] } }} Instance
  * @typedef {{ name: string, state: string, dirty: boolean, failed?: number, last_failed?: number }} ServiceSummary
- * @typedef {ServiceSummary & { error?: string, discarded?: number, instances: Instance[], links: Link[] }} Service
+ * @typedef {ServiceSummary & { error?: string, discarded?: number, instances: Instance[], links: Link[], keep_state: boolean }} Service
  * @typedef {{ name: string, state: string, version?: string, pid?: number, restarts?: number, since?: number, status?: string, last_error?: string }} Module
  * @typedef {{ problem?: string, alarm?: true }} Standing Why a terminal can have no signals now, and whether it is an alarm's output.
  * @typedef {{ role: string, name?: string, patterns?: string[], time: number, modules: Module[], terminals: Record<string, Standing> }} Session
