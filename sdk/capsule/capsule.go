@@ -169,7 +169,7 @@ type Context interface {
 	// Deadline is After for a wait that a signal could cancel. It is held while the service is CatchingUp.
 	Deadline(delay time.Duration, fn func()) (cancel func())
 	// CatchingUp reports that sources have yet to hand over what has waited through an outage or a
-	// pause. It lasts 10 s at most.
+	// pause. It lasts 10 s at most, and up to 10 s more while a capsule holds a part of that back.
 	CatchingUp() bool
 	// Paused returns for how long in all the host, or a source's module, has stood still since the
 	// service started. That is no device's silence.
@@ -191,7 +191,7 @@ type Context interface {
 	// AfterDelivery is AfterCommit and Hurry.
 	AfterDelivery(fn func())
 	// SetBehind is for a [Resumer]: true when its link is lost or a backlog begins, and false once it has
-	// emitted all that has waited.
+	// emitted all that has waited. A capsule further on calls it while it holds such signals back.
 	SetBehind(behind bool)
 	// Delivery is for a sink's Handle.
 	Delivery() Delivery

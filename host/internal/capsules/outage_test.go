@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sighost/sighost/sdk/value"
 	"github.com/sighost/sighost/sdk/x/flow"
 )
 
@@ -82,6 +83,40 @@ func TestTheEndOfABacklogThatIsBeingReorderedHoldsWaits(t *testing.T) {
 			b.Errorf("catching up was %v, and is %v", before, catchingUp())
 		}
 	})
+}
+
+func TestALongReorderLetsABacklogGoBeforeWaitsAreDecided(t *testing.T) {
+	run(t, "timestamp", `{"time":"946684800 + input[1]","key":"input[0]","reorder_ms":60000}`, func(b *bench) {
+		b.send(d, `[["a",0]]`)
+		b.startBehind(10 * minute)
+		b.send(d, `[["a",590],["a",20],["a",10]]`)
+		b.pass(5000)
+		b.want(d, `[["@00:00",["a",0]],["@00:10",["a",10]],["@00:20",["a",20]]]`)
+		b.pass(44_999)
+		b.want(d, "[]")
+		b.pass(1) // It would have gone now, had it come live.
+		b.want(d, `[["@09:50",["a",590]]]`)
+	})
+}
+
+func TestTwoTimestampsDoNotHoldWaitsForEver(t *testing.T) {
+	s := startService(t, benchStart,
+		stage{name: "first", typeName: "timestamp", properties: reordering},
+		stage{name: "second", typeName: "timestamp", properties: reordering, from: "first"},
+		stage{name: "silent", typeName: "watchdog", properties: `{"after_ms":20000,"key":"input[0]","expect":["dead"]}`, from: "second"},
+	)
+	defer s.stop()
+	s.watch("silent")
+	for second := range int64(30) {
+		s.send(value.List(value.String("live"), value.Int(second)))
+		if second == 0 {
+			s.rebuild()
+		}
+		s.passUntil(s.now.Add(time.Second))
+	}
+	if changes := s.changes("silent")["dead"]; len(changes) != 1 {
+		t.Errorf("the silent key has the changes %q", changes)
+	}
 }
 
 func TestAPauseOfTheHostIsNoSilence(t *testing.T) {

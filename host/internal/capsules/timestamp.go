@@ -227,9 +227,16 @@ func (t *timestamp) hold(v value.Value, at time.Time) {
 	}
 	s := &k.State
 	signal := heldSignal{value: v.Clone(), at: at.UnixNano(), due: t.ctx.Now().Sub(t.epoch) + t.reorder}
+	catchingUp := t.ctx.CatchingUp()
+	if catchingUp {
+		signal.due = t.dueInBacklog(at)
+	}
 	place := sort.Search(len(s.held), func(i int) bool { return s.held[i].at > signal.at })
 	if place < len(s.held) {
-		signal.due = s.held[place].due
+		signal.due = min(signal.due, s.held[place].due)
+	}
+	if place > 0 {
+		signal.due = max(signal.due, s.held[place-1].due)
 	}
 	s.held = slices.Insert(s.held, place, signal)
 	s.load.add(v, 1)
@@ -242,9 +249,19 @@ func (t *timestamp) hold(v value.Value, at time.Time) {
 		t.release(k, 1)
 	}
 	t.Changed(k)
-	if t.ctx.CatchingUp() {
+	if catchingUp {
 		t.stayBehind(at)
 	}
+}
+
+// maxBacklogHold is enough to sort a backlog, which comes at once. No wait is decided meanwhile.
+const maxBacklogHold = 5 * time.Second
+
+// dueInBacklog counts the time for which a signal has waited elsewhere as a part of its hold.
+func (t *timestamp) dueInBacklog(at time.Time) time.Duration {
+	now := t.ctx.Now()
+	left := max(t.reorder-now.Sub(at), maxBacklogHold)
+	return now.Sub(t.epoch) + min(left, t.reorder)
 }
 
 // canBeSaved reports whether v fits two levels down, in the list of a key's part.
@@ -259,7 +276,7 @@ func (t *timestamp) stayBehind(at time.Time) {
 	now := t.ctx.Now()
 	begins := t.behindSince.IsZero()
 	if begins || at.Before(t.behindSince) {
-		t.behindUntil = now.Add(t.reorder + margin)
+		t.behindUntil = now.Add(min(t.reorder, maxBacklogHold) + margin)
 	}
 	if begins {
 		t.behindSince = now
@@ -329,7 +346,7 @@ func (t *timestamp) restore(s *reorderState, saved value.Value) error {
 		if at <= 0 {
 			return errShape
 		}
-		next.held = append(next.held, heldSignal{value: pair[1], at: at, due: t.ctx.Now().Sub(t.epoch) + t.reorder})
+		next.held = append(next.held, heldSignal{value: pair[1], at: at, due: t.dueInBacklog(time.Unix(0, at))})
 		next.load.add(pair[1], 1)
 	}
 	slices.SortStableFunc(next.held, func(a, b heldSignal) int { return cmp.Compare(a.at, b.at) })

@@ -34,6 +34,8 @@ type pauses struct {
 	total     time.Duration
 	holdUntil time.Duration // deadlines wait until the clock has got here
 	settledAt time.Duration
+	// sourcesUntil is until when deadlines wait, or last waited, for the sources.
+	sourcesUntil time.Duration
 }
 
 // pulseWatch follows one pulse.
@@ -149,19 +151,32 @@ func (in *instance) SetBehind(behind bool) {
 
 // fallBehind does not lengthen a wait that is under way, so that no source can hold deadlines for ever.
 func (in *instance) fallBehind() {
-	g := in.graph
-	if now := g.clock.elapsed(); in.behindUntil <= now {
+	now := in.graph.clock.elapsed()
+	switch {
+	case !in.isSource():
+		in.behindUntil = never
+	case in.behindUntil <= now:
 		in.behindUntil = now + CatchUpLimit
-		g.holdDeadlines()
 	}
+	in.graph.holdDeadlines()
 }
 
+func (in *instance) isSource() bool { return in.node.Type.Resumes || len(in.node.Type.Inputs) == 0 }
+
+// holdDeadlines gives a capsule that still holds a part of the sources' backlog a limit that counts from
+// the end of theirs. With one of their own, two such capsules could take turns for ever.
 func (g *Graph) holdDeadlines() {
 	p := &g.pauses
-	p.holdUntil = p.settledAt
+	sources, others := p.settledAt, time.Duration(0)
 	for _, in := range g.instances {
-		p.holdUntil = max(p.holdUntil, in.behindUntil)
+		if in.isSource() {
+			sources = max(sources, in.behindUntil)
+		} else {
+			others = max(others, in.behindUntil)
+		}
 	}
+	p.sourcesUntil = max(sources, min(p.sourcesUntil, g.clock.elapsed()))
+	p.holdUntil = max(sources, min(others, p.sourcesUntil+CatchUpLimit))
 }
 
 // held returns for how much longer deadlines wait.
