@@ -13,14 +13,8 @@ const maxUnanswered = 4 << 20
 type cause struct{ at, waited int64 }
 
 func causeOf(ctx capsule.Context) cause {
-	if ctx.HasOwnTime() {
-		return cause{at: ctx.Time().UnixNano()}
-	}
-	since, waited := ctx.Waited()
-	if !waited {
-		return cause{}
-	}
-	return cause{waited: since.UnixNano()}
+	at, waited := ctx.Stamps()
+	return cause{at, waited}
 }
 
 // causes has one for each line that a paired program has yet to answer, oldest first.

@@ -49,7 +49,7 @@ type splitJob struct {
 	rest   value.Value // the items that are left
 	index  int         // of the first of them
 	gap    value.Gap   // follows the last
-	// The input's time, whether that is its own, and the start of an outage that it has waited through.
+	// The input's time, whether that is its own, and its [value.Signal.Waited].
 	time    time.Time
 	ownTime bool
 	waited  int64
@@ -91,9 +91,7 @@ func (s *split) Handle(_ string, v value.Value) {
 	}
 	s.jobs++
 	job := splitJob{number: s.jobs, input: v, time: s.ctx.Time(), ownTime: s.ctx.HasOwnTime()}
-	if since, waited := s.ctx.Waited(); waited {
-		job.waited = since.UnixNano()
-	}
+	_, job.waited = s.ctx.Stamps()
 	decided := s.prepare(&job)
 	if !decided {
 		return

@@ -5,7 +5,9 @@ import (
 	"time"
 
 	"github.com/sighost/sighost/sdk/capsule"
+	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
+	"github.com/sighost/sighost/sdk/x/flow"
 )
 
 func TestEachMayReadTheWholeOfALongList(t *testing.T) {
@@ -71,6 +73,33 @@ func TestTheRestOfAListOutlastsACrashWithItsTime(t *testing.T) {
 		}
 		if emitted == 0 || len(got) != length || len(b.kept) > 0 {
 			b.Errorf("%d signals, %d of them before the crash; %d parts are left", len(got), emitted, len(b.kept))
+		}
+	})
+}
+
+// marks counts the signals by their [value.Signal.Waited].
+type marks map[int64]int
+
+func (m marks) Observe(value.Value) { m[0]++ }
+
+func (m marks) ObserveBatch(b value.Batch) {
+	for s := range b.Borrowed() {
+		m[s.Waited]++
+	}
+}
+
+func TestEveryItemOfALongRetainedListIsRetained(t *testing.T) {
+	const length = 50_000
+	runOn(t, true, "split", `{}`, func(b *bench) {
+		seen := marks{}
+		b.graph.Watch(terminal.End{Instance: "it", Terminal: d}, terminal.Out, []flow.Observer{seen})
+		var batch value.Batch
+		batch.AddWaited(value.List(make([]value.Value, length)...), value.Retained)
+		b.inject(d, batch)
+		b.pass(0)
+		b.stop()
+		if seen[value.Retained] != length {
+			b.Errorf("the items have these marks: %v", seen)
 		}
 	})
 }
