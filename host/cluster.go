@@ -149,6 +149,7 @@ func (r *runtime) takeOver(ctx context.Context, leader *cluster.Leader) {
 	err := leader.Act()
 	if err == nil {
 		r.taps.TellOutage()
+		r.resumeImports()
 		err = errors.Join(r.services.ShareProject(ctx), r.alarms.BeginOn(ctx, r.services))
 	}
 	if err != nil { // It has lost the lead already, and starts over.

@@ -184,6 +184,9 @@ func (r *runtime) openProject(ctx context.Context, options project.Options) erro
 	r.services.OnGone(r.taps.Gone)
 	r.services.Join(r.taps)
 	r.taps.ResumeFollowers()
+	if r.member == nil {
+		r.resumeImports()
+	}
 	r.alarms, err = alarms.Join(ctx, r.services, r.taps.Journal, r.first.PublicURL)
 	if err != nil {
 		return err
@@ -201,6 +204,15 @@ func (r *runtime) openProject(ctx context.Context, options project.Options) erro
 	}
 	r.modules.Connect(forModules)
 	return nil
+}
+
+// resumeImports is for when the log is this host's to write.
+func (r *runtime) resumeImports() {
+	for _, plan := range r.services.Project().Services() {
+		if plan.KeepState {
+			r.taps.ResumeImports(plan.Name, alarms.Nodes(plan))
+		}
+	}
 }
 
 func (r *runtime) supervisorOptions(config Config) (supervisor.Options, error) {

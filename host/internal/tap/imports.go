@@ -13,19 +13,42 @@ const maxImported = 16 << 20
 
 // Reshape records for each import of a service from now on, also while the service is stopped.
 func (h *Hub) Reshape(service string, nodes []flow.Node, renamed map[string]string, _ *state.Record) {
+	imports := importsOf(service, nodes)
+	h.endImports(service, imports, renamed)
+	for key, pattern := range imports {
+		h.recordImport(key, pattern)
+	}
+}
+
+// ResumeImports records for those imports of a service that the log knows, so that they miss nothing
+// until it is started again. Call it before any service starts.
+func (h *Hub) ResumeImports(service string, nodes []flow.Node) {
+	known := map[state.Key]bool{}
+	for _, held := range h.terminals.Store().Holdings(service) {
+		known[held.Key] = !held.Aside
+	}
+	for key, pattern := range importsOf(service, nodes) {
+		if known[key] {
+			h.recordImport(key, pattern)
+		}
+	}
+}
+
+func importsOf(service string, nodes []flow.Node) map[state.Key]terminal.Ref {
 	imports := map[state.Key]terminal.Ref{}
 	for _, node := range nodes {
 		if pattern, isImport := capsules.ImportOf(node.Type, node.Properties); isImport {
 			imports[state.KeyOf(service, node)] = pattern
 		}
 	}
-	h.endImports(service, imports, renamed)
-	for key, pattern := range imports {
-		h.record(&recording{key: key, urgent: true, bound: h.boundImport, wants: func(ref terminal.Ref) bool {
-			isOwn := pattern.Service == "*" && ref.Service == service
-			return !isOwn && terminal.Patterns{pattern}.Match(ref)
-		}})
-	}
+	return imports
+}
+
+func (h *Hub) recordImport(key state.Key, pattern terminal.Ref) {
+	h.record(&recording{key: key, urgent: true, bound: h.boundImport, wants: func(ref terminal.Ref) bool {
+		isOwn := pattern.Service == "*" && ref.Service == key.Service
+		return !isOwn && terminal.Patterns{pattern}.Match(ref)
+	}})
 }
 
 // endImports ends the service's recordings that do not stay, under their old name or a new one.
