@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/sighost/sighost/sdk/capsule"
+	"github.com/sighost/sighost/sdk/value"
 )
 
 // maxUnanswered is how many lines a paired program may owe: more than its input can hold.
@@ -13,8 +14,8 @@ const maxUnanswered = 4 << 20
 type cause struct{ at, waited int64 }
 
 func causeOf(ctx capsule.Context) cause {
-	at, waited := ctx.Stamps()
-	return cause{at, waited}
+	s := ctx.Signal(value.Value{})
+	return cause{s.At, s.Waited}
 }
 
 // causes has one for each line that a paired program has yet to answer, oldest first.

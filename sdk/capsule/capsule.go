@@ -161,9 +161,9 @@ type Context interface {
 	// Waited reports whether the signal in Handle, which then has no time of its own, has waited at a
 	// broker through an outage, and when that began.
 	Waited() (since time.Time, waited bool)
-	// Stamps returns the [value.Signal.At] and [value.Signal.Waited] that Emit passes on, for a capsule
-	// that emits later what the signal in Handle has caused.
-	Stamps() (at, waited int64)
+	// Signal returns v with the At and Waited that Emit would pass on, for a capsule that emits later
+	// what the signal in Handle has caused.
+	Signal(v value.Value) value.Signal
 	// Every calls fn each period until cancelled. Ticks that were missed are skipped.
 	// Like After, it and its cancel are for the service's goroutine only.
 	Every(period time.Duration, fn func()) (cancel func())

@@ -90,8 +90,7 @@ func (s *split) Handle(_ string, v value.Value) {
 		return
 	}
 	s.jobs++
-	job := splitJob{number: s.jobs, input: v, time: s.ctx.Time(), ownTime: s.ctx.HasOwnTime()}
-	_, job.waited = s.ctx.Stamps()
+	job := splitJob{number: s.jobs, input: v, time: s.ctx.Time(), ownTime: s.ctx.HasOwnTime(), waited: s.ctx.Signal(v).Waited}
 	decided := s.prepare(&job)
 	if !decided {
 		return

@@ -41,8 +41,6 @@ type ProxyContext interface {
 	// PassGap does what is done for a capsule that is no [capsule.GapHandler].
 	// Like OnCycle, it is for the graph's goroutine.
 	PassGap(gap value.Gap)
-	// Signal returns v with the times of the signal that is being handled.
-	Signal(v value.Value) value.Signal
 	// Deliver is for a source's turn. It has what has been emitted handled now, unless that could lead back.
 	Deliver()
 	// OnCycle reports whether the instance's outputs lead back to it.
@@ -53,8 +51,6 @@ func (in *instance) OnCycle() bool     { return in.onCycle() }
 func (in *instance) Outputs() []string { return in.node.Type.Outputs }
 func (in *instance) StateChanged()     { in.graph.markDirty() }
 func (in *instance) Relieve()          { in.graph.Relieve() }
-
-func (in *instance) Signal(v value.Value) value.Signal { return in.graph.queue.stamp.signal(v) }
 
 func (in *instance) Deliver() { in.graph.deliverInTurn() }
 

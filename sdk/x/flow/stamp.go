@@ -50,7 +50,4 @@ func (in *instance) Waited() (since time.Time, waited bool) {
 	return time.Unix(0, int64(-s)), true
 }
 
-func (in *instance) Stamps() (at, waited int64) {
-	s := in.graph.queue.stamp.signal(value.Value{})
-	return s.At, s.Waited
-}
+func (in *instance) Signal(v value.Value) value.Signal { return in.graph.queue.stamp.signal(v) }
