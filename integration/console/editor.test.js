@@ -186,7 +186,10 @@ test('a join gets an input for each wire, whose name outlasts a rename of its so
   const page = await edit(t, host, 'joined', 'both');
   await page.getByLabel('wires to a new input').selectOption('c');
   await button(page, 'Add the wire to a new input').click();
-  await page.getByLabel('Name of the input c').fill('flow');
+  // A name of digits comes first in an object.
+  await page.getByLabel('Name of the input c').fill('2');
+  await page.keyboard.type('nd');
+  await page.getByLabel('Name of the input 2nd').fill('flow');
   await page.keyboard.press('Enter');
   await button(page, 'Wire to both/flow').waitFor();
   await button(page, 'Remove the wire from b to b').click();

@@ -30,8 +30,10 @@ export function instancePanel(editor, name) {
   });
   const wires = h('div');
   const dead = h('div');
-  /** @type {ReturnType<typeof inputField>[]} By position, which outlasts an input's rename. */
+  /** @type {ReturnType<typeof inputField>[]} */
   let inputFields = [];
+  /** @type {string[]} The input of each field. One that is renamed keeps its field, wherever it now stands in the document. */
+  let shownInputs = [];
   const notePath = () => ['capsules', subject.instance, 'description'];
   const note = h('textarea', { id: 'instance-note', rows: '1', class: 'prose' });
   note.addEventListener('input', () => draft.change(setIn(draft.doc, notePath(), note.value || undefined), notePath().join('.')));
@@ -60,11 +62,14 @@ export function instancePanel(editor, name) {
       const [written, links] = [service.wires(), service.links()].map((all) => all.filter(({ to }) => to.instance === instance));
       if (inputFields.length !== inputs.length) {
         const focused = wires.contains(document.activeElement);
+        shownInputs = inputs;
         inputFields = inputs.map(() => inputField(editor));
         arrange(wires, inputFields.map((field) => field.element));
         if (focused) inputFields.at(-1)?.focus();
       }
-      inputs.forEach((terminal, i) => inputFields[i].update({ instance, terminal }, links, outputs));
+      const newNames = inputs.filter((input) => !shownInputs.includes(input));
+      shownInputs = shownInputs.map((input) => (inputs.includes(input) ? input : (newNames.shift() ?? input)));
+      shownInputs.forEach((terminal, i) => inputFields[i].update({ instance, terminal }, links, outputs));
       const loose = written.filter((wire) => !links.some((link) => wireKey(link) === wireKey(wire)));
       show(dead, loose, () => (loose.length === 0 ? [] : [
         h('div', { class: 'field' }, h('p', { class: 'error' }, 'An end of these wires does not exist:'), ...loose.map((wire) => wireRow(editor, wire, note))),
