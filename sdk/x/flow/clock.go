@@ -67,5 +67,5 @@ func (g *Graph) Advance(ctx context.Context, by time.Duration) error {
 	if !g.clock.virtual {
 		return errors.New("the clock is not virtual")
 	}
-	return g.control(ctx, func() { g.advanceTo(ctx, g.clock.elapsed()+max(by, 0)) })
+	return g.Visit(ctx, func() { g.advanceTo(ctx, g.clock.elapsed()+max(by, 0)) })
 }

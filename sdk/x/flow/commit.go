@@ -91,7 +91,7 @@ func (g *Graph) Commit(ctx context.Context) error {
 }
 
 // Cut makes one now, and does not wait for its commit.
-func (g *Graph) Cut(ctx context.Context) error { return g.control(ctx, g.cut) }
+func (g *Graph) Cut(ctx context.Context) error { return g.Visit(ctx, g.cut) }
 
 // onCommit has fn told, on any goroutine, whether the next cut is committed.
 func (g *Graph) onCommit(fn func(committed bool)) {
@@ -173,6 +173,8 @@ func (g *Graph) cut() {
 	c.due = time.Time{}
 	hurry, overfull := c.hurry.Swap(false), c.overfull.Swap(false)
 	waiters := g.takeWaiters()
+	stranded := waiters // if a capsule panics while it is asked for its state
+	defer func() { tellAll(stranded, false) }()
 	cut := Cut{Kept: g.keepsState(), Urgent: hurry || overfull, Awaited: len(waiters) > 0}
 	if cut.Kept {
 		cut.Changes = g.takeChanges(!c.kept)
@@ -188,15 +190,20 @@ func (g *Graph) cut() {
 		c.urgent.Add(1)
 	}
 	cut.Done = func(committed bool) {
-		for _, waiter := range waiters {
-			waiter(committed)
-		}
+		tellAll(waiters, committed)
 		if urgent {
 			c.urgent.Add(-1)
 			g.wake.Ring()
 		}
 	}
+	stranded = nil
 	g.spec.Commit(cut)
+}
+
+func tellAll(waiters []func(bool), committed bool) {
+	for _, waiter := range waiters {
+		waiter(committed)
+	}
 }
 
 func (g *Graph) keepsState() bool { return g.spec.KeepsState == nil || g.spec.KeepsState() }

@@ -31,7 +31,7 @@ func (g *Graph) Edit(ctx context.Context, name string, edit Edit) (found bool, e
 	var proxy Proxy
 	var had bool
 	var refusal error
-	err = g.control(ctx, func() {
+	err = g.Visit(ctx, func() {
 		in = g.byName[name]
 		switch {
 		case in == nil:

@@ -157,7 +157,7 @@ func (g *Graph) Discard(count uint64) { g.discarded.Add(count) }
 
 // Progress changes whenever the graph does some work; idle means that it has none.
 // A graph that is not idle and makes no progress is stuck in a capsule.
-func (g *Graph) Progress() (mark uint64, idle bool) { return g.queue.gauge.Load(), g.idle.Load() }
+func (g *Graph) Progress() (count uint64, idle bool) { return g.queue.gauge.Load(), g.idle.Load() }
 
 func (g *Graph) fail(err error) {
 	g.mu.Lock()
@@ -197,9 +197,7 @@ func (g *Graph) finish() {
 		close(g.done)
 	}
 	g.mu.Unlock()
-	for _, waiter := range g.takeWaiters() {
-		waiter(false)
-	}
+	tellAll(g.takeWaiters(), false)
 }
 
 func isClosed(c <-chan struct{}) bool {

@@ -57,7 +57,7 @@ func (g *Graph) inject(input *port, b value.Batch) {
 func (g *Graph) Latest(ctx context.Context, at terminal.End) (value.Value, bool, error) {
 	var latest value.Value
 	var found bool
-	err := g.control(ctx, func() {
+	err := g.Visit(ctx, func() {
 		if input := g.port(at, terminal.In); input != nil {
 			latest, found = input.latest, input.hasLatest
 		}

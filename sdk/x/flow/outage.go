@@ -94,11 +94,11 @@ func (g *Graph) announce() {
 }
 
 // Announce calls the [capsule.Announcer]s.
-func (g *Graph) Announce(ctx context.Context) error { return g.control(ctx, g.announce) }
+func (g *Graph) Announce(ctx context.Context) error { return g.Visit(ctx, g.announce) }
 
 // CatchUp tells the sources that resume of a pause which began at since.
 func (g *Graph) CatchUp(ctx context.Context, since time.Time) error {
-	return g.control(ctx, func() {
+	return g.Visit(ctx, func() {
 		for _, in := range g.instances {
 			in.catchUp(since)
 		}

@@ -17,7 +17,7 @@ type Cue struct {
 // Play moves a virtual clock to the time of each cue in turn, as [Graph.Advance] does and never back, and
 // has an instance emit the cue. The graph keeps the values.
 func (g *Graph) Play(ctx context.Context, instance string, cues []Cue) error {
-	return g.control(ctx, func() {
+	return g.Visit(ctx, func() {
 		in, epoch := g.byName[instance], g.clock.epoch.UnixNano()
 		for i := 0; i < len(cues) && ctx.Err() == nil && !g.aborted(); i++ {
 			c := &cues[i]

@@ -78,7 +78,7 @@ func (in *instance) noteGone(parts []capsule.Part) {
 func (g *Graph) State(ctx context.Context, name string) ([]capsule.Part, error) {
 	var parts []capsule.Part
 	var in *instance
-	err := g.control(ctx, func() {
+	err := g.Visit(ctx, func() {
 		in = g.byName[name]
 		if in != nil {
 			parts = in.parts()

@@ -38,7 +38,7 @@ func (g *Graph) Quiesce(ctx context.Context) error {
 
 // Flush has the Flushers emit what they hold, as a stop would.
 func (g *Graph) Flush(ctx context.Context) error {
-	return g.control(ctx, func() { g.flush(g.instances, func() {}) })
+	return g.Visit(ctx, func() { g.flush(g.instances, func() {}) })
 }
 
 // windDown is the graph's part in a stop.

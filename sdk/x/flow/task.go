@@ -75,10 +75,7 @@ func (g *Graph) await(ctx context.Context, t *task) error {
 }
 
 // Visit runs fn on the graph's goroutine, between two signals. Only after nil may its results be read.
-func (g *Graph) Visit(ctx context.Context, fn func()) error { return g.control(ctx, fn) }
-
-// control runs fn on the graph's goroutine, between two signals. Only after nil may its results be read.
-func (g *Graph) control(ctx context.Context, fn func()) error {
+func (g *Graph) Visit(ctx context.Context, fn func()) error {
 	t := &task{kind: inspection, run: fn}
 	err := g.await(ctx, t)
 	switch {
