@@ -33,8 +33,8 @@ const (
 
 func alarmCases() []benchCase {
 	return []benchCase{
-		{key{otherSection, listedAlarm, ours}, floodSteadily("warning")},
-		{key{otherSection, listedAlarm, unlisted}, floodSteadily("none")},
+		{key{otherSection, listedAlarm, ours}, floodSteadily(withSeverity("warning"))},
+		{key{otherSection, listedAlarm, unlisted}, floodSteadily(withSeverity("none"))},
 		{key{otherSection, firstPage, ours}, timeFirstPage},
 		{key{otherSection, answerAll, ours}, timeAnswerAll},
 		{key{otherSection, takingAlarms, ours}, timeTaking(alarmsInSighost)},
@@ -112,10 +112,10 @@ func (h alarmHost) send(lines []byte) error {
 	return err
 }
 
-func floodSteadily(severity string) measure {
+func floodSteadily(alarm properties) measure {
 	const rounds = 200
 	return func(s *stage) (figures, error) {
-		h, err := startAlarmHost(s, withSeverity(severity))
+		h, err := startAlarmHost(s, alarm)
 		if err != nil {
 			return nil, err
 		}

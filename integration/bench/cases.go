@@ -52,8 +52,8 @@ const (
 	thousandClients = "ints to 1,000 clients"
 	alarmDelay      = "a reading at Mosquitto to its alarm at a webhook"
 	wholeJob        = "the whole job"
-	keyedAlarm      = "alarm of 10,000 keys"
-	keptKeys        = "alarm of 100,000 keys"
+	keyedAlarm      = "JSON readings into an alarm of 10,000 keys"
+	keptKeys        = "embedded alarm of 100,000 keys"
 	smallCrash      = "start after kill -9, 100,000 keys"
 	largeCrash      = "start after kill -9, 1,000,000 keys"
 	trickle         = "delay to 8 clients at 1,000 a second"
@@ -120,8 +120,11 @@ func crashCases() []benchCase {
 		besideRelease(alarmDelay, timeAlarms), []benchCase{other(alarmDelay, syncName, timeSyncs)},
 		besideRelease(wholeJob, peak(mosquitto{}, job(jobInSighost)).only(signalRate)),
 		[]benchCase{other(wholeJob, nodeREDName, inBursts(mosquitto{}, job(jobInNodeRED)))},
-		besideRelease(keyedAlarm, floodKeys(10_000).only(signalRate, cpuPerSignal)),
-		besideRelease(keptKeys, floodKeys(100_000).only(signalRate, heapPerKey, longestHold)),
+		besideRelease(keyedAlarm, floodSteadily(nil)),
+		[]benchCase{
+			other("embedded alarm of 10,000 keys", ours, floodKeys(10_000).only(signalRate, cpuPerSignal)),
+			other(keptKeys, ours, floodKeys(100_000).only(signalRate, heapPerKey, longestHold)),
+		},
 		besideRelease(recording, recordInHistory), []benchCase{other(recording, jetStreamName, recordInJetStream)},
 		besideRelease(smallCrash, startAfterCrash(100_000)), []benchCase{other(largeCrash, ours, startAfterCrash(1_000_000))},
 	)

@@ -28,7 +28,7 @@ func startHistoryHost(s *stage, capsuleType string) (historyHost, error) {
 	if err := s.write(oneFileService(step{name: sourceName, kind: capsuleType})); err != nil {
 		return historyHost{}, err
 	}
-	address, err := startSighost(s, "project", "--module", "history", "--module", s.embedder())
+	address, err := startSighost(s, "project", "--module", "history", "--module", self())
 	if err != nil {
 		return historyHost{}, err
 	}

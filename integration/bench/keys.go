@@ -31,6 +31,7 @@ func floodKeys(keys int64) measure {
 		if err != nil {
 			return nil, err
 		}
+		s.sleep(time.Second) // The last changes are committed.
 		heap, longest, err := probe(host)
 		f[heapPerKey], f[longestHold] = (heap-emptyHeap)/float64(keys), longest.Seconds()
 		return f, err

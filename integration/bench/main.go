@@ -36,9 +36,6 @@ type options struct {
 
 func (o options) binary(name string) string { return filepath.Join(o.bin, name) }
 
-// embedder is the benchmark that was built with the binaries, for the cases that embed the host or serve a module.
-func (o options) embedder() string { return o.binary("bench/bench") }
-
 // tool returns the path of something that `make bench` has installed.
 func (o options) tool(name string) string { return filepath.Join(o.root, "bin", name) }
 
@@ -76,8 +73,8 @@ func run() (err error) {
 	flag.DurationVar(&o.wall, "wall", 0, "also keep the console's wall under load for this long, such as 1h")
 	flag.IntVar(&o.rounds, "rounds", 3, "how often the headline cases are measured")
 	flag.Int64Var(&o.readings, "readings", 2_000_000, "how many readings the file has")
-	flag.StringVar(&o.bin, "bin", "", "measure the binaries in `DIR`, which is the bin folder of another checkout")
-	flag.StringVar(&o.release, "release", "", "measure the cost of the commit beside the bin folder `DIR` of a release, with its benchmark built")
+	flag.StringVar(&o.bin, "bin", "", "measure the binaries in `DIR`; a case that embeds the host takes only the modules from there")
+	flag.StringVar(&o.release, "release", "", "measure the cost of the commit beside the binaries of a release, in `DIR`")
 	flag.Float64Var(&o.rate, "rate", 0, "do not search: hold `N` signals a second for one step, and name the processes to profile")
 	flag.BoolVar(&o.verbose, "v", false, "tell of each step")
 	docs := flag.Bool("docs", false, "write the figures to docs/performance.md and its chart; with -only, the others stay")

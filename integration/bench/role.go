@@ -27,11 +27,7 @@ type part struct {
 
 // play starts this binary in one of its roles.
 func (s *stage) play(role string, w workload, server string) *process {
-	program := self()
-	if role == "host" {
-		program = s.embedder()
-	}
-	return s.spawn(program, role, asJSON(part{Workload: w, Dir: s.dir, Bin: s.bin, Server: server}))
+	return s.spawn(self(), role, asJSON(part{Workload: w, Dir: s.dir, Bin: s.bin, Server: server}))
 }
 
 func self() string {
