@@ -135,7 +135,7 @@ func raiseMany(s *stage) (alarmHost, error) {
 		return h, err
 	}
 	err = h.send(freezers(manyAlarms, 1))
-	s.sleep(5 * s.step) // The history takes the rises.
+	s.sleep(6 * s.step) // The history takes the rises.
 	return h, err
 }
 
@@ -170,7 +170,7 @@ func timeReport(s *stage) (figures, error) {
 	if err := h.send(bytes.Repeat(riseAndClear, manyAlarms/someAlarms/2)); err != nil {
 		return nil, err
 	}
-	s.sleep(5 * s.step) // The history saves the events.
+	s.sleep(6 * s.step) // The history saves the events.
 	return medianTime(3, func() error { return wantCount(h.client.URL()+"/alarms/report?from=-30d", `"rises":5,`, someAlarms) })
 }
 

@@ -64,7 +64,7 @@ const (
 
 // inRounds reports whether a case is measured several times, in turns with what it is compared to.
 func inRounds(k key) bool {
-	return k.section == fileSection || slices.Contains([]string{headline, thousandClients, keyedAlarm, recording, roomy, listedAlarm}, k.name)
+	return k.section == fileSection || slices.Contains([]string{headline, thousandClients, keyedAlarm, roomy, listedAlarm}, k.name)
 }
 
 func other(name, system string, m measure) benchCase {

@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"strconv"
 	"strings"
-	"time"
 )
 
 const (
@@ -18,7 +17,7 @@ const (
 
 func consoleCases() []benchCase {
 	return []benchCase{
-		{key{otherSection, consoleAlarms, ours}, median(3, openAlarms)},
+		{key{otherSection, consoleAlarms, ours}, openAlarms},
 		{key{otherSection, consoleRise, ours}, timeRises},
 		{key{otherSection, consoleWall, ours}, loadWall},
 	}
@@ -60,15 +59,15 @@ func writeAlarms(s *stage) error {
 }
 
 // openAlarms times a browser with an empty cache, until it shows the worst alarms with their buttons, and all services.
-func openAlarms(s *stage) (time.Duration, error) {
+func openAlarms(s *stage) (figures, error) {
 	if err := writeAlarms(s); err != nil {
-		return 0, err
+		return nil, err
 	}
 	results, err := inBrowser(s, "alarms")
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	return time.Duration(results[0] * float64(time.Second)), nil
+	return figures{p50: results[0]}, nil
 }
 
 // timeRises measures from the sending of a reading until its alarm is painted.

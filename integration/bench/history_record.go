@@ -17,7 +17,7 @@ const (
 	recording     = "recording readings that are already values"
 	jetStreamName = "NATS JetStream"
 	// recordSteps is long beside the last commit, which is waited for.
-	recordSteps = 6
+	recordSteps = 16
 	// scrapeInterval is long, because each look at the metrics takes milliseconds of the CPU that is measured.
 	scrapeInterval = 25 * time.Millisecond
 )

@@ -7,7 +7,7 @@ import (
 )
 
 // keyedSteps spans several commits, which come twice a second.
-const keyedSteps = 4
+const keyedSteps = 6
 
 // floodKeys measures an embedded host whose alarm has seen every key.
 func floodKeys(keys int64) measure {

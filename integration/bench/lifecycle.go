@@ -83,7 +83,7 @@ func timeRecovery(s *stage) (time.Duration, error) {
 }
 
 // idleSteps spans several of the health checks, which come each second.
-const idleSteps = 8
+const idleSteps = 10
 
 // idleHostCost measures a default host whose service is stopped.
 func idleHostCost(s *stage) (figures, error) {
@@ -119,7 +119,7 @@ func idleMemory(sys system, clients int) measure {
 		if err := t.start(); err != nil {
 			return nil, err
 		}
-		s.sleep(2 * s.step)
+		s.sleep(3 * s.step)
 		s.nameProcesses()
 		pss, err := pssBytes(s.pids())
 		return figures{memory: pss}, cmp.Or(err, t.tally.verify(0))

@@ -69,7 +69,7 @@ func run() (err error) {
 	only := regexp.MustCompile("")
 	flag.TextVar(only, "only", only, "run what matches `REGEX`, of the names SECTION/CASE/SYSTEM")
 	list := flag.Bool("list", false, "print those names, and run nothing")
-	flag.DurationVar(&o.step, "step", 400*time.Millisecond, "how long each rate is offered")
+	flag.DurationVar(&o.step, "step", 300*time.Millisecond, "how long each rate is offered")
 	flag.DurationVar(&o.wall, "wall", 0, "also keep the console's wall under load for this long, such as 1h")
 	flag.IntVar(&o.rounds, "rounds", 3, "how often the headline cases are measured")
 	flag.Int64Var(&o.readings, "readings", 2_000_000, "how many readings the file has")

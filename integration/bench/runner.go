@@ -11,7 +11,7 @@ import (
 
 // One system's run of a case may take caseTime, and caseSteps on top of that.
 const (
-	caseTime  = 30 * time.Second
+	caseTime  = 40 * time.Second
 	caseSteps = 60
 )
 

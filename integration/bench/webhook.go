@@ -43,5 +43,5 @@ func timeAlarms(s *stage) (figures, error) {
 		_, err := startSubscriber(s, w, "--module", "http_client")
 		return err
 	}
-	return steady(queueingMosquitto{limits: "set_tcp_nodelay true\n"}, w, 200, 8).only(p50, p99)(s)
+	return steady(queueingMosquitto{limits: "set_tcp_nodelay true\n"}, w, 200, 10).only(p50, p99)(s)
 }
