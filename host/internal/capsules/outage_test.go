@@ -1,9 +1,11 @@
 package capsules_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
+	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
 	"github.com/sighost/sighost/sdk/x/flow"
 )
@@ -116,6 +118,49 @@ func TestTwoTimestampsDoNotHoldWaitsForEver(t *testing.T) {
 	}
 	if changes := s.changes("silent")["dead"]; len(changes) != 1 {
 		t.Errorf("the silent key has the changes %q", changes)
+	}
+}
+
+func TestAStartMarksWhatACrashOrAStaleStateMayHaveCost(t *testing.T) {
+	for name, c := range map[string]struct {
+		outage flow.Outage
+		marked []string
+	}{
+		"a clean stop":  {flow.Outage{Since: benchStart}, nil},
+		"a crash":       {flow.Outage{Since: benchStart, Crashed: true}, []string{"after"}},
+		"a stale state": {flow.Outage{Since: benchStart, Stale: true}, []string{"after", "apart", "resumes"}},
+	} {
+		s := &service{TB: t, outputs: map[string]*output{}}
+		stages := []stage{
+			{name: "after", typeName: "relay", properties: "{}"}, {name: "apart", typeName: "relay", properties: "{}"},
+			{name: "resumes", typeName: "import", properties: `{"terminal":"other/out"}`}, {name: "ticks", typeName: "ticker", properties: `{"interval_ms":1000}`},
+		}
+		spec := flow.Spec{Service: "test", Start: benchStart, Outage: c.outage, Links: []terminal.Link{
+			{From: terminal.End{Instance: "ticks", Terminal: "count"}, To: terminal.End{Instance: "after", Terminal: d}},
+		}}
+		for _, stage := range stages {
+			node, err := configure(stage.typeName, stage.properties)
+			s.must(err)
+			node.Name = stage.name
+			spec.Nodes = append(spec.Nodes, node)
+		}
+		var err error
+		s.graph, err = flow.New(spec)
+		s.must(err)
+		watched := []string{"after", "apart", "resumes"}
+		s.watch(watched...)
+		s.must(s.graph.Start(t.Context()))
+		s.stop()
+
+		var marked []string
+		for _, instance := range watched {
+			if slices.Contains(s.outputs[instance].values, value.String("gap ~1")) {
+				marked = append(marked, instance)
+			}
+		}
+		if !slices.Equal(marked, c.marked) {
+			t.Errorf("after %s these have an inexact gap: %v, want %v", name, marked, c.marked)
+		}
 	}
 }
 
