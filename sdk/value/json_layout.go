@@ -19,7 +19,6 @@ type layout struct {
 	depth      int
 	// takesNulls is false if a key may be repeated: a null would then bring the earlier field back.
 	takesNulls bool
-	fields     *fieldTable // nil if they can be read in one order only
 }
 
 // textPiece is a piece of the JSON, and the leaf that follows it, if one does.
@@ -65,10 +64,7 @@ var padding [twoWords]byte
 // read reads the leaves of the map at padded[at], which is the parser's text and the padding. It returns
 // where the map ends, or 0 if it has another layout.
 func (l *layout) read(p *parser, padded string, at int) (end int) {
-	return l.readPieces(l.text, p, padded, at)
-}
-
-func (l *layout) readPieces(pieces []textPiece, p *parser, padded string, at int) (end int) {
+	pieces := l.text
 	for i := range pieces {
 		piece := &pieces[i]
 		first, second := twoWordsAt(padded, at)

@@ -14,14 +14,15 @@ func newLayout(text string) *layout {
 	// The map is read again with each leaf replaced by its number. That shows where each one goes.
 	l := new(layout)
 	var numbered []byte
-	var leaves []leafSpan
 	from := 0
 	for start, end := range l.scan(text) {
+		l.addText(text[from:start])
 		numbered = append(numbered, text[from:start]...)
-		numbered = strconv.AppendInt(numbered, int64(len(leaves)), 10)
-		leaves = append(leaves, leafSpan{start, end, new(packedPiece)}) // It keeps this slot if a repeated key hides it.
+		numbered = strconv.AppendInt(numbered, int64(len(l.text)-1), 10)
+		l.text[len(l.text)-1].slot = new(packedPiece) // It stays this one if a repeated key hides the leaf.
 		from = end
 	}
+	l.addText(text[from:])
 	numbered = append(numbered, text[from:]...)
 	p := parser{text: string(numbered), nulls: OmitNulls, lenient: true}
 	model, _ := p.document() // It is as sound as the text.
@@ -31,42 +32,19 @@ func newLayout(text string) *layout {
 	b.add(model, 0)
 	b.endPiece()
 	for piece, number := range b.leaves {
-		leaves[number].slot = &l.packed[piece]
-	}
-	l.text = cutIntoPieces(text, 0, leaves)
-	if count := model.Len(); l.takesNulls && count > 1 && count <= maxShuffledFields {
-		l.fields = newFieldTable(text, leaves)
+		l.text[number].slot = &l.packed[piece]
 	}
 	return l
 }
 
-// leafSpan locates a leaf in the text that a layout is made from.
-type leafSpan struct {
-	start, end int
-	slot       *packedPiece
-}
-
-// cutIntoPieces returns the pieces of text[from:].
-func cutIntoPieces(text string, from int, leaves []leafSpan) (pieces []textPiece) {
-	for _, leaf := range leaves {
-		if leaf.start >= from && leaf.end <= len(text) {
-			pieces = appendPieces(pieces, text[from:leaf.start])
-			pieces[len(pieces)-1].slot = leaf.slot
-			from = leaf.end
-		}
-	}
-	return appendPieces(pieces, text[from:])
-}
-
-func appendPieces(pieces []textPiece, text string) []textPiece {
+func (l *layout) addText(text string) {
 	ones := slices.Repeat([]byte{math.MaxUint8}, twoWords)
 	for part := range slices.Chunk(view(text), twoWords) {
 		piece := textPiece{size: len(part)}
 		piece.first, piece.second = paddedWords(part)
 		piece.firstMask, piece.secondMask = paddedWords(ones[:len(part)])
-		pieces = append(pieces, piece)
+		l.text = append(l.text, piece)
 	}
-	return pieces
 }
 
 // packedBuilder cuts the packed form of a numbered map into a layout's pieces.

@@ -32,11 +32,18 @@ func (p *parser) knownMap(depth int) error {
 		ls.padded = append(append(ls.padded, p.text...), padding[:]...)
 		p.text = borrow(ls.padded[:len(p.text)]) // Or the layouts would keep the caller's memory alive.
 	}
-	for _, read := range [...]layoutReader{(*layout).read, (*layout).readShuffled} {
-		packed := p.useLayout(depth, read)
-		if packed {
-			return nil
+	for i, l := range ls.known {
+		p.unescaped = p.unescaped[:0]
+		end := l.read(p, borrow(ls.padded), start)
+		if end == 0 || depth+l.depth > MaxDepth {
+			continue
 		}
+		p.packed, p.at = l.appendPacked(p.packed, end-start), end
+		ls.hits++
+		if i > 0 {
+			ls.known[0], ls.known[i] = l, ls.known[0]
+		}
+		return nil
 	}
 	before := ls.maps
 	err := p.container(depth)
@@ -46,27 +53,6 @@ func (p *parser) knownMap(depth int) error {
 		ls.miss(p.text[start:p.at])
 	}
 	return err
-}
-
-type layoutReader func(l *layout, p *parser, padded string, at int) (end int)
-
-// useLayout packs the map that starts here, if one of the known layouts can read it in that way.
-func (p *parser) useLayout(depth int, read layoutReader) bool {
-	ls, start := &p.layouts, p.at
-	for i, l := range ls.known {
-		p.unescaped = p.unescaped[:0]
-		end := read(l, p, borrow(ls.padded), start)
-		if end == 0 || depth+l.depth > MaxDepth {
-			continue
-		}
-		p.packed, p.at = l.appendPacked(p.packed, end-start), end
-		ls.hits++
-		if i > 0 {
-			ls.known[0], ls.known[i] = l, ls.known[0]
-		}
-		return true
-	}
-	return false
 }
 
 func (ls *layouts) miss(text string) {

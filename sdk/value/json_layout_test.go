@@ -51,8 +51,6 @@ var soundLeaves = rapid.OneOf(
 	rapid.SampledFrom([]string{"true", "false", "True", "-0.0", "-0", " 7", "null", "nan", "1e999"}),
 )
 
-var anyLeaves = rapid.OneOf(soundLeaves, rapid.SampledFrom([]string{"null", "", " ", "1.#INF", "truest", "[1]", `{"a":1}`, `"open`, "1 2", "-"}))
-
 func fill(t *rapid.T, form string, leaves *rapid.Generator[string]) string {
 	for strings.Contains(form, "@") {
 		form = strings.Replace(form, "@", leaves.Draw(t, "leaf"), 1)
@@ -72,46 +70,13 @@ func TestALayoutTakesAnyLeaves(t *testing.T) {
 }
 
 func TestALayoutChangesNoResult(t *testing.T) {
+	anyLeaves := rapid.OneOf(soundLeaves, rapid.SampledFrom([]string{"null", "", " ", "1.#INF", "truest", "[1]", `{"a":1}`, `"open`, "1 2", "-"}))
 	rapid.Check(t, func(t *rapid.T) {
 		form := rapid.SampledFrom(slices.Concat(layoutForms, oddForms)).Draw(t, "form")
 		text := fill(t, form, anyLeaves)
 		cut := rapid.IntRange(0, len(text)).Draw(t, "cut")
 		deep := strings.Repeat("[", rapid.IntRange(MaxDepth-4, MaxDepth).Draw(t, "depth"))
 		afterLearning(t, fill(t, form, anyLeaves), text, text[:cut], text+"x", deep+text+strings.Repeat("]", len(deep)))
-	})
-}
-
-// shuffledFields have keys that are alike in their first two words, and values at several depths.
-var shuffledFields = []string{
-	`"id":@`, `"":@`, `"t" : @`, `"é\n":@`, `"z":{"y":@,"x":[@,[]]}`, `"e":{}`, `"a key of more than two words 1":@`, `"a key of more than two words 2":@`,
-}
-
-func formOf(t *rapid.T, fields []string) string {
-	space := rapid.SampledFrom([]string{"", " ", "\r\n\t"}).Draw(t, "space")
-	return "{" + space + strings.Join(rapid.Permutation(fields).Draw(t, "order"), space+","+space) + space + "}"
-}
-
-func TestALayoutTakesItsFieldsInAnyOrder(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		next := func() string { return fill(t, formOf(t, shuffledFields), soundLeaves) }
-		model := strings.ReplaceAll(formOf(t, shuffledFields), "@", "1")
-		if hits := afterLearning(t, model, next(), "["+next()+","+next()+"]"); hits != 3 {
-			t.Fatalf("the layout read %d of 3 maps", hits)
-		}
-	})
-}
-
-func TestShuffledFieldsChangeNoResult(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		some := rapid.SliceOfN(rapid.SampledFrom(shuffledFields), 2, 4)
-		fields := some.Draw(t, "fields")
-		model := fill(t, formOf(t, fields), soundLeaves)
-		text := fill(t, formOf(t, fields), anyLeaves)
-		cut := rapid.IntRange(0, len(text)).Draw(t, "cut")
-		repeating := slices.Concat(fields[1:], fields[1:2])
-		afterLearning(t, model, text, text[:cut], text[:cut]+","+text[cut:], text+"x",
-			fill(t, formOf(t, repeating), soundLeaves), fill(t, formOf(t, fields[1:]), soundLeaves),
-			fill(t, formOf(t, slices.Concat(fields, some.Draw(t, "more"))), soundLeaves))
 	})
 }
 
@@ -137,6 +102,5 @@ func FuzzLayout(f *testing.F) {
 	}
 	f.Add(`{"`+strings.Repeat("\x00", 40)+`":1}`, `{"`)
 	f.Add(`{"a":{},"a":1}`, strings.Repeat("[", MaxDepth-1)+`{"a":{},"a":2}`+strings.Repeat("]", MaxDepth-1))
-	f.Add(`{"a":1,"b":{"c":2}}`, `{ "b":{"c":null} , "a":"x"}`)
 	f.Fuzz(func(t *testing.T, model, text string) { afterLearning(t, model, text, model) })
 }

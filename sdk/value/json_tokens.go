@@ -19,21 +19,12 @@ var errAbsent = errors.New("absent")
 func (p *parser) peek() byte {
 	for ; p.at < len(p.text); p.at++ {
 		c := p.text[p.at]
-		if !isSpace(c) {
+		if c > ' ' || (c != ' ' && c != '\n' && c != '\r' && c != '\t') {
 			return c
 		}
 	}
 	return 0
 }
-
-func skipSpace(text string, at int) (end int) {
-	for at < len(text) && isSpace(text[at]) {
-		at++
-	}
-	return at
-}
-
-func isSpace(c byte) bool { return c <= ' ' && (c == ' ' || c == '\n' || c == '\r' || c == '\t') }
 
 func (p *parser) expected(what string) error {
 	if p.at == len(p.text) {
