@@ -165,6 +165,7 @@ func (s *Store) lock() {
 	s.pending = nil
 	s.pendingMu.Unlock()
 	for _, r := range pending {
+		s.next.frames.data = slices.Grow(s.next.frames.data, r.size+r.size/8) // With room for the framing.
 		for _, o := range r.ops {
 			s.apply(o)
 		}

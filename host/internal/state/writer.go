@@ -11,6 +11,8 @@ import (
 const (
 	// slack is how much more than twice its contents the file may hold before it is written anew.
 	slack = 16 << 20
+	// maxSpare bounds the buffer that is kept for a later commit, so that a burst leaves no large one behind.
+	maxSpare = 512 << 10
 	// gatherTime lets the cuts of one beat arrive, so that they share a sync.
 	gatherTime = 30 * time.Millisecond
 	// syncLimit is how long a commit waits for the disk. After that, services go on without it.
@@ -131,7 +133,7 @@ func (w *writer) commit() {
 	if committed {
 		b.tell()
 	}
-	if w.busy == nil && cap(b.frames.data) <= slack {
+	if w.busy == nil && cap(b.frames.data) <= maxSpare {
 		w.spare = b.frames.data[:0]
 	}
 	w.pendingMu.Lock()
