@@ -29,12 +29,9 @@ require (
 	pgregory.net/rapid v1.3.0
 )
 
-require github.com/x448/float16 v0.8.4 // indirect
-
 require (
-	github.com/eclipse/paho.mqtt.golang v1.5.2 // indirect
-	github.com/gorilla/websocket v1.5.3 // indirect
-	github.com/wneessen/go-mail v0.8.1 // indirect
+	github.com/eclipse/paho.mqtt.golang v1.5.2
+	github.com/wneessen/go-mail v0.8.1
 	gonum.org/v1/gonum v0.17.0
 )
 

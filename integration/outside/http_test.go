@@ -193,6 +193,10 @@ func TestPollingEmitsBodiesAndReportsAllElse(t *testing.T) {
 			t.Errorf("%d gave %.300s", row.status, report)
 		}
 	}
+	readiness := func() string { return rig.Do(t, "GET", h.URL+"/readyz", "").Body }
+	moduletest.Eventually(t, "the problem", func() bool { return strings.Contains(readiness(), "only within one origin") })
+	s.next().answer(200, "1")
+	moduletest.Eventually(t, "its end", func() bool { return strings.Contains(readiness(), `"ready":true`) })
 }
 
 func TestMistakesAreFoundAtLoad(t *testing.T) {

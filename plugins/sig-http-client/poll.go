@@ -58,6 +58,7 @@ func (p *poller) run(life context.Context) {
 	for {
 		var batch value.Batch
 		body, err := p.get(life)
+		p.ctx.SetProblem(err)
 		if err == nil {
 			err = payload.Decode(&batch, p.format, body, nil)
 		}
