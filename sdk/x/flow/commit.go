@@ -12,8 +12,9 @@ import (
 // CutInterval is how often a service that is at work makes a cut that nobody waits for.
 const CutInterval = 500 * time.Millisecond
 
-// workPerCut is how many times as long as a cut took a busy graph works before it makes the next.
-const workPerCut = 4
+// workPerCut is how many times as long as a cut took a graph lets pass before it hurries the next. The log
+// and the collector spend about as much again on each.
+const workPerCut = 12
 
 // beatEpoch aligns the cuts of all graphs in a process, so that one sync can cover them.
 var beatEpoch = time.Now()
@@ -154,9 +155,18 @@ func (g *Graph) cutIfDue(busy bool) (wait time.Duration) {
 		c.due = now.Add(UntilBeat(cmp.Or(g.spec.CutInterval, CutInterval)))
 	}
 	eager := g.spec.Eager && (hurry || g.hasWaiters() || g.instances[0].node.Type.Resumes)
-	wanted := hurry && c.urgent.Load() == 0 && (!busy || now.After(c.notBefore))
-	if !eager && !wanted && !c.overfull.Load() && now.Before(c.due) {
-		return c.due.Sub(now)
+	next := c.due
+	switch {
+	case eager || c.overfull.Load():
+		next = now
+	case !hurry || c.urgent.Load() > 0:
+	case !busy && g.hasWaiters(): // More may come only once they have their answer.
+		next = now
+	case c.notBefore.Before(next):
+		next = c.notBefore
+	}
+	if now.Before(next) {
+		return next.Sub(now)
 	}
 	g.cut()
 	c.notBefore = time.Now().Add(workPerCut * time.Since(now))
