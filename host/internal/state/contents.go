@@ -108,7 +108,11 @@ func (c *contents) merge(t *table, parts []capsule.Part) []capsule.Part {
 	different := parts[:0]
 	for _, part := range parts {
 		old, known := t.parts[part.Name]
-		if (part.Gone && !known) || (!part.Gone && known && old == part.Value) {
+		if part.Gone && !known {
+			continue
+		}
+		if !part.Gone && known && old == part.Value {
+			t.parts[part.Name] = part.Value // The capsule may share the memory of this copy.
 			continue
 		}
 		if known {
