@@ -227,8 +227,7 @@ func commitsLargeState(t *testing.T) {
   last: {type: accumulate, from: in, initial: 0, update: input}
   out: {type: http_out, from: in, url: %s, headers: {Authorization: "Bearer ${secrets.key}"}}
 `, hook.URL)
-	s.files["tables/large.csv"] = "id,text\n" + "one," + strings.Repeat("t", 100_000) + "\n"
-	s.files["params.yaml"] = "unused: 1\n" + strings.Repeat("# a file that is larger than any signal\n", 100_000)
+	s.files["tables/large.csv"] = "id,text\n" + "one," + strings.Repeat("t", 3<<20) + "\n" // It is larger than any signal.
 	s.args = []string{"--module", "http_client", "--set", "http_client.secrets=key " + hook.URL + " hook-secret"}
 	a := s.newHost("a").start().awaitActive()
 	large := `"` + strings.Repeat("x", 300_000) + `"`
