@@ -122,7 +122,7 @@ test('random graphs are laid out without overlap, also around instances that hav
 
 test("a merge keeps each of their changes, or reports it as a conflict", async () => {
   const faults = await page.evaluate(async () => {
-    const { getIn, same, setIn } = await import('./common/json.js');
+    const { getIn, isMap, same, setIn } = await import('./common/json.js');
     const { differences, merge } = await import('./editor/merge.js');
     const names = ['a', 'b', '__proto__', 'constructor'];
     const pick = () => names[window.below(names.length)];
@@ -137,8 +137,10 @@ test("a merge keeps each of their changes, or reports it as a conflict", async (
       const conflicts = [];
       const merged = merge(base, mine, theirs, (path, value) => conflicts.push({ path }) && value);
       const reported = (path) => conflicts.some((conflict) => conflict.path.every((name, i) => name === path[i]));
+      // A map that both have added has the entries of both.
+      const byEntry = (change) => (!change.before && isMap(change.after) && isMap(getIn(merged, change.path)) ? differences({}, change.after, change.path) : [change]);
       for (const side of [mine, theirs]) {
-        const lost = differences(base, side).filter(({ path, after }) => !same(getIn(merged, path), after) && !reported(path));
+        const lost = differences(base, side).flatMap(byEntry).filter(({ path, after }) => !same(getIn(merged, path), after) && !reported(path));
         if (lost.length > 0) found.push(JSON.stringify({ base, mine, theirs, merged }));
       }
     }

@@ -194,7 +194,8 @@ func TestPollingEmitsBodiesAndReportsAllElse(t *testing.T) {
 		}
 	}
 	readiness := func() string { return rig.Do(t, "GET", h.URL+"/readyz", "").Body }
-	moduletest.Eventually(t, "the problem", func() bool { return strings.Contains(readiness(), "only within one origin") })
+	s.next().answer(200, "cut short", "Content-Length", "100")
+	moduletest.Eventually(t, "the problem", func() bool { return strings.Contains(readiness(), "unexpected EOF") })
 	s.next().answer(200, "1")
 	moduletest.Eventually(t, "its end", func() bool { return strings.Contains(readiness(), `"ready":true`) })
 }

@@ -58,7 +58,6 @@ func (p *poller) run(life context.Context) {
 	for {
 		var batch value.Batch
 		body, err := p.get(life)
-		p.ctx.SetProblem(err)
 		if err == nil {
 			err = payload.Decode(&batch, p.format, body, nil)
 		}
@@ -87,6 +86,7 @@ func (p *poller) get(life context.Context) (body []byte, err error) {
 		return nil, err
 	}
 	a, err := p.do(life, p.target, request{method: http.MethodGet, address: address, maxAnswer: value.MaxWireSize + 1})
+	p.ctx.SetProblem(err) // A refusal is none, or a host that polls its own /readyz would never be ready again.
 	p.notBefore = time.Now().Add(a.retryAfter())
 	switch {
 	case err != nil:
