@@ -8,7 +8,7 @@ import { freezers, Host, relays } from './host.js';
 const host = await Host.start(wholeFile, {
   'services/main.yaml': relays('digits', 'ranged', 'wave', 'odd', 'bytes', 'probe', 'zoomed', 'paused', 'cut', 'moved', 'silent'),
   'services/lab.yaml': 'capsules:\n  tick: {type: ticker, interval_ms: 1000}\n  level: {type: relay}\n',
-}, ['--module', 'history', '--module', 'long_poll']);
+}, ['--module', 'history', '--module', 'long_poll', '--health-timeout', '10m']); // So a frozen module is not replaced.
 
 async function watch(t, terminal, fields = '', address = host.url, options = undefined) {
   const page = await visit(t, `${address}/ui/#service=main&folded=1&span=300&watch=${terminal}${fields}`, options);
