@@ -96,7 +96,9 @@ type ManageRequest struct {
 	IfNoneMatch string   `protobuf:"bytes,6,opt,name=if_none_match,json=ifNoneMatch,proto3" json:"if_none_match,omitempty"`
 	// A URL's query without its question mark, such as "dry_run=true".
 	Query string `protobuf:"bytes,7,opt,name=query,proto3" json:"query,omitempty"`
-	// An injection is answered once the service has taken it, and not only once it has been handled.
+	// An injection is answered once the service has taken it, and not only once it has been committed.
+	// Give the `etag` of its reply as `if_match` of the further pieces: they are then refused if a failure
+	// of the service has lost earlier ones.
 	MoreFollows   bool `protobuf:"varint,8,opt,name=more_follows,json=moreFollows,proto3" json:"more_follows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1056,9 +1058,10 @@ const file_sighost_v1_host_proto_rawDesc = "" +
 	"\tdown_from\x18\x04 \x01(\x03R\bdownFrom\x12\x17\n" +
 	"\adown_to\x18\x05 \x01(\x03R\x06downTo\x12\x18\n" +
 	"\acrashed\x18\x06 \x01(\bR\acrashed\x12\x16\n" +
-	"\x06missed\x18\a \x01(\bR\x06missed2\xfe\x02\n" +
+	"\x06missed\x18\a \x01(\bR\x06missed2\xc7\x03\n" +
 	"\x04Host\x12<\n" +
-	"\x06Manage\x12\x19.sighost.v1.ManageRequest\x1a\x17.sighost.v1.ManageReply\x12>\n" +
+	"\x06Manage\x12\x19.sighost.v1.ManageRequest\x1a\x17.sighost.v1.ManageReply\x12G\n" +
+	"\rManageInOrder\x12\x19.sighost.v1.ManageRequest\x1a\x17.sighost.v1.ManageReply(\x010\x01\x12>\n" +
 	"\x05Watch\x12\x18.sighost.v1.WatchRequest\x1a\x17.sighost.v1.WatchEvents(\x010\x01\x12B\n" +
 	"\x06Follow\x12\x19.sighost.v1.FollowRequest\x1a\x19.sighost.v1.FollowEntries(\x010\x01\x12<\n" +
 	"\x0eWatchInstances\x12\x11.sighost.v1.Empty\x1a\x15.sighost.v1.Instances0\x01\x124\n" +
@@ -1107,19 +1110,21 @@ var file_sighost_v1_host_proto_depIdxs = []int32{
 	12, // 6: sighost.v1.FollowEntries.entries:type_name -> sighost.v1.FollowEntry
 	9,  // 7: sighost.v1.FollowEntry.position:type_name -> sighost.v1.Position
 	1,  // 8: sighost.v1.Host.Manage:input_type -> sighost.v1.ManageRequest
-	5,  // 9: sighost.v1.Host.Watch:input_type -> sighost.v1.WatchRequest
-	10, // 10: sighost.v1.Host.Follow:input_type -> sighost.v1.FollowRequest
-	13, // 11: sighost.v1.Host.WatchInstances:input_type -> sighost.v1.Empty
-	13, // 12: sighost.v1.Host.WatchLease:input_type -> sighost.v1.Empty
-	14, // 13: sighost.v1.Host.PublishCredentials:input_type -> sighost.v1.Credentials
-	2,  // 14: sighost.v1.Host.Manage:output_type -> sighost.v1.ManageReply
-	7,  // 15: sighost.v1.Host.Watch:output_type -> sighost.v1.WatchEvents
-	11, // 16: sighost.v1.Host.Follow:output_type -> sighost.v1.FollowEntries
-	3,  // 17: sighost.v1.Host.WatchInstances:output_type -> sighost.v1.Instances
-	15, // 18: sighost.v1.Host.WatchLease:output_type -> sighost.v1.Lease
-	13, // 19: sighost.v1.Host.PublishCredentials:output_type -> sighost.v1.Empty
-	14, // [14:20] is the sub-list for method output_type
-	8,  // [8:14] is the sub-list for method input_type
+	1,  // 9: sighost.v1.Host.ManageInOrder:input_type -> sighost.v1.ManageRequest
+	5,  // 10: sighost.v1.Host.Watch:input_type -> sighost.v1.WatchRequest
+	10, // 11: sighost.v1.Host.Follow:input_type -> sighost.v1.FollowRequest
+	13, // 12: sighost.v1.Host.WatchInstances:input_type -> sighost.v1.Empty
+	13, // 13: sighost.v1.Host.WatchLease:input_type -> sighost.v1.Empty
+	14, // 14: sighost.v1.Host.PublishCredentials:input_type -> sighost.v1.Credentials
+	2,  // 15: sighost.v1.Host.Manage:output_type -> sighost.v1.ManageReply
+	2,  // 16: sighost.v1.Host.ManageInOrder:output_type -> sighost.v1.ManageReply
+	7,  // 17: sighost.v1.Host.Watch:output_type -> sighost.v1.WatchEvents
+	11, // 18: sighost.v1.Host.Follow:output_type -> sighost.v1.FollowEntries
+	3,  // 19: sighost.v1.Host.WatchInstances:output_type -> sighost.v1.Instances
+	15, // 20: sighost.v1.Host.WatchLease:output_type -> sighost.v1.Lease
+	13, // 21: sighost.v1.Host.PublishCredentials:output_type -> sighost.v1.Empty
+	15, // [15:22] is the sub-list for method output_type
+	8,  // [8:15] is the sub-list for method input_type
 	8,  // [8:8] is the sub-list for extension type_name
 	8,  // [8:8] is the sub-list for extension extendee
 	0,  // [0:8] is the sub-list for field type_name

@@ -20,6 +20,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	Host_Manage_FullMethodName             = "/sighost.v1.Host/Manage"
+	Host_ManageInOrder_FullMethodName      = "/sighost.v1.Host/ManageInOrder"
 	Host_Watch_FullMethodName              = "/sighost.v1.Host/Watch"
 	Host_Follow_FullMethodName             = "/sighost.v1.Host/Follow"
 	Host_WatchInstances_FullMethodName     = "/sighost.v1.Host/WatchInstances"
@@ -37,6 +38,9 @@ const (
 // holds the call to that caller's rights. Left empty, the module acts for itself, as an admin.
 type HostClient interface {
 	Manage(ctx context.Context, in *ManageRequest, opts ...grpc.CallOption) (*ManageReply, error)
+	// Manage for calls that are sent without waiting for their replies. They are carried out one after
+	// the other, and none after the first that fails.
+	ManageInOrder(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ManageRequest, ManageReply], error)
 	// The module's taps. Use one stream for all of them, so that each terminal crosses once.
 	// When the module closes its side, the host sends what has gathered and ends the stream.
 	Watch(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[WatchRequest, WatchEvents], error)
@@ -70,9 +74,22 @@ func (c *hostClient) Manage(ctx context.Context, in *ManageRequest, opts ...grpc
 	return out, nil
 }
 
+func (c *hostClient) ManageInOrder(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ManageRequest, ManageReply], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Host_ServiceDesc.Streams[0], Host_ManageInOrder_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ManageRequest, ManageReply]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Host_ManageInOrderClient = grpc.BidiStreamingClient[ManageRequest, ManageReply]
+
 func (c *hostClient) Watch(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[WatchRequest, WatchEvents], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Host_ServiceDesc.Streams[0], Host_Watch_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Host_ServiceDesc.Streams[1], Host_Watch_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +102,7 @@ type Host_WatchClient = grpc.BidiStreamingClient[WatchRequest, WatchEvents]
 
 func (c *hostClient) Follow(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[FollowRequest, FollowEntries], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Host_ServiceDesc.Streams[1], Host_Follow_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Host_ServiceDesc.Streams[2], Host_Follow_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +115,7 @@ type Host_FollowClient = grpc.BidiStreamingClient[FollowRequest, FollowEntries]
 
 func (c *hostClient) WatchInstances(ctx context.Context, in *Empty, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Instances], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Host_ServiceDesc.Streams[2], Host_WatchInstances_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Host_ServiceDesc.Streams[3], Host_WatchInstances_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +134,7 @@ type Host_WatchInstancesClient = grpc.ServerStreamingClient[Instances]
 
 func (c *hostClient) WatchLease(ctx context.Context, in *Empty, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Lease], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Host_ServiceDesc.Streams[3], Host_WatchLease_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Host_ServiceDesc.Streams[4], Host_WatchLease_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -154,6 +171,9 @@ func (c *hostClient) PublishCredentials(ctx context.Context, in *Credentials, op
 // holds the call to that caller's rights. Left empty, the module acts for itself, as an admin.
 type HostServer interface {
 	Manage(context.Context, *ManageRequest) (*ManageReply, error)
+	// Manage for calls that are sent without waiting for their replies. They are carried out one after
+	// the other, and none after the first that fails.
+	ManageInOrder(grpc.BidiStreamingServer[ManageRequest, ManageReply]) error
 	// The module's taps. Use one stream for all of them, so that each terminal crosses once.
 	// When the module closes its side, the host sends what has gathered and ends the stream.
 	Watch(grpc.BidiStreamingServer[WatchRequest, WatchEvents]) error
@@ -179,6 +199,9 @@ type UnimplementedHostServer struct{}
 
 func (UnimplementedHostServer) Manage(context.Context, *ManageRequest) (*ManageReply, error) {
 	return nil, status.Error(codes.Unimplemented, "method Manage not implemented")
+}
+func (UnimplementedHostServer) ManageInOrder(grpc.BidiStreamingServer[ManageRequest, ManageReply]) error {
+	return status.Error(codes.Unimplemented, "method ManageInOrder not implemented")
 }
 func (UnimplementedHostServer) Watch(grpc.BidiStreamingServer[WatchRequest, WatchEvents]) error {
 	return status.Error(codes.Unimplemented, "method Watch not implemented")
@@ -233,6 +256,13 @@ func _Host_Manage_Handler(srv interface{}, ctx context.Context, dec func(interfa
 	}
 	return interceptor(ctx, in, info, handler)
 }
+
+func _Host_ManageInOrder_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(HostServer).ManageInOrder(&grpc.GenericServerStream[ManageRequest, ManageReply]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Host_ManageInOrderServer = grpc.BidiStreamingServer[ManageRequest, ManageReply]
 
 func _Host_Watch_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(HostServer).Watch(&grpc.GenericServerStream[WatchRequest, WatchEvents]{ServerStream: stream})
@@ -305,6 +335,12 @@ var Host_ServiceDesc = grpc.ServiceDesc{
 		},
 	},
 	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "ManageInOrder",
+			Handler:       _Host_ManageInOrder_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
 		{
 			StreamName:    "Watch",
 			Handler:       _Host_Watch_Handler,

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"mime"
@@ -28,8 +29,9 @@ const (
 )
 
 type api struct {
-	host manage.Client
-	log  hclog.Logger
+	host     manage.Client
+	pipeline func(context.Context) (manage.Pipeline, error)
+	log      hclog.Logger
 }
 
 // pattern is an exact route, so the HTTP server answers 404 and 405 for all the rest.

@@ -21,18 +21,40 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// stream injects JSON Lines into a host that gives each batch to take.
-func stream(t testing.TB, body io.Reader, take func(value.Batch) error) (answer streamError) {
-	host := manage.Client{Call: func(_ context.Context, r manage.Request) (manage.Reply, error) {
-		batch, err := value.ParseBatch(r.Body)
-		if err != nil || batch.Len() > manage.InjectSliceSignals {
-			t.Fatalf("a batch of %d: %v", batch.Len(), err)
-		}
-		return manage.Reply{}, take(batch)
-	}}
+// fakeHost is a pipeline that carries out each call as it is sent.
+type fakeHost struct {
+	carryOut func(manage.Request) error
+	outcomes chan error
+	failure  error
+}
+
+func (h *fakeHost) Send(r manage.Request) error {
+	if h.failure == nil {
+		h.failure = h.carryOut(r)
+	}
+	h.outcomes <- h.failure
+	return nil
+}
+
+func (h *fakeHost) Receive() (manage.Reply, error) { return manage.Reply{}, <-h.outcomes }
+
+func post(body io.Reader, carryOut func(manage.Request) error) *httptest.ResponseRecorder {
+	host := &fakeHost{carryOut: carryOut, outcomes: make(chan error, 2*maxUnanswered)}
 	request, recorder := httptest.NewRequest(http.MethodPost, "/services/s/instances/i/inputs/t", body), httptest.NewRecorder()
 	request.Header.Set("Content-Type", linesType)
-	api{host: host}.inject(recorder, request)
+	api{pipeline: func(context.Context) (manage.Pipeline, error) { return host, nil }}.inject(recorder, request)
+	return recorder
+}
+
+// stream injects JSON Lines into a host that gives each batch to take.
+func stream(t testing.TB, body io.Reader, take func(value.Batch) error) (answer streamError) {
+	recorder := post(body, func(r manage.Request) error {
+		batch, err := value.ParseBatch(r.Body)
+		if err != nil || batch.Len() > manage.InjectSliceSignals {
+			t.Errorf("a batch of %d: %v", batch.Len(), err)
+		}
+		return take(batch)
+	})
 	if err := json.Unmarshal(recorder.Body.Bytes(), &answer); err != nil {
 		t.Fatal(err)
 	}
@@ -144,13 +166,10 @@ func TestTheAnswerWaitsUntilTheLastSignalsAreHandled(t *testing.T) {
 	lines := strings.Repeat("1234567\n", blockSize/2)
 	for _, end := range []string{"", "\n\n", "wrong\n" + lines} {
 		var early []bool
-		host := manage.Client{Call: func(_ context.Context, r manage.Request) (manage.Reply, error) {
+		post(strings.NewReader(lines+end), func(r manage.Request) error {
 			early = append(early, r.MoreFollows)
-			return manage.Reply{}, nil
-		}}
-		request := httptest.NewRequest(http.MethodPost, "/services/s/instances/i/inputs/t", strings.NewReader(lines+end))
-		request.Header.Set("Content-Type", linesType)
-		api{host: host}.inject(httptest.NewRecorder(), request)
+			return nil
+		})
 		if !slices.Contains(early, true) || early[len(early)-1] {
 			t.Errorf("ending in %.9q, these were answered early: %v", end, early)
 		}

@@ -14,7 +14,7 @@ import (
 func main() {
 	gctune.KeepHeadroom(gctune.Thrifty)
 	m := module.New(module.Info{Name: "mgmt_http", Version: version.Version, Role: access.Admin})
-	a := api{host: m.Manage(), log: m.Log()}
+	a := api{host: m.Manage(), pipeline: m.Pipeline, log: m.Log()}
 	for _, op := range manage.Operations {
 		switch op {
 		case manage.Inject:

@@ -95,9 +95,21 @@ type Request struct {
 	// IfMatch and IfNoneMatch are the values of those HTTP headers, or empty.
 	IfMatch     string
 	IfNoneMatch string
-	// MoreFollows has an injection answered once the service has taken it, and not only once it has been handled.
-	// A host in the same process then keeps Body, which must not be written to again.
+	// MoreFollows has an injection answered once the service has taken it, and not only once it is committed.
+	// A host in the same process then keeps Body, which must not be written to again. With the reply's
+	// ETag as their IfMatch, further pieces are refused if a failure of the service has lost earlier ones.
 	MoreFollows bool
+}
+
+// Pipeline carries calls that are sent without waiting for their replies, such as the pieces of a long
+// injection. The host carries them out in order, and none after the first that fails. One goroutine
+// may send while another receives.
+type Pipeline interface {
+	// Send blocks while the host is behind, and keeps none of the request's memory. After an error,
+	// no reply comes for it.
+	Send(Request) error
+	// Receive waits for the next reply.
+	Receive() (Reply, error)
 }
 
 // Flag reports whether the request sets a flag of its query, such as [DryRun].

@@ -42,7 +42,8 @@ func startCold(b *testing.B, severity string, keys int, raised func(key int) boo
 	input := terminal.Ref{Service: "cold", Instance: "warm", Terminal: capsule.Default}
 	feed = func() {
 		for _, batch := range batches {
-			must(b, e.InjectAhead(b.Context(), input, batch))
+			_, err := e.InjectPiece(b.Context(), input, engine.Piece{Values: batch, MoreFollows: true})
+			must(b, err)
 		}
 	}
 	feed()

@@ -159,9 +159,6 @@ func (c *call) inject(ctx context.Context) (any, error) {
 	if err != nil {
 		return nil, fault.New(fault.BadRequest, "%v", err)
 	}
-	inject := c.engine.Inject
-	if c.MoreFollows {
-		inject = c.engine.InjectAhead
-	}
-	return manage.Injected{Accepted: values.Len()}, inject(ctx, input, values)
+	c.reply.ETag, err = c.engine.InjectPiece(ctx, input, engine.Piece{Values: values, MoreFollows: c.MoreFollows, Tag: c.IfMatch})
+	return manage.Injected{Accepted: values.Len()}, err
 }

@@ -46,6 +46,9 @@ func (e *Engine) Commit(ctx context.Context, fill func(*state.Record)) error {
 	return e.store.Wait(ctx, committed)
 }
 
+// awaitLog returns once all that is on its way into the log is committed.
+func (e *Engine) awaitLog(ctx context.Context) error { return e.Commit(ctx, func(*state.Record) {}) }
+
 func (e *Engine) commit(fill func(*state.Record)) {
 	r := new(state.Record)
 	e.commitMu.Lock()

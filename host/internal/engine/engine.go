@@ -168,7 +168,7 @@ func (e *Engine) StopAll() {
 	}
 	e.mu.Unlock()
 	group.Wait()
-	_ = e.Commit(context.Background(), func(*state.Record) {}) // It fails only once the log is closed.
+	_ = e.awaitLog(context.Background()) // It fails only once the log is closed.
 }
 
 // Reload reads the disk again after [Engine.StopAll], and keeps the old project if that fails.

@@ -142,6 +142,26 @@ func TestAFailureIsShownUntilTheNextStartOrStop(t *testing.T) {
 	}
 }
 
+func TestAnInjectionOutlastsARestartButNotAFailure(t *testing.T) {
+	r := start(t, func(capsule.Context) (capsule.Capsule, error) {
+		return capsule.HandlerFunc(func(string, value.Value) { panic("bang") }), nil
+	})
+	r.do(r.Start, "odd", manage.Running)
+	tag, err := r.InjectPiece(t.Context(), oddIn, Piece{MoreFollows: true})
+	r.want(err, nil)
+	r.do(r.Restart, "odd", manage.Running)
+	_, err = r.InjectPiece(t.Context(), oddIn, Piece{Values: value.BatchOf(value.Int(1)), MoreFollows: true, Tag: tag})
+	r.want(err, nil)
+
+	moduletest.Eventually(t, "the failure", func() bool {
+		status, _ := r.Status("odd")
+		return status.State == manage.Failed
+	})
+	r.do(r.Start, "odd", manage.Running)
+	_, err = r.InjectPiece(t.Context(), oddIn, Piece{Tag: tag})
+	r.want(err, fault.NotRunning)
+}
+
 func TestTypesThatNoLongerFitFailTheNextStart(t *testing.T) {
 	r := start(t, nil)
 	r.SetTypes(nil)

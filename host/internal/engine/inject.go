@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"iter"
+	"strconv"
 
 	"github.com/sighost/sighost/host/internal/project"
-	"github.com/sighost/sighost/host/internal/state"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/terminal"
@@ -17,43 +16,65 @@ import (
 
 // Inject delivers the values of b at an input of a running service. It waits for room, and for the commit.
 func (e *Engine) Inject(ctx context.Context, input terminal.Ref, b value.Batch) error {
+	_, err := e.InjectPiece(ctx, input, Piece{Values: b})
+	return err
+}
+
+// Piece is a batch of an injection that may come in several.
+type Piece struct {
+	Values value.Batch
+	// MoreFollows spares the wait while the values are handled and committed. The service then keeps
+	// their memory, which must never be written to again.
+	MoreFollows bool
+	// Tag is what the first piece was answered with, if there was one.
+	Tag string
+}
+
+// InjectPiece is [Engine.Inject] for a piece. The commit of the last covers them all.
+func (e *Engine) InjectPiece(ctx context.Context, input terminal.Ref, p Piece) (tag string, err error) {
+	input.Dir = terminal.In
 	r := e.running(input.Service)
-	err := e.inject(ctx, r, input, b, (*flow.Graph).Inject)
-	if err != nil {
-		return err
+	if r == nil {
+		_, err = e.Resolve(input)
+		return "", cmp.Or(err, notRunning(input.Service))
 	}
-	err = r.graph.Commit(ctx)
+	tag = strconv.Itoa(r.abandonedBefore)
+	if p.Tag != "" && p.Tag != tag {
+		return "", notCommitted(input.Service)
+	}
+	if p.MoreFollows {
+		return tag, r.inject(ctx, input, p.Values, r.graph.InjectAhead)
+	}
+	err = r.inject(ctx, input, p.Values, r.graph.Inject)
+	if err != nil {
+		return "", err
+	}
+	return tag, r.awaitCommit(ctx)
+}
+
+func (r *run) awaitCommit(ctx context.Context) error {
+	err := r.graph.Commit(ctx)
 	if !errors.Is(err, flow.ErrStopped) || !r.keepsState() {
 		return ctx.Err()
 	}
 	if r.graph.Abandoned() {
-		return fault.New(fault.NotRunning, "the service %q has ended before the signals were committed", input.Service)
+		return notCommitted(r.name)
 	}
-	return e.Commit(ctx, func(*state.Record) {}) // Its last cut has them, and comes before this record.
+	return r.engine.awaitLog(ctx) // Its last cut has them.
 }
 
-// InjectAhead is [Engine.Inject] that waits neither while the last values are handled nor for their commit.
-// It keeps b, whose memory must never be written to again.
-func (e *Engine) InjectAhead(ctx context.Context, input terminal.Ref, b value.Batch) error {
-	return e.inject(ctx, e.running(input.Service), input, b, (*flow.Graph).InjectAhead)
+func notCommitted(service string) error {
+	return fault.New(fault.NotRunning, "the service %q has ended before the signals were committed", service)
 }
 
-type injector func(*flow.Graph, context.Context, terminal.End, value.Batch) error
-
-func (e *Engine) inject(ctx context.Context, r *run, input terminal.Ref, b value.Batch, into injector) error {
-	input.Dir = terminal.In
-	if r == nil {
-		if _, err := e.Resolve(input); err != nil {
-			return err
-		}
-		return notRunning(input.Service)
-	}
+func (r *run) inject(ctx context.Context, input terminal.Ref, b value.Batch, into func(context.Context, terminal.End, value.Batch) error) error {
 	if _, err := r.plan.Load().Resolve(input); err != nil {
 		return err
 	}
 	accepted := 0
-	for slice := range sliced(b) {
-		err := into(r.graph, ctx, terminal.End{Instance: input.Instance, Terminal: input.Terminal}, slice)
+	// Slices keep a large batch from filling the service's queue, and from holding up its timers.
+	for slice := range b.Pieces(manage.InjectSliceSignals, manage.InjectSliceBytes) {
+		err := into(ctx, terminal.End{Instance: input.Instance, Terminal: input.Terminal}, slice)
 		switch {
 		case errors.Is(err, flow.ErrStopped):
 			err = notRunning(input.Service)
@@ -108,25 +129,4 @@ func (e *Engine) runningInstance(service, name string) (*run, project.Instance, 
 
 func notRunning(service string) error {
 	return fault.New(fault.NotRunning, "the service %q is not running", service)
-}
-
-// sliced keeps a large batch from filling the service's queue, and from holding up its timers.
-func sliced(b value.Batch) iter.Seq[value.Batch] {
-	return func(yield func(value.Batch) bool) {
-		if b.Len() <= manage.InjectSliceSignals && len(b.Packed()) <= manage.InjectSliceBytes {
-			yield(b)
-			return
-		}
-		var slice value.Batch
-		for s := range b.Borrowed() {
-			if slice.Len() == manage.InjectSliceSignals || len(slice.Packed()) >= manage.InjectSliceBytes {
-				if !yield(slice) {
-					return
-				}
-				slice = value.Batch{} // The service may keep the last.
-			}
-			slice.AppendSignal(s)
-		}
-		yield(slice)
-	}
 }

@@ -180,6 +180,12 @@ func (e *Engine) install(s *service, r *run) (context.Context, error) {
 	if e.accepting.Err() != nil || e.services[s.name] != s {
 		return nil, project.ErrSuspended
 	}
+	if s.run != nil {
+		r.abandonedBefore = s.run.abandonedBefore
+		if s.run.graph.Abandoned() {
+			r.abandonedBefore++
+		}
+	}
 	s.earlier, s.run = s.totals(), r
 	for ref, observers := range e.watched[s.name] {
 		r.watch(ref, observers)

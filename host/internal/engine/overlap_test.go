@@ -99,7 +99,7 @@ func TestAServiceMayBeDeletedWhileItsImporterIsFarBehind(t *testing.T) {
 		w.slowDown(time.Second)
 		large := value.BatchOf(value.String(strings.Repeat("x", 1<<20)))
 		for range 17 {
-			_ = w.host.InjectAhead(t.Context(), terminal.Ref{Service: "main", Instance: "readings", Terminal: terminal.Default}, large)
+			_, _ = w.host.InjectPiece(t.Context(), terminal.Ref{Service: "main", Instance: "readings", Terminal: terminal.Default}, Piece{Values: large, MoreFollows: true})
 		}
 		if err := w.host.DeleteService(t.Context(), project.Edit{Name: "main"}); err != nil {
 			t.Fatal(err)

@@ -33,6 +33,8 @@ type run struct {
 	engine *Engine
 	// unfit is why the plan could not be wired. The graph is then an empty one.
 	unfit error
+	// abandonedBefore counts the service's earlier runs that ended without a last commit.
+	abandonedBefore int
 
 	// Only the holder of the service's turn changes these two.
 	plan     atomic.Pointer[project.Plan]

@@ -2,6 +2,8 @@ package supervisor
 
 import (
 	"context"
+	"errors"
+	"io"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -55,6 +57,23 @@ func (h hostService) Manage(ctx context.Context, r *pb.ManageRequest) (*pb.Manag
 		err = h.setup.explainRefusal(err)
 	}
 	return &pb.ManageReply{Error: wire.EncodeError(err), Json: reply.JSON, Etag: reply.ETag, Created: reply.Created}, nil
+}
+
+func (h hostService) ManageInOrder(stream pb.Host_ManageInOrderServer) error {
+	for {
+		request, err := stream.Recv()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		reply, _ := h.Manage(stream.Context(), request) // A failure is in the reply.
+		err = stream.Send(reply)
+		if err != nil || reply.GetError() != nil {
+			return err
+		}
+	}
 }
 
 func (h hostService) Watch(stream pb.Host_WatchServer) error {
