@@ -84,14 +84,30 @@ func BenchmarkMapOf(b *testing.B) {
 	}
 }
 
-// BenchmarkReadStream reads texts that differ, from one kind of device, from several, and with keys that never repeat.
+// BenchmarkReadStream reads texts that differ, so that the processor cannot learn one by heart.
 func BenchmarkReadStream(b *testing.B) {
-	for name, kinds := range map[string]int{"one layout": 1, "five layouts": 5, "no repeat": 4096} {
+	random := rand.New(rand.NewPCG(1, 2))
+	reading := func() []string {
+		return strings.Split(fmt.Sprintf(`"device":"freezer-%05d","ts":%d,"temp":%.2f,"humidity":%.1f,"battery":%.2f,"rssi":%d,"door":"closed"`,
+			random.IntN(10_000), 1_767_225_600_000+random.IntN(1e6), random.NormFloat64()*3-18, 10+random.Float64()*80, 3+random.Float64(), -40-random.IntN(50)), ",")
+	}
+	for name, fields := range map[string]func() []string{
+		"reading": reading,
+		"shuffled": func() []string {
+			fields := reading()
+			random.Shuffle(len(fields), func(i, j int) { fields[i], fields[j] = fields[j], fields[i] })
+			return fields
+		},
+		"wide": func() (fields []string) {
+			for i := range 60 {
+				fields = append(fields, fmt.Sprintf(`"%s_%d": %.1f`, []string{"temperature", "current", "voltage"}[i%3], i/3, 10+random.Float64()*80))
+			}
+			return fields
+		},
+	} {
 		texts := make([][]byte, 4096)
-		random := rand.New(rand.NewPCG(1, 2))
 		for i := range texts {
-			texts[i] = fmt.Appendf(nil, `{"device":"freezer-%05d","ts":%d,"temp_%d":%.2f,"humidity":%.1f,"battery":%.2f,"rssi":%d,"door":%t}`,
-				random.IntN(10_000), 1_767_225_600_000+i*37, random.IntN(kinds), random.NormFloat64()*3-18, random.Float64()*100, 3+random.Float64(), -40-random.IntN(50), i%9 == 0)
+			texts[i] = []byte("{" + strings.Join(fields(), ",") + "}")
 		}
 		b.Run(name, func(b *testing.B) {
 			var batch value.Batch

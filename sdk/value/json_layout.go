@@ -58,13 +58,9 @@ type containerSpan struct{ start, end pieceOffset }
 
 type pieceOffset struct{ piece, offset int }
 
-// padding follows the text that a layout reads, so that two words can be read anywhere in it.
-var padding [twoWords]byte
-
-// read reads the leaves of the map at padded[at], which is the parser's text and the padding. It returns
-// where the map ends, or 0 if it has another layout.
-func (l *layout) read(p *parser, padded string, at int) (end int) {
-	pieces := l.text
+// read reads the leaves of the map that starts here. It returns where that ends, or 0 if it has another layout.
+func (l *layout) read(p *parser) (end int) {
+	pieces, padded, at := l.text, borrow(p.padded), p.at
 	for i := range pieces {
 		piece := &pieces[i]
 		first, second := twoWordsAt(padded, at)

@@ -21,20 +21,15 @@ type layouts struct {
 	known        []*layout // the latest to have been of use comes first
 	hits, misses int       // since the last one was learnt
 	maps         int       // all that it has been asked for
-	padded       []byte    // the current text and the padding; empty until it is needed
 }
 
 // knownMap is container for a map that may have a known layout.
 func (p *parser) knownMap(depth int) error {
 	ls, start := &p.layouts, p.at
 	ls.maps++
-	if len(ls.padded) == 0 && len(ls.known) > 0 {
-		ls.padded = append(append(ls.padded, p.text...), padding[:]...)
-		p.text = borrow(ls.padded[:len(p.text)]) // Or the layouts would keep the caller's memory alive.
-	}
 	for i, l := range ls.known {
 		p.unescaped = p.unescaped[:0]
-		end := l.read(p, borrow(ls.padded), start)
+		end := l.read(p)
 		if end == 0 || depth+l.depth > MaxDepth {
 			continue
 		}

@@ -80,6 +80,29 @@ func TestALayoutChangesNoResult(t *testing.T) {
 	})
 }
 
+// A tab after each key keeps a field from counting as plain.
+func TestPlainFieldsChangeNoResult(t *testing.T) {
+	keys := rapid.StringMatching(`"([ab ]|é|\\n){0,17}"`)
+	leaves := rapid.OneOf(soundLeaves, rapid.SampledFrom([]string{"", "-", "1.#INF", "1 2", "[1]"}))
+	rapid.Check(t, func(t *rapid.T) {
+		plain, spaced := "{", "{"
+		for range rapid.IntRange(1, 8).Draw(t, "fields") {
+			key := keys.Draw(t, "key")
+			rest := leaves.Draw(t, "leaf") + rapid.SampledFrom([]string{",", ", ", " ,"}).Draw(t, "comma")
+			plain += key + ": " + rest
+			spaced += key + "\t:" + rest
+		}
+		end := rapid.SampledFrom([]string{"}", `"z":1}`, `"z":"`, `"z`, ""}).Draw(t, "end")
+		got, gotErr := readSignal(new(parser), plain+end)
+		want, wantErr := readSignal(new(parser), spaced+end)
+		gotPlace, _, _ := strings.Cut(gotErr, ":")
+		wantPlace, _, _ := strings.Cut(wantErr, ":")
+		if got != want || gotPlace != wantPlace {
+			t.Fatalf("%q gave %v, %s; want %v, %s", plain+end, got, gotErr, want, wantErr)
+		}
+	})
+}
+
 func TestLayoutsOfNoUseAreForgotten(t *testing.T) {
 	p := new(parser)
 	for i := range (maxLayouts + 2) * missesPerLayout {

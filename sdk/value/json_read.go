@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/bits"
 	"strings"
 	"sync"
 )
@@ -119,6 +120,7 @@ type parser struct {
 	packed    []byte
 	fields    []fieldSpan // of the maps that are open, outermost first
 	unescaped []byte      // the strings that had escapes
+	padded    []byte      // the text and the padding, if the text is a map or list
 	layouts   layouts
 }
 
@@ -133,7 +135,6 @@ func newParser(text []byte, nulls Nulls, lenient bool) *parser {
 func (p *parser) begin(text []byte, nulls Nulls, lenient bool) {
 	p.text, p.at, p.nulls, p.lenient = borrow(text), 0, nulls, lenient
 	p.packed, p.fields, p.unescaped = p.packed[:0], p.fields[:0], p.unescaped[:0]
-	p.layouts.padded = p.layouts.padded[:0]
 }
 
 func (p *parser) release() {
@@ -163,6 +164,8 @@ func (p *parser) document() (Value, error) {
 func (p *parser) root() (Value, error) {
 	first := p.peek()
 	if first == '{' || first == '[' {
+		p.padded = append(append(p.padded[:0], p.text...), padding[:]...)
+		p.text = borrow(p.padded[:len(p.text)]) // Or the layouts would keep the caller's memory alive.
 		err := p.record(0)
 		if err != nil {
 			return Value{}, err
@@ -248,7 +251,11 @@ func (p *parser) mapFields(depth int) error {
 	first := len(p.fields)
 	more := p.peek() != '}'
 	for more {
-		err := p.field(depth)
+		var err error
+		found := p.plainFields()
+		if !found {
+			err = p.field(depth)
+		}
 		if err != nil {
 			return err
 		}
@@ -282,10 +289,12 @@ func (p *parser) field(depth int) error {
 		return p.expected("a quoted key")
 	}
 	start := len(p.packed)
-	prefix, err := p.packQuoted()
+	key, err := p.quoted()
 	if err != nil {
 		return err
 	}
+	p.packed = appendText(p.packed, key)
+	first, _ := paddedWords(view(key))
 	if p.peek() != ':' {
 		return p.expected(`":"`)
 	}
@@ -301,7 +310,7 @@ func (p *parser) field(depth int) error {
 		}
 		p.packed = appendPacked(p.packed, Double(math.NaN()))
 	}
-	p.fields = append(p.fields, fieldSpan{prefix, uint32(start), uint32(len(p.packed))})
+	p.fields = append(p.fields, fieldSpan{bits.ReverseBytes64(first), uint32(start), uint32(len(p.packed))})
 	return nil
 }
 
@@ -310,15 +319,11 @@ func (p *parser) entry(depth int) error {
 	switch p.peek() {
 	case '{', '[':
 		return p.container(depth)
-	case '"':
-		p.packed = append(p.packed, byte(KindString))
-		_, err := p.packQuoted()
-		return err
 	case '-', '0', '1', '2', '3', '4', '5', '6', '7', '8', '9':
-		kind, bits, end := cutPlainNumber(p.text, p.at)
+		kind, number, end := cutPlainNumber(p.text, p.at)
 		if end > p.at {
 			p.at = end
-			p.packed = appendPackedHead(p.packed, Value{kind: kind, bits: bits})
+			p.packed = appendPackedHead(p.packed, Value{kind: kind, bits: number})
 			return nil
 		}
 	}

@@ -1,10 +1,8 @@
 package value
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"math"
 	"math/bits"
 	"strconv"
 	"strings"
@@ -125,29 +123,6 @@ func standardWord(word string) string {
 		return "null"
 	}
 	return word
-}
-
-// packQuoted packs the string that starts here. It returns its first eight bytes as a number that
-// sorts as they do.
-func (p *parser) packQuoted() (prefix uint64, err error) {
-	// Most strings are plain and end within two words, which are then all that must be read and written.
-	if rest := p.text[p.at+1:]; len(rest) >= twoWords {
-		first, second := twoWordsAt(rest, 0)
-		length := plainBytes(first, second)
-		if length < twoWords && rest[length] == '"' {
-			p.at += length + 2
-			end := len(p.packed) + 1 + length
-			packed := binary.LittleEndian.AppendUint64(append(p.packed, byte(length)), first)
-			p.packed = binary.LittleEndian.AppendUint64(packed, second)[:end]
-			return bits.ReverseBytes64(first) &^ (math.MaxUint64 >> (8 * uint(length))), nil
-		}
-	}
-	text, err := p.quoted()
-	p.packed = appendText(p.packed, text)
-	for i := range min(len(text), 8) {
-		prefix |= uint64(text[i]) << (56 - 8*uint(i))
-	}
-	return prefix, err
 }
 
 // quoted reads the string that starts here. The result points into the text or the parser.
