@@ -6,7 +6,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
-	"net/url"
 	"os"
 	"sync"
 	"time"
@@ -87,9 +86,6 @@ func (s *server) proxy(w http.ResponseWriter, r *http.Request, to *route, who *i
 	case to.Streaming:
 		_ = http.NewResponseController(w).SetReadDeadline(time.Time{})
 		isLong := r.ContentLength < 0 || r.ContentLength > maxBodyBytes
-		if isLong {
-			greet(r.Context(), to.transport)
-		}
 		if isLong && r.ProtoMajor == 1 {
 			// The module may answer before the upload ends. To keep the connection, net/http would wait for that.
 			w.Header().Set("Connection", "close")
@@ -106,16 +102,6 @@ func (s *server) proxy(w http.ResponseWriter, r *http.Request, to *route, who *i
 		guard.arm() // For what net/http sends after the handler has returned.
 	}
 	return failure
-}
-
-// greet waits for the module's HTTP/2 settings. An upload that begins before they have come goes in
-// frames of 16 KiB to its end, and each wakes the module.
-func greet(ctx context.Context, transport *http.Transport) {
-	options := &http.Request{Method: http.MethodOptions, URL: &url.URL{Scheme: "http", Host: "module", Opaque: "*"}, Header: http.Header{}}
-	answer, err := transport.RoundTrip(options.WithContext(ctx))
-	if err == nil { // The upload will meet the same error.
-		answer.Body.Close()
-	}
 }
 
 // explain says why a request got no answer from its module.
