@@ -70,7 +70,7 @@ func (s *server) proxy(w http.ResponseWriter, r *http.Request, to *route, who *i
 		Rewrite: func(p *httputil.ProxyRequest) {
 			out := p.Out.URL
 			out.Scheme, out.Host, out.User, out.RawPath, out.RawQuery = "http", "module", nil, "", r.URL.RawQuery
-			for _, name := range [...]string{"Connection", "Upgrade", "Expect"} {
+			for _, name := range [...]string{"Connection", "Upgrade"} {
 				delete(p.Out.Header, name) // It concerns only the client's own connection.
 			}
 			rewriteHeaders(p.Out.Header, to, who)
@@ -145,10 +145,11 @@ func newTransport(socket string) *http.Transport {
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 			return (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "unix", socket)
 		},
-		MaxConnsPerHost:    1,
-		DisableCompression: true,
-		HTTP2:              &http.HTTP2Config{MaxReceiveBufferPerStream: answerWindow},
-		Protocols:          new(http.Protocols),
+		MaxConnsPerHost:       1,
+		DisableCompression:    true,
+		ExpectContinueTimeout: time.Second,
+		HTTP2:                 &http.HTTP2Config{MaxReceiveBufferPerStream: answerWindow},
+		Protocols:             new(http.Protocols),
 	}
 	transport.Protocols.SetUnencryptedHTTP2(true)
 	return transport
