@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/sighost/sighost/sdk/base/schedule"
 	"github.com/sighost/sighost/sdk/value"
 )
 
@@ -33,16 +34,14 @@ func KeyProperties() []Property {
 type Key[S any] struct {
 	State S
 
-	name   string        // of its part; empty in an instance without a key
-	clock  *Clock        // nil until it has had a signal with a time of its own
-	seen   time.Duration // since the epoch, like due
-	due    time.Duration // at the latest; a time that has moved on is noticed when it comes
-	serial uint32        // orders keys that are due together
-	index  int32         // in the schedule; -1 outside it
-	dirty  int32         // its place among the changed keys, from 1; 0 if it is unchanged
-	isInt  bool          // it first came as a number
-	saved  bool          // a snapshot has it
-	gone   bool
+	name  string        // of its part; empty in an instance without a key
+	clock *Clock        // nil until it has had a signal with a time of its own
+	seen  time.Duration // since the epoch, like the slot's time
+	slot  schedule.Slot // when it is due at the earliest, and its age; a time that has moved on is noticed when it comes
+	dirty int32         // its place among the changed keys, from 1; 0 if it is unchanged
+	isInt bool          // it first came as a number
+	saved bool          // a snapshot has it
+	gone  bool
 }
 
 // Text returns the key as [KeyText] spells it. It is empty if the instance has no key.

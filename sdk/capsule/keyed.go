@@ -2,22 +2,21 @@ package capsule
 
 import (
 	"cmp"
-	"container/heap"
 	"errors"
 	"fmt"
 	"iter"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/sighost/sighost/sdk/base/schedule"
 	"github.com/sighost/sighost/sdk/expr"
 	"github.com/sighost/sighost/sdk/value"
 )
 
 const (
-	never = time.Duration(math.MaxInt64)
+	never = schedule.Never
 	// keysPerTurn bounds how long keys that are due together hold signals up.
 	keysPerTurn = 1024
 	// refusalLasts is how long a refused key is a problem, unless room is made first.
@@ -81,7 +80,7 @@ type Keyed[S any] struct {
 	serial  uint32
 	scratch []byte
 
-	schedule    schedule[S]
+	schedule    schedule.Queue[*Key[S]]
 	cancelTimer func() // nil while none is set
 	timerDue    time.Duration
 	firing      bool
@@ -126,7 +125,7 @@ func (t *Keyed[S]) Len() int { return len(t.keys) }
 
 // All yields the keys, oldest first.
 func (t *Keyed[S]) All() iter.Seq[*Key[S]] {
-	return slices.Values(slices.SortedFunc(maps.Values(t.keys), func(a, b *Key[S]) int { return cmp.Compare(a.serial, b.serial) }))
+	return slices.Values(slices.SortedFunc(maps.Values(t.keys), func(a, b *Key[S]) int { return cmp.Compare(a.slot.Order, b.slot.Order) }))
 }
 
 // Handle gives a signal to its key. One without a usable key, or for one key too many, is a failure.
@@ -235,7 +234,7 @@ func (t *Keyed[S]) Find(text string) *Key[S] {
 
 func (t *Keyed[S]) add(name string, key value.Value) *Key[S] {
 	t.serial++
-	k := &Key[S]{name: name, isInt: name != "" && key.Kind() != value.KindString, seen: t.now(), serial: t.serial, index: -1}
+	k := &Key[S]{name: name, isInt: name != "" && key.Kind() != value.KindString, seen: t.now(), slot: schedule.Slot{Order: t.serial}}
 	t.keys[name] = k
 	return k
 }
@@ -255,9 +254,7 @@ func (t *Keyed[S]) Forget(k *Key[S]) {
 	}
 	k.gone = true
 	delete(t.keys, k.name)
-	if k.index >= 0 {
-		heap.Remove(&t.schedule, int(k.index))
-	}
+	t.schedule.Remove(&k.slot)
 	t.unmark(k)
 	if k.saved {
 		t.gone = append(t.gone, k.name)
@@ -392,11 +389,11 @@ func (t *Keyed[S]) Reschedule() {
 }
 
 func (t *Keyed[S]) isDue(k *Key[S]) bool {
-	if k.index < 0 {
+	if !k.slot.Waiting() {
 		return false
 	}
 	now := t.now()
-	return k.due <= now && t.logicDue(k) <= now
+	return k.slot.Due() <= now && t.logicDue(k) <= now
 }
 
 func (t *Keyed[S]) fire(k *Key[S]) {
@@ -432,24 +429,18 @@ func (t *Keyed[S]) plan(k *Key[S]) {
 	if due == never && t.mayForget(k) { // What it waits for comes first, so that forgetting it loses nothing.
 		due = k.seen + t.forget
 	}
-	switch {
-	case due == never || (k.index >= 0 && due >= k.due):
+	if due == never || (k.slot.Waiting() && due >= k.slot.Due()) {
 		return
-	case k.index >= 0:
-		k.due = due
-		heap.Fix(&t.schedule, int(k.index))
-	default:
-		k.due = due
-		heap.Push(&t.schedule, k)
 	}
+	t.schedule.Set(k, &k.slot, due)
 	t.setTimer()
 }
 
 func (t *Keyed[S]) setTimer() {
-	if t.firing || len(t.schedule) == 0 {
+	if t.firing || t.schedule.Len() == 0 {
 		return
 	}
-	due := t.schedule[0].due
+	due := t.schedule.Next()
 	if t.cancelTimer != nil {
 		if t.timerDue <= due {
 			return
@@ -468,10 +459,11 @@ func (t *Keyed[S]) fireDue() {
 	now := t.now()
 	t.cancelTimer, t.firing = nil, true
 	for range keysPerTurn {
-		if len(t.schedule) == 0 || t.schedule[0].due > now {
+		if t.schedule.Next() > now {
 			break
 		}
-		k := heap.Pop(&t.schedule).(*Key[S])
+		k := t.schedule.First()
+		t.schedule.Remove(&k.slot)
 		due := t.logicDue(k)
 		if due <= now {
 			t.fire(k)
@@ -486,35 +478,6 @@ func (t *Keyed[S]) fireDue() {
 	}
 	t.firing = false
 	t.setTimer()
-}
-
-// schedule is a heap of the keys that wait for a time.
-type schedule[S any] []*Key[S]
-
-func (s schedule[S]) Len() int { return len(s) }
-
-func (s schedule[S]) Less(i, j int) bool {
-	return s[i].due < s[j].due || (s[i].due == s[j].due && s[i].serial < s[j].serial)
-}
-
-func (s schedule[S]) Swap(i, j int) {
-	s[i], s[j] = s[j], s[i]
-	s[i].index, s[j].index = int32(i), int32(j)
-}
-
-func (s *schedule[S]) Push(key any) {
-	k := key.(*Key[S])
-	k.index = int32(len(*s))
-	*s = append(*s, k)
-}
-
-func (s *schedule[S]) Pop() any {
-	last := len(*s) - 1
-	k := (*s)[last]
-	(*s)[last] = nil
-	*s = (*s)[:last]
-	k.index = -1
-	return k
 }
 
 // Kept state.

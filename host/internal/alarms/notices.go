@@ -1,7 +1,6 @@
 package alarms
 
 import (
-	"container/heap"
 	"context"
 	"fmt"
 	"maps"
@@ -10,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sighost/sighost/host/internal/plan"
+	"github.com/sighost/sighost/sdk/base/schedule"
 	"github.com/sighost/sighost/sdk/base/wake"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/expr"
@@ -67,9 +67,9 @@ type notices struct {
 	asking bool
 
 	quietUntil int64
-	tracks     map[int64]*track // by slot
-	schedule   schedule
-	unsaved    map[int64]bool // slots, and 0 for quietUntil
+	tracks     map[int64]*track       // by slot
+	schedule   schedule.Queue[*track] // by Unix time
+	unsaved    map[int64]bool         // slots, and 0 for quietUntil
 }
 
 // track is a raised key that has been told, or is due to be.
@@ -77,8 +77,7 @@ type track struct {
 	slot int64
 	// call is the last one that was told, or 0, and toldAt is when. Only these two are kept as state.
 	call, toldAt int64
-	due          int64
-	index        int // in the schedule; -1 outside it
+	place        schedule.Slot
 }
 
 func newNotices(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, error) {
@@ -156,13 +155,13 @@ func (n *notices) look() {
 }
 
 func (n *notices) dueEntries(now int64) (due []*entry) {
-	if now < n.quietUntil || len(n.schedule) == 0 || n.schedule[0].due > now {
+	if now < n.quietUntil || n.schedule.Next() > millis(now) {
 		return nil
 	}
 	n.list.mu.Lock()
 	defer n.list.mu.Unlock()
-	for _, t := range n.schedule {
-		if current := n.list.bySlot[t.slot]; current != nil && t.due <= now {
+	for t, at := range n.schedule.All() {
+		if current := n.list.bySlot[t.slot]; current != nil && at <= millis(now) {
 			due = append(due, current)
 		}
 	}
@@ -187,9 +186,9 @@ func (n *notices) emit(now int64, latest map[int64]reading) {
 	n.cancel()
 	switch {
 	case now < n.quietUntil:
-		n.cancel = n.ctx.After(time.Duration(n.quietUntil-now)*time.Millisecond, n.look)
-	case len(n.schedule) > 0:
-		n.cancel = n.ctx.After(time.Duration(n.schedule[0].due-now)*time.Millisecond, n.look)
+		n.cancel = n.ctx.After(millis(n.quietUntil-now), n.look)
+	case n.schedule.Len() > 0:
+		n.cancel = n.ctx.After(n.schedule.Next()-millis(now), n.look)
 	}
 }
 
@@ -211,8 +210,8 @@ func (n *notices) collect(now int64, latest map[int64]reading) *notice {
 		n.revision = l.revision
 		n.review(next)
 	}
-	for len(n.schedule) > 0 && n.schedule[0].due <= now {
-		n.fire(next, n.schedule[0], latest)
+	for n.schedule.Next() <= millis(now) {
+		n.fire(next, n.schedule.First(), latest)
 	}
 	for name, s := range l.services {
 		next.stopped[name] = s.run == nil
@@ -290,7 +289,7 @@ func (n *notices) review(next *notice) {
 }
 
 func (n *notices) fire(next *notice, t *track, latest map[int64]reading) {
-	n.schedule.remove(t)
+	n.schedule.Remove(&t.place)
 	current := n.list.bySlot[t.slot]
 	if current == nil || !current.calling() || !n.selects(current) {
 		return
@@ -304,7 +303,7 @@ func (n *notices) fire(next *notice, t *track, latest map[int64]reading) {
 		n.tell(next, t, current)
 		n.plan(t, current)
 	case n.repeat > 0:
-		n.schedule.set(t, next.now+n.repeat)
+		n.setDue(t, next.now+n.repeat)
 	}
 }
 
@@ -318,25 +317,29 @@ func (n *notices) tell(next *notice, t *track, e *entry) {
 func (n *notices) plan(t *track, e *entry) {
 	switch {
 	case t.call != e.call:
-		n.schedule.set(t, e.unanswered+n.after)
+		n.setDue(t, e.unanswered+n.after)
 	case n.repeat > 0:
-		n.schedule.set(t, t.toldAt+n.repeat)
+		n.setDue(t, t.toldAt+n.repeat)
 	default:
-		n.schedule.remove(t)
+		n.schedule.Remove(&t.place)
 	}
 }
+
+func (n *notices) setDue(t *track, due int64) { n.schedule.Set(t, &t.place, millis(due)) }
+
+func millis(n int64) time.Duration { return time.Duration(n) * time.Millisecond }
 
 func (n *notices) track(slot int64) *track {
 	t := n.tracks[slot]
 	if t == nil {
-		t = &track{slot: slot, index: -1}
+		t = &track{slot: slot}
 		n.tracks[slot] = t
 	}
 	return t
 }
 
 func (n *notices) untrack(t *track) {
-	n.schedule.remove(t)
+	n.schedule.Remove(&t.place)
 	delete(n.tracks, t.slot)
 	if t.call != 0 {
 		n.unsaved[t.slot] = true
@@ -416,42 +419,4 @@ func (n *notices) RestoreParts(parts []capsule.Part) error {
 		}
 	}
 	return nil
-}
-
-// schedule is a heap of the tracks that are due at some time.
-type schedule []*track
-
-func (s *schedule) set(t *track, due int64) {
-	s.remove(t)
-	t.due = due
-	heap.Push(s, t)
-}
-
-func (s *schedule) remove(t *track) {
-	if t.index >= 0 {
-		heap.Remove(s, t.index)
-	}
-}
-
-func (s *schedule) Len() int { return len(*s) }
-
-func (s *schedule) Less(i, j int) bool { return (*s)[i].due < (*s)[j].due }
-
-func (s *schedule) Swap(i, j int) {
-	tracks := *s
-	tracks[i], tracks[j] = tracks[j], tracks[i]
-	tracks[i].index, tracks[j].index = i, j
-}
-
-func (s *schedule) Push(t any) {
-	t.(*track).index = len(*s)
-	*s = append(*s, t.(*track))
-}
-
-func (s *schedule) Pop() any {
-	last := len(*s) - 1
-	t := (*s)[last]
-	(*s)[last], t.index = nil, -1
-	*s = (*s)[:last]
-	return t
 }

@@ -53,5 +53,5 @@ func (g *Graph) advanceTo(ctx context.Context, target time.Duration) {
 
 func (g *Graph) idleUntil(target time.Duration) bool {
 	ts := &g.timers
-	return g.queue.empty() && len(ts.parked) == 0 && (len(ts.heap) == 0 || ts.heap[0].due > target)
+	return g.queue.empty() && len(ts.parked) == 0 && ts.queue.Next() > target
 }

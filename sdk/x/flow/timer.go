@@ -1,9 +1,10 @@
 package flow
 
 import (
-	"container/heap"
 	"slices"
 	"time"
+
+	"github.com/sighost/sighost/sdk/base/schedule"
 )
 
 // lateness is how overdue a tick may be and still fire. The system's timers are about a
@@ -16,17 +17,16 @@ const never = 100 * 365 * 24 * time.Hour
 type timer struct {
 	owner     *instance
 	fn        func()
-	due       time.Duration // since the epoch of the clock
+	slot      schedule.Slot // its time counts from the epoch of the clock
 	period    time.Duration // 0 fires once
-	serial    uint64        // orders timers that are due together
-	index     int           // in the heap; -1 outside it
-	deadline  bool          // it waits while the sources catch up
+	serial    uint64
+	deadline  bool // it waits while the sources catch up
 	cancelled bool
 }
 
 // timers belongs to the graph's goroutine.
 type timers struct {
-	heap   timerHeap
+	queue  schedule.Queue[*timer]
 	parked []*timer // due, but held
 	added  uint64
 }
@@ -50,22 +50,23 @@ func (t *timer) held() bool { return t.owner.held() || (t.deadline && t.owner.gr
 
 func (ts *timers) add(t *timer, delay time.Duration) (cancel func()) {
 	ts.added++
-	t.serial = ts.added
-	t.due = t.owner.graph.clock.elapsed() + min(max(delay, 0), never)
-	heap.Push(&ts.heap, t)
+	t.serial, t.slot.Order = ts.added, uint32(ts.added)
+	ts.queue.Set(t, &t.slot, t.owner.graph.clock.elapsed()+min(max(delay, 0), never))
 	return func() { ts.cancel(t) }
 }
 
 func (ts *timers) cancel(t *timer) {
 	t.cancelled = true
-	if t.index >= 0 {
-		heap.Remove(&ts.heap, t.index)
-	}
+	ts.queue.Remove(&t.slot)
 }
 
 // removeAll cancels an instance's timers.
 func (ts *timers) removeAll(owner *instance) {
-	for _, t := range slices.Concat(ts.heap, ts.parked) {
+	all := slices.Clone(ts.parked)
+	for t := range ts.queue.All() {
+		all = append(all, t)
+	}
+	for _, t := range all {
 		if t.owner == owner {
 			ts.cancel(t)
 		}
@@ -82,7 +83,7 @@ func (ts *timers) unpark() {
 		case t.held():
 			ts.parked = append(ts.parked, t)
 		default:
-			heap.Push(&ts.heap, t)
+			ts.queue.Set(t, &t.slot, t.slot.Due())
 		}
 	}
 }
@@ -102,23 +103,22 @@ func (g *Graph) fireTimers() (wait time.Duration, timed bool) {
 func (g *Graph) fireDue() (wait time.Duration, timed bool) {
 	ts := &g.timers
 	ts.unpark()
-	if len(ts.heap) == 0 {
+	if ts.queue.Len() == 0 {
 		return 0, false
 	}
 	start, newest := g.clock.elapsed(), ts.added
-	for len(ts.heap) > 0 && !g.ending() {
-		t := ts.heap[0]
-		if t.due > start || t.serial > newest {
-			return t.due - g.clock.elapsed(), true
+	for ts.queue.Len() > 0 && !g.ending() {
+		t, due := ts.queue.First(), ts.queue.Next()
+		if due > start || t.serial > newest {
+			return due - g.clock.elapsed(), true
 		}
-		heap.Pop(&ts.heap)
+		ts.queue.Remove(&t.slot)
 		if t.held() {
 			ts.parked = append(ts.parked, t)
 			continue
 		}
 		if t.period > 0 {
-			t.due = t.nextTick(start)
-			heap.Push(&ts.heap, t)
+			ts.queue.Set(t, &t.slot, t.nextTick(start))
 		}
 		g.call(t.owner, t.fn)
 	}
@@ -127,36 +127,9 @@ func (g *Graph) fireDue() (wait time.Duration, timed bool) {
 
 // nextTick skips the ticks that have been missed by now, and keeps the beat.
 func (t *timer) nextTick(now time.Duration) time.Duration {
-	next := t.due + t.period
+	next := t.slot.Due() + t.period
 	if now-next > lateness {
 		next += (now - next).Truncate(t.period) + t.period
 	}
 	return next
-}
-
-type timerHeap []*timer
-
-func (h timerHeap) Len() int { return len(h) }
-
-func (h timerHeap) Less(i, j int) bool {
-	return h[i].due < h[j].due || (h[i].due == h[j].due && h[i].serial < h[j].serial)
-}
-
-func (h timerHeap) Swap(i, j int) {
-	h[i], h[j] = h[j], h[i]
-	h[i].index, h[j].index = i, j
-}
-
-func (h *timerHeap) Push(t any) {
-	t.(*timer).index = len(*h)
-	*h = append(*h, t.(*timer))
-}
-
-func (h *timerHeap) Pop() any {
-	last := len(*h) - 1
-	t := (*h)[last]
-	(*h)[last] = nil
-	*h = (*h)[:last]
-	t.index = -1
-	return t
 }
