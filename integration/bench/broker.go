@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -82,28 +83,32 @@ const (
 	blocksAhead = 20
 )
 
-// publishLines returns once the host has handled a message for each line. Each block ends with one that
-// cannot be read, and awaitFailure returns when the host has reached the next of those.
-func publishLines(conn net.Conn, file io.Reader, awaitFailure func() error) error {
-	lines := bufio.NewScanner(file)
-	lines.Buffer(make([]byte, blockBytes), blockBytes)
+// packLines makes a message of each line. Each block ends with one that cannot be read.
+func packLines(file []byte) (blocks [][]byte) {
 	var block []byte
-	for more, ahead := true, 0; more; {
-		block = block[:0]
-		for len(block) < blockBytes && lines.Scan() {
-			block = appendPublish(block, noProperties, lines.Bytes())
-		}
-		more = len(block) >= blockBytes
-		block = appendPublish(block, noProperties, []byte("{"))
-		_ = conn.SetWriteDeadline(time.Now().Add(patience))
-		if _, err := conn.Write(block); err != nil {
-			return err
-		}
-		for ahead++; ahead == blocksAhead || !more && ahead > 0; ahead-- {
-			if err := awaitFailure(); err != nil {
-				return err
-			}
+	for line := range bytes.Lines(file) {
+		block = appendPublish(block, noProperties, line[:len(line)-1])
+		if len(block) >= blockBytes {
+			blocks, block = append(blocks, block), nil
 		}
 	}
-	return lines.Err()
+	blocks = append(blocks, block)
+	for i := range blocks {
+		blocks[i] = appendPublish(blocks[i], noProperties, []byte("{"))
+	}
+	return blocks
+}
+
+// publishBlocks returns once the host has handled them all. awaitFailure returns when it has reached the end of the next.
+func publishBlocks(conn net.Conn, blocks [][]byte, awaitFailure func() error) (err error) {
+	for i := 0; i < len(blocks)+blocksAhead && err == nil; i++ {
+		if i >= blocksAhead {
+			err = awaitFailure()
+		}
+		if i < len(blocks) && err == nil {
+			_ = conn.SetWriteDeadline(time.Now().Add(patience))
+			_, err = conn.Write(blocks[i])
+		}
+	}
+	return err
 }

@@ -39,11 +39,11 @@ func publishFile(w work) measure {
 		if err != nil {
 			return nil, err
 		}
-		file, err := os.Open(path)
+		file, err := os.ReadFile(path)
 		if err != nil {
 			return nil, err
 		}
-		defer file.Close()
+		blocks := packLines(file) // Beforehand, since no system is to pay for that.
 		broker, subscribers, err := startBareBroker(s)
 		if err != nil {
 			return nil, err
@@ -58,7 +58,7 @@ func publishFile(w work) measure {
 		}
 		select {
 		case conn := <-subscribers:
-			return h.measure(w, func() error { return publishLines(conn, file, oneByOne(s.ctx, failures)) })
+			return h.measure(w, func() error { return publishBlocks(conn, blocks, oneByOne(s.ctx, failures)) })
 		case <-s.ctx.Done():
 			return nil, s.ctx.Err()
 		}
