@@ -118,7 +118,6 @@ func (b *buffer) list() {
 func (b *buffer) takeTurn() (run wire.Run, found, more bool) {
 	b.observer.mu.Lock()
 	defer b.observer.mu.Unlock()
-	b.observer.clock.expire()
 	if b.spool.Empty() {
 		b.placeGap()
 	}

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"testing/synctest"
-	"time"
 
 	"go.uber.org/goleak"
 	"google.golang.org/grpc"
@@ -332,19 +330,6 @@ func TestAClosedPatternReleasesItsTerminals(t *testing.T) {
 	if tapped := m.hub.Tapped(); tapped != 1 {
 		t.Errorf("%d terminals are tapped, want only the barrier", tapped)
 	}
-}
-
-func TestASignalAfterAFloodHasItsOwnTime(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var c floodClock
-		for range 1000 {
-			c.read()
-		}
-		time.Sleep(time.Millisecond)
-		if got, want := c.read(), time.Now().UnixNano(); got != want {
-			t.Errorf("the time is %d ns behind", want-got)
-		}
-	})
 }
 
 func BenchmarkObserve(b *testing.B) {

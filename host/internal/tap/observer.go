@@ -16,12 +16,11 @@ type observer struct {
 	mu        sync.Mutex // also guards the buffers and the recorders
 	buffers   []*buffer
 	recorders []*recorder
-	clock     floodClock
 }
 
 func (o *observer) Observe(v value.Value) {
 	o.mu.Lock()
-	now := o.clock.read()
+	now := time.Now().UnixNano()
 	for _, b := range o.buffers {
 		b.add(now, v)
 	}
@@ -35,7 +34,6 @@ func (o *observer) ObserveBatch(batch value.Batch) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	now := time.Now().UnixNano() // Under the lock, so that a new tap is preceded by all that is stamped before it.
-	o.clock.expire()             // A later signal must not get an earlier time.
 	tooLarge := batch.Len()
 	for piece := range wire.Split(batch.WithoutWaited()) {
 		tooLarge -= piece.Len()
