@@ -154,19 +154,23 @@ func explainEnd(err error) error {
 }
 
 func (c *connection) readAll(h handler) error {
+	var stream flood
 	awaited := false // Somebody waits for more, as nobody does in a stream of QoS 0.
 	for {
 		if c.reader.drained() {
 			h.idle()
 			if awaited {
 				c.socket.AckNow()
+				stream.count = 0
 			}
+			stream.gather(c.socket.AckLater)
 			awaited = false
 		}
 		p, err := c.reader.next()
 		if err != nil {
 			return err
 		}
+		stream.count++
 		awaited = awaited || p.kind != packets.PUBLISH || p.flags>>qosShift&3 > 0
 		switch {
 		case p.kind == packets.PINGRESP:

@@ -26,9 +26,14 @@ func unsentBytes(conn net.Conn) (count int64) {
 
 // AckNow has the kernel acknowledge what has been read. It would wait 40 ms for data to send with that, and
 // a broker that leaves Nagle's algorithm on, as Mosquitto does by default, holds its next packets meanwhile.
-func (s *Socket) AckNow() {
+func (s *Socket) AckNow() { s.setQuickAck(1) }
+
+// AckLater has the kernel put its acknowledgements off, so that the broker's packs many messages into a segment.
+func (s *Socket) AckLater() { s.setQuickAck(0) }
+
+func (s *Socket) setQuickAck(on int) {
 	raw, err := s.Conn.(*net.TCPConn).SyscallConn()
 	if err == nil { // A socket that is closed has nothing to acknowledge.
-		_ = raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_QUICKACK, 1) })
+		_ = raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_QUICKACK, on) })
 	}
 }

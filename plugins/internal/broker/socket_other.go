@@ -9,3 +9,6 @@ func unsentBytes(net.Conn) int64 { return 0 }
 
 // AckNow is for Linux.
 func (*Socket) AckNow() {}
+
+// AckLater is for Linux.
+func (*Socket) AckLater() {}
