@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/sighost/sighost/host/internal/plan"
-	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/value"
 	"github.com/sighost/sighost/sdk/x/flow"
 	"github.com/sighost/sighost/sdk/x/journal"
@@ -114,11 +113,8 @@ func (l *List) Cut(name string, rec Record) {
 }
 
 func (a *alarm) countKeys() {
-	if a.watcher == nil {
-		return
-	}
-	if store, ok := a.watcher.capsule.(capsule.KeyStore); ok {
-		a.keys = store.Counts().Keys
+	if a.watcher != nil {
+		a.keys = a.watcher.countKeys()
 	}
 }
 

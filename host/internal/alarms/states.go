@@ -153,17 +153,19 @@ func (e *edit) reshelve(current *entry) {
 
 // sync brings an alarm's entries in line with all of its state, which the list may not have seen come about.
 func (e *edit) sync(w *watcher, verdicts []verdict) {
-	watched := make(map[key]bool, len(verdicts))
+	raised := map[key]bool{}
 	for i := range verdicts {
 		v := &verdicts[i]
-		watched[v.key] = true
+		if v.raised {
+			raised[v.key] = true
+		}
 		if current := e.entryOf(w, v.key); current != nil && current.active {
 			e.journal(w.event(journal.Seen, v.key, v.time))
 		}
 		e.follow(w, v)
 	}
 	for _, current := range w.service.alarm(w.instance).inOrder() {
-		if current.active && !watched[current.key] {
+		if current.active && !raised[current.key] {
 			e.forget(current, e.now)
 		}
 	}

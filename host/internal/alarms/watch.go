@@ -217,13 +217,21 @@ func shorten(text string, limit int) string {
 
 // verdicts returns what the alarm's state says of all its keys.
 func (w *watcher) verdicts() []verdict {
-	var all []verdict
+	all := make([]verdict, 0, w.countKeys())
 	for signal := range w.judge.Verdicts() {
 		if v, ok := w.read(signal, 0); ok {
 			all = append(all, v)
 		}
 	}
 	return all
+}
+
+func (w *watcher) countKeys() int {
+	store, isKeyed := w.capsule.(capsule.KeyStore)
+	if !isKeyed {
+		return 0
+	}
+	return store.Counts().Keys
 }
 
 // latest returns the last signal of a key, or else the one that is known.
