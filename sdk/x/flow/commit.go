@@ -111,7 +111,7 @@ func (g *Graph) onCommit(fn func(committed bool)) {
 		return
 	}
 	g.markDirty()
-	if g.spec.Eager || g.ending() {
+	if g.spec.Eager || g.ending() || g.cuts.hurry.Load() { // A waiter may bring the next cut forward.
 		g.wake.Ring()
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/value"
@@ -34,5 +35,30 @@ func TestAWaitForACommitEndsIfACapsulePanicsInTheCut(t *testing.T) {
 			t.Errorf("the commit gives %v", err)
 		}
 		wantFailure(t, g, "no state")
+	})
+}
+
+func TestAWaiterEndsThePauseBetweenHurriedCuts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const cutTime = 10 * time.Millisecond
+		g := startSpec(t, flow.Spec{
+			Nodes: []flow.Node{custom("a", func(ctx capsule.Context) capsule.Capsule {
+				return capsule.HandlerFunc(func(string, value.Value) { ctx.Hurry() })
+			})},
+			Commit: func(cut flow.Cut) {
+				time.Sleep(cutTime)
+				cut.Done(true)
+			},
+		})
+		inject(t, g, "a", 1)
+		time.Sleep(2 * cutTime)
+		inject(t, g, "a", 2)
+		synctest.Wait()
+
+		began := time.Now()
+		err := g.Commit(t.Context())
+		if took := time.Since(began); err != nil || took != cutTime {
+			t.Errorf("the commit took %v, and gives %v", took, err)
+		}
 	})
 }
