@@ -209,7 +209,7 @@ test('in a silence the first screen says that it does not know, and it recovers'
   await raise(t, 'cold', 'peas');
   const line = await cuttableLine(t, host.url);
   const page = await open(t, 'night', '', undefined, line.url);
-  await shows(entryOf(page, 'peas'), /Latest .*temp -14/);
+  await shows(entryOf(page, 'peas'), /Latest temp -14 · battery 3000/);
   line.silence();
   await shows(page.locator('#verdict'), /It is not known whether anything is wrong.*since/s);
   assert.equal(await page.title(), 'Unknown · sighost');
@@ -296,4 +296,14 @@ test('at 320 px nothing overflows, every target suits a thumb, and Back closes t
   const [readout, plot] = [await page.locator('#readout').boundingBox(), await chart.boundingBox()];
   const tapped = { x: plot.x + 150, y: plot.y + 40 };
   assert.ok(tapped.x < readout.x || tapped.x > readout.x + readout.width || tapped.y < readout.y || tapped.y > readout.y + readout.height);
+});
+
+test('the first screen tells of state that was lost before the start', async (t) => {
+  const own = await Host.start(t, { 'services/cold.yaml': freezers() });
+  await own.send('cold/probe', { id: 'dairy', temp: 0 });
+  await own.stop();
+  own.write('.state/services.log', 'damaged');
+  await own.start();
+  const page = await visit(t, `${own.url}/`);
+  await shows(page.locator('#alarm-content'), /Note: some kept state was lost before the start/);
 });

@@ -82,7 +82,7 @@ func TestATokenFindsAndConfirmsOnlyWhatItCovers(t *testing.T) {
 
 	session := ask("/ui/session?terminal=open/warm&terminal=hidden/warm&terminal=absent/warm").Want(t, http.StatusOK).Body
 	refused := `/warm":{"problem":"this token may not watch it"}`
-	rig.WantText(t, session, `"open/warm":{"alarm":true}`, `"hidden`+refused, `"absent`+refused)
+	rig.WantText(t, session, `"open/warm":{"alarm":true,"fields":["temp"]}`, `"hidden`+refused, `"absent`+refused)
 	ask("/ui/session?"+strings.Repeat("terminal=a/b&", 257)).WantError(t, fault.BadRequest, "256 terminals")
 }
 

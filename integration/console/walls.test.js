@@ -45,7 +45,7 @@ test('a watchdog and an alarm without keys have such a board too; an alarm that 
     await host.alarms.acknowledge({ filter: { service: 'kinds' }, through: (await host.alarms.list()).newest });
   });
   await becomes(() => tilesOf(cardOf(page, 'kinds/silent')), ['f1 Alarm', 'never Alarm']);
-  await shows(cardOf(page, 'kinds/single').locator('.tile'), /Alarm\s+id f1 · temp 1/);
+  await shows(cardOf(page, 'kinds/single').locator('.tile'), /Alarm\s+temp 1 · id f1/);
   await shows(page.locator('#link'), /^Live/);
   await host.send('kinds/probe', { id: 'f2', temp: -1 });
   await shows(cardOf(page, 'kinds/single').locator('.tile'), /OK/);

@@ -44,6 +44,8 @@ type standing struct {
 	Problem string `json:"problem,omitempty"`
 	// Alarm says that the alarm list knows the state of its keys.
 	Alarm bool `json:"alarm,omitempty"`
+	// Fields are those that the alarm judges.
+	Fields []string `json:"fields,omitempty"`
 }
 
 func describeSession(ctx context.Context, host manage.Client, query url.Values) (session, error) {
@@ -114,8 +116,10 @@ func standingIn(service manage.Service, ref terminal.Ref, isInput bool) standing
 		return problem("the service %s has failed", ref.Service)
 	case service.State != manage.Running:
 		return problem("the service %s is %s", ref.Service, service.State)
+	case node.Alarm != nil && !isInput && ref.Terminal == terminal.Default:
+		return standing{Alarm: true, Fields: node.Alarm.Fields}
 	default:
-		return standing{Alarm: node.Alarm != nil && !isInput && ref.Terminal == terminal.Default}
+		return standing{}
 	}
 }
 

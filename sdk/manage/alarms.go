@@ -89,9 +89,11 @@ type Alarms struct {
 	Version  int64           `json:"version"`
 	Shelves  []Shelf         `json:"shelves"`
 	Problems []HealthProblem `json:"problems"`
-	Counts   []AlarmCount    `json:"counts"`
-	Watching Watching        `json:"watching"`
-	Caller   Caller          `json:"caller"`
+	// Notes are those of [Health].
+	Notes    []string     `json:"notes,omitempty"`
+	Counts   []AlarmCount `json:"counts"`
+	Watching Watching     `json:"watching"`
+	Caller   Caller       `json:"caller"`
 }
 
 // Alarm is a key's newest occurrence.
@@ -133,6 +135,8 @@ type AlarmCount struct {
 	State    AlarmState `json:"state"`
 	Shelved  bool       `json:"shelved,omitempty"`
 	Count    int        `json:"count"`
+	// Fields are those of the instance's [AlarmInput].
+	Fields []string `json:"fields,omitempty"`
 }
 
 // Watching counts the listed alarms that run, and the sum of their keys.

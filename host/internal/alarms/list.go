@@ -95,6 +95,7 @@ type alarm struct {
 	cleared int      // counts those of its entries
 	watcher *watcher // nil while it does not run
 	keys    int
+	fields  []string // that its conditions read
 }
 
 // New returns an empty list.

@@ -146,12 +146,12 @@ func classOf(e *entry) int {
 // tally counts one alarm's entries by class.
 type tally [classes]int
 
-func (t *tally) appendTo(counts []manage.AlarmCount, at place) []manage.AlarmCount {
+func (t *tally) appendTo(counts []manage.AlarmCount, at place, fields []string) []manage.AlarmCount {
 	for class, count := range t {
 		if count > 0 {
 			counts = append(counts, manage.AlarmCount{
 				Service: at.service.name, Instance: at.instance, Count: count, Shelved: class >= classes/2,
-				Severity: severities[class%(classes/2)/len(states)], State: states[class%len(states)],
+				Severity: severities[class%(classes/2)/len(states)], State: states[class%len(states)], Fields: fields,
 			})
 		}
 	}
@@ -208,7 +208,7 @@ func (l *List) view(f *filter, id int64, size int) *view {
 				v.Total++
 			}
 		}
-		v.Counts = counted.appendTo(v.Counts, at)
+		v.Counts = counted.appendTo(v.Counts, at, a.fields)
 		v.addWatcher(at, a)
 	}
 	for _, s := range l.shelves.inOrder() {

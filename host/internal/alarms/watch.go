@@ -51,9 +51,9 @@ func (l *List) Built(ctx capsule.Context, node flow.Node, c capsule.Capsule) map
 		source.set(false)
 		observers[node.Type.ConnectedOutput] = observer(source.observe)
 	}
-	if plan.OnAlarmList(node.Type, node.Properties) {
-		w := newWatcher(ctx, s, node, c)
-		s.alarm(node.Name).watcher = w
+	if input := plan.AlarmInput(node.Type, node.Properties); input != nil {
+		w, a := newWatcher(ctx, s, node, c), s.alarm(node.Name)
+		a.watcher, a.fields = w, input.Fields
 		observers[capsule.Default] = observer(w.observe)
 	}
 	return observers

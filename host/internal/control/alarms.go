@@ -71,7 +71,7 @@ func (c *call) listAlarms(ctx context.Context) (any, error) {
 		c.awaitAlarms(ctx, numbers["after"])
 	}
 	page, err := c.runtime.Alarms().Page(ctx, c.caller, q)
-	page.Problems = orEmpty(c.problems())
+	page.Problems, page.Notes = orEmpty(c.problems()), c.notes()
 	return page, err
 }
 

@@ -22,10 +22,16 @@ func (c *call) getHealth(context.Context) (any, error) {
 		return health, nil
 	}
 	health.Problems = orEmpty(c.visibleProblems(all))
-	if folder := c.engine.StateFolder(); folder.Kept && folder.Problem != "" {
-		health.Notes = []string{c.forAdmins("some kept state was lost before the start", folder.Problem)}
-	}
+	health.Notes = c.notes()
 	return health, nil
+}
+
+func (c *call) notes() []string {
+	folder := c.engine.StateFolder()
+	if !folder.Kept || folder.Problem == "" {
+		return nil
+	}
+	return []string{c.forAdmins("some kept state was lost before the start", folder.Problem)}
 }
 
 // onlyActive takes a single host for active.

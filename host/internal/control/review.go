@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/sighost/sighost/host/internal/plan"
 	"github.com/sighost/sighost/host/internal/project"
 	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/terminal"
@@ -63,7 +64,7 @@ func (r *review) newName(name string) string {
 	return name
 }
 
-func isAlarm(node flow.Node) bool { return alarmInput(node.Type, node.Properties) != nil }
+func isAlarm(node flow.Node) bool { return plan.OnAlarmList(node.Type, node.Properties) }
 
 // follow warns of what becomes of one instance.
 func (r *review) follow(old flow.Node) {

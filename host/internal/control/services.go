@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/sighost/sighost/host/internal/engine"
+	"github.com/sighost/sighost/host/internal/plan"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/manage"
@@ -39,7 +40,7 @@ func (c *call) visibleNodes(s engine.Status) []manage.Node {
 		node := manage.Node{
 			Name: name, Configuration: instance.Configuration, Type: t.Name, Description: instance.Description, At: instance.At,
 			Inputs: c.visibleTerminals(s.Name, name, t.Inputs), Outputs: c.visibleTerminals(s.Name, name, t.Outputs),
-			Failed: failures.Count, Alarm: alarmInput(t, instance.Properties),
+			Failed: failures.Count, Alarm: plan.AlarmInput(t, instance.Properties),
 		}
 		if backlog, has := s.Backlogs[name]; has {
 			node.Backlog, node.BacklogAgeMs = &backlog.Signals, new(backlog.Age.Milliseconds())

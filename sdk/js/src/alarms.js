@@ -45,7 +45,8 @@ const WAIT_TIMEOUT = 40_000;
  * @property {number} version
  * @property {Shelf[]} shelves
  * @property {{ service?: string, instance?: string, module?: string, reason: string }[]} problems
- * @property {{ service: string, instance: string, severity: Severity, state: AlarmState, shelved?: true, count: number }[]} counts
+ * @property {string[]} [notes] What has gone wrong and is over, such as a loss of state before the start.
+ * @property {{ service: string, instance: string, severity: Severity, state: AlarmState, shelved?: true, count: number, fields?: string[] }[]} counts
  * @property {{ alarms: number, keys: number }} watching
  * @property {{ role: 'read' | 'operator' | 'admin', name?: string }} caller
  */

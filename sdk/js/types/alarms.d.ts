@@ -32,7 +32,8 @@
  * @property {number} version
  * @property {Shelf[]} shelves
  * @property {{ service?: string, instance?: string, module?: string, reason: string }[]} problems
- * @property {{ service: string, instance: string, severity: Severity, state: AlarmState, shelved?: true, count: number }[]} counts
+ * @property {string[]} [notes] What has gone wrong and is over, such as a loss of state before the start.
+ * @property {{ service: string, instance: string, severity: Severity, state: AlarmState, shelved?: true, count: number, fields?: string[] }[]} counts
  * @property {{ alarms: number, keys: number }} watching
  * @property {{ role: 'read' | 'operator' | 'admin', name?: string }} caller
  */
@@ -233,6 +234,10 @@ export type AlarmList = {
         module?: string;
         reason: string;
     }[];
+    /**
+     * What has gone wrong and is over, such as a loss of state before the start.
+     */
+    notes?: string[] | undefined;
     counts: {
         service: string;
         instance: string;
@@ -240,6 +245,7 @@ export type AlarmList = {
         state: AlarmState;
         shelved?: true;
         count: number;
+        fields?: string[];
     }[];
     watching: {
         alarms: number;

@@ -11,7 +11,7 @@ import { describePlace, Entry, keyTextOf } from './entry.js';
 import { eventTable, readJournal } from './journal.js';
 
 /** @import { Watch } from '../common/view.js' */
-/** @import { Alarm } from '../js/src/alarms.js' */
+/** @import { Alarm, AlarmList } from '../js/src/alarms.js' */
 /** @import { RequestOptions } from '../js/src/http.js' */
 /** @import { Host, Service } from '../shell/host.js' */
 /** @import { Notices } from '../shell/notices.js' */
@@ -27,7 +27,7 @@ const JOURNAL = { days: 30, events: 100 };
 export class Detail {
   #host;
   #actions;
-  /** @type {Inquiry<{ rise?: Rise, alarm?: Alarm }>} */
+  /** @type {Inquiry<{ rise?: Rise, alarm?: Alarm, counts: AlarmList['counts'] }>} */
   #inquiry;
   /** @type {Entry | undefined} */
   #entry;
@@ -74,10 +74,10 @@ export class Detail {
     const host = this.#host;
     const wanted = view.page === 'alarms' && view.alarm !== undefined;
     this.#inquiry.follow(wanted && host.manageable ? String(view.alarm) : undefined);
-    const { rise, alarm } = (wanted && this.#answer) || {};
+    const { rise, alarm, counts = [] } = (wanted && this.#answer) || {};
     const known = this.#inquiry.current && host.reachable;
     if (alarm?.id !== this.#entry?.alarm.id) this.#entry = alarm && new Entry(alarm, this.#actions);
-    if (alarm) this.#entry?.show(alarm, host.now(), known);
+    if (alarm) this.#entry?.show(alarm, host.now(), known, counts);
     arrange(this.#entries, this.#entry ? [this.#entry.element] : []);
     setText(this.#remark, this.#remarkOf(known));
     this.journal.hidden = !rise;
@@ -112,13 +112,13 @@ export class Detail {
    */
   async #ask(id, options) {
     const host = this.#host;
-    /** @type {(filter: Record<string, string>) => Promise<Alarm | undefined>} */
-    const find = async (filter) => (await host.call(`/alarms?${new URLSearchParams({ ...filter, limit: '1' })}`, options)).alarms[0];
-    const alarm = await find({ id });
-    if (alarm) return { alarm, rise: { ...alarm, key: keyTextOf(alarm), rose: Date.parse(alarm.since) } };
+    /** @type {(filter: Record<string, string>) => Promise<AlarmList>} */
+    const find = (filter) => host.call(`/alarms?${new URLSearchParams({ ...filter, limit: '1' })}`, options);
+    const { alarms: [alarm], counts } = await find({ id });
+    if (alarm) return { alarm, counts, rise: { ...alarm, key: keyTextOf(alarm), rose: Date.parse(alarm.since) } };
     const known = this.#answer;
     const rise = known ? known.rise : await this.#findInJournal(id, options);
-    return { rise, alarm: rise && (await find(subjectOf(rise))) };
+    return { rise, counts, alarm: rise && (await find(subjectOf(rise))).alarms[0] };
   }
 
   /**

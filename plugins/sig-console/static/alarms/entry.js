@@ -4,7 +4,7 @@ import { cut, formatSpan, formatTime } from '../common/format.js';
 import { toText } from '../common/json.js';
 import { freshLink, view } from '../common/view.js';
 
-/** @import { Alarm, Severity } from '../js/src/alarms.js' */
+/** @import { Alarm, AlarmList, Severity } from '../js/src/alarms.js' */
 /** @import { Actions } from './actions.js' */
 
 /** @typedef {{ service: string, instance?: string, key?: unknown }} Place An alarm's, or all that a shelf covers. */
@@ -66,8 +66,9 @@ export class Entry {
    * @param {Alarm} alarm
    * @param {number} now
    * @param {boolean} known
+   * @param {AlarmList['counts']} counts
    */
-  show(alarm, now, known) {
+  show(alarm, now, known, counts) {
     this.alarm = alarm;
     const { id, severity, message, state, shelved, stale, forgotten } = alarm;
     Object.assign(this.element.dataset, { severity, state: shelved ? 'shelved' : state });
@@ -78,7 +79,8 @@ export class Entry {
     setText(this.#message, message);
     setText(this.#place, describePlace(alarm));
     setText(this.#since, describeTime(alarm, known ? now : undefined));
-    setText(this.#reading, describeReading(alarm, known && !stale && !forgotten));
+    const judged = counts.find(({ service, instance }) => service === alarm.service && instance === alarm.instance)?.fields;
+    setText(this.#reading, describeReading(alarm, known && !stale && !forgotten, judged));
     setText(this.#standing, describeStanding(alarm));
 
     const { offered } = this.#actions;
@@ -106,9 +108,10 @@ function describeTime({ since, until }, now) {
 /**
  * @param {Alarm} alarm
  * @param {boolean} current
+ * @param {string[] | undefined} judged
  */
-function describeReading(alarm, current) {
-  const fields = alarm.value === undefined ? '' : listFields(readingsIn(alarm.value, keyTextOf(alarm)));
+function describeReading(alarm, current, judged) {
+  const fields = alarm.value === undefined ? '' : listFields(readingsIn(alarm.value, keyTextOf(alarm), judged));
   return fields && `${current ? 'Latest' : 'Last known'} ${cut(fields, MAX_READING)}`;
 }
 

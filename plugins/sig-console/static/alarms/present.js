@@ -29,6 +29,7 @@ export class Present {
   #entries = new Map();
 
   #problems = h('ul', { class: 'problems', 'aria-label': 'Problems' });
+  #notes = h('p', { class: 'notice' });
   #all = button('Acknowledge all', () => this.#actions.acknowledgeAll(filterOfView(), this.#list.answer?.newest ?? 0));
   /** Only on a phone, where the filters would push the worst alarm off the screen. */
   #unfold = button('Filter', () => this.#unfold.setAttribute('aria-expanded', String(this.#unfold.ariaExpanded !== 'true')), { class: 'unfold', 'aria-expanded': 'false' });
@@ -59,7 +60,7 @@ export class Present {
       render();
     });
     this.#tools.append(this.#unfold, this.#filters.element, this.#all);
-    this.element = h('div', {}, this.#problems, this.#tools, this.#alarms, h('p', { class: 'more' }, this.#rest, this.#more, this.#unfilter), this.#choiceBar);
+    this.element = h('div', {}, this.#notes, this.#problems, this.#tools, this.#alarms, h('p', { class: 'more' }, this.#rest, this.#more, this.#unfilter), this.#choiceBar);
   }
 
   update() {
@@ -71,6 +72,7 @@ export class Present {
     const counts = answer?.counts ?? [];
     const filtered = Object.keys(view.only).length > 0;
     this.#showProblems(answer?.problems ?? [], known);
+    setText(this.#notes, (answer?.notes ?? []).map((note) => `Note: ${note}`).join('\n'));
 
     this.#filters.element.hidden = !filtered && countOf(counts, () => true) < FILTER_FROM;
     this.#unfold.hidden = this.#filters.element.hidden;
@@ -82,7 +84,7 @@ export class Present {
 
     const now = this.#host.now();
     this.#entries = new Map(alarms.map((alarm) => [alarm.id, this.#entries.get(alarm.id) ?? new Entry(alarm, this.#actions)]));
-    for (const alarm of alarms) this.#entries.get(alarm.id)?.show(alarm, now, known);
+    for (const alarm of alarms) this.#entries.get(alarm.id)?.show(alarm, now, known, counts);
     arrange(this.#alarms, Array.from(this.#entries.values(), ({ element }) => element));
 
     const none = filtered && fitsView && total === 0 ? 'No alarm fits this filter.' : '';

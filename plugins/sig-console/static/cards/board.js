@@ -30,6 +30,8 @@ export class Board {
   #stale = true;
   /** @type {number | undefined} The position of a tile that gets the focus once it exists. */
   #focusNext;
+  /** @type {string[] | undefined} The fields that the terminal's alarm judges. */
+  judged;
   #redraw;
   #open;
 
@@ -110,7 +112,7 @@ export class Board {
     this.#tiles = new Map(tiles.map(({ key }) => [key, previous.get(key) ?? new TileView(key, this.#open)]));
     const elements = Array.from(this.#tiles.values(), ({ element }) => element);
     arrange(this.#grid, elements);
-    for (const tile of tiles) this.#tiles.get(tile.key)?.show(tile, at, known);
+    for (const tile of tiles) this.#tiles.get(tile.key)?.show(tile, at, known, this.judged);
 
     // The board is one stop for Tab; arrows move within it.
     const wanted = this.#focusNext === undefined ? undefined : elements[this.#focusNext - first];
@@ -162,12 +164,13 @@ class TileView {
    * @param {BoardBody['tiles'][number]} tile
    * @param {number} now
    * @param {boolean} known
+   * @param {string[] | undefined} judged
    */
-  show(tile, now, known) {
+  show(tile, now, known, judged) {
     const { key, at, json, trouble, doubtful, remark, unjudged } = tile;
-    const content = [json, at, remark, unjudged, known].join();
+    const content = [json, at, remark, unjudged, known, judged].join();
     if (content !== this.#shown) {
-      const { headline, detail, since } = describe(tile, known);
+      const { headline, detail, since } = describe(tile, known, judged);
       this.#shown = content;
       this.#since = since;
       this.element.title = `${key}\n${formatInstant(at)}\n${json}`;
@@ -189,9 +192,10 @@ const formatSince = (t) => (isToday(t) ? formatClock(t).slice(0, 5) : formatDate
  * Puts a keyed value in two lines: its state or first field, and the rest. What is not known is never called OK.
  * @param {BoardBody['tiles'][number]} tile
  * @param {boolean} known
+ * @param {string[] | undefined} judged
  * @returns {{ headline: string, detail: string, since?: number }}
  */
-function describe({ key, json, trouble, unjudged }, known) {
+function describe({ key, json, trouble, unjudged }, known, judged) {
   const value = json.endsWith('}') ? parseExact(json) : undefined;
   if (!value) return { headline: trouble ? 'Alarm' : '…', detail: json };
   if (typeof value.state === 'boolean') {
@@ -199,7 +203,7 @@ function describe({ key, json, trouble, unjudged }, known) {
     if (!known) return { headline: 'Unknown', detail: `was ${state}` };
     if (value.forgotten === true) return { headline: 'Unknown', detail: 'no longer watched' };
     if (unjudged) return { headline: trouble ? state : 'Unknown', detail: 'unusable signal' };
-    const reading = readingsIn(value.value ?? value, key).filter(([name]) => !['state', 'prev_state', 'since'].includes(name));
+    const reading = readingsIn(value.value ?? value, key, judged).filter(([name]) => !['state', 'prev_state', 'since'].includes(name));
     const since = typeof value.since === 'string' ? Date.parse(value.since) : NaN;
     return { headline: state, detail: listFields(reading), since: since || undefined };
   }

@@ -138,6 +138,7 @@ export class Card {
     const { newest, mode, modes, body } = picture;
     const empty = !newest && mode === 'list' && !(body?.mode === 'list' && body.entries.length > 0);
     this.doubt = this.#doubtOf(picture, hasTransport);
+    this.#board.judged = this.#around.host.standingOf(this.#watch.terminal)?.fields;
     const starting = this.doubt === 'connecting' && !newest;
     const warning = span.held || starting || !this.doubt ? '' : `Not live: ${this.doubt}`;
     this.element.dataset.mode = empty ? 'empty' : mode;

@@ -19,7 +19,7 @@ import { Client, Endpoint, SighostError } from '../sdk.js';
  * @typedef {{ name: string, state: string, dirty: boolean, failed?: number, last_failed?: number }} ServiceSummary
  * @typedef {ServiceSummary & { error?: string, discarded?: number, instances: Instance[], links: Link[], keep_state: boolean }} Service
  * @typedef {{ name: string, state: string, version?: string, pid?: number, restarts?: number, since?: number, status?: string, last_error?: string }} Module
- * @typedef {{ problem?: string, alarm?: true }} Standing Why a terminal can have no signals now, and whether it is an alarm's output.
+ * @typedef {{ problem?: string, alarm?: true, fields?: string[] }} Standing Why a terminal can have no signals now; whether it is an alarm's output, and what that judges.
  * @typedef {{ role: string, name?: string, patterns?: string[], time: number, modules: Module[], terminals: Record<string, Standing> }} Session
  */
 

@@ -1,11 +1,10 @@
-package control
+package plan
 
 import (
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/sighost/sighost/host/internal/plan"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/manage"
 )
@@ -13,9 +12,9 @@ import (
 // inputField finds a field of the input as expressions mostly name it. What it misses only makes a chart show more.
 var inputField = regexp.MustCompile(`\binput\.(\w+(?:\.\w+)*)`)
 
-// alarmInput returns nil for an instance that is not on the alarm list.
-func alarmInput(t capsule.Type, properties capsule.Properties) *manage.AlarmInput {
-	if !plan.OnAlarmList(t, properties) {
+// AlarmInput returns nil for an instance that is not on the alarm list.
+func AlarmInput(t capsule.Type, properties capsule.Properties) *manage.AlarmInput {
+	if !OnAlarmList(t, properties) {
 		return nil
 	}
 	input := &manage.AlarmInput{}
