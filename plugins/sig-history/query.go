@@ -84,9 +84,9 @@ func (q *query) parseStep(p export.Parameters) error {
 		q.step, q.grid = int64(months)*month.Milliseconds(), onCalendar(calendar.Grid{Zone: q.Zone, Months: months})
 		return nil
 	}
-	length, valid := export.ParseDuration(text)
+	length, valid := calendar.ParseDuration(text)
 	if !valid {
-		length, valid = export.ParseDuration(text + "ms")
+		length, valid = calendar.ParseDuration(text + "ms")
 	}
 	if !valid || length == 0 || length%time.Millisecond != 0 {
 		return export.Refuse("step", "must be a duration of whole milliseconds above 0, such as 500ms, 10m, 1d or 1mo, not %.64q", text)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sighost/sighost/plugins/sig-history/internal/store"
+	"github.com/sighost/sighost/sdk/base/calendar"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
@@ -24,7 +25,7 @@ func TestDurationsAndSizes(t *testing.T) {
 		"7d": 168 * time.Hour, "1.5d": 36 * time.Hour, "2w1d3h": 363 * time.Hour, "1m26.4s": 86400 * time.Millisecond, "250ms": 250 * time.Millisecond,
 		"": 0, "7": 0, "d": 0, "-1h": 0, "1h1d": 0, "1..2d": 0, "99999w": 0, "9999w9999d": 0, "7 d": 0,
 	} {
-		if got, valid := export.ParseDuration(text); got != want || valid != (want != 0) {
+		if got, valid := calendar.ParseDuration(text); got != want || valid != (want != 0) {
 			t.Errorf("%q gives %v, %v", text, got, valid)
 		}
 	}

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/sighost/sighost/plugins/sig-history/internal/store"
+	"github.com/sighost/sighost/sdk/base/calendar"
 	"github.com/sighost/sighost/sdk/module"
 	"github.com/sighost/sighost/sdk/terminal"
-	"github.com/sighost/sighost/sdk/x/export"
 )
 
 const (
@@ -53,7 +53,7 @@ func declareSettings(m *module.Module, options *store.Options) {
 }
 
 func parseAge(text string) (time.Duration, error) {
-	age, valid := export.ParseDuration(strings.TrimSpace(text))
+	age, valid := calendar.ParseDuration(strings.TrimSpace(text))
 	if !valid || age < time.Second {
 		return 0, fmt.Errorf("must be a duration from 1s on, such as 12h or 30d, not %.200q", text)
 	}

@@ -6,13 +6,13 @@ import (
 	"errors"
 	"math"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 	_ "time/tzdata" // for tz, on machines without zone files
 
+	"github.com/sighost/sighost/sdk/base/calendar"
 	"github.com/sighost/sighost/sdk/expr"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/value"
@@ -121,7 +121,7 @@ func (p Parameters) time(name string) (int64, error) {
 		return p.Now, nil
 	}
 	if rest, negative := strings.CutPrefix(text, "-"); negative {
-		if ago, valid := ParseDuration(rest); valid {
+		if ago, valid := calendar.ParseDuration(rest); valid {
 			return p.Now - ago.Milliseconds(), nil
 		}
 	}
@@ -133,31 +133,6 @@ func (p Parameters) time(name string) (int64, error) {
 		return t.UnixMilli(), nil
 	}
 	return 0, Refuse(name, "must be a time such as 2027-01-31T06:00:00Z, Unix milliseconds, now, or a time ago such as -8h, not %.64q", text)
-}
-
-var durationForm = regexp.MustCompile(`^(?:([\d.]+)w)?(?:([\d.]+)d)?((?:[\d.]+(?:h|ms|m|s))*)$`)
-
-// ParseDuration reads such as 500ms, 1h30m, 7d or 2w. A day is 24 hours.
-func ParseDuration(text string) (sum time.Duration, valid bool) {
-	const longest = 200 * 365 * 24 * time.Hour
-	parts := durationForm.FindStringSubmatch(text)
-	if parts == nil || text == "" {
-		return 0, false
-	}
-	for _, part := range []struct {
-		text, unit string
-		times      time.Duration
-	}{{parts[1], "h", 7 * 24}, {parts[2], "h", 24}, {parts[3], "", 1}} {
-		if part.text == "" {
-			continue
-		}
-		d, err := time.ParseDuration(part.text + part.unit)
-		if err != nil || d > (longest-sum)/part.times {
-			return 0, false
-		}
-		sum += d * part.times
-	}
-	return sum, true
 }
 
 // Condition tests a value, for which time() gives when. Its error ends the query.
