@@ -30,6 +30,8 @@ const (
 type PerKey[S any] struct {
 	// Handle gets the key's signals.
 	Handle func(k *Key[S], input string, v value.Value)
+	// NoKey is told of each signal whose key cannot be worked out. It has been counted as a failure.
+	NoKey func(reason error)
 	// Late gives each key a [Clock], and gets the signals that are older than the key's newest, in
 	// place of Handle. Without it, signals count as they arrive.
 	Late func(k *Key[S], v value.Value, reason error)
@@ -132,10 +134,17 @@ func (t *Keyed[S]) All() iter.Seq[*Key[S]] {
 func (t *Keyed[S]) Handle(input string, v value.Value) {
 	k, err := t.KeyOf(v)
 	if err != nil {
-		t.ctx.Reject(err)
+		t.reject(err)
 		return
 	}
 	t.HandleKey(k, input, v)
+}
+
+func (t *Keyed[S]) reject(reason error) {
+	t.ctx.Reject(reason)
+	if t.logic.NoKey != nil && !errors.As(reason, new(tooManyKeys)) {
+		t.logic.NoKey(reason)
+	}
 }
 
 // HandleKey is Handle for a signal whose key [Keyed.KeyOf] has given.
@@ -242,7 +251,7 @@ func (t *Keyed[S]) add(name string, key value.Value) *Key[S] {
 // Changed has k's state saved, and asks when it is due.
 func (t *Keyed[S]) Changed(k *Key[S]) {
 	if !k.gone {
-		t.mark(k)
+		t.setDirty(k)
 		t.plan(k)
 	}
 }
@@ -255,7 +264,7 @@ func (t *Keyed[S]) Forget(k *Key[S]) {
 	k.gone = true
 	delete(t.keys, k.name)
 	t.schedule.Remove(&k.slot)
-	t.unmark(k)
+	t.setClean(k)
 	if k.saved {
 		t.gone = append(t.gone, k.name)
 	}
@@ -399,7 +408,7 @@ func (t *Keyed[S]) isDue(k *Key[S]) bool {
 func (t *Keyed[S]) fire(k *Key[S]) {
 	t.logic.Fire(k)
 	if !k.gone {
-		t.mark(k)
+		t.setDirty(k)
 	}
 }
 
@@ -482,14 +491,14 @@ func (t *Keyed[S]) fireDue() {
 
 // Kept state.
 
-func (t *Keyed[S]) mark(k *Key[S]) {
+func (t *Keyed[S]) setDirty(k *Key[S]) {
 	if k.dirty == 0 {
 		t.changed = append(t.changed, k)
 		k.dirty = int32(len(t.changed))
 	}
 }
 
-func (t *Keyed[S]) unmark(k *Key[S]) {
+func (t *Keyed[S]) setClean(k *Key[S]) {
 	if k.dirty == 0 {
 		return
 	}
@@ -619,7 +628,7 @@ func (t *Keyed[S]) restore(part Part) error {
 		}
 		k = t.add(part.Name, key)
 	}
-	t.unmark(k)
+	t.setClean(k)
 	k.saved = true
 	if seen, found := part.Value.Field("seen"); found && part.Name != "" {
 		millis, _ := seen.AsInt()

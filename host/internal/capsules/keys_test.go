@@ -225,3 +225,14 @@ func TestAKeptAlarmKeyTakesUnder400Bytes(t *testing.T) {
 		t.Errorf("%d keys take %d bytes each", len(kept), perKey)
 	}
 }
+
+func TestAnAlarmWhoseSignalsGiveNoKeyIsAProblem(t *testing.T) {
+	run(t, "alarm", keyedAlarm, func(b *bench) {
+		b.send(d, `[[],[],["a",0],[],[]]`)
+		b.wantProblem("")
+		b.send(d, `[[]]`)
+		b.wantProblem(`the last 3 signals could not be judged: `)
+		b.send(d, `[["a",0]]`)
+		b.wantProblem("")
+	})
+}
