@@ -72,7 +72,7 @@ func floatOf(bits uint64, registers int) float64 {
 	case 1:
 		return float64(float16.Frombits(uint16(bits)).Float32())
 	case 2:
-		return field.Widen(math.Float32frombits(uint32(bits)))
+		return value.Widen(math.Float32frombits(uint32(bits)))
 	}
 	return math.Float64frombits(bits)
 }

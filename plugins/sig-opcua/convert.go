@@ -68,7 +68,7 @@ func convert(decoded any, depth int) (value.Value, error) {
 	case bool:
 		return value.Bool(x), nil
 	case float32:
-		return field.Finite(field.Widen(x))
+		return field.Finite(value.Widen(x))
 	case float64:
 		return field.Finite(x)
 	case []byte:

@@ -98,7 +98,7 @@ func (l numberLayout) read(packed string) (value.Value, fault) {
 		unused := 64 - 8*l.size
 		return value.Int(int64(word) << unused >> unused), ""
 	case l.size == 4:
-		return finite(float64(math.Float32frombits(uint32(word))))
+		return finite(value.Widen(math.Float32frombits(uint32(word))))
 	default:
 		return finite(math.Float64frombits(word))
 	}

@@ -24,7 +24,7 @@ func TestBytesListsAndTimes(t *testing.T) {
 		"[@[1], len(@), @ == from_hex('01FF38010203ff'), @ == from_base64('Af84AQID/w')]":           "[255,7,true,true]",
 		"[to_hex(slice(@, 1, 3)), to_hex(slice(@, -1))]":                                            `["ff38","ff"]`,
 		"[unpack(@, 1, 'i16be'), unpack(@, 1, input.type), unpack(@, 6, 'i8'), unpack(@, 6, 'u8')]": "[-200,14591,-1,255]",
-		"[unpack(@, 3, 'u24be'), unpack(@, 4, 'i24le'), unpack(from_hex('c0200000'), 0, 'f32be')]":  "[66051,-64766,-2.5]",
+		"[unpack(@, 3, 'u24be'), unpack(@, 4, 'i24le'), unpack(from_hex('c1aa6666'), 0, 'f32be')]":  "[66051,-64766,-21.3]",
 		"[bits(180, 2, 4), bits(-1, 1, 63), bits(5, 0, 64), exp(0), round(exp(1), 5)]":              "[13,9223372036854775807,5,1.0,2.71828]",
 
 		"[stddev(input.xs), stddev([0.1, 0.1, 0.1]), rms([3, -3]), round(rms(input.holes), 4)]":                        "[2.0,0.0,3.0,3.5355]",

@@ -68,6 +68,13 @@ func Bool(b bool) Value {
 // Double returns a double. NaN and the infinities are allowed.
 func Double(f float64) Value { return Value{kind: KindDouble, bits: math.Float64bits(f)} }
 
+// Widen returns the double that is spelt as f is: 0.1, where a conversion gives 0.10000000149.
+func Widen(f float32) float64 {
+	var text [32]byte
+	wide, _ := strconv.ParseFloat(string(strconv.AppendFloat(text[:0], float64(f), 'e', -1, 32)), 64)
+	return wide
+}
+
 // String returns a string. It need not be valid UTF-8.
 func String(s string) Value { return Value{kind: KindString, data: s} }
 

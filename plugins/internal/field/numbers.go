@@ -3,17 +3,9 @@ package field
 import (
 	"fmt"
 	"math"
-	"strconv"
 
 	"github.com/sighost/sighost/sdk/value"
 )
-
-// Widen returns the double that is spelt as f is: 0.1, where a conversion gives 0.10000000149.
-func Widen(f float32) float64 {
-	var text [32]byte
-	wide, _ := strconv.ParseFloat(string(strconv.AppendFloat(text[:0], float64(f), 'e', -1, 32)), 64)
-	return wide
-}
 
 // Finite refuses NaN and the infinities, by which devices say that they have no reading.
 func Finite(f float64) (value.Value, error) {

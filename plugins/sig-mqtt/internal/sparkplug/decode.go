@@ -14,7 +14,6 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/sighost/sighost/plugins/internal/field"
 	"github.com/sighost/sighost/plugins/internal/payload"
 	"github.com/sighost/sighost/sdk/value"
 )
@@ -147,7 +146,7 @@ func text(s string) value.Value { return value.String(strings.ToValidUTF8(s, "\u
 func number(datatype uint32, bits uint64) value.Value {
 	switch {
 	case datatype == typeFloat:
-		return value.Double(field.Widen(math.Float32frombits(uint32(bits))))
+		return value.Double(value.Widen(math.Float32frombits(uint32(bits))))
 	case datatype == typeDouble:
 		return value.Double(math.Float64frombits(bits))
 	case datatype == typeUInt64 && bits > math.MaxInt64:
