@@ -129,10 +129,7 @@ func (r *runtime) followAlarms(ctx context.Context) {
 		if err := r.alarms.Reload(r.services); err != nil {
 			r.log.Error("cannot follow the alarm list", "error", err)
 		}
-		select {
-		case <-time.After(max(listInterval, 9*time.Since(began))):
-		case <-ctx.Done():
-		}
+		wake.Sleep(ctx, max(listInterval, 9*time.Since(began)), nil)
 	}
 }
 
@@ -149,16 +146,13 @@ func (r *runtime) takeOver(ctx context.Context, leader *cluster.Leader) {
 	err := leader.Act()
 	if err == nil {
 		r.taps.TellOutage()
-		r.resumeImports()
 		err = errors.Join(r.services.ShareProject(ctx), r.alarms.BeginOn(ctx, r.services))
 	}
 	if err != nil { // It has lost the lead already, and starts over.
 		return
 	}
 	r.member.active = true
-	if !r.member.noAutoStart {
-		r.services.StartAuto()
-	}
+	r.beginServices(r.member.noAutoStart)
 	leader.Serve()
 }
 
@@ -224,10 +218,7 @@ func (r *runtime) successor() *runtime {
 			reported = err.Error()
 			r.log.Error("cannot start over; trying again", "error", err)
 		}
-		select {
-		case <-time.After(backoff.Wait(time.Second, 5*time.Second, tries)):
-		case <-r.life.Done():
-		}
+		wake.Sleep(r.life, backoff.Wait(time.Second, 5*time.Second, tries), nil)
 	}
 	return nil
 }

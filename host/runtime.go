@@ -184,9 +184,6 @@ func (r *runtime) openProject(ctx context.Context, options project.Options) erro
 	r.services.OnGone(r.taps.Gone)
 	r.services.Join(r.taps)
 	r.taps.ResumeFollowers()
-	if r.member == nil {
-		r.resumeImports()
-	}
 	r.alarms, err = alarms.Join(ctx, r.services, r.taps.Journal, r.first.PublicURL)
 	if err != nil {
 		return err
@@ -204,15 +201,6 @@ func (r *runtime) openProject(ctx context.Context, options project.Options) erro
 	}
 	r.modules.Connect(forModules)
 	return nil
-}
-
-// resumeImports is for when the log is this host's to write.
-func (r *runtime) resumeImports() {
-	for _, plan := range r.services.Project().Services() {
-		if plan.KeepState {
-			r.taps.ResumeImports(plan.Name, alarms.Nodes(plan))
-		}
-	}
 }
 
 func (r *runtime) supervisorOptions(config Config) (supervisor.Options, error) {
@@ -242,10 +230,18 @@ func (r *runtime) open(config Config) {
 	standsBy := r.member != nil && !r.member.active
 	if standsBy {
 		r.member.noAutoStart = config.NoAutoStart
-	} else if !config.NoAutoStart {
-		r.services.StartAuto()
+	} else {
+		r.beginServices(config.NoAutoStart)
 	}
 	r.modules.SetRunning(true)
+}
+
+func (r *runtime) beginServices(noAutoStart bool) {
+	if noAutoStart {
+		r.services.EnrolImporters()
+	} else {
+		r.services.StartAuto()
+	}
 }
 
 // shut turns requests away, and stops the services. The modules are still there, and get their last signals.

@@ -9,6 +9,12 @@ import (
 
 func TestAnImportThatIsStartedByHandMissesNothingAfterACrash(t *testing.T) {
 	t.Parallel()
+	t.Run("it ran before", func(t *testing.T) { importAcrossACrash(t, true) })
+	t.Run("it never ran", func(t *testing.T) { importAcrossACrash(t, false) })
+}
+
+func importAcrossACrash(t *testing.T, ranBefore bool) {
+	t.Parallel()
 	dir := moduletest.WriteProject(t, "", map[string]string{
 		"services/site.yaml": "capsules:\n  in: {type: relay}\n",
 		"services/main.yaml": `
@@ -19,7 +25,9 @@ capsules:
 `,
 	})
 	h := startIn(t, dir)
-	sigctl(t, h, "start", "main")
+	if ranBefore {
+		sigctl(t, h, "start", "main")
+	}
 	h.Inject("site/in", value.Int(1))
 
 	h = crash(t, h, dir)

@@ -84,13 +84,13 @@ func (p *pacer) emit(o order, begin func()) (int64, error) {
 	begin()
 	due := time.Now()
 	for end := due.Add(o.length); time.Now().Before(end); {
-		for owed := o.count; owed > 0 && time.Now().Before(end); {
-			size := min(owed, p.slice)
+		for left := o.count; left > 0 && time.Now().Before(end); {
+			size := min(left, p.slice)
 			if err := p.send(p.total, size); err != nil {
 				return 0, err
 			}
 			p.total += size
-			owed -= size
+			left -= size
 		}
 		due = due.Add(o.interval)
 		if time.Since(due) > 2*time.Millisecond {

@@ -88,9 +88,10 @@ func answersOnAStandby(t *testing.T) {
 		t.Errorf("on the standby the service is %q: %v", service.State, err)
 	}
 
+	logged := len(b.Log())
 	a.Stop()
 	b.awaitActive().wantTotal("12")
-	if strings.Contains(b.Log(), "no host of the cluster is active") {
+	if strings.Contains(b.Log()[logged:], "no host of the cluster is active") {
 		t.Error("the standby has waited for the lease to run out")
 	}
 	listed, err := b.Manage().Alarms(t.Context(), manage.AlarmQuery{})

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sighost/sighost/sdk/base/backoff"
+	"github.com/sighost/sighost/sdk/base/wake"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/value"
 )
@@ -118,10 +119,7 @@ func (in *instance) keepRunning(life context.Context) {
 		if time.Since(began) > healthyTime {
 			retries = 0
 		}
-		select {
-		case <-time.After(backoff.Wait(firstPause, lastPause, retries)):
-		case <-life.Done():
-		}
+		wake.Sleep(life, backoff.Wait(firstPause, lastPause, retries), nil)
 		retries++
 	}
 }

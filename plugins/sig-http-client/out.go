@@ -54,7 +54,7 @@ func (c *client) newOut(ctx capsule.Context, p capsule.Properties) (capsule.Caps
 		Send:      s.send,
 		Window:    s.window,
 		Refused:   func(item sink.Item, reason error) { report(ctx, s.target, unpack(item).Value.AppendJSON(nil), reason) },
-		Reachable: s.answering.get,
+		Reachable: s.reachable,
 		Expire:    p.Millis("expire_ms"),
 		Sent:      c.sent,
 	}), nil

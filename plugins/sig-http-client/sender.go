@@ -7,9 +7,11 @@ import (
 	"math"
 	"net/http"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/sighost/sighost/plugins/internal/sink"
+	"github.com/sighost/sighost/sdk/base/wake"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/expr"
 	"github.com/sighost/sighost/sdk/value"
@@ -32,12 +34,14 @@ var finalStatuses = []int{
 // sender makes the requests of one instance of http_out. The sink's sending goroutine owns it.
 type sender struct {
 	*client
-	target    *target
-	body      *bodyWriter
-	method    string
-	batch     int
-	answering flag
-	trouble   *trouble
+	target  *target
+	body    *bodyWriter
+	method  string
+	batch   int
+	trouble *trouble
+
+	away        atomic.Bool // an answer takes unusually long
+	awayChanged wake.News
 
 	size      int           // of the next batch: halved to find a signal that is refused, and doubled after a success
 	usualTime time.Duration // that the last success took
@@ -65,7 +69,6 @@ func (c *client) newSender(p capsule.Properties) (*sender, error) {
 	}
 	batch := int(p.Int("batch"))
 	s := &sender{client: c, target: t, body: body, method: p.String("method"), batch: batch, size: batch}
-	s.answering.set(true)
 	return s, nil
 }
 
@@ -165,14 +168,14 @@ func (s *sender) nextRequest(items []sink.Item) (r request, covered []error) {
 func (s *sender) attempt(life context.Context, r request) result {
 	began, markedAway := time.Now(), make(chan struct{})
 	slow := time.AfterFunc(2*s.usualTime+awayTime, func() {
-		s.answering.set(false)
+		s.setAway(true)
 		close(markedAway)
 	})
 	a, err := s.do(life, s.target, r)
 	inTime := slow.Stop()
 	if !inTime {
 		<-markedAway
-		s.answering.set(true)
+		s.setAway(false)
 	}
 
 	switch {
@@ -188,4 +191,14 @@ func (s *sender) attempt(life context.Context, r request) result {
 		}
 		return result
 	}
+}
+
+func (s *sender) setAway(away bool) {
+	s.away.Store(away)
+	s.awayChanged.Announce()
+}
+
+func (s *sender) reachable() (up bool, changed <-chan struct{}) {
+	changed = s.awayChanged.Next()
+	return !s.away.Load(), changed
 }

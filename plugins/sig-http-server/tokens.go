@@ -108,8 +108,6 @@ func readTokens(path string) (map[digest]access.Caller, error) {
 	return callers, err
 }
 
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-
 // wordForm is a run of characters that are not white space, or a name in quotes, which may hold some.
 var wordForm = regexp.MustCompile(`name="[^"]*"|[^\s\v\x{85}\pZ]+`)
 
@@ -118,7 +116,7 @@ var wordForm = regexp.MustCompile(`name="[^"]*"|[^\s\v\x{85}\pZ]+`)
 func parseTokens(content string) (callers map[digest]access.Caller, firstFault error) {
 	callers = map[digest]access.Caller{}
 	lineOf := map[digest]int{}
-	for i, line := range strings.Split(lineEnds.Replace(content), "\n") {
+	for i, line := range strings.Split(text.WithLF(content), "\n") {
 		words := wordForm.FindAllString(line, -1)
 		if comment := slices.IndexFunc(words, func(word string) bool { return word[0] == '#' }); comment >= 0 {
 			words = words[:comment]

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sighost/sighost/plugins/internal/sink"
+	"github.com/sighost/sighost/sdk/base/wake"
 )
 
 const (
@@ -215,8 +216,5 @@ func (s *sender) report(ctx context.Context, trouble error) {
 		s.lastReason = trouble.Error()
 		s.ctx.Reject(trouble)
 	}
-	select {
-	case <-time.After(min(time.Since(s.failingSince)/10, maxRest)):
-	case <-ctx.Done():
-	}
+	wake.Sleep(ctx, min(time.Since(s.failingSince)/10, maxRest), nil)
 }

@@ -66,7 +66,7 @@ func (s *session) probe(acknowledged int) {
 			b.limit = time.AfterFunc(catchUpLimit, func() { s.giveUpOn(b) })
 		}
 		b.probed = true
-		s.announceAnswer()
+		s.answered.Announce()
 	}
 	conn.ping(func() { conn.ping(judge) })
 }

@@ -140,11 +140,7 @@ func (c *client) stayConnected(ctx context.Context, u user, retry wake.Bell) {
 			c.reportTakeover("another client with the id " + g.clientID + " has taken over the session")
 		}
 		u.down(fmt.Errorf("%s: %w", address, err))
-		select {
-		case <-time.After(broker.Backoff(failures)):
-		case <-retry:
-		case <-ctx.Done():
-		}
+		wake.Sleep(ctx, broker.Backoff(failures), retry)
 		failures++
 	}
 }

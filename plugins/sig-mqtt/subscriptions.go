@@ -15,6 +15,7 @@ import (
 	"github.com/eclipse/paho.golang/packets"
 
 	"github.com/sighost/sighost/plugins/internal/broker"
+	"github.com/sighost/sighost/sdk/base/wake"
 )
 
 // subscriptions is the part of a session that knows what the broker has been asked for.
@@ -33,8 +34,8 @@ type subscriptions struct {
 	requests     map[uint16]func(code byte)
 	unanswered   []string // the filters of the SUBSCRIBEs among the requests, oldest first
 	lastPacketID uint16
-	retryAt      time.Time     // of the refused subscriptions
-	answered     chan struct{} // closed, and replaced, at each answer
+	retryAt      time.Time  // of the refused subscriptions
+	answered     *wake.News // at each answer
 }
 
 // subscription is one filter at the broker, and the listeners that it serves.
@@ -50,7 +51,7 @@ func subscriptionID(filter string) int {
 }
 
 func newSubscriptions(recorded []string) subscriptions {
-	s := subscriptions{atBroker: map[string]int{}, recorded: recorded, suspects: suspects{}, answered: make(chan struct{})}
+	s := subscriptions{atBroker: map[string]int{}, recorded: recorded, suspects: suspects{}, answered: new(wake.News)}
 	for _, filter := range recorded {
 		s.atBroker[filter] = subscriptionID(filter)
 	}
@@ -247,12 +248,7 @@ func (s *session) answer(packetID uint16, code byte) {
 	s.lastCopies = nil // No copy of an earlier message follows.
 	then(code)
 	s.probe(0)
-	s.announceAnswer()
-}
-
-func (s *session) announceAnswer() {
-	close(s.answered)
-	s.answered = make(chan struct{})
+	s.answered.Announce()
 }
 
 // subscribedAll reports whether the broker has answered for all of the service's instances.
@@ -267,7 +263,7 @@ func (s *session) awaitSubscriptions(ctx context.Context) {
 	for ctx.Err() == nil {
 		s.mu.Lock()
 		done := len(s.listeners) == 0 || (s.subscribedAll() && s.backlog.probed)
-		answered := s.answered
+		answered := s.answered.Next()
 		s.mu.Unlock()
 		if done {
 			return

@@ -37,7 +37,7 @@ type reading struct {
 
 	// These count the consumer's deliveries.
 	delivered uint64
-	owed      uint64 // it had made that many at the last look
+	expected  uint64 // it had made that many at the last look
 	backlog   uint64 // the source has caught up once it has had that many; 0 when it has
 
 	hasWorked bool
@@ -109,7 +109,7 @@ func (r *reading) consume(ctx context.Context, end func(error)) error {
 			err = r.look(ctx)
 		case <-quiet.C:
 			err = errUndelivered
-			if r.delivered >= r.owed {
+			if r.delivered >= r.expected {
 				err = r.look(ctx)
 			}
 		case <-ctx.Done():
@@ -158,7 +158,7 @@ func (r *reading) look(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.owed, r.backlog = info.Delivered.Consumer, info.Delivered.Consumer+info.NumPending
+	r.expected, r.backlog = info.Delivered.Consumer, info.Delivered.Consumer+info.NumPending
 	if r.delivered < r.backlog {
 		return nil
 	}

@@ -48,13 +48,13 @@ type Reading struct {
 
 // arrival is a polled message, as the gauge needs it.
 type arrival struct {
-	mark
+	sample
 	last     int64 // the newest index according to its header, which a proxy may have kept
 	capacity int
 	waited   float64 // how long its request took
 }
 
-type mark struct {
+type sample struct {
 	now, t float64
 	index  int64
 }
@@ -66,7 +66,7 @@ type gauge struct {
 	ages     []float64 // of the last few messages; empty before the first
 	bestAge  float64
 
-	latest, older, newer, windowStart mark
+	latest, older, newer, windowStart sample
 	inWindow, slowRun, promptRun      int
 
 	asked   bool
@@ -78,7 +78,7 @@ func (g *gauge) observe(a arrival) {
 	age := a.now - a.t
 	if len(g.ages) == 0 || a.t < g.latest.t {
 		// The first message, or the source's clock was set back: earlier times do not compare.
-		g.latest, g.older, g.newer, g.windowStart = a.mark, a.mark, a.mark, a.mark
+		g.latest, g.older, g.newer, g.windowStart = a.sample, a.sample, a.sample, a.sample
 		g.ages, g.bestAge = append(g.ages[:0], age), age
 		g.inWindow, g.slowRun, g.promptRun = 0, 0, 0
 		return
@@ -90,15 +90,15 @@ func (g *gauge) observe(a arrival) {
 	}
 	g.promptRun = extend(g.promptRun, a.waited < max((a.t-g.latest.t)/2, minWaitTime))
 	if a.t-g.newer.t >= rateSpan {
-		g.older, g.newer = g.newer, a.mark
+		g.older, g.newer = g.newer, a.sample
 	}
-	g.latest = a.mark
+	g.latest = a.sample
 
 	g.inWindow++
 	if start := g.windowStart; g.inWindow >= several && a.now-start.now >= window {
 		// The two rates, cross-multiplied, since a burst has no duration.
 		g.slowRun = extend(g.slowRun, float64(g.inWindow)*(a.t-start.t) < slowShare*float64(a.index-start.index)*(a.now-start.now))
-		g.inWindow, g.windowStart = 0, a.mark
+		g.inWindow, g.windowStart = 0, a.sample
 	}
 }
 

@@ -210,7 +210,7 @@ func (p *poller) receive(a answer, began float64) error {
 	}
 	at, event := now(), m.signal()
 	event.Capacity = int(a.number(capacityHeader))
-	p.gauge.observe(arrival{mark{at, float64(m.Time), m.Index}, a.number(lastHeader), event.Capacity, at - began})
+	p.gauge.observe(arrival{sample{at, float64(m.Time), m.Index}, a.number(lastHeader), event.Capacity, at - began})
 	event.Backlog = p.gauge.read(at).Backlog
 	p.events = append(p.events, event)
 	if p.options.NoState || p.learning {

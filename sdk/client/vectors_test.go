@@ -60,7 +60,7 @@ func TestGaugeVectors(t *testing.T) {
 		for n, step := range c.Steps {
 			if m := step.Messages; m != nil {
 				for i := range cmp.Or(m.Count, 1) {
-					at := mark{m.Now + float64(i)*m.NowStep, m.T + float64(i)*m.TStep, m.Idx + i*cmp.Or(m.IdxStep, 1)}
+					at := sample{m.Now + float64(i)*m.NowStep, m.T + float64(i)*m.TStep, m.Idx + i*cmp.Or(m.IdxStep, 1)}
 					g.observe(arrival{at, at.index + m.Ahead, or(m.Capacity, 100), or(m.Waited, 1000)})
 				}
 			}

@@ -33,7 +33,7 @@ type opening struct {
 
 func readOpening(stream pb.Module_RunCapsuleServer) (opening, error) {
 	var o opening
-	for more := true; more; o.messages++ {
+	for {
 		input, err := stream.Recv()
 		if err != nil {
 			return o, err
@@ -46,9 +46,11 @@ func readOpening(stream pb.Module_RunCapsuleServer) (opening, error) {
 			o.spec, o.since = input.GetOpen(), outageStart(input.GetCatchUp())
 		}
 		o.state = append(o.state, parts...)
-		more = input.GetMoreState()
+		o.messages++
+		if !input.GetMoreState() {
+			return o, nil
+		}
 	}
-	return o, nil
 }
 
 func outageStart(request *pb.CatchUp) time.Time {

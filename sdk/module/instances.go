@@ -54,8 +54,8 @@ func (set *instances) check(ctx context.Context) error {
 	}
 	for {
 		for in, before := range unproven {
-			mark, idle := in.graph.Progress()
-			if idle || mark != before || in.outbox.isBlockedOrClosed() {
+			progress, idle := in.graph.Progress()
+			if idle || progress != before || in.outbox.isBlockedOrClosed() {
 				delete(unproven, in)
 			}
 		}

@@ -91,7 +91,7 @@ func ParseBatch(packed []byte) (Batch, error) {
 		count, size, err := checkEntries(rest, false, 0)
 		b.values, rest = b.values+count, rest[size:]
 		if err == nil && rest != "" {
-			size, err = b.checkMark(rest)
+			size, err = b.checkTimeOrGap(rest)
 			rest = rest[size:]
 		}
 		if err != nil {
@@ -101,8 +101,8 @@ func ParseBatch(packed []byte) (Batch, error) {
 	return b, nil
 }
 
-// checkMark validates the time or gap that packed starts with, and counts a gap. The size is 0 with an error.
-func (b *Batch) checkMark(packed string) (size int, err error) {
+// checkTimeOrGap validates the time or gap that packed starts with, and counts a gap. The size is 0 with an error.
+func (b *Batch) checkTimeOrGap(packed string) (size int, err error) {
 	switch tag := packed[0]; tag {
 	case tagTime:
 		if len(packed) < timeSize {

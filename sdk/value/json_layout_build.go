@@ -82,11 +82,14 @@ func (b *packedBuilder) here() pieceOffset { return pieceOffset{len(b.packed), l
 
 // endPiece adds at least one piece.
 func (b *packedBuilder) endPiece() {
-	for more := true; more; more = len(b.pending) > 0 {
+	for {
 		piece := packedPiece{size: uint(min(len(b.pending), twoWords-1))}
 		piece.first, piece.second = paddedWords(b.pending)
 		b.packed = append(b.packed, piece)
 		b.pending = b.pending[piece.size:]
+		if len(b.pending) == 0 {
+			return
+		}
 	}
 }
 

@@ -43,8 +43,7 @@ func (l *List) Reload(e *engine.Engine) error {
 	l.counters, l.services, l.bySlot, l.shelves, l.changes, l.recent = next.counters, next.services, next.bySlot, next.shelves, next.changes, next.recent
 	l.version = max(l.version+1, next.version) // The clock keeps it above those of the active host.
 	l.firstVersion = l.version
-	close(l.changed)
-	l.changed = make(chan struct{})
+	l.changed.Announce()
 	return nil
 }
 
@@ -55,7 +54,7 @@ func (l *List) BeginOn(ctx context.Context, e *engine.Engine) error {
 	for _, s := range e.Statuses() {
 		start.Services[s.Name] = nil
 		if s.Plan.AutoStart {
-			start.Services[s.Name] = Nodes(s.Plan)
+			start.Services[s.Name] = s.Plan.Nodes()
 		}
 	}
 	return l.Begin(ctx, start)

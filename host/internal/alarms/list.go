@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sighost/sighost/sdk/base/wake"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/value"
 	"github.com/sighost/sighost/sdk/x/journal"
@@ -68,9 +69,9 @@ type List struct {
 	recent   recent
 
 	firstVersion, version int64
-	// changed is closed at the next version, and issued once the newest id is durable.
-	changed, issued chan struct{}
-	closed          bool
+	changed               wake.News     // at each version
+	issued                chan struct{} // closed once the newest id is durable
+	closed                bool
 }
 
 // counters are the last numbers that were given out.
@@ -106,7 +107,7 @@ func New(host Host, options Options) *List {
 		shelves: newShelves(), changes: queue[*entry]{table: changeTable}, recent: newRecent(now),
 		// Versions are not stored. The clock keeps them apart from those before a restart.
 		firstVersion: now * 1000, version: now * 1000,
-		changed: make(chan struct{}), issued: make(chan struct{}),
+		issued: make(chan struct{}),
 	}
 	close(l.issued)
 	return l
@@ -171,8 +172,7 @@ func (l *List) edit(rec Record, fn func(*edit)) {
 		rec.OnCommit(func() { close(issued) })
 	}
 	if e.touched {
-		close(l.changed)
-		l.changed = make(chan struct{})
+		l.changed.Announce()
 		l.wakeReaders()
 	}
 }

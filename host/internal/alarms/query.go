@@ -108,7 +108,7 @@ func (l *List) visible(caller access.Caller) iter.Seq2[place, *alarm] {
 func (l *List) Version(caller access.Caller) (int64, <-chan struct{}) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.versionFor(caller), l.changed
+	return l.versionFor(caller), l.changed.Next()
 }
 
 func (l *List) versionFor(caller access.Caller) int64 {

@@ -13,12 +13,6 @@ import (
 	"github.com/sighost/sighost/sdk/x/journal"
 )
 
-// Nodes returns the instances of a plan, also of one that cannot run yet.
-func Nodes(p *plan.Plan) []flow.Node {
-	spec, _ := p.Spec()
-	return spec.Nodes
-}
-
 // Start is how a host finds things, before any service runs.
 type Start struct {
 	// Services has every service of the project, and the instances of those that are about to start.

@@ -56,27 +56,27 @@ type simulator struct {
 	start, end, step, count int64
 
 	next  int64
-	owed  int64 // values of the current tick that are still to be emitted
+	left  int64 // values of the current tick that are still to be emitted
 	batch value.Batch
 }
 
 func (s *simulator) tick() {
-	if s.owed == 0 {
-		s.owed = s.count
+	if s.left == 0 {
+		s.left = s.count
 		s.emitSlice()
 	}
 }
 
 func (s *simulator) emitSlice() {
-	size := min(s.owed, simulatorSlice)
+	size := min(s.left, simulatorSlice)
 	s.batch.Reset()
 	for range size {
 		s.batch.Add(value.Int(s.next))
 		s.advance()
 	}
 	s.out.EmitBatch(s.batch)
-	s.owed -= size
-	if s.owed > 0 {
+	s.left -= size
+	if s.left > 0 {
 		s.ctx.After(0, s.emitSlice)
 	}
 }

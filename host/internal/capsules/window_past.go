@@ -24,7 +24,7 @@ type pastRecord struct {
 	tally
 	lost    uint64
 	emitted bool
-	owed    bool // it has changed since it was emitted
+	dirty   bool // it has changed since it was emitted
 	saved   bool // a snapshot has it
 }
 
@@ -95,7 +95,7 @@ func (w *window) Parts() []capsule.Part {
 // The flags of a saved record.
 const (
 	pastEmitted = 1 << iota
-	pastOwed
+	pastDirty
 	pastPartial
 	pastUncertain
 )
@@ -103,7 +103,7 @@ const (
 // part returns [count, min, max, sum, scaled sum, length in nanoseconds, lost, flags].
 func (r *pastRecord) part() capsule.Part {
 	var flags int64
-	for bit, set := range [...]bool{r.emitted, r.owed, r.cut, r.uncertain} {
+	for bit, set := range [...]bool{r.emitted, r.dirty, r.cut, r.uncertain} {
 		if set {
 			flags |= 1 << bit
 		}
@@ -162,7 +162,7 @@ func (w *window) readRecord(name []string, saved value.Value) *pastRecord {
 		return n
 	}
 	flags := whole(7)
-	r := &pastRecord{key: k, at: at, source: source, lost: uint64(whole(6)), emitted: flags&pastEmitted != 0, owed: flags&pastOwed != 0, saved: true}
+	r := &pastRecord{key: k, at: at, source: source, lost: uint64(whole(6)), emitted: flags&pastEmitted != 0, dirty: flags&pastDirty != 0, saved: true}
 	r.statistics = statistics{count: whole(0), min: items[1], max: items[2], sum: float(items[3]), scaledSum: float(items[4])}
 	r.span, r.cut, r.uncertain = span{time.Unix(0, at), time.Unix(0, at+whole(5))}, flags&pastPartial != 0, flags&pastUncertain != 0
 	return r
@@ -182,7 +182,7 @@ func (w *window) adoptPast(k *windowKey) {
 		w.trimPast(k)
 		w.Changed(k)
 	}
-	if s.held != nil || slices.ContainsFunc(t.windows, func(r *pastRecord) bool { return r.owed }) {
+	if s.held != nil || slices.ContainsFunc(t.windows, func(r *pastRecord) bool { return r.dirty }) {
 		w.bursts.extend(k, &t.burst)
 	}
 }

@@ -103,7 +103,7 @@ func (w *window) place(k *windowKey, at time.Time, number value.Value) (placed b
 			w.ctx.Reject(tooLate{at, k.Clock().Newest()})
 			return false
 		}
-		target, closed.owed = &closed.tally, true
+		target, closed.dirty = &closed.tally, true
 		w.past.changed(closed)
 		w.bursts.extend(k, &s.timed.burst)
 	}
@@ -231,7 +231,7 @@ func (w *window) emitRecord(r *pastRecord) {
 		whole.merge(&summary.statistics)
 	}
 	w.emitTimed(r.key, &whole, r.lost, r.emitted)
-	r.emitted, r.owed = true, false
+	r.emitted, r.dirty = true, false
 }
 
 func (w *window) emitTimed(k *windowKey, t *tally, lost uint64, revised bool) {
@@ -242,7 +242,7 @@ func (w *window) emitTimed(k *windowKey, t *tally, lost uint64, revised bool) {
 func (w *window) trimPast(k *windowKey) {
 	t := k.State.timed
 	for len(t.windows) > 0 && (len(t.windows) > w.share() || w.isExpired(k, t.windows[0].end)) {
-		if t.windows[0].owed {
+		if t.windows[0].dirty {
 			w.emitRecord(t.windows[0])
 		}
 		t.droppedUntil = max(t.droppedUntil, w.past.dropFirst(&t.windows).end.UnixNano())
@@ -260,7 +260,7 @@ func (w *window) trimPast(k *windowKey) {
 func (w *window) endBurst(k *windowKey) {
 	s, t := &k.State, k.State.timed
 	for _, r := range t.windows {
-		if r.owed {
+		if r.dirty {
 			w.emitRecord(r)
 			w.past.changed(r)
 		}

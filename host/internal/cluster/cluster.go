@@ -152,10 +152,3 @@ func call[Request, Reply any](ctx context.Context, n *Node,
 	}
 	return reply, nil
 }
-
-func sleep(ctx context.Context, duration time.Duration) {
-	select {
-	case <-time.After(duration):
-	case <-ctx.Done():
-	}
-}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sighost/sighost/host/internal/state"
 	pb "github.com/sighost/sighost/proto"
+	"github.com/sighost/sighost/sdk/base/wake"
 	"github.com/sighost/sighost/sdk/x/flow"
 )
 
@@ -198,7 +199,7 @@ func (l *Leader) end(cause error) {
 // tidy has a snapshot made when its time has come, and drops what lies before the oldest that is needed.
 func (l *Leader) tidy(ctx context.Context) {
 	var trimmed, warned uint64
-	for ; ctx.Err() == nil; sleep(ctx, renewInterval) {
+	for ; ctx.Err() == nil; wake.Sleep(ctx, renewInterval, nil) {
 		l.snapshotsMu.Lock()
 		due, first := l.snapshots.due(math.MaxInt/2), l.snapshots.first()
 		l.snapshotsMu.Unlock()

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sighost/sighost/host/internal/state"
 	pb "github.com/sighost/sighost/proto"
+	"github.com/sighost/sighost/sdk/base/wake"
 	"github.com/sighost/sighost/sdk/x/flow"
 )
 
@@ -116,7 +117,7 @@ func (n *Node) probe(ctx context.Context, probes chan<- probe) {
 		}
 		select {
 		case probes <- probe{extent, err}:
-			sleep(ctx, probeInterval)
+			wake.Sleep(ctx, probeInterval, nil)
 		case <-ctx.Done():
 		}
 	}

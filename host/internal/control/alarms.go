@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/sighost/sighost/host/internal/alarms"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/value"
@@ -150,7 +149,7 @@ func (c *call) createShelf(ctx context.Context) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.runtime.Alarms().Shelve(ctx, c.caller, request, alarms.Nodes(s.Plan))
+	return c.runtime.Alarms().Shelve(ctx, c.caller, request, s.Plan.Nodes())
 }
 
 func (c *call) deleteShelf(ctx context.Context) (any, error) {

@@ -142,7 +142,7 @@ func (e *Engine) reshape(r *run, plan *project.Plan, changes int) error {
 	}
 	r.arriving.Store(&spec.Nodes)
 	defer r.arriving.Store(nil)
-	e.instancesChanged.announce()
+	e.instancesChanged.Announce()
 	e.starting(flow.Terminals(r.name, spec.Nodes))
 	held, err := r.graph.Apply(spec.Nodes, spec.Links, applyLimit)
 	if err != nil {

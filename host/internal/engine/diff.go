@@ -52,18 +52,6 @@ func (e *Engine) diff(before, after *project.Plan) []manage.Change {
 	return slices.Concat(changes, e.diffInstances(before, after), diffLinks(before, after))
 }
 
-func nodeOf(instance project.Instance) flow.Node {
-	return flow.Node{Name: instance.Name, Type: instance.Type, Properties: instance.Properties}
-}
-
-func nodesOf(plan *project.Plan) []flow.Node {
-	nodes := make([]flow.Node, len(plan.Instances))
-	for i, instance := range plan.Instances {
-		nodes[i] = nodeOf(instance)
-	}
-	return nodes
-}
-
 // setAside says how much those of a service's keys in the log hold, or is empty if they hold nothing.
 func (e *Engine) setAside(plan *project.Plan, ends func(state.Key) bool) string {
 	var keys, backlog int64
@@ -95,14 +83,14 @@ func (e *Engine) diffInstances(before, after *project.Plan) (changes []manage.Ch
 	}
 	unmatched := make(map[string]flow.Node, len(before.Instances))
 	for _, instance := range before.Instances {
-		unmatched[instance.Name] = nodeOf(instance)
+		unmatched[instance.Name] = instance.Node()
 	}
-	renamed := flow.Renames(nodesOf(before), nodesOf(after))
+	renamed := flow.Renames(before.Nodes(), after.Nodes())
 	newNames := slices.Collect(maps.Values(renamed))
 	for _, instance := range after.Instances {
 		old, existed := unmatched[instance.Name]
 		delete(unmatched, instance.Name)
-		switch node := nodeOf(instance); {
+		switch node := instance.Node(); {
 		case slices.Contains(newNames, node.Name):
 		case !existed:
 			add(manage.ActionAdded, node.Name, node.Type.Name)

@@ -18,6 +18,7 @@ import (
 	"github.com/sighost/sighost/host/internal/capsules"
 	"github.com/sighost/sighost/host/internal/project"
 	"github.com/sighost/sighost/host/internal/state"
+	"github.com/sighost/sighost/sdk/base/wake"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/x/flow"
@@ -37,7 +38,7 @@ type Engine struct {
 	participants []Participant
 	// autoStart says that StartAuto has been called, so an apply starts new auto_start services too.
 	autoStart        atomic.Bool
-	instancesChanged news
+	instancesChanged wake.News
 
 	// pulse beats until stopBeating.
 	pulse       *flow.Pulse
@@ -112,7 +113,7 @@ func (e *Engine) StartAuto() {
 	var started atomic.Int64
 	plans := e.project.Services()
 	e.setAsideGone()
-	e.enrolImporters(plans)
+	e.EnrolImporters()
 	for _, plan := range plans {
 		if !plan.AutoStart {
 			continue
@@ -131,15 +132,16 @@ func (e *Engine) StartAuto() {
 	}
 }
 
-// enrolImporters has what a service imports recorded before the others emit their first signals.
-func (e *Engine) enrolImporters(plans []*project.Plan) {
+// EnrolImporters has what a service imports recorded before the others emit their first signals, if it
+// is about to start or keeps its state. StartAuto calls it.
+func (e *Engine) EnrolImporters() {
 	isImport := func(in project.Instance) bool {
 		_, is := capsules.ImportOf(in.Type, in.Properties)
 		return is
 	}
-	for _, plan := range plans {
-		if plan.AutoStart && e.latest(plan.Name) == nil && slices.ContainsFunc(plan.Instances, isImport) {
-			e.enrol(plan.Name, nodesOf(plan), e.keeps(plan))
+	for _, plan := range e.project.Services() {
+		if (plan.AutoStart || plan.KeepState) && e.latest(plan.Name) == nil && slices.ContainsFunc(plan.Instances, isImport) {
+			e.enrol(plan.Name, plan.Nodes(), e.keeps(plan))
 		}
 	}
 }

@@ -125,7 +125,7 @@ func (e *Engine) InstanceState(ctx context.Context, service, name string) ([]cap
 	var parts []capsule.Part
 	if r.keepsState() {
 		err = r.graph.Cut(ctx)
-		parts = e.store.Parts(state.KeyOf(service, nodeOf(instance)))
+		parts = e.store.Parts(state.KeyOf(service, instance.Node()))
 	}
 	if err == nil && len(parts) <= fewParts {
 		parts, err = r.graph.State(ctx, name)
@@ -199,7 +199,7 @@ func (r *run) edit(ctx context.Context, instances []project.Instance, edit flow.
 func (e *Engine) dropStored(ctx context.Context, service string, instances []project.Instance, key *string) (edited []string, err error) {
 	drops := map[state.Key][]capsule.Part{}
 	for _, instance := range instances {
-		stored := state.KeyOf(service, nodeOf(instance))
+		stored := state.KeyOf(service, instance.Node())
 		parts := e.store.Parts(stored)
 		switch {
 		case key == nil:

@@ -52,7 +52,7 @@ func (e *Engine) knows(s *service) bool {
 
 // endTurn forgets a service with nothing to remember, so names that do not exist take no memory.
 func (e *Engine) endTurn(s *service) {
-	e.instancesChanged.announce()
+	e.instancesChanged.Announce()
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if s.run == nil && e.services[s.name] == s {
@@ -164,7 +164,7 @@ func (e *Engine) start(s *service, level hclog.Level) error {
 		return err
 	}
 	e.releaseGone(s.name)
-	e.instancesChanged.announce()
+	e.instancesChanged.Announce()
 	e.starting(r.graph.Terminals())
 	started := r.start(ctx)
 	if started {

@@ -37,7 +37,7 @@ func (e *Engine) TakeOver(founds bool) (err error) {
 	}
 	if len(texts) > 0 && !founds {
 		err = e.project.Adopt(texts)
-		e.instancesChanged.announce()
+		e.instancesChanged.Announce()
 	}
 	e.noteInterrupted()
 	e.commitMu.Lock()

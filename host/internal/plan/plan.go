@@ -63,11 +63,21 @@ func (p *Plan) Unfit(reason error) *Plan {
 
 // Spec returns the plan's graph. It fails if the plan is waiting or unfit.
 func (p *Plan) Spec() (flow.Spec, error) {
-	spec := flow.Spec{Service: p.Name, Links: p.Links}
-	for _, instance := range p.Instances {
-		spec.Nodes = append(spec.Nodes, flow.Node{Name: instance.Name, Type: instance.Type, Properties: instance.Properties, Constants: instance.Constants})
+	return flow.Spec{Service: p.Name, Nodes: p.Nodes(), Links: p.Links}, p.unfit
+}
+
+// Nodes returns the plan's instances as the flow engine takes them.
+func (p *Plan) Nodes() []flow.Node {
+	nodes := make([]flow.Node, len(p.Instances))
+	for i, instance := range p.Instances {
+		nodes[i] = instance.Node()
 	}
-	return spec, p.unfit
+	return nodes
+}
+
+// Node returns the instance as the flow engine takes it.
+func (i Instance) Node() flow.Node {
+	return flow.Node{Name: i.Name, Type: i.Type, Properties: i.Properties, Constants: i.Constants}
 }
 
 // Same reports whether two plans ask for the same. Descriptions and positions do not count.

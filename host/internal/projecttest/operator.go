@@ -51,7 +51,7 @@ func (r *stepReader) readChoice(verb *document.Node) (c choice) {
 		}
 		c.Key = &v
 	}
-	if err := alarms.CheckCover(operator, c.Shelve, alarms.Nodes(c.plan)); err != nil && !c.plan.Waiting {
+	if err := alarms.CheckCover(operator, c.Shelve, c.plan.Nodes()); err != nil && !c.plan.Waiting {
 		r.At(verb, "%v", err)
 	}
 	return c
@@ -91,7 +91,7 @@ func (s *shelving) do(r *run) error {
 	request := s.Shelve
 	request.From = new(value.Int(r.start.Add(s.from).UnixMilli()))
 	return r.operate(func(list *alarms.List) error {
-		_, err := list.Shelve(r.ctx, operator, request, alarms.Nodes(s.plan))
+		_, err := list.Shelve(r.ctx, operator, request, s.plan.Nodes())
 		return err
 	})
 }

@@ -138,7 +138,7 @@ func (s *stage) node() flow.Node {
 		s.ctx = ctx
 		s.list = alarms.New(s, alarms.Options{OneGoroutine: true})
 		for _, plan := range s.cast {
-			s.list.Reshape(plan.Name, alarms.Nodes(plan), nil, noRecord{})
+			s.list.Reshape(plan.Name, plan.Nodes(), nil, noRecord{})
 		}
 		return nil, nil
 	}}}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sighost/sighost/sdk/base/backoff"
+	"github.com/sighost/sighost/sdk/base/wake"
 )
 
 const (
@@ -41,7 +42,7 @@ func (p *proxy) run(life context.Context) {
 		}
 		switch {
 		case !errors.Is(err, errPanicked):
-			pause(life, module, retryPause)
+			wake.Sleep(life, retryPause, module.Changed)
 		case panics > 0:
 			p.rest(life, module, backoff.Wait(retryPause, maxPanicPause, panics-1))
 			panics++
@@ -84,14 +85,6 @@ func (p *proxy) rest(life context.Context, module *Availability, wait time.Durat
 		p.resting = true
 		p.discardUnsent()
 	})
-	pause(life, module, wait)
+	wake.Sleep(life, wait, module.Changed)
 	p.update(func() { p.resting = false })
-}
-
-func pause(life context.Context, module *Availability, wait time.Duration) {
-	select {
-	case <-time.After(wait):
-	case <-module.Changed:
-	case <-life.Done():
-	}
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/sighost/sighost/host/internal/project"
+	"github.com/sighost/sighost/sdk/base/wake"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/manage"
@@ -179,11 +180,7 @@ func (js *Jobs) Get(ctx context.Context, id string) (manage.Replay, error) {
 	if err != nil {
 		return manage.Replay{}, err
 	}
-	select {
-	case <-j.done:
-	case <-ctx.Done():
-	case <-time.After(holdTime):
-	}
+	wake.Sleep(ctx, holdTime, j.done)
 	js.mu.Lock()
 	defer js.mu.Unlock()
 	return j.status, nil

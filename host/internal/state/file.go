@@ -90,7 +90,7 @@ func (f *file) read(data []byte, c *contents) (last seal, damage error) {
 // setAside copies the file, which stays until a snapshot replaces it: no later start may find none.
 func (f *file) setAside(data []byte, damage error) (loss string, err error) {
 	name := fileName + ".damaged-" + time.Now().UTC().Format("20060102T150405.000000Z")
-	err = errors.Join(f.unmark(), writeFile(f.disk, name, data))
+	err = errors.Join(f.removeMarker(), writeFile(f.disk, name, data))
 	if err != nil {
 		return "", fmt.Errorf("%w, and it cannot be set aside: %w", damage, err)
 	}
@@ -136,7 +136,7 @@ func (f *file) nextSeal(length int64, closed bool) seal {
 // room for the header.
 func (f *file) replace(snapshot []byte) error {
 	if !f.exists { // Before the file, which would else be taken for stale.
-		if err := f.mark(); err != nil {
+		if err := f.writeMarker(); err != nil {
 			return err
 		}
 	}
@@ -175,10 +175,12 @@ func (f *file) probe() error {
 	return f.disk.Remove(name)
 }
 
-func (f *file) mark() error { return errors.Join(writeFile(f.disk, markerName, nil), f.disk.Sync()) }
+func (f *file) writeMarker() error {
+	return errors.Join(writeFile(f.disk, markerName, nil), f.disk.Sync())
+}
 
-// unmark uses nothing of f but its disk, so it may run beside a write that hangs.
-func (f *file) unmark() error {
+// removeMarker uses nothing of f but its disk, so it may run beside a write that hangs.
+func (f *file) removeMarker() error {
 	err := f.disk.Remove(markerName)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err

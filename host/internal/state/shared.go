@@ -233,7 +233,7 @@ func (s *Store) save(snapshot []byte, final bool) error {
 	f := &s.writer.file
 	defer f.close()
 	f.exists = true // So that it gets no marker.
-	err := f.unmark()
+	err := f.removeMarker()
 	if err == nil {
 		err = f.replace(snapshot)
 	}
@@ -243,7 +243,7 @@ func (s *Store) save(snapshot []byte, final bool) error {
 	if err := f.write(nil, true); err != nil {
 		return err
 	}
-	return f.mark()
+	return f.writeMarker()
 }
 
 func (s *Store) reportSave(err error) {

@@ -164,7 +164,7 @@ func (w *writer) persist() batch {
 	}
 	if w.unmarked && w.writable() && announced {
 		w.unmarked = false
-		w.record(w.call(w.file.mark))
+		w.record(w.call(w.file.writeMarker))
 	}
 	return b
 }
@@ -236,7 +236,7 @@ func (w *writer) record(err error) {
 	w.failing, w.rewrite, w.unmarked = true, true, true
 	w.folder.setProblem(fmt.Errorf("the state cannot be written: %w", err))
 	select {
-	case <-start(w.file.unmark): //nolint:errcheck // The folder has a problem already.
+	case <-start(w.file.removeMarker): //nolint:errcheck // The folder has a problem already.
 	case <-time.After(time.Second):
 	}
 }

@@ -42,7 +42,6 @@ func (r row) count(matches func(cell string) bool) int {
 }
 
 var (
-	lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 	// separatorLine is how a file tells Excel its separator.
 	separatorLine = regexp.MustCompile(`^"?sep=([,;|\t])"?[,;]*\n`)
 )
@@ -53,7 +52,7 @@ func readRows(data []byte) (rows []row, separator rune, err error) {
 	if err != nil {
 		return nil, 0, problem(0, "%v", err)
 	}
-	content := lineEnds.Replace(string(decoded))
+	content := text.WithLF(string(decoded))
 	if at := strings.IndexFunc(content, func(r rune) bool { return r == utf8.RuneError || r == 0 }); at >= 0 {
 		return nil, 0, problem(1+strings.Count(content[:at], "\n"), `is not Unicode text; save the file as "CSV UTF-8"`)
 	}

@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/sighost/sighost/host/internal/state"
 	pb "github.com/sighost/sighost/proto"
 	"github.com/sighost/sighost/sdk/base/wake"
@@ -30,6 +32,8 @@ const (
 	maxUnconfirmed = 64 << 20
 	// syncLimit is how long a follower's request waits for a service that is stuck in a capsule.
 	syncLimit = 2 * time.Second
+	// maxSyncs is how many such requests of one follower are carried out at a time.
+	maxSyncs = 64
 
 	// A follower's queue has this service, its module's name as the instance, and one of the two lineages.
 	followers      = state.Followers
@@ -174,12 +178,17 @@ type feed struct {
 	// resumed says that it is known where the module goes on. On a standby that takes until it has caught up.
 	resumed bool
 	syncs   []syncPoint
-	// ahead has the end and the size of each message that is not confirmed.
-	ahead      []syncPoint
-	aheadBytes uint64
+	// ahead has the messages that are not confirmed.
+	ahead      []sentMessage
+	aheadBytes int
 }
 
-// syncPoint is a number that belongs to an offset.
+type sentMessage struct {
+	end  uint64
+	size int
+}
+
+// syncPoint is the number of a request that is answered once all before the offset has been sent.
 type syncPoint struct{ offset, number uint64 }
 
 // Follow sends a module the entries of its queue, until it ends the stream. It may see only what fits
@@ -208,7 +217,7 @@ func (h *Hub) Follow(module string, allowed terminal.Patterns, to pb.Host_Follow
 	go func() { ended <- feed.receive() }()
 	caughtUp := h.terminals.Store().CaughtUp()
 	for err == nil {
-		if isClosed(caughtUp) {
+		if wake.Closed(caughtUp) {
 			caughtUp = nil
 			err = feed.resume(first.GetConfirmed())
 		}
@@ -223,15 +232,6 @@ func (h *Hub) Follow(module string, allowed terminal.Patterns, to pb.Host_Follow
 		return nil
 	}
 	return err
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
 }
 
 func (h *Hub) beginFollowing(module string, allowed terminal.Patterns, first *pb.FollowRequest) (*follower, error) {
@@ -300,6 +300,8 @@ func (f *feed) trim(offset uint64) {
 
 // receive ends with the stream, and so do the goroutines that it starts.
 func (f *feed) receive() error {
+	var syncing errgroup.Group
+	syncing.SetLimit(maxSyncs)
 	for {
 		request, err := f.to.Recv()
 		if err != nil {
@@ -309,7 +311,10 @@ func (f *feed) receive() error {
 			f.confirm(min(f.queue.Find(confirmed.GetEpoch(), confirmed.GetOffset()), f.sent.Load()))
 		}
 		if request.GetSync() > 0 {
-			go f.sync(request.GetSync())
+			syncing.Go(func() error {
+				f.sync(request.GetSync())
+				return nil
+			})
 		}
 	}
 }
@@ -318,8 +323,8 @@ func (f *feed) confirm(offset uint64) {
 	f.trim(offset)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for len(f.ahead) > 0 && f.ahead[0].offset <= offset {
-		f.aheadBytes -= f.ahead[0].number
+	for len(f.ahead) > 0 && f.ahead[0].end <= offset {
+		f.aheadBytes -= f.ahead[0].size
 		f.ahead = f.ahead[1:]
 	}
 	f.wake.Ring()
@@ -397,8 +402,8 @@ func (f *feed) next() *pb.FollowEntries {
 	}
 	sent = entries[len(entries)-1].End
 	f.sent.Store(sent)
-	f.ahead = append(f.ahead, syncPoint{sent, uint64(size)})
-	f.aheadBytes += uint64(size)
+	f.ahead = append(f.ahead, sentMessage{sent, size})
+	f.aheadBytes += size
 	return message
 }
 

@@ -20,20 +20,6 @@ func (h *Hub) Reshape(service string, nodes []flow.Node, renamed map[string]stri
 	}
 }
 
-// ResumeImports records for those imports of a service that the log knows, so that they miss nothing
-// until it is started again. Call it before any service starts.
-func (h *Hub) ResumeImports(service string, nodes []flow.Node) {
-	known := map[state.Key]bool{}
-	for _, held := range h.terminals.Store().Holdings(service) {
-		known[held.Key] = !held.Aside
-	}
-	for key, pattern := range importsOf(service, nodes) {
-		if known[key] {
-			h.recordImport(key, pattern)
-		}
-	}
-}
-
 func importsOf(service string, nodes []flow.Node) map[state.Key]terminal.Ref {
 	imports := map[state.Key]terminal.Ref{}
 	for _, node := range nodes {

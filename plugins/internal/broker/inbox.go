@@ -217,8 +217,11 @@ func (in *Inbox) pump(running context.Context) {
 
 // Empty emits all that has been put in. It is for the service's goroutine.
 func (in *Inbox) Empty() {
-	for more := true; more; {
-		more = in.emitSome()
+	for {
+		more := in.emitSome()
+		if !more {
+			return
+		}
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/sighost/sighost/sdk/base/backoff"
+	"github.com/sighost/sighost/sdk/base/wake"
 	"github.com/sighost/sighost/sdk/module"
 )
 
@@ -28,8 +29,8 @@ type Link struct {
 	connected bool
 	stalled   bool
 	address   string
-	cause     error         // of the last failure
-	changed   chan struct{} // closed, and replaced, at each report
+	cause     error // of the last failure
+	changed   wake.News
 }
 
 // DeclareLink gives a module its status and metrics.
@@ -40,7 +41,7 @@ func DeclareLink(m *module.Module) *Link {
 		Unusable:  m.Counter("unusable_total", "Payloads and values that went to an error output."),
 		Lost:      m.Counter("lost_total", "Signals known to be lost on the way to or from the broker."),
 		connects:  m.Counter("connects_total", "Connections made to the broker."),
-		log:       m.Log(), changed: make(chan struct{}),
+		log:       m.Log(),
 	}
 	m.Gauge("connected", "1 while the broker is connected.", func() float64 {
 		if l.IsUp() {
@@ -59,7 +60,7 @@ func (l *Link) Up(address string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.connected, l.stalled, l.address = true, false, address
-	l.announce()
+	l.changed.Announce()
 }
 
 // Down records a lost connection or a failed attempt. Only the first of a series is a warning.
@@ -71,7 +72,7 @@ func (l *Link) Down(cause error) {
 		level = hclog.Warn
 	}
 	l.connected, l.cause = false, cause
-	l.announce()
+	l.changed.Announce()
 	l.mu.Unlock()
 	l.log.Log(level, "no connection to the broker; retrying", "error", cause)
 }
@@ -81,13 +82,7 @@ func (l *Link) SetStalled(stalled bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.stalled = stalled
-	l.announce()
-}
-
-// announce needs the lock.
-func (l *Link) announce() {
-	close(l.changed)
-	l.changed = make(chan struct{})
+	l.changed.Announce()
 }
 
 // Status is the line that /modules shows.
@@ -110,7 +105,7 @@ func (l *Link) Status() string {
 func (l *Link) Watch() (up bool, changed <-chan struct{}) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.connected && !l.stalled, l.changed
+	return l.connected && !l.stalled, l.changed.Next()
 }
 
 // IsUp reports whether the broker is connected, and not stalled.
@@ -132,16 +127,12 @@ func (l *Link) Connection() uint64 {
 // AwaitAttempt waits, at most for [StartWait], until the first attempt to connect has an outcome.
 func (l *Link) AwaitAttempt(ctx context.Context) {
 	l.mu.Lock()
-	known, changed := l.connected || l.cause != nil, l.changed
+	known, changed := l.connected || l.cause != nil, l.changed.Next()
 	l.mu.Unlock()
 	if known {
 		return
 	}
-	select {
-	case <-changed:
-	case <-ctx.Done():
-	case <-time.After(StartWait):
-	}
+	wake.Sleep(ctx, StartWait, changed)
 }
 
 // Backoff is the wait after that many failures in a row: from about 0.1 s up to 2 s, with jitter.

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sighost/sighost/sdk/base/wake"
 	"github.com/sighost/sighost/sdk/fault"
 )
 
@@ -96,10 +97,7 @@ func PrepareError(ctx context.Context, answer http.Header, u *url.URL, code faul
 	// Next and Last count as 0. The client then asks for an expired index, and is redirected.
 	asked, _ := strconv.ParseInt(q.Indices[0], 10, 64)
 	answer[IndexHeader] = []string{strconv.FormatInt(max(asked, 1)-1, 10)}
-	select {
-	case <-time.After(retryPause):
-	case <-ctx.Done():
-	}
+	wake.Sleep(ctx, retryPause, nil)
 }
 
 // IsPoll reports whether u is that of a poll.

@@ -5,6 +5,7 @@ import (
 	"bufio"
 	"io"
 	"os"
+	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -40,6 +41,11 @@ func Decode(data []byte) ([]byte, error) {
 	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	return decoded, err
 }
+
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// WithLF returns a text with all of its line ends as \n.
+func WithLF(text string) string { return lineEnds.Replace(text) }
 
 // ReadFile is [Decode] for a file.
 func ReadFile(path string) ([]byte, error) {

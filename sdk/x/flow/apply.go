@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sighost/sighost/sdk/base/wake"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/terminal"
 )
@@ -46,7 +47,7 @@ func (g *Graph) Apply(nodes []Node, links []terminal.Link, limit time.Duration) 
 		held = c.held
 	case <-ctx.Done():
 	}
-	if g.Err() == nil && !isClosed(c.done) {
+	if g.Err() == nil && !wake.Closed(c.done) {
 		return 0, ErrStopped
 	}
 	return held, g.Err()

@@ -122,7 +122,7 @@ func (g *Graph) Start(ctx context.Context) error {
 	case <-built:
 		return nil
 	case <-g.life.Done():
-		if isClosed(built) { // It started, and has failed since.
+		if wake.Closed(built) { // It started, and has failed since.
 			return nil
 		}
 	case <-ctx.Done():
@@ -198,13 +198,4 @@ func (g *Graph) finish() {
 	}
 	g.mu.Unlock()
 	tellAll(g.takeWaiters(), false)
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
 }

@@ -43,16 +43,17 @@ func (in *instance) takeChanges() []capsule.Part {
 		return changed
 	}
 	in.graph.queue.enter(in)
-	for more := true; more; {
-		var parts []capsule.Part
-		parts, more = in.state.TakeChanges(math.MaxInt32)
+	for {
+		parts, more := in.state.TakeChanges(math.MaxInt32)
 		if changed == nil {
 			changed = parts
 		} else {
 			changed = append(changed, parts...)
 		}
+		if !more {
+			return changed
+		}
 	}
-	return changed
 }
 
 // withinLimit takes a part that is too large to keep for gone, since an older one would be wrong.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/sighost/sighost/sdk/base/wake"
 	"github.com/sighost/sighost/sdk/terminal"
 )
 
@@ -81,7 +82,7 @@ func (g *Graph) Visit(ctx context.Context, fn func()) error {
 	switch {
 	case err != nil:
 		return err
-	case isClosed(t.done):
+	case wake.Closed(t.done):
 		return nil
 	case ctx.Err() != nil:
 		return ctx.Err()

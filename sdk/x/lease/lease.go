@@ -5,6 +5,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/sighost/sighost/sdk/base/wake"
 )
 
 // Lease is held until a time, by both of the system's clocks: the monotonic one may stand still while the
@@ -12,7 +14,7 @@ import (
 type Lease struct {
 	mu      sync.Mutex
 	until   time.Time
-	changed chan struct{}
+	changed wake.News
 	// term ends when the lease runs out.
 	term    context.Context
 	endTerm context.CancelFunc
@@ -21,7 +23,7 @@ type Lease struct {
 
 // New returns a lease that is not held.
 func New() *Lease {
-	l := &Lease{changed: make(chan struct{})}
+	l := new(Lease)
 	l.term, l.endTerm = context.WithCancel(context.Background())
 	return l
 }
@@ -42,8 +44,7 @@ func (l *Lease) Set(until time.Time) {
 		}
 		l.expiry = time.AfterFunc(time.Until(until), func() { l.Held() })
 	}
-	close(l.changed)
-	l.changed = make(chan struct{})
+	l.changed.Announce()
 }
 
 // SetUnixNano is [Lease.Set] for a time from another process.
@@ -58,9 +59,9 @@ func (l *Lease) UnixNano() (until int64, changed <-chan struct{}) {
 	defer l.mu.Unlock()
 	held := l.check()
 	if !held {
-		return 0, l.changed
+		return 0, l.changed.Next()
 	}
-	return l.until.UnixNano(), l.changed
+	return l.until.UnixNano(), l.changed.Next()
 }
 
 // Held looks at the clocks.
@@ -94,7 +95,7 @@ func (l *Lease) While(ctx context.Context) (context.Context, context.CancelFunc)
 	ctx, cancel := context.WithCancel(ctx)
 	for ctx.Err() == nil {
 		l.mu.Lock()
-		held, term, changed := l.check(), l.term, l.changed
+		held, term, changed := l.check(), l.term, l.changed.Next()
 		l.mu.Unlock()
 		if held {
 			stop := context.AfterFunc(term, cancel)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sighost/sighost/plugins/sig-history/internal/codec"
+	"github.com/sighost/sighost/sdk/base/wake"
 	"github.com/sighost/sighost/sdk/x/journal"
 )
 
@@ -46,9 +47,9 @@ func (s *Store) Run(ctx context.Context, confirm func(Positions)) {
 		case <-expiry.C:
 			s.expire()
 		case <-s.arrived:
-			pause(ctx, busyInterval, s.hurry)
+			wake.Sleep(ctx, busyInterval, s.hurry)
 			if s.isTrickling() {
-				pause(ctx, trickleInterval, s.hurry)
+				wake.Sleep(ctx, trickleInterval, s.hurry)
 			}
 			s.commitOrBackOff(ctx)
 		}
@@ -68,15 +69,7 @@ func (s *Store) commitOrBackOff(ctx context.Context) {
 	began := time.Now()
 	if err := s.Commit(); err != nil {
 		// Each try encodes all that waits, which must not take the processor from the host.
-		pause(ctx, min(5*time.Since(began), 10*time.Second), nil)
-	}
-}
-
-func pause(ctx context.Context, length time.Duration, early <-chan struct{}) {
-	select {
-	case <-ctx.Done():
-	case <-early:
-	case <-time.After(length):
+		wake.Sleep(ctx, min(5*time.Since(began), 10*time.Second), nil)
 	}
 }
 
