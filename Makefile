@@ -9,7 +9,10 @@ BINARIES := $(addprefix ./,$(wildcard host/cmd/* sdk/cmd/* plugins/sig-*))
 BUILD    := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/sighost/sighost/sdk/x/version.Version=$(VERSION)'
 # On Linux the race detector needs a C compiler, and Go turns cgo off where there is none.
 RACE     := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
-TEST     := SIGHOST_BIN='$(CURDIR)/bin/test/sighost' go test $(RACE) -count=1
+# The flags for the integration tests and their binaries. They wait a lot, so three packages run at once.
+# CI gives -race here, which doubles their time.
+INTEGRATION ?= -p 3
+TEST     := SIGHOST_BIN='$(CURDIR)/bin/test/sighost' go test -count=1
 BUF      := go run github.com/bufbuild/buf/cmd/buf@v1.75.0
 GOLANGCI := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 # The module of 0.35 lacks the pages that its binary embeds, and so cannot be built alone.
@@ -63,15 +66,17 @@ clean:
 
 test: build test-binaries
 	@: > '$(SKIPPED)'
-	SIGHOST_TEST_SKIPPED='$(SKIPPED)' $(TEST) -timeout 15m ./...
+	SIGHOST_TEST_SKIPPED='$(SKIPPED)' $(TEST) $(RACE) ./examples/... ./host/... ./plugins/... ./sdk/...
+	SIGHOST_TEST_SKIPPED='$(SKIPPED)' $(TEST) $(INTEGRATION) -timeout 15m ./integration/...
 	cd integration/bench && go test -count=1 ./...
 	@sort -u '$(SKIPPED)' | awk -F '\t' -f integration/skipped.awk
 
 test-binaries:
-	go build $(RACE) -buildvcs=false -ldflags '-s -w' -o bin/test/ $(BINARIES)
+	go build $(INTEGRATION) -buildvcs=false -ldflags '-s -w' -o bin/test/ $(BINARIES)
 
+soak: INTEGRATION = $(RACE)
 soak: test-binaries
-	SIGHOST_TEST_LONG=1 $(TEST) -p 1 -timeout 1h -run '^TestSoak' ./...
+	SIGHOST_TEST_LONG=1 $(TEST) $(INTEGRATION) -p 1 -timeout 1h -run '^TestSoak' ./...
 
 fuzz:
 	git grep -E '^func Fuzz' -- '*_test.go' | sed -E 's|/[^/]*:func ([A-Za-z0-9_]+).*| \1|' | while read -r dir target; do \

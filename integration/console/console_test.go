@@ -143,17 +143,15 @@ func startChromium(t *testing.T) (url string) {
 	t.Helper()
 	rig.Node(t)
 	args := []string{
-		"--headless", "--remote-debugging-port=0", "--user-data-dir=" + t.TempDir(), "--no-first-run", "--disable-gpu",
+		"--remote-debugging-port=0", "--user-data-dir=" + t.TempDir(), "--no-first-run", "--disable-gpu",
 		"--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync",
 		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 		"--disable-background-timer-throttling", "--disable-backgrounding-occluded-windows", "--disable-renderer-backgrounding",
-		// The browser's own pages, which it would otherwise load with each window.
-		"--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,PreloadTopChromeWebUI",
 	}
 	if os.Geteuid() == 0 {
 		args = append(args, "--no-sandbox") // Its sandbox refuses to run as root.
 	}
-	return startBrowser(t, rig.Tool(t, "chromium"), append(args, "about:blank")...)
+	return startBrowser(t, rig.Tool(t, "chromium-headless-shell"), append(args, "about:blank")...)
 }
 
 var listeningLine = regexp.MustCompile(`listening on (ws://\S+)\s`)

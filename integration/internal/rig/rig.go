@@ -28,7 +28,7 @@ func Binary(name string) string { return Path("bin", "test", name) }
 func Main(m *testing.M) {
 	// `make test` has built them already, once for all packages.
 	if os.Getenv("SIGHOST_BIN") != Binary("sighost") {
-		build := exec.Command("make", "-s", "-C", Path(), "test-binaries", "RACE="+RaceFlag())
+		build := exec.Command("make", "-s", "-C", Path(), "test-binaries", "INTEGRATION="+RaceFlag())
 		output, err := build.CombinedOutput()
 		if err != nil {
 			fmt.Fprintf(os.Stderr, "cannot build the binaries: %v\n%s", err, output)
