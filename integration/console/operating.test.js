@@ -237,3 +237,13 @@ test('it says which module is missing, and does without', async (t) => {
   await shows(silent.locator('#link'), /Connected, without live signals/);
   assert.doesNotMatch(await silent.locator('body').innerText(), /Connecting/);
 });
+
+test('a module that never started is a problem, and gives its own reason', async (t) => {
+  const files = { 'services/main.yaml': main, '.state': 'a file, so that no folder can be made' };
+  const folderless = await Host.start(t, files, ['--module', 'history']);
+  const page = await visit(t, `${folderless.url}/ui/`);
+  await shows(page.locator('main'), /problem.*history/is);
+  await page.locator('#modules').getByText('history').click();
+  await shows(page.locator('#modules details[open]'), /history\s+restarting\s+restarting since .*\d.*--state-dir/s);
+  assert.doesNotMatch(await page.locator('#modules details[open]').innerText(), /mgmt_http/);
+});
