@@ -113,12 +113,7 @@ func (r *run) cut(cut flow.Cut) {
 			r.ledger.kept = cut.Kept
 			record.Keep(r.name, cut.Kept)
 		}
-		for name, user := range r.ledger.users {
-			user.Cut(r.ledger.keys[name], record)
-		}
-		for _, p := range r.engine.participants {
-			p.Cut(r.name, record)
-		}
+		r.gather(record)
 		record.Put(state.Key{Service: r.name}, cut.Queue)
 		r.ledger.putChanges(cut.Changes, record)
 
@@ -130,6 +125,16 @@ func (r *run) cut(cut flow.Cut) {
 		record.OnCommit(func() { cut.Done(true) })
 		r.await(record)
 	})
+}
+
+// gather adds what the sinks, the imports and the participants have for the log.
+func (r *run) gather(record *state.Record) {
+	for name, user := range r.ledger.users {
+		user.Cut(r.ledger.keys[name], record)
+	}
+	for _, p := range r.engine.participants {
+		p.Cut(r.name, record)
+	}
 }
 
 // await has the run's next cuts wait for this record and all before it, also those that change nothing.
@@ -255,10 +260,10 @@ func (r *run) ended() {
 	resumes := slices.ContainsFunc(r.graph.Nodes(), func(node flow.Node) bool { return node.Type.Resumes })
 	r.engine.commit(func(record *state.Record) {
 		abandoned := r.graph.Abandoned()
+		if abandoned && !kept { // It has nothing to go back to.
+			r.gather(record)
+		}
 		for _, p := range r.engine.participants {
-			if abandoned && !kept { // It has nothing to go back to.
-				p.Cut(r.name, record)
-			}
 			p.Ended(r.name, abandoned && kept, record)
 		}
 		if kept && resumes {

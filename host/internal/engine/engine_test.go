@@ -16,6 +16,7 @@ import (
 
 	"github.com/sighost/sighost/host/internal/capsules"
 	"github.com/sighost/sighost/host/internal/project"
+	"github.com/sighost/sighost/host/internal/state"
 	"github.com/sighost/sighost/sdk/capsule"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/manage"
@@ -140,6 +141,35 @@ func TestAFailureIsShownUntilTheNextStartOrStop(t *testing.T) {
 	if status := r.do(r.Start, "odd", manage.Running); status.Discarded != 0 || status.Totals.Discarded != 2 {
 		t.Errorf("%+v", status)
 	}
+}
+
+// fragileSink gathers signals for its queue, and panics at a 0.
+type fragileSink struct{ gathered value.Batch }
+
+func (s *fragileSink) Handle(_ string, v value.Value) {
+	if v == value.Int(0) {
+		panic("bang")
+	}
+	s.gathered.Add(v)
+}
+
+func (s *fragileSink) UseQueue(*state.Queue) {}
+
+func (s *fragileSink) Cut(key state.Key, r *state.Record) {
+	if s.gathered.Len() > 0 {
+		r.Append(key, "", s.gathered)
+		s.gathered = value.Batch{}
+	}
+}
+
+func TestAFailureDiscardsWhatASinkHadGathered(t *testing.T) {
+	r := start(t, func(capsule.Context) (capsule.Capsule, error) { return new(fragileSink), nil })
+	r.do(r.Start, "odd", manage.Running)
+	r.want(r.Inject(t.Context(), oddIn, value.BatchOf(value.Int(1), value.Int(2), value.Int(0))), nil)
+	moduletest.Eventually(t, "two signals to count as discarded", func() bool {
+		status, _ := r.Status("odd")
+		return status.State == manage.Failed && status.Discarded == 2
+	})
 }
 
 func TestAnInjectionOutlastsARestartButNotAFailure(t *testing.T) {
