@@ -12,7 +12,8 @@ RACE     := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # The flags for the integration tests and their binaries. They wait a lot, so three packages run at once.
 # CI gives -race here, which doubles their time.
 INTEGRATION ?= -p 3
-TEST     := SIGHOST_BIN='$(CURDIR)/bin/test/sighost' go test -count=1
+# Without GORACE, each test binary would sleep for a second at its end.
+TEST     := GORACE=atexit_sleep_ms=0 SIGHOST_BIN='$(CURDIR)/bin/test/sighost' go test -count=1
 BUF      := go run github.com/bufbuild/buf/cmd/buf@v1.75.0
 GOLANGCI := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 # The module of 0.35 lacks the pages that its binary embeds, and so cannot be built alone.
