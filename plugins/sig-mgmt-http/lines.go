@@ -46,7 +46,8 @@ func newLineReader(body io.Reader, length int64) *lineReader {
 // together with an error. A last line without its end counts only with io.EOF: after any other error
 // it has been cut off.
 func (r *lineReader) next() (lines []byte, err error) {
-	buffer := append(r.buffer[:0], r.started...)
+	r.buffer = append(r.buffer[:0], r.started...)
+	buffer := r.buffer
 	whole := 0 // the length of the whole lines in the buffer
 	for err == nil && (whole == 0 || r.canGoOn(buffer)) {
 		start := len(buffer)
