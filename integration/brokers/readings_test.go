@@ -125,7 +125,7 @@ var disturbances = []disturbance{
 
 func readThroughDisturbances(t *testing.T, rounds int) {
 	b := newBroker(t, "mqtt").start()
-	p := &plant{host: b.host(services("main", flippingAlarm)).connected(), device: b.device("odd")}
+	p := &plant{host: b.host(services("main", flippingAlarm), "broker_queue=100000").connected(), device: b.device("odd")}
 	forms, order := rand.New(rand.NewPCG(11, 1)), rand.New(rand.NewPCG(11, 2))
 	stop := b.device("steady").stream("readings", func(n int) string {
 		return fmt.Sprintf(oddForms[forms.IntN(len(oddForms))], n, []string{"21", "95.5"}[n%2])

@@ -52,6 +52,9 @@ func servesTheFeed(t *testing.T, sighost string, options moduletest.Options, hea
 }
 
 func TestSoakAnInstallAndAnArchiveWorkWithoutTheCheckout(t *testing.T) {
+	if !rig.Long() && !rig.Strict() {
+		t.Skip("it builds the product twice, so it is left to CI and the soak")
+	}
 	clone, prefix, unpacked := t.TempDir(), filepath.Join(t.TempDir(), "a prefix"), t.TempDir()
 	run(t, rig.Path(), "sh", "-c", `tar -cf - --exclude=node_modules go.* Makefile *.md docs examples host plugins proto sdk | tar -xf - -C "$0"`, clone)
 	run(t, clone, "make", "install", "dist", "PREFIX="+prefix, "VERSION=v9.9.9", "PLATFORMS="+runtime.GOOS+"-"+runtime.GOARCH)

@@ -59,7 +59,7 @@ func Tool(t testing.TB, name string) string {
 // SIGHOST_TEST_STRICT is set.
 func Missing(t testing.TB, what string) {
 	t.Helper()
-	if os.Getenv("SIGHOST_TEST_STRICT") != "" {
+	if Strict() {
 		t.Fatalf("%s is not installed", what)
 	}
 	if err := recordSkip(t.Name(), what); err != nil {
@@ -83,6 +83,9 @@ func recordSkip(test, missing string) error {
 	_, err = fmt.Fprintf(file, "%s\t%s\n", missing, topLevel)
 	return err
 }
+
+// Strict reports whether no test may be skipped, as in CI.
+func Strict() bool { return os.Getenv("SIGHOST_TEST_STRICT") != "" }
 
 // Long reports whether the long form of a test is wanted, as by `make soak`.
 func Long() bool { return os.Getenv("SIGHOST_TEST_LONG") != "" }

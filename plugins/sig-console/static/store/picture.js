@@ -52,7 +52,9 @@ export function pictureOf(subject, request, span) {
   const explained = missed.findLast(({ reason }) => reason);
   const traces = newest ? tracesOf(newest) : [];
   const hasTiles = !subject.series && tilesOf(subject, span).size > 0;
-  subject.charted ||= joined.fields.length > 0;
+  // A card that is added during a pause may have heard only what came after it.
+  const knowsSpan = !span.held || joined.knownFrom < span.to;
+  subject.charted ||= knowsSpan && joined.fields.length > 0;
   /** @type {[Mode, boolean][]} In the order of preference. */
   const candidates = [['board', hasTiles], ['wave', traces[0]?.field === ''], ['chart', subject.charted], ['wave', traces.length > 0], ['list', true]];
   const modes = [...new Set(candidates.filter(([, fits]) => fits).map(([mode]) => mode))];
