@@ -81,8 +81,9 @@ func (l *lab) newPass(ctx capsule.Context, p capsule.Properties) (capsule.Capsul
 			out.Emit(value.String(strings.Repeat("x", 5<<20)))
 			out.Emit(value.Bool(true))
 		default:
-			if slow {
-				time.Sleep(2 * time.Millisecond)
+			// Few long sleeps, since a busy machine stretches each, and a stop has a limit.
+			if n, _ := v.AsInt(); slow && n%10 == 0 {
+				time.Sleep(5 * time.Millisecond)
 			}
 			if out.Emit(v); l.edition == "grown" {
 				ctx.Output("copy").Emit(v)

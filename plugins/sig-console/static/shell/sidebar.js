@@ -57,11 +57,11 @@ export class Sidebar {
     const role = { read: 'read only', operator: 'operator' }[survey.role];
     setText(byID('role'), [session?.name, role, survey.cluster && `${survey.cluster.role} host`].filter(Boolean).join(' · '));
     byID('new-service').hidden = !(admin && survey.services);
-    this.#showServices();
 
     const sorted = survey.modules.toSorted((a, b) => Number(a.state === 'running') - Number(b.state === 'running'));
     const shown = sorted.map(({ name, state, version, pid, restarts, since, status, last_error }) => ({ name, state, version, pid, restarts, since, status, last_error }));
     show(byID('modules'), [shown, reachable, this.#host.manageable], () => shown.map((module, i) => this.#moduleItem(module, reachable, i === 0)));
+    this.#showServices(); // Last, since it scrolls within the height that the modules leave.
   }
 
   #showServices() {
