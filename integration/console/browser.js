@@ -5,8 +5,11 @@ import { isDeepStrictEqual } from 'node:util';
 import { chromium } from 'playwright-core';
 import { until } from '../js/support.js';
 
-// The Go test runs one Chromium for all files.
-const browser = await chromium.connectOverCDP(process.env.CHROMIUM_URL);
+// Each file has a browser of its own. In a shared one, Playwright would follow the other files' pages too.
+const browser = await chromium.launch({
+  executablePath: process.env.CHROMIUM,
+  args: ['--disable-gpu', '--disable-quic', '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'],
+});
 
 const cleanUps = [() => browser.close()];
 after(async () => {

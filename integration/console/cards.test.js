@@ -91,6 +91,9 @@ test('a live chart zooms at the pointer, or between two fingers', async (t) => {
   });
   await button(page, 'Resume').click();
   await page.getByLabel('Time shown').selectOption('300');
+  // Fingers hold the time that is drawn under them. The first frame may have been begun before the change.
+  await chartTexts(page);
+  await chartTexts(page);
   const screen = await page.context().newCDPSession(page);
   await keepsAQuarterInPlace(async () => {
     await screen.send('Input.dispatchTouchEvent', { type: 'touchStart', touchPoints: [place(0.2), place(0.3)] });

@@ -87,7 +87,7 @@ func TestATokenFindsAndConfirmsOnlyWhatItCovers(t *testing.T) {
 }
 
 func TestInChromium(t *testing.T) {
-	browser := "CHROMIUM_URL=" + startChromium(t)
+	browser := chromium(t)
 	// The tests mostly wait, so two run at a time.
 	slots := make(chan struct{}, 2)
 	tests := map[string]func(*testing.T){}
@@ -116,7 +116,7 @@ func TestSoakTruth(t *testing.T) {
 	if !rig.Long() {
 		t.Skip("a soak")
 	}
-	browser := "CHROMIUM_URL=" + startChromium(t)
+	browser := chromium(t)
 	for range 8 {
 		rig.NodeTests(t, "truth.test.js", browser, "TRUTH_STEPS=20", fmt.Sprint("TRUTH_SEED=", rand.IntN(1e9)))
 	}
@@ -134,38 +134,28 @@ func TestSoakMerging(t *testing.T) {
 
 func TestInFirefox(t *testing.T) {
 	rig.Node(t)
-	profile := moduletest.WriteProject(t, "", map[string]string{"user.js": `user_pref("network.dns.disabled", true);`})
-	url := startBrowser(t, rig.Tool(t, "firefox-esr"), "--headless", "--no-remote", "--profile", profile, "--remote-debugging-port", "0")
-	rig.NodeTests(t, "firefox.test.js", "FIREFOX_URL="+url)
+	rig.NodeTests(t, "firefox.test.js", "FIREFOX_URL="+startFirefox(t))
 }
 
-func startChromium(t *testing.T) (url string) {
+// chromium returns the variable that tells browser.js which program to launch.
+func chromium(t *testing.T) string {
 	t.Helper()
-	rig.Node(t)
-	args := []string{
-		"--remote-debugging-port=0", "--user-data-dir=" + t.TempDir(), "--no-first-run", "--disable-gpu",
-		"--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync",
-		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-		"--disable-background-timer-throttling", "--disable-backgrounding-occluded-windows", "--disable-renderer-backgrounding",
-	}
-	if os.Geteuid() == 0 {
-		args = append(args, "--no-sandbox") // Its sandbox refuses to run as root.
-	}
-	return startBrowser(t, rig.Tool(t, "chromium-headless-shell"), append(args, "about:blank")...)
+	return "CHROMIUM=" + rig.Tool(t, "chromium-headless-shell")
 }
 
 var listeningLine = regexp.MustCompile(`listening on (ws://\S+)\s`)
 
-// startBrowser runs a browser until the test ends, and returns the URL by which it is driven.
-func startBrowser(t *testing.T, program string, args ...string) (url string) {
+// startFirefox runs it until the test ends, and returns the URL by which it is driven.
+func startFirefox(t *testing.T) (url string) {
 	t.Helper()
+	profile := moduletest.WriteProject(t, "", map[string]string{"user.js": `user_pref("network.dns.disabled", true);`})
 	home := t.TempDir()
 	log, err := os.Create(filepath.Join(home, "log"))
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer log.Close()
-	command := exec.Command(program, args...)
+	command := exec.Command(rig.Tool(t, "firefox-esr"), "--headless", "--no-remote", "--profile", profile, "--remote-debugging-port", "0")
 	command.Env = append(os.Environ(), "HOME="+home)
 	command.Stdout, command.Stderr = log, log
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}

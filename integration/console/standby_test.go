@@ -34,5 +34,5 @@ func TestBehindALoadBalancer(t *testing.T) {
 			_ = command.Wait() // It was killed.
 		})
 	}
-	rig.NodeTests(t, "standby.test.js", "CHROMIUM_URL="+startChromium(t), "NATS="+nats, "BALANCER="+balancer, "HOSTS="+a+","+b)
+	rig.NodeTests(t, "standby.test.js", chromium(t), "NATS="+nats, "BALANCER="+balancer, "HOSTS="+a+","+b)
 }
