@@ -12,8 +12,10 @@ RACE     := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # The flags for the integration tests and their binaries. They wait a lot, so three packages run at once.
 # CI gives -race here, which doubles their time.
 INTEGRATION ?= -p 3
+# The race detector leaves out SQLite, which is translated C, and which it would slow tenfold.
+TEST_BUILD := -ldflags '-s -w' -gcflags 'modernc.org/...=-race=false -d=checkptr=0'
 # Without GORACE, each test binary would sleep for a second at its end.
-TEST     := GORACE=atexit_sleep_ms=0 SIGHOST_BIN='$(CURDIR)/bin/test/sighost' go test -count=1
+TEST     := GORACE=atexit_sleep_ms=0 SIGHOST_BIN='$(CURDIR)/bin/test/sighost' go test -count=1 $(TEST_BUILD)
 BUF      := go run github.com/bufbuild/buf/cmd/buf@v1.75.0
 GOLANGCI := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 # The module of 0.35 lacks the pages that its binary embeds, and so cannot be built alone.
@@ -74,7 +76,7 @@ test: build test-binaries
 	@sort -u '$(SKIPPED)' | awk -F '\t' -f integration/skipped.awk
 
 test-binaries:
-	go build $(INTEGRATION) -buildvcs=false -ldflags '-s -w' -o bin/test/ $(BINARIES)
+	go build $(INTEGRATION) $(TEST_BUILD) -buildvcs=false -o bin/test/ $(BINARIES)
 
 soak: INTEGRATION = $(RACE)
 soak: test-binaries

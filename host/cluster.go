@@ -152,7 +152,7 @@ func (r *runtime) takeOver(ctx context.Context, leader *cluster.Leader) {
 		return
 	}
 	r.member.active = true
-	r.beginServices(r.member.noAutoStart)
+	r.services.Begin(!r.member.noAutoStart)
 	leader.Serve()
 }
 

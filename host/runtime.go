@@ -231,17 +231,9 @@ func (r *runtime) open(config Config) {
 	if standsBy {
 		r.member.noAutoStart = config.NoAutoStart
 	} else {
-		r.beginServices(config.NoAutoStart)
+		r.services.Begin(!config.NoAutoStart)
 	}
 	r.modules.SetRunning(true)
-}
-
-func (r *runtime) beginServices(noAutoStart bool) {
-	if noAutoStart {
-		r.services.EnrolImporters()
-	} else {
-		r.services.StartAuto()
-	}
 }
 
 // shut turns requests away, and stops the services. The modules are still there, and get their last signals.

@@ -34,14 +34,13 @@ func KeyProperties() []Property {
 type Key[S any] struct {
 	State S
 
-	name  string        // of its part; empty in an instance without a key
-	clock *Clock        // nil until it has had a signal with a time of its own
-	seen  time.Duration // since the epoch, like the slot's time
-	slot  schedule.Slot // when it is due at the earliest, and its age; a time that has moved on is noticed when it comes
-	dirty int32         // its place among the changed keys, from 1; 0 if it is unchanged
-	isInt bool          // it first came as a number
-	saved bool          // a snapshot has it
-	gone  bool
+	name   string        // of its part; empty in an instance without a key
+	clock  *Clock        // nil until it has had a signal with a time of its own
+	seen   time.Duration // since the epoch, like the slot's time
+	slot   schedule.Slot // when it is due at the earliest, and its age; a time that has moved on is noticed when it comes
+	change ChangeSlot
+	isInt  bool // it first came as a number
+	gone   bool
 }
 
 // Text returns the key as [KeyText] spells it. It is empty if the instance has no key.

@@ -21,6 +21,8 @@ const (
 	keysPerTurn = 1024
 	// refusalLasts is how long a refused key is a problem, unless room is made first.
 	refusalLasts = 10 * time.Minute
+	// keylessLimit is how many signals in a row without a key are a problem.
+	keylessLimit = 3
 	// sharedPart holds [PerKey.Shared].
 	sharedPart = "shared"
 )
@@ -30,8 +32,8 @@ const (
 type PerKey[S any] struct {
 	// Handle gets the key's signals.
 	Handle func(k *Key[S], input string, v value.Value)
-	// NoKey is told of each signal whose key cannot be worked out. It has been counted as a failure.
-	NoKey func(reason error)
+	// NeedsKeys makes a problem of three signals in a row whose key cannot be worked out, as an alarm must.
+	NeedsKeys bool
 	// Late gives each key a [Clock], and gets the signals that are older than the key's newest, in
 	// place of Handle. Without it, signals count as they arrive.
 	Late func(k *Key[S], v value.Value, reason error)
@@ -87,9 +89,7 @@ type Keyed[S any] struct {
 	timerDue    time.Duration
 	firing      bool
 
-	// What the next snapshot must hold. It stays bounded if none is ever taken.
-	changed []*Key[S]
-	gone    []string    // parts that a snapshot has, and that are no more
+	changes ChangeSet[*Key[S]]
 	shared  value.Value // as it was at first, or when it was last taken
 	// sharedSaved says that a snapshot has it. The first keys go with it, also if it has not changed.
 	sharedSaved bool
@@ -98,6 +98,8 @@ type Keyed[S any] struct {
 	refusal     error // set while it is a problem
 	lastRefusal time.Duration
 	watching    bool  // a timer will see whether it still is
+	keyless     int   // signals since the last that had a key
+	noKey       error // set while they are a problem
 	problem     error // the capsule's own
 }
 
@@ -142,13 +144,24 @@ func (t *Keyed[S]) Handle(input string, v value.Value) {
 
 func (t *Keyed[S]) reject(reason error) {
 	t.ctx.Reject(reason)
-	if t.logic.NoKey != nil && !errors.As(reason, new(tooManyKeys)) {
-		t.logic.NoKey(reason)
+	if !t.logic.NeedsKeys || errors.As(reason, new(tooManyKeys)) {
+		return
+	}
+	t.keyless++
+	if t.keyless == keylessLimit {
+		// The reason may borrow from the signal, so only its text is kept.
+		t.noKey = fmt.Errorf("the last %d signals could not be judged: %s", keylessLimit, reason.Error())
+		t.SetProblem(t.problem)
 	}
 }
 
 // HandleKey is Handle for a signal whose key [Keyed.KeyOf] has given.
 func (t *Keyed[S]) HandleKey(k *Key[S], input string, v value.Value) {
+	t.keyless = 0
+	if t.noKey != nil {
+		t.noKey = nil
+		t.SetProblem(t.problem)
+	}
 	if t.forget > 0 {
 		k.seen = t.now()
 	}
@@ -251,7 +264,7 @@ func (t *Keyed[S]) add(name string, key value.Value) *Key[S] {
 // Changed has k's state saved, and asks when it is due.
 func (t *Keyed[S]) Changed(k *Key[S]) {
 	if !k.gone {
-		t.setDirty(k)
+		t.changes.Changed(k, &k.change)
 		t.plan(k)
 	}
 }
@@ -264,10 +277,7 @@ func (t *Keyed[S]) Forget(k *Key[S]) {
 	k.gone = true
 	delete(t.keys, k.name)
 	t.schedule.Remove(&k.slot)
-	t.setClean(k)
-	if k.saved {
-		t.gone = append(t.gone, k.name)
-	}
+	t.changes.Dropped(k.name, &k.change)
 	if t.refusal != nil && !t.isFull() {
 		t.setRefusal(nil)
 	}
@@ -306,9 +316,10 @@ func (t *Keyed[S]) setRefusal(refusal error) {
 	t.SetProblem(t.problem)
 }
 
-// SetProblem is [Context.SetProblem] for a keyed capsule, which has refused keys as a problem too.
+// SetProblem is [Context.SetProblem] for a keyed capsule, which has refused and missing keys as problems too.
 func (t *Keyed[S]) SetProblem(problem error) {
 	t.problem = problem
+	problem = cmp.Or(t.noKey, problem)
 	if problem != nil && t.refusal != nil {
 		problem = fmt.Errorf("%w; and %w", t.refusal, problem)
 	}
@@ -408,7 +419,7 @@ func (t *Keyed[S]) isDue(k *Key[S]) bool {
 func (t *Keyed[S]) fire(k *Key[S]) {
 	t.logic.Fire(k)
 	if !k.gone {
-		t.setDirty(k)
+		t.changes.Changed(k, &k.change)
 	}
 }
 
@@ -491,46 +502,15 @@ func (t *Keyed[S]) fireDue() {
 
 // Kept state.
 
-func (t *Keyed[S]) setDirty(k *Key[S]) {
-	if k.dirty == 0 {
-		t.changed = append(t.changed, k)
-		k.dirty = int32(len(t.changed))
-	}
-}
-
-func (t *Keyed[S]) setClean(k *Key[S]) {
-	if k.dirty == 0 {
-		return
-	}
-	last := len(t.changed) - 1
-	moved := t.changed[last]
-	t.changed[k.dirty-1], moved.dirty = moved, k.dirty
-	t.changed[last] = nil
-	t.changed = t.changed[:last]
-	k.dirty = 0
-}
-
 // TakeChanges implements [Partitioned].
 func (t *Keyed[S]) TakeChanges(limit int) (changed []Part, more bool) {
-	left := max(len(t.changed)-limit, 0)
-	taken := t.changed[left:]
-	changed = make([]Part, 0, len(t.gone)+len(taken))
-	for _, name := range t.gone { // First, since the key may have come back.
-		changed = append(changed, Part{Name: name, Gone: true})
-	}
-	for _, k := range taken {
-		k.dirty, k.saved = 0, true
+	changed, more = t.changes.Take(limit, func(k *Key[S]) Part {
 		part := t.part(k)
-		changed = append(changed, part)
 		if t.logic.Saved != nil && !part.Gone {
 			t.logic.Saved(&k.State, stateIn(part))
 		}
-	}
-	clear(taken)
-	t.changed, t.gone = t.changed[:left], nil
-	if left == 0 {
-		t.changed = nil // It may have grown as long as there are keys.
-	}
+		return part
+	})
 	if t.logic.Shared != nil {
 		shared := t.logic.Shared.State()
 		if shared != t.shared || (!t.sharedSaved && len(changed) > 0) {
@@ -538,7 +518,7 @@ func (t *Keyed[S]) TakeChanges(limit int) (changed []Part, more bool) {
 			changed = append(changed, Part{Name: sharedPart, Value: shared})
 		}
 	}
-	return changed, left > 0
+	return changed, more
 }
 
 // Parts implements [Partitioned].
@@ -628,8 +608,7 @@ func (t *Keyed[S]) restore(part Part) error {
 		}
 		k = t.add(part.Name, key)
 	}
-	t.setClean(k)
-	k.saved = true
+	t.changes.Restored(&k.change)
 	if seen, found := part.Value.Field("seen"); found && part.Name != "" {
 		millis, _ := seen.AsInt()
 		k.seen = time.UnixMilli(millis).Sub(t.epoch)

@@ -26,7 +26,7 @@ type Part struct {
 }
 
 // Partitioned is [Stateful] for a state so large that only its changes should be written.
-// [Keyed] is one.
+// [Keyed] is one, and [ChangeSet] helps to write another.
 type Partitioned interface {
 	// TakeChanges returns about limit of the parts that have changed, or gone, since they were last
 	// taken or restored. While it reports more, it is called again at once.

@@ -121,7 +121,7 @@ func (in *instance) serve(stream pb.Module_RunCapsuleServer, openingMessages int
 	_ = in.graph.Visit(stream.Context(), func() {}) // So the timers that New set without a delay have run.
 	if in.graph.Err() == nil {
 		for range openingMessages {
-			in.outbox.confirm()
+			in.outbox.ack()
 		}
 	}
 	go in.handleAll(stream.Context(), inputs)
@@ -186,7 +186,7 @@ func (in *instance) handle(ctx context.Context, input *pb.CapsuleInput) error {
 	if in.graph.Err() != nil || in.graph.Stats().Queued > 0 { // Not all of it was handled.
 		return flow.ErrStopped
 	}
-	in.outbox.confirm()
+	in.outbox.ack()
 	return nil
 }
 

@@ -83,7 +83,7 @@ func (o *outbox) add(r report) {
 
 func (o *outbox) report(fill func(*pb.CapsuleOutput)) { o.change(func() { o.add(report{fill: fill}) }) }
 
-// gather holds outputs back until the next confirm. They then travel with it, so that after a crash
+// gather holds outputs back until the next ack. They then travel with it, so that after a crash
 // the host does not count as discarded an input whose outputs it has delivered.
 func (o *outbox) gather() {
 	o.mu.Lock()
@@ -94,7 +94,7 @@ func (o *outbox) gather() {
 
 func (o *outbox) stopGathering() { o.change(func() { o.gathering = false }) }
 
-func (o *outbox) confirm() {
+func (o *outbox) ack() {
 	o.timer.Stop()
 	o.change(func() {
 		o.add(report{fill: func(m *pb.CapsuleOutput) { m.Confirmed++ }})

@@ -32,7 +32,7 @@ func startCold(b *testing.B, severity string, keys int, raised func(key int) boo
 	must(b, e.KeepState(folder))
 	l, err = Join(b.Context(), e, func(*state.Record, value.Batch) {}, "")
 	must(b, err)
-	e.StartAuto()
+	e.Begin(true)
 
 	batches := make([]value.Batch, (keys-1)/manage.InjectSliceSignals+1)
 	for key := range keys {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -183,7 +184,7 @@ func (b *bench) set(key string, raised bool) {
 
 func (b *bench) cut() {
 	b.list.Cut("cold", b)
-	changes, _ := b.notices.TakeChanges(0)
+	changes, _ := b.notices.TakeChanges(math.MaxInt)
 	put(b.keptState, changes)
 	b.keptRaised, b.sent, b.emitted = maps.Clone(b.raised), append(b.sent, b.emitted...), nil
 }

@@ -66,10 +66,11 @@ type notices struct {
 	// asking says that the alarms are being asked for the latest signals of the keys that are due.
 	asking bool
 
-	quietUntil int64
-	tracks     map[int64]*track       // by slot
-	schedule   schedule.Queue[*track] // by Unix time
-	unsaved    map[int64]bool         // slots, and 0 for quietUntil
+	quietUntil  int64
+	tracks      map[int64]*track         // by slot
+	schedule    schedule.Queue[*track]   // by Unix time
+	unsaved     capsule.ChangeSet[int64] // slots, and 0 for quietUntil
+	quietChange capsule.ChangeSlot
 }
 
 // track is a raised key that has been told, or is due to be.
@@ -78,13 +79,14 @@ type track struct {
 	// call is the last one that was told, or 0, and toldAt is when. Only these two are kept as state.
 	call, toldAt int64
 	place        schedule.Slot
+	change       capsule.ChangeSlot
 }
 
 func newNotices(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, error) {
 	n := &notices{
 		ctx: ctx, out: ctx.Output(capsule.Default), least: rank(manage.Severity(p.String("severity"))), env: expr.Env{Now: ctx.Now},
 		after: p.Int("after_ms"), repeat: p.Int("repeat_ms"), group: p.Int("group_ms"),
-		bell: wake.New(), revision: -1, tracks: map[int64]*track{}, unsaved: map[int64]bool{},
+		bell: wake.New(), revision: -1, tracks: map[int64]*track{},
 	}
 	var err error
 	n.patterns, err = plan.AlarmPatterns(p, ctx.Service())
@@ -310,7 +312,7 @@ func (n *notices) fire(next *notice, t *track, latest map[int64]reading) {
 func (n *notices) tell(next *notice, t *track, e *entry) {
 	next.raised = append(next.raised, e)
 	t.call, t.toldAt = e.call, next.now
-	n.unsaved[t.slot] = true
+	n.unsaved.Changed(t.slot, &t.change)
 }
 
 // plan derives when a key is due from what is kept, so no restart can put that off.
@@ -341,9 +343,7 @@ func (n *notices) track(slot int64) *track {
 func (n *notices) untrack(t *track) {
 	n.schedule.Remove(&t.place)
 	delete(n.tracks, t.slot)
-	if t.call != 0 {
-		n.unsaved[t.slot] = true
-	}
+	n.unsaved.Dropped(strconv.FormatInt(t.slot, 10), &t.change)
 }
 
 func (n *notices) send(next *notice) {
@@ -356,7 +356,7 @@ func (n *notices) send(next *notice) {
 	}
 	n.out.Emit(next.signal(n.list.options.PublicURL))
 	n.quietUntil = next.now + n.group
-	n.unsaved[0] = true
+	n.unsaved.Changed(0, &n.quietChange)
 
 	by := n.ctx.Service() + "/" + n.ctx.Instance()
 	n.run.gather(func(e *edit) {
@@ -372,24 +372,15 @@ func (n *notices) send(next *notice) {
 // The state has a part for each slot that was told, and the part 0 for the end of the group.
 
 func (n *notices) part(slot int64) capsule.Part {
-	part := capsule.Part{Name: strconv.FormatInt(slot, 10)}
-	switch t := n.tracks[slot]; {
-	case slot == 0:
-		part.Value = ints(n.quietUntil)
-	case t != nil && t.call != 0:
-		part.Value = ints(t.call, t.toldAt)
-	default:
-		part.Gone = true
+	if slot == 0 {
+		return capsule.Part{Name: "0", Value: ints(n.quietUntil)}
 	}
-	return part
+	t := n.tracks[slot]
+	return capsule.Part{Name: strconv.FormatInt(slot, 10), Value: ints(t.call, t.toldAt)}
 }
 
-func (n *notices) TakeChanges(int) (changed []capsule.Part, more bool) {
-	for slot := range n.unsaved {
-		changed = append(changed, n.part(slot))
-	}
-	clear(n.unsaved)
-	return changed, false
+func (n *notices) TakeChanges(limit int) (changed []capsule.Part, more bool) {
+	return n.unsaved.Take(limit, n.part)
 }
 
 func (n *notices) Parts() (parts []capsule.Part) {
@@ -413,6 +404,7 @@ func (n *notices) RestoreParts(parts []capsule.Part) error {
 		} else {
 			t := n.track(slot)
 			t.call, t.toldAt = r.int(), r.int()
+			n.unsaved.Restored(&t.change)
 		}
 		if err != nil || r.wrong {
 			return fmt.Errorf("the part %.64q is not one of notices", part.Name)

@@ -78,7 +78,7 @@ func newAlarm(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, error
 		return nil, err
 	}
 	a.Keyed, err = capsule.NewKeyed(ctx, p, capsule.PerKey[alarmState]{
-		Handle: a.handle, NoKey: a.unjudged.addKeyless, Late: a.handleLate, Jumped: a.jumped, Due: a.due, DueByKey: true, Fire: a.fire,
+		Handle: a.handle, NeedsKeys: true, Late: a.handleLate, Jumped: a.jumped, Due: a.due, DueByKey: true, Fire: a.fire,
 		Dropped: a.dropped, Announce: a.announce, Save: a.save, Restore: a.restore,
 		Saved: func(s *alarmState, saved value.Value) { s.last, _ = saved.Field("value") },
 	})
@@ -88,9 +88,6 @@ func newAlarm(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, error
 var errRevision = errors.New("the signal is late: it revises a summary that was already emitted")
 
 func (a *alarm) handle(k *alarmKey, _ string, v value.Value) {
-	if a.unjudged.keyless.failures > 0 {
-		a.unjudged.removeKeyless()
-	}
 	if k.Clock() != nil && isRevision(a.ctx.Time()) && a.ctx.HasOwnTime() {
 		a.handleLate(k, v, errRevision)
 		return

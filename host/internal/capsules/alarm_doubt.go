@@ -2,7 +2,6 @@ package capsules
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"time"
 
@@ -120,8 +119,6 @@ type unjudgedKeys struct {
 	keys   map[string]*unjudgedKey
 	blind  int          // how many have failed often enough to be a problem
 	shown  *unjudgedKey // the one that the problem names
-	// keyless counts the signals since the last one whose key could be worked out.
-	keyless unjudgedKey
 }
 
 type unjudgedKey struct {
@@ -151,22 +148,6 @@ func (u *unjudgedKeys) add(k *alarmKey, reason error) {
 	if entry.failures == failuresToBlind {
 		u.blind++
 		u.shown = entry
-		u.report()
-	}
-}
-
-func (u *unjudgedKeys) addKeyless(reason error) {
-	u.keyless.failures++
-	if u.keyless.failures == failuresToBlind {
-		u.keyless.reason = errors.New(reason.Error()) // The reason may borrow from the signal.
-		u.report()
-	}
-}
-
-func (u *unjudgedKeys) removeKeyless() {
-	wasBlind := u.keyless.failures >= failuresToBlind
-	u.keyless = unjudgedKey{}
-	if wasBlind {
 		u.report()
 	}
 }
@@ -215,14 +196,11 @@ func (u *unjudgedKeys) anyBlind() *unjudgedKey {
 }
 
 func (u *unjudgedKeys) report() {
-	switch {
-	case u.keyless.failures >= failuresToBlind:
-		u.alarm.SetProblem(blindKeys{reason: u.keyless.reason})
-	case u.shown != nil:
-		u.alarm.SetProblem(blindKeys{u.shown.key, u.alarm.HasKey(), u.blind - 1, u.shown.reason})
-	default:
+	if u.shown == nil {
 		u.alarm.SetProblem(nil)
+		return
 	}
+	u.alarm.SetProblem(blindKeys{u.shown.key, u.alarm.HasKey(), u.blind - 1, u.shown.reason})
 }
 
 type blindKeys struct {

@@ -114,7 +114,7 @@ func (o inOrder) emitChange(clock *capsule.Clock, change value.Value) {
 // forgotten marks the last signal of a key that is dropped while its state is true.
 var forgotten = value.Pair("forgotten", value.Bool(true))
 
-// source is the Handle of a capsule that has state but no inputs.
-type source struct{}
+// noInputs is the Handle of a capsule that has state but no inputs.
+type noInputs struct{}
 
-func (source) Handle(string, value.Value) {}
+func (noInputs) Handle(string, value.Value) {}

@@ -235,4 +235,10 @@ func TestAnAlarmWhoseSignalsGiveNoKeyIsAProblem(t *testing.T) {
 		b.send(d, `[["a",0]]`)
 		b.wantProblem("")
 	})
+	run(t, "watchdog", `{"key":"input[0]","after_ms":60000}`, func(b *bench) {
+		b.send(d, `[[],[],[]]`)
+		b.wantProblem(`the last 3 signals could not be judged: `)
+		b.send(d, `[["a"]]`)
+		b.wantProblem("")
+	})
 }

@@ -50,7 +50,7 @@ func checkSimulator(p capsule.Properties) error {
 }
 
 type simulator struct {
-	source
+	noInputs
 	ctx                     capsule.Context
 	out                     capsule.Output
 	start, end, step, count int64

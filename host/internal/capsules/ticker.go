@@ -21,7 +21,7 @@ func tickerType() capsule.Type {
 }
 
 type ticker struct {
-	source
+	noInputs
 	out   capsule.Output
 	count int64
 }

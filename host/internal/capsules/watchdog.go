@@ -84,7 +84,7 @@ func newWatchdog(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, er
 	var err error
 	w.Keyed, err = capsule.NewKeyed(ctx, p, capsule.PerKey[watchdogState]{
 		Handle: w.hear, Due: w.due, Fire: w.fallSilent, Save: w.save, Restore: w.restore, Shared: watchdogClock{w},
-		Dropped: w.dropped, Announce: w.announce,
+		Dropped: w.dropped, Announce: w.announce, NeedsKeys: true,
 		// A key that is forgotten before it is silent would never be reported.
 		Keep: func(s *watchdogState) bool { return s.expected || !s.silent },
 	})

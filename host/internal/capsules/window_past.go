@@ -25,7 +25,7 @@ type pastRecord struct {
 	lost    uint64
 	emitted bool
 	dirty   bool // it has changed since it was emitted
-	saved   bool // a snapshot has it
+	change  capsule.ChangeSlot
 }
 
 func findRecord(records []*pastRecord, at int64, source uint64) (place int, found bool) {
@@ -43,41 +43,23 @@ func (r *pastRecord) name() string {
 	return pastPrefix + strconv.FormatInt(r.at, 10) + ":" + strconv.FormatUint(r.source, 16) + ":" + r.key.Text()
 }
 
-// pastStore knows which records the next snapshot must hold. It stays bounded if none is ever taken.
-type pastStore struct {
-	unsaved map[*pastRecord]struct{}
-	gone    []string
-}
+// pastStore knows which records the next snapshot must hold.
+type pastStore struct{ capsule.ChangeSet[*pastRecord] }
 
-func (s *pastStore) changed(r *pastRecord) {
-	if s.unsaved == nil {
-		s.unsaved = map[*pastRecord]struct{}{}
-	}
-	s.unsaved[r] = struct{}{}
-}
+func (s *pastStore) changed(r *pastRecord) { s.Changed(r, &r.change) }
 
 func (s *pastStore) dropFirst(records *[]*pastRecord) *pastRecord {
 	r := (*records)[0]
 	(*records)[0] = nil
 	*records = (*records)[1:]
-	delete(s.unsaved, r)
-	if r.saved {
-		s.gone = append(s.gone, r.name())
-	}
+	s.Dropped(r.name(), &r.change)
 	return r
 }
 
 func (w *window) TakeChanges(limit int) (changed []capsule.Part, more bool) {
 	changed, more = w.Keyed.TakeChanges(limit)
-	for _, name := range w.past.gone {
-		changed = append(changed, capsule.Part{Name: name, Gone: true})
-	}
-	for r := range w.past.unsaved {
-		r.saved = true
-		changed = append(changed, r.part())
-	}
-	w.past = pastStore{}
-	return changed, more
+	past, morePast := w.past.Take(limit, (*pastRecord).part)
+	return append(changed, past...), more || morePast
 }
 
 func (w *window) Parts() []capsule.Part {
@@ -125,13 +107,14 @@ func (w *window) RestoreParts(parts []capsule.Part) error {
 		}
 		name := strings.SplitN(part.Name, ":", 4)
 		if len(name) == 4 && w.Find(name[3]) == nil { // The key was reset while its service was stopped.
-			w.past.gone = append(w.past.gone, part.Name)
+			w.past.Gone(part.Name)
 			continue
 		}
 		r := w.readRecord(name, part.Value)
 		if r == nil {
 			return fmt.Errorf("the part %.64q is not a closed window of a key that has state", part.Name)
 		}
+		w.past.Restored(&r.change)
 		if t := r.key.State.timed; r.source == 0 {
 			t.windows = append(t.windows, r)
 		} else {
@@ -162,7 +145,7 @@ func (w *window) readRecord(name []string, saved value.Value) *pastRecord {
 		return n
 	}
 	flags := whole(7)
-	r := &pastRecord{key: k, at: at, source: source, lost: uint64(whole(6)), emitted: flags&pastEmitted != 0, dirty: flags&pastDirty != 0, saved: true}
+	r := &pastRecord{key: k, at: at, source: source, lost: uint64(whole(6)), emitted: flags&pastEmitted != 0, dirty: flags&pastDirty != 0}
 	r.statistics = statistics{count: whole(0), min: items[1], max: items[2], sum: float(items[3]), scaledSum: float(items[4])}
 	r.span, r.cut, r.uncertain = span{time.Unix(0, at), time.Unix(0, at+whole(5))}, flags&pastPartial != 0, flags&pastUncertain != 0
 	return r

@@ -41,9 +41,9 @@ type layout struct {
 // entry returns the key or dash together with the value.
 func (n *Node) entry() span { return span{n.head.start, n.end} }
 
-// source is a file's text, with the scans that find a node's bounds in it. The YAML library tells only
+// scanner is a file's text, with the scans that find a node's bounds in it. The YAML library tells only
 // where a node begins.
-type source string
+type scanner string
 
 const (
 	blanks = " \t"
@@ -51,18 +51,18 @@ const (
 )
 
 // is reports whether one of chars stands at offset.
-func (s source) is(offset int, chars string) bool {
+func (s scanner) is(offset int, chars string) bool {
 	return offset >= 0 && offset < len(s) && strings.IndexByte(chars, s[offset]) >= 0
 }
 
-func (s source) skip(offset int, chars string) int {
+func (s scanner) skip(offset int, chars string) int {
 	for s.is(offset, chars) {
 		offset++
 	}
 	return offset
 }
 
-func (s source) skipUntil(offset int, chars string) int {
+func (s scanner) skipUntil(offset int, chars string) int {
 	for offset < len(s) && !s.is(offset, chars) {
 		offset++
 	}
@@ -70,7 +70,7 @@ func (s source) skipUntil(offset int, chars string) int {
 }
 
 // skipFiller passes over white space and comments.
-func (s source) skipFiller(offset int) int {
+func (s scanner) skipFiller(offset int) int {
 	offset = s.skip(offset, blanks+breaks)
 	for s.is(offset, "#") {
 		offset = s.skip(s.skipUntil(offset, breaks), blanks+breaks)
@@ -79,7 +79,7 @@ func (s source) skipFiller(offset int) int {
 }
 
 // skipPast passes over filler and then char. Without char it stays where it is.
-func (s source) skipPast(offset int, char string) int {
+func (s scanner) skipPast(offset int, char string) int {
 	if next := s.skipFiller(offset); s.is(next, char) {
 		return next + 1
 	}
@@ -87,9 +87,9 @@ func (s source) skipPast(offset int, char string) int {
 }
 
 // skipText passes over the characters of an unquoted scalar, whose white space may have been folded.
-func (s source) skipText(offset int, text string) int {
+func (s scanner) skipText(offset int, text string) int {
 	for i := range len(text) {
-		if !source(text).is(i, blanks+breaks) {
+		if !scanner(text).is(i, blanks+breaks) {
 			offset = min(s.skip(offset, blanks+breaks)+1, len(s))
 		}
 	}
@@ -97,7 +97,7 @@ func (s source) skipText(offset int, text string) int {
 }
 
 // skipQuoted passes over a scalar from its opening quote.
-func (s source) skipQuoted(offset int) int {
+func (s scanner) skipQuoted(offset int) int {
 	quote := s[offset]
 	for i := offset + 1; i < len(s); i++ {
 		switch {
@@ -110,11 +110,11 @@ func (s source) skipQuoted(offset int) int {
 	return len(s)
 }
 
-func (s source) lineStart(offset int) int {
+func (s scanner) lineStart(offset int) int {
 	return strings.LastIndexAny(string(s[:offset]), breaks) + 1
 }
 
-func (s source) nextLine(offset int) int {
+func (s scanner) nextLine(offset int) int {
 	offset = s.skipUntil(offset, breaks)
 	if s.is(offset, "\r") && s.is(offset+1, "\n") {
 		offset++
@@ -122,10 +122,10 @@ func (s source) nextLine(offset int) int {
 	return min(offset+1, len(s))
 }
 
-func (s source) column(offset int) int { return offset - s.lineStart(offset) }
+func (s scanner) column(offset int) int { return offset - s.lineStart(offset) }
 
 // beginsLine reports whether only indentation comes before offset.
-func (s source) beginsLine(offset int) bool {
+func (s scanner) beginsLine(offset int) bool {
 	for s.is(offset-1, blanks) {
 		offset--
 	}
@@ -133,13 +133,13 @@ func (s source) beginsLine(offset int) bool {
 }
 
 // endsLine reports whether at most a comment comes after offset.
-func (s source) endsLine(offset int) bool {
+func (s scanner) endsLine(offset int) bool {
 	offset = s.skip(offset, blanks)
 	return offset == len(s) || s.is(offset, "#"+breaks)
 }
 
 // newline returns the line end that the text uses.
-func (s source) newline() string {
+func (s scanner) newline() string {
 	end := s.skipUntil(0, breaks)
 	if end == len(s) {
 		return "\n"
@@ -149,7 +149,7 @@ func (s source) newline() string {
 
 // cursor turns the library's lines and columns into offsets. They are asked for in the order of the text.
 type cursor struct {
-	text                 source
+	text                 scanner
 	offset, line, column int
 }
 

@@ -16,11 +16,11 @@ const maxPasses = 12
 // Rewrite returns a file's text, changed only where it differs from the object wanted. Keys keep the
 // file's order, and new ones come last. The result is read again to prove that it says what was wanted.
 func (f Format) Rewrite(text []byte, wanted *Node) ([]byte, error) {
-	current := source(text)
+	current := scanner(text)
 	newline := current.newline()
 	unterminated := !current.is(len(current)-1, breaks)
 	if unterminated {
-		current += source(newline)
+		current += scanner(newline)
 	}
 	for range maxPasses {
 		root, aliases, err := f.parseWithAliases(current)
@@ -41,7 +41,7 @@ func (f Format) Rewrite(text []byte, wanted *Node) ([]byte, error) {
 	return nil, ErrLayout
 }
 
-func (f Format) parseWithAliases(text source) (*Node, []alias, error) {
+func (f Format) parseWithAliases(text scanner) (*Node, []alias, error) {
 	if f == YAML {
 		return parseYAML(string(text))
 	}
@@ -50,16 +50,16 @@ func (f Format) parseWithAliases(text source) (*Node, []alias, error) {
 }
 
 // withoutLastBreak keeps the break if it is part of the last value.
-func (f Format) withoutLastBreak(text source, wanted *Node) source {
+func (f Format) withoutLastBreak(text scanner, wanted *Node) scanner {
 	cut := strings.TrimSuffix(string(text), text.newline())
 	root, err := f.Parse([]byte(cut))
 	if err != nil || !root.satisfies(wanted) {
 		return text
 	}
-	return source(cut)
+	return scanner(cut)
 }
 
-func indentStep(text source, root *Node) int {
+func indentStep(text scanner, root *Node) int {
 	for _, child := range root.Children {
 		if child.Kind == Object && child.style == blockStyle && !child.inherited {
 			return max(text.column(child.start)-text.column(child.head.start), 1)
@@ -77,7 +77,7 @@ type splice struct {
 // editor gathers the splices of one pass.
 type editor struct {
 	writer
-	text    source
+	text    scanner
 	splices []splice
 }
 
@@ -89,7 +89,7 @@ func (e *editor) sort() {
 	slices.SortStableFunc(e.splices, func(a, b splice) int { return cmp.Or(a.start-b.start, a.end-b.end) })
 }
 
-func (e *editor) result() source {
+func (e *editor) result() scanner {
 	e.sort()
 	var result strings.Builder
 	done := 0
@@ -98,7 +98,7 @@ func (e *editor) result() source {
 		result.WriteString(s.text)
 		done = max(done, s.end)
 	}
-	return source(result.String()) + e.text[done:]
+	return scanner(result.String()) + e.text[done:]
 }
 
 // protectAliases keeps a change to an anchored value from reaching its aliases. If there are such, this

@@ -42,7 +42,7 @@ func (n *Node) whyNull() string {
 }
 
 // refuseOddCharacters finds what looks like indentation or a line end, and is not one to every reader.
-func refuseOddCharacters(text source) error {
+func refuseOddCharacters(text scanner) error {
 	line, indenting := 1, true
 	for offset, r := range text {
 		switch {
@@ -63,7 +63,7 @@ func refuseOddCharacters(text source) error {
 var keyAlone = regexp.MustCompile(`^ *(-|(- )?[\w-]+:) *$`)
 
 // followsKey reports whether only a key or a dash comes before offset on its line.
-func followsKey(text source, offset int) bool {
+func followsKey(text scanner, offset int) bool {
 	const maxLength = 256
 	before := text[max(offset-maxLength, 0):offset]
 	return keyAlone.MatchString(string(before[before.lineStart(len(before)):]))
@@ -74,7 +74,7 @@ var entryLine = regexp.MustCompile(`^([ \t]*)(?:- +)*(?:([\w-]+):(?: +|$))?(.*)$
 
 // explainSyntax words the library's error. Its own messages name the rule of the grammar that was
 // broken, so the lines that it points at are searched for the mistakes that people make.
-func explainSyntax(text source, err error) *Problem {
+func explainSyntax(text scanner, err error) *Problem {
 	failed, ok := errors.AsType[*yaml.LoadError](err)
 	if !ok {
 		return &Problem{Message: "not valid YAML: " + err.Error(), Syntax: true}
@@ -105,7 +105,7 @@ func explainSyntax(text source, err error) *Problem {
 
 func lineTrap(indentation, key, rest string) string {
 	rest = strings.TrimSpace(rest)
-	written := source(rest)
+	written := scanner(rest)
 	uncommented, _, _ := strings.Cut(rest, " #")
 	switch {
 	case strings.Contains(indentation, "\t"):
@@ -125,7 +125,7 @@ func lineTrap(indentation, key, rest string) string {
 }
 
 // fieldAbove names the field of a line that cannot be parsed, by the indentation of those above it.
-func fieldAbove(text source, start int, indent, key string) string {
+func fieldAbove(text scanner, start int, indent, key string) string {
 	if key == "" || strings.Contains(indent, "\t") {
 		return ""
 	}

@@ -130,7 +130,7 @@ func quoteIfNeeded(text string, inBrackets bool) string {
 	kind, _ := resolve(text)
 	switch {
 	case kind != String, !plainStart.MatchString(text), !isPrintable(text), IsFigures(text):
-	case strings.Contains(text, ": "), strings.Contains(text, " #"), source(text).is(len(text)-1, ": "):
+	case strings.Contains(text, ": "), strings.Contains(text, " #"), scanner(text).is(len(text)-1, ": "):
 	case inBrackets && strings.ContainsAny(text, ",[]{}?:"):
 	default:
 		return text
@@ -155,7 +155,7 @@ func isPrintable(text string) bool {
 
 // fitsLiteral reports whether text has several lines, and reads the same from below a | or |-.
 func fitsLiteral(text string) bool {
-	body := source(strings.TrimSuffix(text, "\n"))
+	body := scanner(strings.TrimSuffix(text, "\n"))
 	return strings.Contains(text, "\n") && isPrintable(strings.ReplaceAll(text, "\n", "")) &&
 		body != "" && !body.is(0, " \n") && !body.is(len(body)-1, " \n")
 }

@@ -24,7 +24,7 @@ type alias struct{ use, target *Node }
 // yamlReader builds a tree from the library's, in which aliases are expanded and scalars have the
 // types of YAML 1.2.
 type yamlReader struct {
-	text    source
+	text    scanner
 	cursor  cursor
 	anchors map[*yaml.Node]*Node // those that have been read to their ends
 	aliases []alias
@@ -33,7 +33,7 @@ type yamlReader struct {
 }
 
 func parseYAML(text string) (*Node, []alias, error) {
-	top, err := loadYAML(source(text))
+	top, err := loadYAML(scanner(text))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -42,7 +42,7 @@ func parseYAML(text string) (*Node, []alias, error) {
 		return root, nil, nil
 	}
 	root.Line = top.Line
-	r := yamlReader{text: source(text), cursor: cursor{text: source(text)}, anchors: map[*yaml.Node]*Node{}}
+	r := yamlReader{text: scanner(text), cursor: cursor{text: scanner(text)}, anchors: map[*yaml.Node]*Node{}}
 	if err := r.read(root, top, 0); err != nil {
 		return nil, nil, err
 	}
@@ -52,7 +52,7 @@ func parseYAML(text string) (*Node, []alias, error) {
 var version12 = regexp.MustCompile(`(?m)^%YAML 1\.2`)
 
 // loadYAML returns the library's tree of the one document in text, or nil if there is none.
-func loadYAML(text source) (*yaml.Node, error) {
+func loadYAML(text scanner) (*yaml.Node, error) {
 	if err := refuseOddCharacters(text); err != nil {
 		return nil, err
 	}
@@ -171,7 +171,7 @@ func resolve(spelling string) (Kind, string) {
 	case "true", "True", "TRUE", "false", "False", "FALSE":
 		return Bool, strings.ToLower(spelling)
 	}
-	if !source(spelling).is(0, "+-.0123456789") {
+	if !scanner(spelling).is(0, "+-.0123456789") {
 		return String, spelling
 	}
 	if octalOrHex.MatchString(spelling) {

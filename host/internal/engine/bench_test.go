@@ -39,7 +39,7 @@ func openAndStart(b *testing.B, dir string) *Engine {
 	if err != nil {
 		b.Fatal(err)
 	}
-	e.StartAuto()
+	e.Begin(true)
 	if e.running("s0") == nil {
 		b.Fatal("s0 is not running")
 	}

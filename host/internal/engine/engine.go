@@ -36,7 +36,7 @@ type Engine struct {
 	folder       *state.Folder // nil if there is none
 	store        *state.Store
 	participants []Participant
-	// autoStart says that StartAuto has been called, so an apply starts new auto_start services too.
+	// autoStart says that the auto_start services have been started, so an apply starts new auto_start services too.
 	autoStart        atomic.Bool
 	instancesChanged wake.News
 
@@ -106,14 +106,18 @@ func (e *Engine) accept() {
 // Project returns the stored files. Delete a service through [Engine.DeleteService].
 func (e *Engine) Project() *project.Project { return e.project }
 
-// StartAuto starts the auto_start services that are not running. A failure is logged and shown as failed.
-func (e *Engine) StartAuto() {
+// Begin ends the host's start. With autoStart it starts the auto_start services that are not running, and a
+// failure is logged and shown as failed.
+func (e *Engine) Begin(autoStart bool) {
+	plans := e.project.Services()
+	e.enrolImporters(plans)
+	if !autoStart {
+		return
+	}
 	e.autoStart.Store(true)
+	e.setAsideGone()
 	var group sync.WaitGroup
 	var started atomic.Int64
-	plans := e.project.Services()
-	e.setAsideGone()
-	e.EnrolImporters()
 	for _, plan := range plans {
 		if !plan.AutoStart {
 			continue
@@ -132,14 +136,14 @@ func (e *Engine) StartAuto() {
 	}
 }
 
-// EnrolImporters has what a service imports recorded before the others emit their first signals, if it
-// is about to start or keeps its state. StartAuto calls it.
-func (e *Engine) EnrolImporters() {
+// enrolImporters has what a service imports recorded before the others emit their first signals, if it
+// is about to start or keeps its state.
+func (e *Engine) enrolImporters(plans []*project.Plan) {
 	isImport := func(in project.Instance) bool {
 		_, is := capsules.ImportOf(in.Type, in.Properties)
 		return is
 	}
-	for _, plan := range e.project.Services() {
+	for _, plan := range plans {
 		if (plan.AutoStart || plan.KeepState) && e.latest(plan.Name) == nil && slices.ContainsFunc(plan.Instances, isImport) {
 			e.enrol(plan.Name, plan.Nodes(), e.keeps(plan))
 		}

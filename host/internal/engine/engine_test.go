@@ -58,7 +58,7 @@ func start(t *testing.T, build func(capsule.Context) (capsule.Capsule, error)) r
 		t.Fatal(err)
 	}
 	t.Cleanup(e.Close)
-	e.StartAuto()
+	e.Begin(true)
 	return rig{e, t, dir, types}
 }
 
@@ -218,7 +218,7 @@ func TestObserversFollowTheName(t *testing.T) {
 
 	r.StopAll()
 	r.want(r.Reload(), nil)
-	r.StartAuto()
+	r.Begin(true)
 	r.want(r.inject(in, 4), nil)
 
 	r.Watch(out, nil)
@@ -254,7 +254,7 @@ func TestStopAllRefusesUntilReload(t *testing.T) {
 	_, err = r.Project().Prepare(r.types, project.Overrides{})
 	r.want(err, fault.InvalidConfig)
 	r.want(r.Reload(), fault.InvalidConfig)
-	r.StartAuto()
+	r.Begin(true)
 	r.is("main", manage.Running)
 	r.want(r.put("x", `{}`), nil)
 }

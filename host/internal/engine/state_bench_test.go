@@ -40,7 +40,7 @@ func openKeeping(tb testing.TB, dir string) (*Engine, func()) {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	e.StartAuto()
+	e.Begin(true)
 	return e, func() {
 		e.Close()
 		folder.Close()

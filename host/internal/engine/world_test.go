@@ -100,7 +100,7 @@ func (w *world) start() {
 	history.requests <- &pb.FollowRequest{Outputs: []string{"main/readings/*"}, Confirmed: w.position}
 	go func() { _ = l.hub.Follow("history", nil, history) }()
 	synctest.Wait()
-	l.StartAuto()
+	l.Begin(true)
 	l.end = func() {
 		l.Close()
 		unfollow()

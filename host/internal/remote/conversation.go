@@ -24,7 +24,7 @@ type conversation struct {
 	declaredOutputs []string // as this process declares them
 
 	// Guarded by the proxy's lock.
-	unconfirmed []message
+	unacked     []message
 	inFlight    load // their sum
 	asked       ending
 	handingOver bool               // the module is stopping, and has been asked for its state
@@ -36,11 +36,11 @@ type conversation struct {
 	opened bool // the instance has been built; owned by the receiver
 }
 
-// message is an input that has been sent and not yet confirmed.
+// message is an input that has been sent and not yet acknowledged.
 type message struct {
 	load
 	sent  time.Time
-	ahead int // the signals that were unconfirmed then, its own included
+	ahead int // the signals that were unacknowledged then, its own included
 }
 
 // converse returns why the instance has ended.
@@ -57,7 +57,7 @@ func (p *proxy) converse(life context.Context, module *Availability) error {
 	}
 	opening := openingInputs(spec, wire.EncodeState(p.Parts()))
 
-	c := &conversation{proxy: p, module: module, declaredOutputs: declared.Outputs, unconfirmed: make([]message, len(opening))}
+	c := &conversation{proxy: p, module: module, declaredOutputs: declared.Outputs, unacked: make([]message, len(opening))}
 	var missedAny bool
 	p.update(func() {
 		p.current, missedAny = c, p.missed.Count > 0
@@ -75,7 +75,7 @@ func (p *proxy) converse(life context.Context, module *Availability) error {
 			p.service.Log().Warn("the module did not confirm signals; they count as discarded", "count", lost, "cause", module.Process.Clean(err.Error()))
 			p.lose(lost)
 		}
-		if len(c.unconfirmed) > 0 && c.asked > running && !p.losesNothing() { // It was cut short while it finished its work.
+		if len(c.unacked) > 0 && c.asked > running && !p.losesNothing() { // It was cut short while it finished its work.
 			p.missed.Count = max(p.missed.Count, 1)
 		}
 		for _, edit := range c.edits {

@@ -13,7 +13,7 @@ import (
 	"github.com/sighost/sighost/sdk/x/wire"
 )
 
-// Sources wait while a window of signals, or busyBytes, is unconfirmed. Only a cycle reaches the other limits.
+// Sources wait while a window of signals, or busyBytes, is unacknowledged. Only a cycle reaches the other limits.
 const (
 	busyBytes  = 2 << 20
 	maxSignals = 2 << 20
@@ -170,7 +170,7 @@ func (p *proxy) discardUnsent() {
 }
 
 func (p *proxy) settled() bool {
-	return p.spool.Empty() && (p.current == nil || len(p.current.unconfirmed) == 0)
+	return p.spool.Empty() && (p.current == nil || len(p.current.unacked) == 0)
 }
 
 func (p *proxy) ask(step ending) {

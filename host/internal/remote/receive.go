@@ -34,7 +34,7 @@ func (c *conversation) receiveAll(outputs *inbox) error {
 			c.service.RejectMany(count, c.reason(output.GetRejectReason()))
 		}
 		c.update(func() {
-			c.confirm(int(output.GetConfirmed()))
+			c.ack(int(output.GetConfirmed()))
 			c.setStatus(output.GetStatus())
 			if c.sink != nil {
 				c.sink.finish(output.GetFinished())
@@ -118,17 +118,17 @@ func (c *conversation) fail(reason error, panicked bool) error {
 	return fmt.Errorf("%w: %w", errPanicked, reason)
 }
 
-// confirm needs the lock.
-func (c *conversation) confirm(messages int) {
-	messages = min(messages, len(c.unconfirmed))
-	for _, m := range c.unconfirmed[:messages] {
+// ack needs the lock.
+func (c *conversation) ack(messages int) {
+	messages = min(messages, len(c.unacked))
+	for _, m := range c.unacked[:messages] {
 		c.inFlight.signals -= m.signals
 		c.inFlight.bytes -= m.bytes
 		if m.signals > 0 {
 			c.window = c.window.resize(m.ahead, time.Since(m.sent))
 		}
 	}
-	c.unconfirmed = c.unconfirmed[messages:]
+	c.unacked = c.unacked[messages:]
 	if c.handingOver || c.asked != c.wanted {
 		c.wake.Ring()
 	}

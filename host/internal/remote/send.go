@@ -74,7 +74,7 @@ func (c *conversation) nextInput(sent []wire.Run) (input *pb.CapsuleInput, runs 
 		c.told = c.committed
 		return &pb.CapsuleInput{Committed: c.told}, nil, true
 	case c.handingOver:
-		return nil, nil, len(c.unconfirmed) > 0
+		return nil, nil, len(c.unacked) > 0
 	case moduleIsStopping || c.full(c.inFlight):
 		return nil, nil, true
 	case c.announce:
@@ -85,7 +85,7 @@ func (c *conversation) nextInput(sent []wire.Run) (input *pb.CapsuleInput, runs 
 		input, runs = c.nextSignals()
 		return input, runs, true
 	}
-	c.unconfirmed = append(c.unconfirmed, message{})
+	c.unacked = append(c.unacked, message{})
 	return input, nil, true
 }
 
@@ -104,7 +104,7 @@ func (c *conversation) nextSignals() (input *pb.CapsuleInput, runs []wire.Run) {
 	}
 	c.inFlight.signals += taken.signals
 	c.inFlight.bytes += taken.bytes
-	c.unconfirmed = append(c.unconfirmed, message{load: taken, sent: time.Now(), ahead: c.inFlight.signals})
+	c.unacked = append(c.unacked, message{load: taken, sent: time.Now(), ahead: c.inFlight.signals})
 
 	if c.wanted > running {
 		input.Drain, input.KeepState = true, c.service.StateKept()
@@ -139,7 +139,7 @@ func (c *conversation) beginHandOver() *pb.CapsuleInput {
 	defer c.mu.Unlock()
 	c.handingOver = true
 	c.service.Hurry() // It may be waiting for a commit.
-	c.unconfirmed = append(c.unconfirmed, message{})
+	c.unacked = append(c.unacked, message{})
 	return &pb.CapsuleInput{Drain: true, KeepState: true}
 }
 

@@ -1,6 +1,6 @@
 // Package remote makes a capsule that lives in a module look like any other to a service.
 //
-// Signals cross in order and in batches. While too many are unconfirmed, the service's sources wait.
+// Signals cross in order and in batches. While too many are unacknowledged, the service's sources wait.
 // While the module is down the service goes on, and what it cannot deliver is counted as discarded.
 // The host keeps a copy of the instance's state, and builds the next instance with it.
 // A sink's signals go by way of the commit log, and wait there while the module is down.

@@ -12,7 +12,7 @@ const (
 	maxWindow   = 16 << 10
 )
 
-// window is how many signals may be unconfirmed.
+// window is how many signals may be unacknowledged.
 type window int
 
 // resize returns the window that holds about windowTime of work at the measured speed.

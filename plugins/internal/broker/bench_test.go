@@ -30,7 +30,7 @@ func BenchmarkReadingsWithTopic(b *testing.B) {
 		messages[i].Payload = fmt.Appendf(nil, `{"id":"freezer-%04d","ts":%d,"temp_c":%.2f,"humidity":%.1f,"door":false,"battery":%d,"site":"north-hall"}`,
 			i, 1790000000000+i, -18+float64(i%70)/7, 40+float64(i%90)/9, i%100)
 	}
-	s := &source{out: nowhere{}, topicWord: "topic", format: payload.JSON, withTopic: true}
+	s := &payloadReader{out: nowhere{}, topicWord: "topic", format: payload.JSON, withTopic: true}
 	b.SetBytes(int64(len(messages[0].Payload)))
 	b.ReportAllocs()
 	for i := 0; b.Loop(); i++ {

@@ -49,7 +49,7 @@ func (l *Link) SourceType(name string, topic Topic, subscribe Subscribe, more ..
 		Properties:      slices.Concat([]capsule.Property{capsule.String(topic.Word, topic.Description), payload.FormatProperty()}, more, []capsule.Property{withTopic}),
 		Check:           func(p capsule.Properties) error { return topic.checkProperty(p.String(topic.Word)) },
 		New: func(ctx capsule.Context, p capsule.Properties) (capsule.Capsule, error) {
-			s := &source{
+			s := &payloadReader{
 				link: l, ctx: ctx, out: ctx.Output(capsule.Default),
 				topicWord: topic.Word, format: p.String("format"), withTopic: p.Bool(withTopic.Name),
 			}
@@ -58,8 +58,8 @@ func (l *Link) SourceType(name string, topic Topic, subscribe Subscribe, more ..
 	}
 }
 
-// source is the [Reader] of payloads.
-type source struct {
+// payloadReader emits the payloads of the messages that it reads.
+type payloadReader struct {
 	link              *Link
 	ctx               capsule.Context
 	out               capsule.Output
@@ -69,7 +69,7 @@ type source struct {
 	fields            []value.Entry // beside the payload
 }
 
-func (s *source) Read(m *Message) {
+func (s *payloadReader) Read(m *Message) {
 	err := s.add(m)
 	if err != nil {
 		s.Flush()
@@ -79,7 +79,7 @@ func (s *source) Read(m *Message) {
 	}
 }
 
-func (s *source) add(m *Message) error {
+func (s *payloadReader) add(m *Message) error {
 	if size := len(m.Payload) + m.Cut; size > value.MaxWireSize {
 		return payload.TooLarge(size)
 	}
@@ -110,7 +110,7 @@ func (s *source) add(m *Message) error {
 }
 
 // Miss counts only an exact gap as discarded. An inexact one may stand for no message at all.
-func (s *source) Miss(gap value.Gap) {
+func (s *payloadReader) Miss(gap value.Gap) {
 	s.batch.AddGap(gap)
 	if !gap.Inexact {
 		s.link.Lost.Add(gap.Count)
@@ -118,7 +118,7 @@ func (s *source) Miss(gap value.Gap) {
 	}
 }
 
-func (s *source) Flush() {
+func (s *payloadReader) Flush() {
 	if len(s.batch.Packed()) > 0 {
 		s.out.EmitBatch(s.batch)
 		s.batch.Reset()

@@ -1,9 +1,9 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -26,27 +26,27 @@ func newConvert() *cobra.Command {
 
 // convert leaves the work to sighost, which alone can read a project.
 func convert(dir string) error {
-	sighost, err := findSighost()
-	if err != nil {
-		return errors.New("sighost is neither beside sigctl nor on PATH, and it is what converts a project")
-	}
-	var complaints bytes.Buffer
-	command := exec.Command(sighost, "--convert", dir)
-	command.Stdout, command.Stderr = os.Stdout, &complaints
-	err = command.Run()
-	if err != nil {
-		said := strings.TrimSpace(strings.TrimPrefix(complaints.String(), "sighost: "))
-		return errors.New(cmp.Or(said, err.Error()))
-	}
-	return nil
+	_, err := runSighost("converts a project", os.Stdout, "--convert", dir)
+	return err
 }
 
-// findSighost looks beside sigctl, and then on PATH.
-func findSighost() (string, error) {
+// runSighost runs the one beside sigctl, or else on PATH. What it says on stderr is the result, or the error.
+func runSighost(purpose string, output io.Writer, args ...string) (said string, err error) {
 	executable, _ := os.Executable() // If it is unknown, PATH is searched.
 	sighost, err := exec.LookPath(filepath.Join(filepath.Dir(executable), "sighost"))
 	if err != nil {
-		return exec.LookPath("sighost")
+		sighost, err = exec.LookPath("sighost")
 	}
-	return sighost, nil
+	if err != nil {
+		return "", errors.New("sighost is neither beside sigctl nor on PATH, and it is what " + purpose)
+	}
+	var complaints strings.Builder
+	command := exec.Command(sighost, args...)
+	command.Stdout, command.Stderr = output, &complaints
+	err = command.Run()
+	said = strings.TrimSpace(strings.TrimPrefix(complaints.String(), "sighost: "))
+	if err != nil {
+		return "", errors.New(cmp.Or(said, err.Error()))
+	}
+	return said, nil
 }

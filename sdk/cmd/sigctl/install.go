@@ -2,14 +2,12 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 
@@ -129,27 +127,17 @@ func (d modulesDir) stage(content []byte, mode fs.FileMode) (string, error) {
 
 // describeModule has sighost ask the binary, inside a sandbox. Errors call it by its source's path.
 func describeModule(binary, source string) (*pb.Description, error) {
-	sighost, err := findSighost()
+	binary = absolute(binary)
+	var output bytes.Buffer
+	said, err := runSighost("runs a module in a sandbox", &output, "--describe", binary)
 	if err != nil {
-		return nil, errors.New("sighost is neither beside sigctl nor on PATH, and it is what runs a module in a sandbox")
-	}
-	binary, err = filepath.Abs(binary)
-	if err != nil {
-		return nil, err
-	}
-	var complaints bytes.Buffer
-	command := exec.Command(sighost, "--describe", binary)
-	command.Stderr = &complaints
-	output, err := command.Output()
-	said := strings.TrimSpace(strings.TrimPrefix(strings.ReplaceAll(complaints.String(), binary, source), "sighost: "))
-	if err != nil {
-		return nil, errors.New(cmp.Or(said, err.Error()))
+		return nil, errors.New(strings.ReplaceAll(err.Error(), binary, source))
 	}
 	if said != "" {
-		fmt.Fprintln(os.Stderr, "sigctl:", printableLines(said))
+		fmt.Fprintln(os.Stderr, "sigctl:", printableLines(strings.ReplaceAll(said, binary, source)))
 	}
 	description := new(pb.Description)
-	return description, protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(output, description)
+	return description, protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(output.Bytes(), description)
 }
 
 func newUninstall() *cobra.Command {
