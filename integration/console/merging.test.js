@@ -7,7 +7,7 @@ import { chooseAtRandom, draftOf, editAtRandom, judge, reset } from './people.js
 import { randomness } from './random.js';
 
 const SEED = Number(process.env.EDIT_SEED ?? 1);
-const ROUNDS = Number(process.env.EDIT_ROUNDS ?? 50);
+const ROUNDS = Number(process.env.EDIT_ROUNDS ?? 120);
 
 test('two people edit one service at random', async (t) => {
   const host = await Host.start(t, {});

@@ -40,3 +40,28 @@ func (p *Project) withDraft(name string, draft []byte) (*Loaded, error) {
 	}
 	return d.next, document.Refusal(reports[0])
 }
+
+// PlanWith returns the plan that a service has if the entries of each object, unless it is nil, replace
+// the parameters in turn. The objects' problems go to r, and those that they cause in the service are the error.
+func (l *Loaded) PlanWith(name string, overrides []*document.Node, r *document.Report) (*Plan, error) {
+	stored, err := l.Plan(name)
+	if err != nil {
+		return nil, err
+	}
+	common := l.scope.Common
+	common.Forced = stored.Params
+	for _, object := range overrides {
+		common.Forced = common.Forced.Overridden(object, plan.InService, r)
+	}
+	if maps.Equal(common.Forced, stored.Params) {
+		return stored, nil
+	}
+	return l.replanned(l.services[name], common, new(passedChecks).check)
+}
+
+func (l *Loaded) replanned(s *service, common plan.Common, check checker) (*Plan, error) {
+	scope := l.scope
+	scope.Common = common
+	alone := l.emptied().rebuilt(l.filesOf(s), scope, check)
+	return alone.services[s.Name].plan, document.Refusal(alone.reports()...)
+}

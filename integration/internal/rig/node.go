@@ -25,7 +25,7 @@ func Node(t testing.TB) string {
 // NodeTests runs a file of node:test tests, with further environment variables as NAME=VALUE.
 func NodeTests(t *testing.T, file string, env ...string) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), 8*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 4*time.Minute)
 	defer cancel()
 	command := exec.CommandContext(ctx, Node(t), "--test-reporter=spec", file)
 	command.Env = append(append(os.Environ(), "FORCE_COLOR=0"), env...)

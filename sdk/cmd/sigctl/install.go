@@ -9,7 +9,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/encoding/protojson"
@@ -68,15 +70,17 @@ func (d modulesDir) install(source string, settings []string) error {
 	if err != nil {
 		return err
 	}
+	syscall.Umask(0o022) // The host may run as another user.
 	if err := os.MkdirAll(string(d), 0o755); err != nil {
 		return err
 	}
 	// The copy is what is asked, pinned and kept, so the source cannot change between the three.
-	staged, err := d.stage(program, 0o755)
-	if err != nil {
+	unnamed := d.binary(strconv.Itoa(os.Getpid()))
+	staged := durable.Staged(unnamed)
+	defer os.Remove(staged)
+	if err := durable.Stage(unnamed, program, 0o755, ""); err != nil {
 		return err
 	}
-	defer os.Remove(staged)
 	description, err := describeModule(staged, source)
 	if err != nil {
 		return err
@@ -90,12 +94,12 @@ func (d modulesDir) install(source string, settings []string) error {
 		return err
 	}
 	sum := sha256.Sum256(program)
-	entry.keys["name"], entry.keys["path"], entry.keys["sha256"] = name, binaryName(name), hex.EncodeToString(sum[:])
-	stagedEntry, err := d.stage(entry.encode(), entry.mode)
-	if err != nil {
+	entry["name"], entry["path"], entry["sha256"] = name, binaryName(name), hex.EncodeToString(sum[:])
+	stagedEntry := durable.Staged(d.entry(name))
+	defer os.Remove(stagedEntry)
+	if err := durable.Stage(d.entry(name), entry.encode(), 0o644, d.entry(name)); err != nil {
 		return err
 	}
-	defer os.Remove(stagedEntry)
 	if err := os.Rename(staged, d.binary(name)); err != nil {
 		return err
 	}
@@ -109,20 +113,6 @@ func (d modulesDir) install(source string, settings []string) error {
 		fmt.Println(printable(line))
 	}
 	return nil
-}
-
-// stage writes a hidden file, which the host passes over, and returns its path once it is on disk.
-func (d modulesDir) stage(content []byte, mode fs.FileMode) (string, error) {
-	file, err := os.CreateTemp(string(d), ".install")
-	if err != nil {
-		return "", err
-	}
-	_, err = file.Write(content)
-	err = errors.Join(err, file.Chmod(mode), file.Sync(), file.Close())
-	if err != nil {
-		return "", errors.Join(err, os.Remove(file.Name()))
-	}
-	return file.Name(), nil
 }
 
 // describeModule has sighost ask the binary, inside a sandbox. Errors call it by its source's path.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,27 +17,22 @@ import (
 )
 
 // moduleEntry is a file in modules.d, with whatever the operator has added to it.
-type moduleEntry struct {
-	keys map[string]any
-	mode fs.FileMode
-}
+type moduleEntry map[string]any
 
 // readEntry returns a new entry if there is no file.
 func readEntry(path string) (moduleEntry, error) {
-	entry := moduleEntry{keys: map[string]any{"sandbox": true}, mode: 0o644}
-	info, err := os.Stat(path)
+	entry := moduleEntry{"sandbox": true}
+	content, err := text.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return entry, nil
 	}
-	content, err := text.ReadFile(path)
 	if err != nil {
-		return entry, err
+		return nil, err
 	}
-	entry.mode = info.Mode().Perm()
 	decoder := json.NewDecoder(bytes.NewReader(content))
 	decoder.UseNumber()
-	err = decoder.Decode(&entry.keys)
-	if err != nil || entry.keys == nil {
+	err = decoder.Decode(&entry)
+	if err != nil || entry == nil {
 		return entry, fmt.Errorf("%s is not a JSON object; mend or delete it", path)
 	}
 	return entry, nil
@@ -49,12 +43,12 @@ func (e moduleEntry) encode() []byte {
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	_ = encoder.Encode(e.keys) // All of it came from JSON, or is text.
+	_ = encoder.Encode(e) // All of it came from JSON, or is text.
 	return encoded.Bytes()
 }
 
 func (e moduleEntry) settings() map[string]any {
-	settings, _ := e.keys["settings"].(map[string]any)
+	settings, _ := e["settings"].(map[string]any)
 	if settings == nil {
 		return map[string]any{}
 	}
@@ -86,7 +80,7 @@ func (e moduleEntry) set(assignments []string, description *pb.Description) erro
 			value = absolute(value)
 		}
 		settings[key] = value
-		e.keys["settings"] = settings
+		e["settings"] = settings
 	}
 	return nil
 }
@@ -110,7 +104,7 @@ func (e moduleEntry) advise(description *pb.Description, path string) []string {
 		lines = append(lines, "", `It needs these under "settings" there:`)
 		lines = append(lines, missing...)
 	}
-	if description.GetRole() == string(access.Admin) && e.keys["role"] == nil {
+	if description.GetRole() == string(access.Admin) && e["role"] == nil {
 		lines = append(lines, "", `It asks for the role admin, and has read. If you trust it, add "role": "admin" there.`)
 	}
 	return append(lines, "", "To take it into use: sigctl apply")
