@@ -67,11 +67,13 @@ dist:
 clean:
 	rm -rf bin dist
 
-# The console is named first, since its tests take longest.
+# With -o, a test's binary is kept, and linked again only if it has changed. Its name must be unique,
+# so sdk/flow runs apart from sdk/x/flow. The console is named first, since its tests take longest.
+test: UNITS = $(filter-out %/sdk/flow,$(shell go list ./examples/... ./host/... ./plugins/... ./sdk/...))
 test: build test-binaries
 	@: > '$(SKIPPED)'
-	SIGHOST_TEST_SKIPPED='$(SKIPPED)' $(TEST) $(RACE) ./examples/... ./host/... ./plugins/... ./sdk/...
-	SIGHOST_TEST_SKIPPED='$(SKIPPED)' $(TEST) $(INTEGRATION) -timeout 15m ./integration/console ./integration/...
+	@SIGHOST_TEST_SKIPPED='$(SKIPPED)' $(TEST) $(RACE) -o bin/test/unit/ $(UNITS)
+	SIGHOST_TEST_SKIPPED='$(SKIPPED)' $(TEST) $(INTEGRATION) -o bin/test/integration/ -timeout 15m ./integration/console ./integration/... ./sdk/flow
 	cd integration/bench && go test -count=1 ./...
 	@sort -u '$(SKIPPED)' | awk -F '\t' -f integration/skipped.awk
 

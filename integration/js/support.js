@@ -8,9 +8,9 @@ const PATIENCE = 30_000;
 
 export const range = (from, to) => Array.from({ length: to - from + 1 }, (_, i) => from + i);
 
-/** Waits until a condition holds, and returns its result. */
+/** Waits until a condition holds, and returns its result. It asks ever less often, since asking a page costs much. */
 export async function until(condition, what = String(condition)) {
-  for (const deadline = Date.now() + PATIENCE; Date.now() < deadline; await sleep(20)) {
+  for (const began = Date.now(); Date.now() < began + PATIENCE; await sleep(Math.min(20 + (Date.now() - began) / 5, 150))) {
     const result = await condition();
     if (result) return result;
   }

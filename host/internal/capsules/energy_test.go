@@ -4,21 +4,13 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/sighost/sighost/sdk/value"
-)
-
-// The meters of the site, by their numbers. All others send at once.
-const (
-	meters      = 200
-	lastBehind  = 49 // Their gateway is three hours behind, and then sends it all.
-	lastFilling = 99 // Theirs sends the present first, and then fills in the past.
-	dayAhead    = 198
-	jumpsBack   = 199
 )
 
 const berlinWindow = `{"key":"input.key","align":true,"zone":"Europe/Berlin","with_sum":true,`
@@ -66,6 +58,21 @@ func figures(windows map[time.Time][]int, of func([]int) string) map[string]stri
 // It runs over the day of 25 hours that ends October 2027.
 func TestEnergyMetersBehindGatewaysThatSendLate(t *testing.T) {
 	t.Parallel()
+	checkEnergy(t, 24)
+}
+
+func TestSoakEnergyMeters(t *testing.T) {
+	if os.Getenv("SIGHOST_TEST_LONG") == "" {
+		t.Skip("a long form; run it with make soak")
+	}
+	checkEnergy(t, 200)
+}
+
+func checkEnergy(t *testing.T, meters int) {
+	// The meters of the site, by their numbers. All others send at once.
+	lastBehind := meters/4 - 1  // Their gateway is three hours behind, and then sends it all.
+	lastFilling := meters/2 - 1 // Theirs sends the present first, and then fills in the past.
+	dayAhead, jumpsBack := meters-2, meters-1
 	berlin, err := time.LoadLocation("Europe/Berlin")
 	if err != nil {
 		t.Fatal(err)
@@ -168,7 +175,7 @@ func TestEnergyMetersBehindGatewaysThatSendLate(t *testing.T) {
 	if got := failures["timed"]; got.Count != minutes || !strings.Contains(got.Reason, "further ahead") {
 		t.Errorf("the clock that is ahead gave %+v", got)
 	}
-	if got := failures["overload"]; got.Count != 50*200+2 || !strings.Contains(got.Reason, "late") {
+	if got := failures["overload"]; got.Count != uint64(lastFilling-lastBehind)*200+2 || !strings.Contains(got.Reason, "late") {
 		t.Errorf("the late readings gave %+v", got)
 	}
 	for _, id := range []int{dayAhead, jumpsBack} {
