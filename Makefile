@@ -72,7 +72,7 @@ clean:
 test: UNITS = $(filter-out %/sdk/flow,$(shell go list ./examples/... ./host/... ./plugins/... ./sdk/...))
 test: build test-binaries
 	@: > '$(SKIPPED)'
-	@SIGHOST_TEST_SKIPPED='$(SKIPPED)' $(TEST) $(RACE) -o bin/test/unit/ $(UNITS)
+	@SIGHOST_TEST_SKIPPED='$(SKIPPED)' $(TEST) $(RACE) -p 3 -o bin/test/unit/ $(UNITS)
 	SIGHOST_TEST_SKIPPED='$(SKIPPED)' $(TEST) $(INTEGRATION) -o bin/test/integration/ -timeout 15m ./integration/console ./integration/... ./sdk/flow
 	cd integration/bench && go test -count=1 ./...
 	@sort -u '$(SKIPPED)' | awk -F '\t' -f integration/skipped.awk

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"io"
 	"io/fs"
 	"os"
@@ -24,14 +25,16 @@ import (
 type Binary struct {
 	path   string
 	opened fs.FileInfo
-	sum    string // SHA-256 in hex, which tells a file that was only touched from one that was rewritten
-	pinned bool
+	// checksum tells a file that was only touched from one that was rewritten. SHA-256 would double the work of a start.
+	checksum uint64
+	pinned   bool
 	// script marks a program that usually has further files, and so is always run as it is on disk.
 	script bool
 
 	mu     sync.Mutex
 	file   *os.File
-	copied bool // file is a private copy, which has no name
+	sum    string // SHA-256 in hex, once it has been asked for
+	copied bool   // file is a private copy, which has no name
 }
 
 // OpenBinary opens a program. If pin is not empty, it must be the program's SHA-256.
@@ -63,7 +66,10 @@ func (b *Binary) examine(pin string) (err error) {
 		_, _ = b.file.ReadAt(start, 0) // What is shorter fails when it is run.
 		b.script = bytes.Equal(start, []byte("#!"))
 	}
-	b.sum = hashOf(b.content())
+	b.checksum = checksumOf(b.content())
+	if b.script {
+		b.SHA256() // Nothing keeps it from being written over.
+	}
 	if !b.IsPinnedTo(pin) {
 		return fmt.Errorf("%s has the sha256 %s, but is pinned to %s; it was not run", b.path, b.sum, pin)
 	}
@@ -73,15 +79,32 @@ func (b *Binary) examine(pin string) (err error) {
 // Path returns where it was found.
 func (b *Binary) Path() string { return b.path }
 
-// SHA256 returns its hash in hex, or "" if it could not be read.
-func (b *Binary) SHA256() string { return b.sum }
-
-func hashOf(content io.Reader) string {
-	hash := sha256.New()
-	if _, err := io.Copy(hash, content); err != nil {
-		return ""
+// SHA256 returns its hash in hex, or "" if it can no longer be read as it was.
+func (b *Binary) SHA256() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.sum != "" {
+		return b.sum
 	}
-	return hex.EncodeToString(hash.Sum(nil))
+	hash := sha256.New()
+	if checksumOf(io.TeeReader(b.content(), hash)) == b.checksum {
+		b.sum = hex.EncodeToString(hash.Sum(nil))
+	}
+	return b.sum
+}
+
+// Same reports whether both are one program at one path.
+func (b *Binary) Same(other *Binary) bool {
+	return b.path == other.path && b.checksum == other.checksum
+}
+
+var checksumSeed = maphash.MakeSeed()
+
+func checksumOf(content io.Reader) uint64 {
+	var hash maphash.Hash
+	hash.SetSeed(checksumSeed)
+	_, _ = io.Copy(&hash, content) // What is cut short differs.
+	return hash.Sum64()
 }
 
 func (b *Binary) content() io.Reader { return io.NewSectionReader(b.file, 0, b.opened.Size()) }
@@ -100,7 +123,7 @@ func (b *Binary) IsOnDisk() bool {
 		return false
 	}
 	defer file.Close()
-	return hashOf(file) == b.sum
+	return checksumOf(file) == b.checksum
 }
 
 // IsPinnedTo reports whether it is what [OpenBinary] would accept with that pin.
@@ -108,7 +131,7 @@ func (b *Binary) IsPinnedTo(pin string) bool {
 	if pin == "" {
 		return true
 	}
-	return !b.script && strings.EqualFold(b.sum, pin)
+	return !b.script && strings.EqualFold(b.SHA256(), pin)
 }
 
 // Intact reports whether it can be run again as it was.
@@ -125,7 +148,7 @@ func (b *Binary) intact() bool {
 	case b.copied || b.isUnchanged(b.file.Stat()):
 		return true
 	default:
-		return hashOf(b.content()) == b.sum
+		return checksumOf(b.content()) == b.checksum
 	}
 }
 

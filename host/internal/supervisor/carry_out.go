@@ -266,7 +266,7 @@ func (st *step) describe() (action string, details []string) {
 	if differences := st.differences(); len(differences) > 0 {
 		details = append(details, strings.Join(differences, ", "))
 	}
-	if st.before.binary.Path() == st.after.binary.Path() && st.before.binary.SHA256() == st.after.binary.SHA256() {
+	if st.before.binary.Same(st.after.binary) {
 		return manage.ActionReconfigured, details
 	}
 	return manage.ActionUpgraded, slices.Insert(details, 0, fmt.Sprintf("version %q to %q", st.before.GetVersion(), st.after.GetVersion()))

@@ -78,7 +78,8 @@ func (s *Set) Problems(caller access.Caller) (problems []manage.HealthProblem) {
 }
 
 func (m *module) problemFor(caller access.Caller) string {
-	if report := m.describe(caller); report.State == manage.Restarting {
+	report := m.describe(access.Caller{Role: access.Read, Patterns: caller.Patterns})
+	if report.State == manage.Restarting {
 		cause, _, _ := strings.Cut(report.LastError, "\n")
 		return strings.TrimSuffix("the module is down: "+cause, ": ")
 	}

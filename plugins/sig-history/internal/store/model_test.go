@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"testing"
 
@@ -25,13 +26,22 @@ type model struct {
 	committed int
 }
 
-func TestQueriesAgreeWithAPlainList(t *testing.T) {
+func TestQueriesAgreeWithAPlainList(t *testing.T) { compareQueries(t, 12) }
+
+func TestSoakQueriesAgreeWithAPlainList(t *testing.T) {
+	if os.Getenv("SIGHOST_TEST_LONG") == "" {
+		t.Skip("a long form; run it with make soak")
+	}
+	compareQueries(t, 30)
+}
+
+func compareQueries(t *testing.T, rounds int) {
 	for seed, keys := range [][]string{{block.NoKey}, {"a", "", "a\x00", "7", block.NoKey}, manyKeys(40)} {
 		for _, ownTimes := range []int{0, 9} {
 			t.Run(fmt.Sprint(len(keys), " keys, ", ownTimes, " tenths with own times"), func(t *testing.T) {
 				t.Parallel()
 				m := &model{bench: start(t), random: rand.New(rand.NewPCG(1, uint64(seed))), keys: keys}
-				for round := range 25 - ownTimes {
+				for round := range rounds {
 					if round == 4 {
 						m.ownTimes = ownTimes
 					}
