@@ -111,7 +111,7 @@ func (s *capsuleStream) send(values ...value.Value) {
 func (s *capsuleStream) want(want string) {
 	s.t.Helper()
 	synctest.Wait()
-	var said []string
+	var said, marks []string // Marks come last, since a cut and a confirmation may be in either order.
 	for len(s.outputs) > 0 {
 		output := <-s.outputs
 		runs, _ := wire.DecodeRuns(output.GetRuns())
@@ -128,14 +128,14 @@ func (s *capsuleStream) want(want string) {
 			said = append(said, fmt.Sprintf("rejected:%d:%s", output.GetRejected(), output.GetRejectReason()))
 		}
 		if output.GetMark() > 0 {
-			said = append(said, fmt.Sprint("mark:", output.GetMark()))
+			marks = append(marks, fmt.Sprint("mark:", output.GetMark()))
 		}
 		said = append(said, strings.Fields(strings.Repeat("confirm ", int(output.GetConfirmed())))...)
 		if output.GetPanicked() {
 			said = append(said, output.GetFailure())
 		}
 	}
-	if got := strings.Join(said, " "); got != want {
+	if got := strings.Join(append(said, marks...), " "); got != want {
 		s.t.Errorf("the instance said %q, want %q", got, want)
 	}
 }
@@ -169,13 +169,13 @@ func TestAnInstanceIsFlushedOnceWhenItsStateEnds(t *testing.T) {
 	})
 }
 
-func TestADrainWaitsForReceiptsAndOnlyAReceiptAcknowledges(t *testing.T) {
+func TestADrainWaitsForTheCommitAndOnlyThatAcknowledges(t *testing.T) {
 	for _, answered := range []bool{true, false} {
 		synctest.Test(t, func(t *testing.T) {
 			s := openTally(t, 7)
 			s.send(value.String("acknowledge"))
 			s.inputs <- &pb.CapsuleInput{Drain: true, KeepState: true}
-			s.want("7 mark:1 confirm")
+			s.want("7 confirm mark:1")
 			if answered {
 				s.inputs <- &pb.CapsuleInput{Committed: 1}
 			}
