@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -244,7 +245,14 @@ func (h *host) readAll() (sums []int64) {
 }
 
 func TestNoCommitIsLostAndNoTwoHostsHaveTheLease(t *testing.T) {
-	for seed := range uint64(2) {
+	synctest.Test(t, func(t *testing.T) { throughCuts(t, rand.New(rand.NewPCG(1, 2))) })
+}
+
+func TestSoakNoCommitIsLost(t *testing.T) {
+	if os.Getenv("SIGHOST_TEST_LONG") == "" {
+		t.Skip("a long form; run it with make soak")
+	}
+	for seed := range uint64(100) {
 		synctest.Test(t, func(t *testing.T) { throughCuts(t, rand.New(rand.NewPCG(seed, 2))) })
 	}
 }
@@ -252,7 +260,9 @@ func TestNoCommitIsLostAndNoTwoHostsHaveTheLease(t *testing.T) {
 func throughCuts(t *testing.T, random *rand.Rand) {
 	log := newLog(1000)
 	hosts := []*host{startHost(t, log, "a"), startHost(t, log, "b"), startHost(t, log, "c")}
-	var committed atomic.Int64
+	// A host whose answer was lost may hear of its commit after those of its successor. But a lost commit's sum would come twice.
+	var told sync.Map
+	var committed atomic.Int64 // the highest
 	leaders := map[*Node]bool{}
 	for step := range 3000 {
 		if step%50 == 0 {
@@ -271,9 +281,10 @@ func throughCuts(t *testing.T, random *rand.Rand) {
 			}
 			leaders[h.node.Load()] = true
 			h.count(random.IntN(3000), func(sum int64) {
-				if before := committed.Swap(sum); sum <= before {
-					t.Errorf("%d is committed after %d", sum, before)
+				if _, twice := told.Swap(sum, true); twice {
+					t.Errorf("%d is committed twice", sum)
 				}
+				committed.Store(max(committed.Load(), sum))
 			})
 		}
 		if leases > 1 {
