@@ -10,6 +10,7 @@ import (
 
 	"github.com/sighost/sighost/plugins/internal/budget"
 	"github.com/sighost/sighost/plugins/internal/recent"
+	"github.com/sighost/sighost/sdk/base/wake"
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/value"
 )
@@ -47,7 +48,7 @@ type promise struct {
 	message *message
 }
 
-func (p *promise) isSettled() bool { return isDone(p.settled) }
+func (p *promise) isSettled() bool { return wake.Closed(p.settled) }
 
 // outcome is the answer to a poll: a message, or else a promise, or else a redirect.
 type outcome struct {
@@ -111,16 +112,7 @@ func (t *topic) close() {
 	}
 }
 
-func (t *topic) isClosed() bool { return isDone(t.closed) }
-
-func isDone(done <-chan struct{}) bool {
-	select {
-	case <-done:
-		return true
-	default:
-		return false
-	}
-}
+func (t *topic) isClosed() bool { return wake.Closed(t.closed) }
 
 // Signals implements module.Sink.
 func (t *topic) Signals(batch value.Batch) {

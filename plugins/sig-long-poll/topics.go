@@ -20,12 +20,12 @@ type topics struct {
 
 	mu sync.Mutex
 	// byRef holds each topic under its terminal with the direction, and also without if it was asked for so.
-	byRef map[terminal.Ref]*lease
+	byRef map[terminal.Ref]*openTopic
 	open  int
 }
 
-// lease is a topic, and what keeps it open. It is the sink of the topic's tap.
-type lease struct {
+// openTopic is a topic, and what keeps it open. It is the sink of the topic's tap.
+type openTopic struct {
 	*topic
 	topics   *topics
 	terminal terminal.Ref // with its direction
@@ -36,7 +36,7 @@ type lease struct {
 }
 
 // Gone implements module.GoneSink.
-func (l *lease) Gone() {
+func (l *openTopic) Gone() {
 	l.topics.mu.Lock()
 	l.topics.remove(l)
 	l.topics.mu.Unlock()
@@ -49,12 +49,12 @@ type discard struct{}
 func (discard) Signals(value.Batch) {}
 
 func newTopics(s *settings, m *module.Module, lost *atomic.Uint64) *topics {
-	return &topics{settings: s, module: m, lost: lost, byRef: map[terminal.Ref]*lease{}}
+	return &topics{settings: s, module: m, lost: lost, byRef: map[terminal.Ref]*openTopic{}}
 }
 
 // acquire returns the terminal's topic, which stays open until release. It does not check the
 // caller's rights to a topic that is already open.
-func (ts *topics) acquire(ctx context.Context, ref terminal.Ref) (*lease, error) {
+func (ts *topics) acquire(ctx context.Context, ref terminal.Ref) (*openTopic, error) {
 	ts.mu.Lock()
 	l := ts.byRef[ref]
 	if l != nil {
@@ -89,7 +89,7 @@ func (ts *topics) acquire(ctx context.Context, ref terminal.Ref) (*lease, error)
 }
 
 // attach returns nil past the limit.
-func (ts *topics) attach(asked, settled terminal.Ref) (l *lease, first bool) {
+func (ts *topics) attach(asked, settled terminal.Ref) (l *openTopic, first bool) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
 	l = ts.byRef[settled]
@@ -98,14 +98,14 @@ func (ts *topics) attach(asked, settled terminal.Ref) (l *lease, first bool) {
 			return nil, false
 		}
 		ts.open++
-		l, first = &lease{topic: newTopic(ts.settings, ts.lost), topics: ts, terminal: settled}, true
+		l, first = &openTopic{topic: newTopic(ts.settings, ts.lost), topics: ts, terminal: settled}, true
 	}
 	ts.byRef[asked], ts.byRef[settled] = l, l
 	l.users++
 	return l, first
 }
 
-func (ts *topics) release(l *lease) {
+func (ts *topics) release(l *openTopic) {
 	now := time.Now()
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
@@ -113,7 +113,7 @@ func (ts *topics) release(l *lease) {
 }
 
 // keep owns a topic's tap, until the topic has been idle for long enough or its terminal is deleted.
-func (ts *topics) keep(l *lease, tap *module.Tap) {
+func (ts *topics) keep(l *openTopic, tap *module.Tap) {
 	defer tap.Close()
 	defer l.close()
 	for wait := ts.settings.idleTimeout; wait > 0; {
@@ -127,7 +127,7 @@ func (ts *topics) keep(l *lease, tap *module.Tap) {
 }
 
 // removeIfIdle returns how much longer the topic must be kept. If that is not above 0, it has removed it.
-func (ts *topics) removeIfIdle(l *lease) time.Duration {
+func (ts *topics) removeIfIdle(l *openTopic) time.Duration {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
 	wait := ts.settings.idleTimeout
@@ -141,7 +141,7 @@ func (ts *topics) removeIfIdle(l *lease) time.Duration {
 }
 
 // remove makes the next request for l's terminal open a new topic. The caller holds mu.
-func (ts *topics) remove(l *lease) {
+func (ts *topics) remove(l *openTopic) {
 	if ts.byRef[l.terminal] != l {
 		return
 	}

@@ -201,27 +201,3 @@ func (c *chunk) encode() {
 	}
 	c.charge(cap(c.encoded.text) + 4*cap(c.encoded.ends))
 }
-
-// helpers has a place for each goroutine that encodes beside the one that takes signals from the host.
-var helpers = make(chan struct{}, processors-1)
-
-// encodeAhead encodes the chunk before a writer needs it. With all helpers busy the caller does it,
-// which leaves a burst waiting in the host, where there is more room for it.
-func (c *chunk) encodeAhead() {
-	const worthAGoroutine = 8 << 10
-	if c.bytes()+envelopeBytes*c.count() < worthAGoroutine {
-		c.json()
-		return
-	}
-	select {
-	case helpers <- struct{}{}:
-		c.hold()
-		go func() {
-			c.json()
-			c.release()
-			<-helpers
-		}()
-	default:
-		c.json()
-	}
-}

@@ -121,7 +121,7 @@ func TestEverySignalIsDeliveredOrCountedInItsPlace(t *testing.T) {
 			for _, it := range items {
 				w := workspace{items: []item{it}}
 				it.lane.render(&w, it.part)
-				for frames := after(0, w.finish()); len(frames) > 0; {
+				for frames := w.frames; len(frames) > 0; {
 					h, _ := wsio.ParseHeader(frames)
 					read := readers[it.lane].readText
 					if h.Opcode == wsio.OpBinary {
@@ -135,7 +135,7 @@ func TestEverySignalIsDeliveredOrCountedInItsPlace(t *testing.T) {
 			q.free(size)
 		}
 
-		paddings := rapid.SliceOfN(rapid.OneOf(rapid.IntRange(-3, 200), rapid.IntRange(-3, 2*sharedFrom)), 1, 30)
+		paddings := rapid.SliceOfN(rapid.OneOf(rapid.IntRange(-3, 200), rapid.IntRange(-3, 8<<10)), 1, 30)
 		t.Repeat(map[string]func(*rapid.T){
 			"emit": func(t *rapid.T) {
 				r := rapid.SampledFrom(all).Draw(t, "to")

@@ -26,7 +26,7 @@ func (l *lane) estimate(p part) int {
 	}
 }
 
-// render adds the frames of a part to a write, and numbers its signals. The write may point into the chunk.
+// render adds the frames of a part to a write, and numbers its signals.
 func (l *lane) render(w *workspace, p part) {
 	switch {
 	case p.chunk == nil:
@@ -49,8 +49,7 @@ func (l *lane) renderPacked(w *workspace, c *chunk) {
 	head = appendWithLength(head, c.packedIndices)
 	w.scratch = head
 	w.frames = wsio.AppendHeader(w.frames, wsio.OpBinary, len(head)+len(signals))
-	w.frames = append(w.frames, head...)
-	w.add(signals)
+	w.frames = append(append(w.frames, head...), signals...)
 	l.seq.next += uint64(c.count())
 }
 

@@ -48,12 +48,11 @@ func (s *sequence) render(w *workspace, j *jsonText, asArray bool) {
 
 func renderOne(w *workspace, head, text []byte, asArray bool) {
 	if asArray {
-		w.frames = append(append(append(w.frames, ','), head...), text...)
-		return
+		w.frames = append(w.frames, ',')
+	} else {
+		w.frames = wsio.AppendHeader(w.frames, wsio.OpText, len(head)+len(text))
 	}
-	w.frames = wsio.AppendHeader(w.frames, wsio.OpText, len(head)+len(text))
-	w.frames = append(w.frames, head...)
-	w.add(text)
+	w.frames = append(append(w.frames, head...), text...)
 }
 
 // A head and a short text each fit in a block, which the processor copies without a call or a branch.
@@ -62,11 +61,11 @@ const (
 	textBlock = 64
 )
 
-// renderRun renders the first messages for as long as their texts are to be copied, and their heads differ
-// from the first one's only in the last two digits. It says how many that were. Most of a flood goes this way.
+// renderRun renders the first messages for as long as their heads differ from the first one's only in the last
+// two digits. It says how many that were. Most of a flood goes this way.
 func (s *sequence) renderRun(frames, firstHead, text []byte, start uint32, ends []uint32, asArray bool) (more []byte, done int) {
 	headSize := len(firstHead)
-	if s.next < 10 || headSize > headBlock || ends[0]-start >= sharedFrom {
+	if s.next < 10 || headSize > headBlock {
 		return frames, 0
 	}
 	var head [headBlock]byte
@@ -77,9 +76,6 @@ func (s *sequence) renderRun(frames, firstHead, text []byte, start uint32, ends 
 	text = text[:cap(text)]
 	for i, end := range ends {
 		size := int(end - start)
-		if size >= sharedFrom {
-			return frames, i
-		}
 		if asArray {
 			frames = append(frames, ',')
 		} else {

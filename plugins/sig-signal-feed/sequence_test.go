@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -13,7 +12,7 @@ import (
 )
 
 func TestMessagesOfAnySizeGetTheirIDAndSeq(t *testing.T) {
-	sizes := rapid.OneOf(rapid.IntRange(1, 130), rapid.IntRange(sharedFrom-1, sharedFrom), rapid.Just(70_000))
+	sizes := rapid.OneOf(rapid.IntRange(1, 130), rapid.Just(70_000))
 	rapid.Check(t, func(t *rapid.T) {
 		id := strings.Repeat("9", rapid.IntRange(1, 40).Draw(t, "id"))
 		seq := rapid.SampledFrom([]uint64{0, 95, 990, 99_999_950}).Draw(t, "seq")
@@ -40,7 +39,7 @@ func TestMessagesOfAnySizeGetTheirIDAndSeq(t *testing.T) {
 			}
 			s.render(&w, &j, asArray)
 		}
-		if got := slices.Concat(w.finish()...); !bytes.Equal(got, want) {
+		if got := w.frames; !bytes.Equal(got, want) {
 			t.Fatalf("got %.300q, want %.300q", got, want)
 		}
 	})

@@ -197,7 +197,7 @@ func (v *view) deliver(p part) {
 		}
 	}
 	if needsJSON && p.chunk != nil {
-		p.chunk.encodeAhead()
+		p.chunk.json() // Here, so that a burst waits in the host, where there is more room for it.
 	}
 }
 

@@ -9,8 +9,6 @@ import (
 	"sync"
 	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // A write has about this many bytes: fewer when many connections wait, since each whose client is
@@ -88,13 +86,13 @@ func (c *connection) writeOnce(w *workspace, maxBytes int) (size int) {
 	w.items, size = c.queue.take(w.items, maxBytes)
 	c.mu.Unlock()
 
-	pieces := c.render(w)
-	written := writeWithoutWaiting(c.socket, pieces)
-	rest := after(written, pieces)
-	if rest == nil {
+	c.render(w)
+	written := writeWithoutWaiting(c.socket, w.frames)
+	if written == len(w.frames) {
 		c.wrote(size)
 		return size
 	}
+	rest := slices.Clone(w.frames[written:])
 	c.setBlocked()
 	c.shared.chunks.Add(len(rest))
 	go func() {
@@ -123,7 +121,7 @@ func (c *connection) wrote(size int) {
 	}
 }
 
-func (c *connection) render(w *workspace) [][]byte {
+func (c *connection) render(w *workspace) {
 	var delivered, dropped uint64
 	for _, it := range w.items {
 		if it.lane == nil {
@@ -140,7 +138,6 @@ func (c *connection) render(w *workspace) [][]byte {
 	if dropped > 0 {
 		c.shared.dropped.Add(dropped)
 	}
-	return w.finish()
 }
 
 // writePatiently waits for the client. The kernel wakes a writer only once much of its buffer is free,
@@ -189,21 +186,9 @@ func withDescriptor(socket net.Conn, use func(fd int)) {
 }
 
 // writeWithoutWaiting returns how much the kernel took. Any error comes up again in an ordinary write.
-func writeWithoutWaiting(socket net.Conn, pieces [][]byte) (written int) {
-	const maxPieces = 1024 // IOV_MAX
-	withDescriptor(socket, func(fd int) {
-		for some := range slices.Chunk(pieces, maxPieces) {
-			n, _ := unix.Writev(fd, some)
-			written += max(n, 0)
-			for _, piece := range some {
-				n -= len(piece)
-			}
-			if n < 0 {
-				return
-			}
-		}
-	})
-	return written
+func writeWithoutWaiting(socket net.Conn, frames []byte) (written int) {
+	withDescriptor(socket, func(fd int) { written, _ = syscall.Write(fd, frames) })
+	return max(written, 0)
 }
 
 // discardUnsentOnClose keeps the kernel from holding megabytes for a client that does not read.
@@ -213,44 +198,13 @@ func discardUnsentOnClose(socket net.Conn) {
 	})
 }
 
-// sharedFrom is the size from which a signal's text is written from its chunk instead of being copied.
-const sharedFrom = 4 << 10
-
 // workspace is where a writer puts one write together.
 type workspace struct {
-	items  []item
-	frames []byte
-	// pieces is the write so far: parts of frames, and texts in chunks. frames[cut:] is not in it yet.
-	pieces [][]byte
-	cut    int
-
-	scratch []byte
+	items           []item
+	frames, scratch []byte
 }
 
 var workspaces = sync.Pool{New: func() any { return new(workspace) }}
-
-// add adds a text that stays as it is until reset.
-func (w *workspace) add(text []byte) {
-	if len(text) < sharedFrom {
-		w.frames = append(w.frames, text...)
-	} else {
-		w.share(text)
-	}
-}
-
-// share adds a text without copying it.
-func (w *workspace) share(text []byte) {
-	w.pieces = append(w.pieces, w.frames[w.cut:], text) // If frames moves later, the old memory stays as it is.
-	w.cut = len(w.frames)
-}
-
-// finish returns the whole write, which is good until reset.
-func (w *workspace) finish() [][]byte {
-	if w.cut < len(w.frames) {
-		w.pieces = append(w.pieces, w.frames[w.cut:])
-	}
-	return w.pieces
-}
 
 // reset releases the chunks of the items.
 func (w *workspace) reset() {
@@ -258,18 +212,5 @@ func (w *workspace) reset() {
 		it.release()
 	}
 	clear(w.items)
-	clear(w.pieces)
-	*w = workspace{items: w.items[:0], frames: w.frames[:0], pieces: w.pieces[:0], scratch: w.scratch}
-}
-
-// after returns a copy of what follows the first n bytes of the pieces.
-func after(n int, pieces [][]byte) []byte {
-	for ; len(pieces) > 0 && n >= len(pieces[0]); pieces = pieces[1:] {
-		n -= len(pieces[0])
-	}
-	if len(pieces) == 0 {
-		return nil
-	}
-	pieces[0] = pieces[0][n:]
-	return slices.Concat(pieces...)
+	w.items, w.frames = w.items[:0], w.frames[:0]
 }

@@ -10,6 +10,7 @@ import (
 
 	pb "github.com/sighost/sighost/proto"
 	"github.com/sighost/sighost/sdk/base/backoff"
+	"github.com/sighost/sighost/sdk/base/wake"
 	"github.com/sighost/sighost/sdk/manage"
 )
 
@@ -97,11 +98,10 @@ func (m *module) keepUp(ctx context.Context, p *process) {
 func (m *module) retry(ctx context.Context, launches int) *process {
 	if launches > 0 {
 		m.copyBinary()
-		select {
-		case <-time.After(backoff.Wait(firstBackoff, maxBackoff, launches-1)):
-		case <-ctx.Done():
-			return nil
-		}
+		wake.Sleep(ctx, backoff.Wait(firstBackoff, maxBackoff, launches-1), nil)
+	}
+	if ctx.Err() != nil {
+		return nil
 	}
 	p := m.relaunch(ctx, true)
 	if p != nil {
