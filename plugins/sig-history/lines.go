@@ -15,10 +15,9 @@ import (
 
 // lineWriter writes JSON Lines.
 type lineWriter struct {
-	out      *export.Output
-	start    string
-	envelope envelope.Encoder
-	labels   *labels
+	out    *export.Output
+	start  string
+	labels *labels
 }
 
 func newLineWriter(out *export.Output, ref terminal.Ref) *lineWriter {
@@ -31,7 +30,7 @@ func (w *lineWriter) end(line []byte) error { return w.out.Put(append(line, "}\n
 
 func (w *lineWriter) signal(r store.Record) error {
 	const milli = int64(time.Millisecond)
-	return w.end(w.envelope.AppendAt(w.begin(), r.Time*milli, r.At*milli, r.Value))
+	return w.end(envelope.Append(w.begin(), r.Time*milli, r.At*milli, r.Value))
 }
 
 func (w *lineWriter) gap(g *store.Gap) error {

@@ -31,7 +31,7 @@ func newMessage(entry recent.Entry, exactFrom int64) *message {
 	body = append(body, `{"idx":`...)
 	body = strconv.AppendInt(body, entry.Index, 10)
 	body = append(body, ',')
-	body = envelope.AppendAt(body, entry.Time, entry.At, entry.Value)
+	body = envelope.Append(body, entry.Time, entry.At, entry.Value)
 	if entry.Unindexed > 0 {
 		body = append(body, `,"dropped":`...)
 		body = strconv.AppendUint(body, entry.Unindexed, 10)

@@ -155,9 +155,8 @@ func (c *chunk) packed(withOwnTimes bool) []byte {
 type jsonText struct {
 	text []byte
 	// ends has where each message ends in text.
-	ends    []uint32
-	encoder envelope.Encoder
-	pooled  bool
+	ends   []uint32
+	pooled bool
 }
 
 var jsonTexts = sync.Pool{New: func() any { return &jsonText{pooled: true} }}
@@ -188,7 +187,7 @@ func (c *chunk) encode() {
 			text = append(text, `,"idx":`...)
 			text = strconv.AppendInt(text, c.indices[len(ends)], 10)
 		}
-		text = j.encoder.AppendAt(append(text, ','), s.Time, s.At, s.Value)
+		text = envelope.Append(append(text, ','), s.Time, s.At, s.Value)
 		text = append(text, '}')
 		ends = append(ends, uint32(len(text)))
 	}

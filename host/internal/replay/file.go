@@ -244,9 +244,8 @@ func describeFailures(instance string, f flow.Failures) string {
 
 // printer writes signals and gaps as the history does.
 type printer struct {
-	out     io.Writer
-	buffer  []byte
-	encoder envelope.Encoder
+	out    io.Writer
+	buffer []byte
 
 	mu  sync.Mutex // The services' goroutine prints, and another looks for a failure.
 	err error
@@ -259,7 +258,7 @@ func (p *printer) of(ref terminal.Ref) func(value.Signal) {
 		if s.Lost > 0 {
 			p.buffer = appendGap(p.buffer, s)
 		} else {
-			p.buffer = p.encoder.AppendAt(p.buffer, s.Time, s.At, s.Value)
+			p.buffer = envelope.Append(p.buffer, s.Time, s.At, s.Value)
 		}
 		p.buffer = append(p.buffer, "}\n"...)
 		if len(p.buffer) >= blockBytes {

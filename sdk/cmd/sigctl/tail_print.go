@@ -38,7 +38,7 @@ type printer struct {
 }
 
 func (t *tail) newPrinter() *printer {
-	p := &printer{out: os.Stdout, left: cmp.Or(t.count, math.MaxUint64), appendLine: jsonLines()}
+	p := &printer{out: os.Stdout, left: cmp.Or(t.count, math.MaxUint64), appendLine: jsonLine}
 	onTerminal := isTerminal(os.Stdout)
 	switch {
 	case t.format == "text", t.format == "auto" && onTerminal:
@@ -109,23 +109,20 @@ func (w printableWriter) Write(lines []byte) (int, error) {
 	return len(lines), err
 }
 
-func jsonLines() lineFormat {
-	var fields envelope.Encoder
-	return func(dst []byte, name string, event *client.Event) []byte {
-		dst = append(dst, `{"terminal":`...)
-		dst = value.String(name).AppendJSON(dst)
-		if event.Gap != client.NoGap {
-			return append(appendGapFields(dst, event), "}\n"...)
-		}
-		if event.Index > 0 {
-			dst = strconv.AppendInt(append(dst, `,"idx":`...), event.Index, 10)
-		}
-		dst = fields.AppendAt(append(dst, ','), event.UnixMilli*int64(time.Millisecond), event.At*int64(time.Millisecond), event.Value)
-		if event.Capacity > 0 {
-			dst = fmt.Appendf(dst, `,"backlog":%d,"capacity":%d`, event.Backlog, event.Capacity)
-		}
-		return append(dst, "}\n"...)
+func jsonLine(dst []byte, name string, event *client.Event) []byte {
+	dst = append(dst, `{"terminal":`...)
+	dst = value.String(name).AppendJSON(dst)
+	if event.Gap != client.NoGap {
+		return append(appendGapFields(dst, event), "}\n"...)
 	}
+	if event.Index > 0 {
+		dst = strconv.AppendInt(append(dst, `,"idx":`...), event.Index, 10)
+	}
+	dst = envelope.Append(append(dst, ','), event.UnixMilli*int64(time.Millisecond), event.At*int64(time.Millisecond), event.Value)
+	if event.Capacity > 0 {
+		dst = fmt.Appendf(dst, `,"backlog":%d,"capacity":%d`, event.Backlog, event.Capacity)
+	}
+	return append(dst, "}\n"...)
 }
 
 func appendGapFields(dst []byte, gap *client.Event) []byte {

@@ -6,8 +6,7 @@ import (
 	"github.com/sighost/sighost/sdk/value"
 )
 
-func TestBothWaysWriteTheSameFields(t *testing.T) {
-	var e Encoder
+func TestFields(t *testing.T) {
 	for _, c := range []struct {
 		time  int64
 		value value.Value
@@ -17,19 +16,15 @@ func TestBothWaysWriteTheSameFields(t *testing.T) {
 		{2_999_999, value.Int(2), `"t":2,"type":"int","value":2`},
 		{2_000_000, value.Double(2), `"t":2,"type":"double","value":2.0`},
 	} {
-		if got := string(Append(nil, c.time, c.value)); got != c.want {
+		if got := string(Append(nil, c.time, 0, c.value)); got != c.want {
 			t.Errorf("Append gave %s, want %s", got, c.want)
-		}
-		if got := string(e.Append(nil, c.time, c.value)); got != c.want {
-			t.Errorf("the encoder gave %s, want %s", got, c.want)
 		}
 	}
 }
 
 func TestAnOwnTimeBelongsToOneSignal(t *testing.T) {
-	var e Encoder
-	got := e.AppendAt(nil, 5e6, 3e6, value.Int(1))
-	got = e.AppendAt(append(got, ' '), 5e6, 0, value.Int(2))
+	got := Append(nil, 5e6, 3e6, value.Int(1))
+	got = Append(append(got, ' '), 5e6, 0, value.Int(2))
 	if want := `"t":5,"at":3,"type":"int","value":1 "t":5,"type":"int","value":2`; string(got) != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
