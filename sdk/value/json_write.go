@@ -13,7 +13,7 @@ import (
 func (v Value) AppendJSON(dst []byte) []byte {
 	switch v.kind {
 	case KindInt:
-		return appendInt(dst, int64(v.bits))
+		return strconv.AppendInt(dst, int64(v.bits), 10)
 	case KindBool:
 		return strconv.AppendBool(dst, v.bits != 0)
 	case KindDouble:
@@ -49,7 +49,7 @@ func appendEntries(dst []byte, packed string, closing byte) []byte {
 		case KindInt:
 			var bits uint64
 			bits, at = uvarintAt(packed, at+1)
-			dst = append(appendInt(dst, unzigzag(bits)), ',')
+			dst = append(strconv.AppendInt(dst, unzigzag(bits), 10), ',')
 		case KindString:
 			dst, at = appendTextAt(dst, packed, at+1, ',')
 		default:
@@ -58,6 +58,41 @@ func appendEntries(dst []byte, packed string, closing byte) []byte {
 		}
 	}
 	dst[len(dst)-1] = closing // In place of the last comma.
+	return dst
+}
+
+// appendDouble writes the shortest decimal that reads back as f, with a point or an exponent.
+func appendDouble(dst []byte, f float64) []byte {
+	size := math.Abs(f)
+	thousandths := int64(size*1e3 + 0.5)
+	switch {
+	case math.IsNaN(f) || math.IsInf(f, 0):
+		return append(dst, "null"...)
+	case size < 1e12 && float64(thousandths)/1e3 == size:
+		// Most readings are this short. No two decimals of 15 digits give the same double, so one that
+		// gives it is also its shortest form.
+		if math.Signbit(f) {
+			dst = append(dst, '-')
+		}
+		return appendThousandths(dst, thousandths)
+	case size < 1e-6 || size >= 1e21:
+		return strconv.AppendFloat(dst, f, 'e', -1, 64)
+	case size == math.Trunc(size):
+		return append(strconv.AppendFloat(dst, f, 'f', -1, 64), ".0"...)
+	}
+	return strconv.AppendFloat(dst, f, 'f', -1, 64)
+}
+
+// appendThousandths writes n / 1000 with one to three places.
+func appendThousandths(dst []byte, n int64) []byte {
+	dst = strconv.AppendInt(dst, n/1000, 10)
+	dst = append(dst, '.', '0'+byte(n/100%10))
+	if n%100 != 0 {
+		dst = append(dst, '0'+byte(n/10%10))
+	}
+	if n%10 != 0 {
+		dst = append(dst, '0'+byte(n%10))
+	}
 	return dst
 }
 

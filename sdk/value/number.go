@@ -2,7 +2,6 @@ package value
 
 import (
 	"math"
-	"math/bits"
 	"strconv"
 	"strings"
 )
@@ -76,17 +75,13 @@ func cutNumber(text string) (v Value, length int, form numberForm) {
 }
 
 // cutPlainNumber reads the number at text[at], if it is as JSON has it, without an exponent, and of
-// fewer than maxDigits digits. Otherwise it ends where it starts.
+// fewer than maxDigits digits, or of up to maxExactDigits with a point. Otherwise it ends where it starts.
 func cutPlainNumber(text string, at int) (kind Kind, bits uint64, end int) {
 	start, negative := at, uint64(0)
 	if text[at] == '-' {
 		start, negative = at+1, 1
 	}
-	digits, point := uint64(0), start
-	if start+8 <= len(text) && areDigits(wordAt(text, start)) { // As in a time.
-		digits, point = valueOfDigits(wordAt(text, start)), start+8
-	}
-	digits, point = addDigits(digits, text, point)
+	digits, point := addDigits(0, text, start)
 	count := point - start
 	if count == 0 || (count > 1 && text[start] == '0') {
 		return 0, 0, at
@@ -101,13 +96,11 @@ func cutPlainNumber(text string, at int) (kind Kind, bits uint64, end int) {
 		return 0, 0, at
 	case end == point:
 		return KindInt, (digits ^ -negative) + negative, end
+	case count > maxExactDigits:
+		return 0, 0, at
 	}
-	divisor := powersOfTen[end-point-1]
-	// Up to maxExactDigits both operands are exact, so their quotient is the double nearest to the decimal.
-	size := float64(int64(digits)) / float64(int64(divisor))
-	if count > maxExactDigits && digits != 0 {
-		size = nearestQuotient(digits, divisor)
-	}
+	// Both operands are exact, so their quotient is the double nearest to the decimal.
+	size := float64(int64(digits)) / math.Pow10(end-point-1)
 	return KindDouble, math.Float64bits(size) | negative<<63, end
 }
 
@@ -117,33 +110,6 @@ func addDigits(n uint64, text string, at int) (sum uint64, end int) {
 		n = n*10 + uint64(text[at]-'0')
 	}
 	return n, at
-}
-
-// areDigits reports whether all eight bytes are.
-func areDigits(w uint64) bool {
-	const toAboveNine = 0x4646464646464646 // Carries what follows 9 into the high bit.
-	return (w|(w+toAboveNine)|(w-zeros))&highBits == 0
-}
-
-// valueOfDigits is the reverse of eightDigits, for characters. Each step joins all neighbours at once.
-func valueOfDigits(w uint64) uint64 {
-	w -= zeros
-	w = (w*10 + w>>8) & 0x00ff_00ff_00ff_00ff
-	w = (w*100 + w>>16) & 0x0000ffff_0000ffff
-	return (w*10_000 + w>>32) & 0xffffffff
-}
-
-// nearestQuotient returns the double nearest to a / b. Neither is 0.
-func nearestQuotient(a, b uint64) float64 {
-	aShift, bShift := bits.LeadingZeros64(a), bits.LeadingZeros64(b)
-	a, b = a<<aShift, b<<bShift
-	// The quotient has 62 or 63 bits. A remainder counts as its last one, so a tie is rounded as a tie only if it is one.
-	quotient, remainder := bits.Div64(a>>2, a<<62, b)
-	if remainder != 0 {
-		quotient |= 1
-	}
-	scale := math.Float64frombits(uint64(1023+bShift-aShift-62) << 52)
-	return float64(int64(quotient)) * scale
 }
 
 // skipExponent passes the exponent whose e is text[at], if it has digits.
