@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/sighost/sighost/integration/internal/rig"
@@ -68,8 +69,9 @@ func (b *broker) start() *broker {
 
 func (b *broker) signal(signal os.Signal) {
 	b.t.Helper()
-	if err := b.process.Process.Signal(signal); err != nil {
-		b.t.Fatal(err)
+	must(0, b.process.Process.Signal(signal))(b.t)
+	if signal == syscall.SIGSTOP { // Its threads run on, and may answer, until one of them has taken the signal.
+		must(syscall.Wait4(b.process.Process.Pid, nil, syscall.WUNTRACED, nil))(b.t)
 	}
 }
 
