@@ -13,6 +13,7 @@ import (
 	"github.com/sighost/sighost/sdk/fault"
 	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/moduletest"
+	"github.com/sighost/sighost/sdk/terminal"
 	"github.com/sighost/sighost/sdk/value"
 )
 
@@ -150,11 +151,22 @@ func TestCycles(t *testing.T) {
 	}
 }
 
+// injectFailure has a capsule fail its service. If that comes before the commit, the answer says so.
+func injectFailure(t *testing.T, h *moduletest.Host, path string) {
+	t.Helper()
+	ref, err := terminal.Parse(path)
+	must(t, err)
+	err = h.Manage().Inject(t.Context(), ref, value.BatchOf(value.String("fail")))
+	if err != nil {
+		rig.WantText(t, err.Error(), "is not running")
+	}
+}
+
 func TestCapsuleFailsItsServiceAlone(t *testing.T) {
 	t.Parallel()
 	h, _ := startLab(t, project(chain("main", "a pass"), chain("other", "b pass"), chain("broken", `c pass {"mode":"unbuildable"}`)))
 	rig.WantText(t, service(t, h, "broken").Error, "instance c: no parts")
-	h.Inject("main/a", value.String("fail"))
+	injectFailure(t, h, "main/a")
 	rig.WantText(t, awaitFailure(t, h, "main"), "instance a: gave up")
 	_, err := h.Manage().StartService(t.Context(), "main")
 	must(t, err)

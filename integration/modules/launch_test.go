@@ -99,7 +99,7 @@ func TestSecretIsNeverShown(t *testing.T) {
 		t.Errorf("the module got %q", got)
 	}
 	h.Get("/lab/blab")
-	h.Inject("main/a", value.String("fail"))
+	injectFailure(t, h, "main/a")
 	_, refusal := h.Manage().PutConfiguration(t.Context(), "b", []byte(`{"type":"pass","attr_value":{"mode":"bad"}}`), "")
 	moduletest.Eventually(t, "the status", func() bool { return h.Module("lab").Status != "" })
 	shown := []string{awaitFailure(t, h, "main"), fmt.Sprint(refusal), h.Module("lab").Status}
