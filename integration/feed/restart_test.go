@@ -57,11 +57,15 @@ func TestAStopFlushesBeforeItCloses(t *testing.T) {
 
 func TestServicesAndRESTGoOnWhileTheFeedIsDown(t *testing.T) {
 	t.Parallel()
-	// A binary that can be taken away holds the feed down for as long as the test needs.
+	// A script that is taken away holds the feed down for as long as the test needs. The host would keep a binary.
 	dir := t.TempDir()
+	script := filepath.Join(dir, "feed.sh")
+	if err := os.WriteFile(script, []byte("#!/bin/sh\nexec '"+rig.Binary("sig-signal-feed")+"'\n"), 0o755); err != nil {
+		t.Fatal(err)
+	}
 	link := filepath.Join(dir, "sig-signal-feed")
 	install := func() {
-		if err := os.Symlink(rig.Binary("sig-signal-feed"), link); err != nil {
+		if err := os.Symlink(script, link); err != nil {
 			t.Fatal(err)
 		}
 	}
