@@ -19,6 +19,7 @@ import (
 	"github.com/sighost/sighost/host/internal/supervisor"
 	"github.com/sighost/sighost/host/internal/tap"
 	"github.com/sighost/sighost/sdk/access"
+	"github.com/sighost/sighost/sdk/base/wake"
 	"github.com/sighost/sighost/sdk/manage"
 	"github.com/sighost/sighost/sdk/x/version"
 )
@@ -83,10 +84,7 @@ func startProcess(ctx context.Context, config Config, use func(*runtime)) (err e
 	use(r)
 	go r.keep(use)
 	if r.member != nil {
-		select {
-		case <-settled.Done():
-		case <-time.After(settleLimit):
-		}
+		wake.Sleep(settled, settleLimit, nil)
 	}
 	return nil
 }

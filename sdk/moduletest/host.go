@@ -20,6 +20,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sighost/sighost/sdk/base/wake"
 	"github.com/sighost/sighost/sdk/client"
 )
 
@@ -171,14 +172,7 @@ func (h *Host) Stop() {
 	}
 }
 
-func (h *Host) hasExited() bool {
-	select {
-	case <-h.exited:
-		return true
-	default:
-		return false
-	}
-}
+func (h *Host) hasExited() bool { return wake.Closed(h.exited) }
 
 func (h *Host) cleanUp() {
 	defer func() {

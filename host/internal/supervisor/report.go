@@ -78,6 +78,7 @@ func (s *Set) Problems(caller access.Caller) (problems []manage.HealthProblem) {
 }
 
 func (m *module) problemFor(caller access.Caller) string {
+	// As for a reader, since an admin's report would hash the binary.
 	report := m.describe(access.Caller{Role: access.Read, Patterns: caller.Patterns})
 	if report.State == manage.Restarting {
 		cause, _, _ := strings.Cut(report.LastError, "\n")
