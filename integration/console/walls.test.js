@@ -2,13 +2,14 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { range, until } from '../js/support.js';
-import { becomes, button, cardOf, inView, shows, tilesOf, visit, wholeFile } from './browser.js';
+import { becomes, button, cardOf, holdBack, inView, shows, tilesOf, visit, wholeFile } from './browser.js';
 import { freezers, Host, relays } from './host.js';
 
 const spares = range(1, 9).map((n) => `r${n}`);
 const host = await Host.start(wholeFile, {
   'services/before.yaml': freezers('warm', 'for: 100ms'),
   'services/changed.yaml': freezers(),
+  'services/slow.yaml': freezers(),
   'services/many.yaml': freezers(),
   'services/kinds.yaml': `capsules:
   probe: {type: relay}
@@ -35,6 +36,21 @@ test('without the history, a board has what rose before it was opened, since whe
   await becomes(() => tilesOf(card), ['dairy Alarm', 'fish Unknown']);
   await host.manage.call('/services/before/state?key=fish', { method: 'DELETE' });
   await becomes(() => tilesOf(card), ['dairy Alarm']);
+});
+
+test('a board says that it is connecting until the host has told it of the keys', async (t) => {
+  await host.send('slow/probe', { id: 'dairy', temp: -20 });
+  const page = await visit(t, `${host.url}/ui/icon.svg`);
+  const releaseWorker = await holdBack(page, '**/worker.js');
+  const releaseKeys = await holdBack(page, '**/alarms/keys?*');
+  await page.goto(`${host.url}/ui/#watch=slow/warm&wall=1`);
+  const card = cardOf(page, 'slow/warm');
+  await shows(card, /Connecting/);
+  releaseWorker();
+  await shows(card, /Not live: the host has not confirmed|Waiting for a signal/);
+  assert.doesNotMatch(await card.innerText(), /Waiting for a signal/);
+  releaseKeys();
+  await becomes(() => tilesOf(card), ['dairy OK']);
 });
 
 test('a watchdog and an alarm without keys have such a board too; an alarm that is not listed has what the page hears', async (t) => {

@@ -55,7 +55,7 @@ export class Card {
   #lost = h('span', { class: 'lost' });
   #warning = h('p', { class: 'warning', role: 'status' });
   #footnote = h('p', { class: 'footnote', role: 'status' });
-  #placeholder = h('p', { class: 'placeholder' });
+  #placeholder = h('p', { class: 'placeholder' }, 'Connecting');
   #body = h('div', { class: 'body' });
   #legend = new Legend((hidden) => adjustWatch(this.id, { hidden }));
   #chart;
@@ -79,7 +79,7 @@ export class Card {
     });
     const save = saveControls(watch, around, () => this.#mode, (text) => (this.#remark = { text, until: performance.now() + NOTE_MS }));
     this.#body.append(this.#board.element, this.#chart.element, this.#wave.element, this.#list.element, this.#placeholder);
-    this.element = h('article', { class: 'card', 'aria-label': this.id },
+    this.element = h('article', { class: 'card', 'aria-label': this.id, 'data-mode': 'empty' },
       h('header', {},
         titleOf(watch),
         h('span', { class: 'tools' }, this.#modes, ...save, iconButton('close', 'Stop watching', () => removeWatch(this.id)))),
@@ -144,7 +144,7 @@ export class Card {
     this.element.dataset.mode = empty ? 'empty' : mode;
     this.element.classList.toggle('stale', warning !== '');
     setText(this.#warning, warning);
-    setText(this.#placeholder, empty && !warning ? placeholderOf(picture, span) : '');
+    setText(this.#placeholder, empty && !warning ? placeholderOf(picture, span, this.doubt) : '');
     setText(this.#footnote, this.#footnoteOf(picture, span));
     // The count is the whole terminal's, so a key's card has none.
     const counted = !span.held && picture.received > 0 && this.#watch.key === undefined;
@@ -239,9 +239,10 @@ function readingOf({ type, json }, body, { key, by = 'key' }) {
 /**
  * @param {Picture} picture
  * @param {Span} span
+ * @param {string} doubt
  */
-function placeholderOf({ status, loading }, span) {
+function placeholderOf({ loading }, span, doubt) {
   if (loading) return 'Reading the history';
   if (span.held) return `Paused, with no signal known before ${formatTime(span.to)}`;
-  return status === 'live' ? 'Waiting for a signal' : 'Connecting';
+  return doubt ? 'Connecting' : 'Waiting for a signal';
 }
