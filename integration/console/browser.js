@@ -25,15 +25,18 @@ export const wholeFile = { after: (cleanUp) => cleanUps.push(cleanUp) };
 const PATIENCE_MS = 90_000;
 const WINDOW = { width: 1200, height: 800 };
 // Tests share a context, and so its cache, unless they need settings of their own.
-const shared = await browser.newContext({ viewport: WINDOW });
+const shared = await browser.newContext();
+/** Its tabs that are free. In a tab that has loaded the console before, a load costs a third less. */
+const freeTabs = [];
+const takeTab = () => freeTabs.pop() ?? shared.newPage();
 
 /**
  * Opens the console. The test fails if the page throws, breaks its policy or asks another host for anything.
  * @returns {Promise<import('playwright-core').Page>}
  */
 export async function visit(t, address, { viewport = WINDOW, ...settings } = {}) {
-  const context = Object.keys(settings).length > 0 ? await browser.newContext({ viewport, ...settings }) : shared;
-  const page = await context.newPage();
+  const ownContext = Object.keys(settings).length > 0 ? await browser.newContext(settings) : undefined;
+  const page = ownContext ? await ownContext.newPage() : await takeTab();
   page.setDefaultTimeout(PATIENCE_MS);
   const faults = [];
   page.on('pageerror', (error) => {
@@ -43,12 +46,24 @@ export async function visit(t, address, { viewport = WINDOW, ...settings } = {})
   page.on('console', (message) => /Content Security Policy|Trusted/.test(message.text()) && faults.push(message.text()));
   page.on('request', (request) => new URL(request.url()).origin !== new URL(address).origin && faults.push(request.url()));
   t.after(async () => {
-    await (context === shared ? page : context).close();
+    if (ownContext) await ownContext.close();
+    else await free(page).catch(() => page.close()); // It may have been loading itself afresh.
     assert.deepEqual(faults, []);
   });
-  if (viewport !== WINDOW) await page.setViewportSize(viewport);
+  await page.setViewportSize(viewport);
   await page.goto(address);
   return page;
+}
+
+/** Takes from a tab all that a test has left in it. */
+async function free(page) {
+  await page.evaluate(() => sessionStorage.clear());
+  await page.goto('about:blank');
+  await page.unrouteAll({ behavior: 'ignoreErrors' });
+  await page.emulateMedia({ media: 'screen', colorScheme: 'light' });
+  await page.mouse.move(0, 0);
+  page.removeAllListeners();
+  freeTabs.push(page);
 }
 
 export const cardOf = (page, id) => page.getByRole('article', { name: id, exact: true });
