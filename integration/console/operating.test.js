@@ -210,6 +210,7 @@ test('a change of token or role clears all that the old one saw', async (t) => {
   await becomes(() => controlOf(page, 'raise').inputValue(), 'input.t > 80');
   assert.doesNotMatch(page.url(), /0123456789ab/);
   await setTokens(`${second} read\n`);
+  await shows(page.locator('#role'), /^read only$/);
   await shows(page.locator('#inspector'), /needs the role admin/);
   assert.doesNotMatch(await page.content(), /input\.t > 80/);
 });
@@ -221,6 +222,17 @@ test('a page whose file did not arrive loads again', async (t) => {
     await page.reload();
     await button(page, 'Open plain').waitFor();
   }
+});
+
+test('no control is offered before its code has arrived', async (t) => {
+  const page = await visit(t, `${host.url}/ui/icon.svg`);
+  const release = await holdBack(page, '**/workshop.js');
+  await page.goto(`${host.url}/ui/#service=main`, { waitUntil: 'commit' });
+  await shows(page.locator('#services'), /main/);
+  assert.equal(await page.locator('#new-service:visible, #signals:visible').count(), 0);
+  release();
+  await button(page, 'New service').waitFor();
+  await button(page, 'Pause').waitFor();
 });
 
 test('it says which module is missing, and does without', async (t) => {

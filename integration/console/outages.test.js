@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { cuttableLine, open, range, record, until } from '../js/support.js';
-import { becomes, button, cardOf, chartTexts, columnsOf, listening, save, shows, tilesOf, valuesOf, visit, wholeFile } from './browser.js';
+import { becomes, button, cardOf, chartTexts, columnsOf, holdBack, listening, save, shows, tilesOf, valuesOf, visit, wholeFile } from './browser.js';
 import { Host, relays } from './host.js';
 
 const quiet = range(1, 6).map((n) => `q${n}`);
@@ -93,12 +93,21 @@ test('an inexact gap is never shown as a count', async (t) => {
   assert.equal(JSON.parse((await save(card))[0]).exact, false);
 });
 
-test('a switch of transport is no loss', async (t) => {
+test('a switch of transport is no loss, and the page is not live until it is done', async (t) => {
   const page = await visit(t, pageOf(host.url, 'watch=main/a'));
   const card = await listening(page, 'main/a');
   await host.send('main/a', 1);
   await shows(card, /1 received/);
+  const release = await holdBack(page, '**/signals/main/a?*');
+  const said = await page.locator('#link').evaluateHandle((link) => {
+    const texts = [];
+    new MutationObserver(() => texts.push(link.textContent)).observe(link, { childList: true, characterData: true, subtree: true });
+    return texts;
+  });
   await page.getByLabel('Transport').selectOption('poll');
+  await shows(card, /Not live/);
+  assert.doesNotMatch(String(await said.jsonValue()), /Live over long poll/);
+  release();
   await until(async () => (await chartTexts(page)).includes('not watched'));
   await shows(page.locator('#link'), /Live over long poll/);
   await host.send('main/a', 2);

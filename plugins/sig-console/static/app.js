@@ -3,7 +3,6 @@
 import { AlarmList } from './alarms/list.js';
 import { AlarmsPage } from './alarms/page.js';
 import { verdictOf } from './alarms/verdict.js';
-import { byID } from './common/dom.js';
 import { adjustView, changeView, followView, showsCards, view } from './common/view.js';
 import { Host } from './shell/host.js';
 import { Notices } from './shell/notices.js';
@@ -48,7 +47,6 @@ function render() {
   document.body.classList.toggle('wall', view.wall);
   document.body.classList.toggle('with-cards', showsCards());
   document.body.classList.toggle('on-alarms', view.page !== undefined);
-  byID('signals').hidden = !showsCards() || (view.page !== undefined && view.watches.length === 0);
   signIn.update();
   notices.update(host, transport);
   sidebar.update(verdict);

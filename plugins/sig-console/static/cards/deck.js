@@ -56,6 +56,7 @@ export class Deck {
   update(transport) {
     const host = this.#host;
     const { watches } = view;
+    if (transport !== this.#transport) for (const card of this.#cards.values()) card.doubt = 'connecting';
     this.#transport = transport;
     // Loading the worker would slow the first survey down, so without a card it waits for that.
     if (watches.length > 0 || (view.page === undefined && host.survey?.services)) this.#store.open();
@@ -149,13 +150,15 @@ export class Deck {
     this.#urgent = false;
     this.#drawnAt = performance.now();
     const span = this.#span();
+    const transport = this.#transport;
     const answer = await this.#store.ask('draw', { span, requests: showsCards() ? Array.from(this.#cards.values(), (card) => card.request()) : [] });
-    if (!answer) return;
+    // What was live over another transport is not live yet over this one.
+    if (!answer || transport !== this.#transport) return;
 
     const start = performance.now();
     this.#answeredAt = start;
     this.#loading = answer.pictures.some(({ loading }) => loading);
-    for (const picture of answer.pictures) this.#cards.get(picture.id)?.show(picture, span, this.#transport !== undefined);
+    for (const picture of answer.pictures) this.#cards.get(picture.id)?.show(picture, span, transport !== undefined);
     const pace = this.#pacer.update(start, answer.totals.backlog ?? { fill: 0, slow: false });
     this.#vitals.showTotals(start, answer.totals, pace);
     this.#showHealth();

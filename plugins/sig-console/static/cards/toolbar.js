@@ -1,6 +1,6 @@
 import { byID, h, iconButton, setText, show } from '../common/dom.js';
 import { formatSpan, formatTime } from '../common/format.js';
-import { adjustView, changeView, view } from '../common/view.js';
+import { adjustView, changeView, showsCards, view } from '../common/view.js';
 import { HISTORY_ADVICE } from '../shell/notices.js';
 import { pan, zoom } from './gestures.js';
 
@@ -27,6 +27,7 @@ export class Toolbar {
   /** @param {'feed' | 'poll' | undefined} transport */
   update(transport) {
     const host = this.#host;
+    byID('signals').hidden = !showsCards() || (view.page !== undefined && view.watches.length === 0);
     const spans = [...new Set([...SPANS, view.span])].sort((a, b) => a - b);
     show(this.#span, spans, () => spans.map((span) => h('option', { value: String(span) }, formatSpan(span))));
     this.#span.value = String(view.span);

@@ -72,6 +72,7 @@ export class ServicePage {
     const editor = this.#editor;
     const absent = survey?.wanted === view.service && !service && !editor;
     byID('service').hidden = !view.service || !survey?.services || view.page !== undefined;
+    byID('new-service').hidden = !(this.#host.admin && survey?.services);
     this.#showWelcome();
     show(byID('service-name'), view.service, () => breakable(view.service));
     this.#showBadges(service);

@@ -48,7 +48,7 @@ export class Sidebar {
 
   /** @param {Verdict} verdict */
   update({ badge }) {
-    const { survey, session, reachable, admin } = this.#host;
+    const { survey, session, reachable } = this.#host;
     byID('menu').setAttribute('aria-expanded', String(view.menu));
     document.body.classList.toggle('drawer', view.menu);
     byID('to-alarms').ariaCurrent = view.page ? 'page' : null;
@@ -56,7 +56,6 @@ export class Sidebar {
     if (!survey) return;
     const role = { read: 'read only', operator: 'operator' }[survey.role];
     setText(byID('role'), [session?.name, role, survey.cluster && `${survey.cluster.role} host`].filter(Boolean).join(' · '));
-    byID('new-service').hidden = !(admin && survey.services);
 
     const sorted = survey.modules.toSorted((a, b) => Number(a.state === 'running') - Number(b.state === 'running'));
     const shown = sorted.map(({ name, state, version, pid, restarts, since, status, last_error }) => ({ name, state, version, pid, restarts, since, status, last_error }));
