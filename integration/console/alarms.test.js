@@ -196,7 +196,11 @@ test('the journal and the report can be read, printed and saved', async (t) => {
   assert.match(header, /Europe\/Berlin\);/);
   assert.equal(events.filter((row) => row.includes('polio')).length, 2);
 
-  await page.getByRole('link', { name: 'Report' }).click();
+  const current = await page.getByRole('link', { name: 'Report' }).evaluate((link) => {
+    link.click();
+    return link.ariaCurrent;
+  });
+  assert.equal(current, 'page', 'a link takes effect before the next action');
   await page.getByLabel('Service', { exact: true }).selectOption('vaccines');
   await shows(page.locator('.record'), /Alarm report for \w+ \d{4}\s+vaccines of .*Europe\/Berlin.*polio in vaccines\/warm\s+1\s/s);
   assert.ok((await saved()).some((row) => row.includes('polio')));

@@ -52,7 +52,8 @@ let urlTimer;
 /** @param {() => void} listener Called after each change, whether it came from the page or from the URL. */
 export function followView(listener) {
   onChange = listener;
-  addEventListener('hashchange', () => {
+  // hashchange comes a task later, and a change in between would undo the link that was followed.
+  addEventListener('popstate', () => {
     clearTimeout(urlTimer);
     view = parseView(location.hash);
     onChange();
