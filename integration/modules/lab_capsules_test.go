@@ -59,7 +59,7 @@ func (l *lab) newPass(ctx capsule.Context, p capsule.Properties) (capsule.Capsul
 	if p.String("mode") == "unbuildable" {
 		return nil, errors.New("no parts")
 	}
-	out, slow := ctx.Output(capsule.Default), p.String("mode") == "slow"
+	out, slow := ctx.Output(capsule.Default), p.String("mode") == "slow" && l.edition != "quick"
 	return capsule.HandlerFunc(func(_ string, v value.Value) {
 		switch order, _ := v.AsString(); order {
 		case "panic":
@@ -81,7 +81,7 @@ func (l *lab) newPass(ctx capsule.Context, p capsule.Properties) (capsule.Capsul
 			out.Emit(value.String(strings.Repeat("x", 5<<20)))
 			out.Emit(value.Bool(true))
 		default:
-			// Few long sleeps, since a busy machine stretches each, and a stop has a limit.
+			// Few long sleeps, since a busy machine stretches each.
 			if n, _ := v.AsInt(); slow && n%10 == 0 {
 				time.Sleep(5 * time.Millisecond)
 			}

@@ -93,9 +93,11 @@ func TestUpgradeUnderLoadLosesNothing(t *testing.T) {
 	for mode, count := range map[string]int{"fast": 500, "slow": 20} {
 		t.Run(mode, func(t *testing.T) {
 			t.Parallel()
-			h, _ := startLab(t, chain("main", counting(count), "a pass", fmt.Sprintf(`b pass {"mode":%q}`, mode), "tally tally"))
-			for range 2 {
+			h, binary := startLab(t, chain("main", counting(count), "a pass", fmt.Sprintf(`b pass {"mode":%q}`, mode), "tally tally"))
+			// The last edition is never slow, since the stop at the end has a time limit.
+			for _, edition := range []string{"", "quick"} {
 				awaitMore(t, h, float64(5*count))
+				rewrite(t, binary, as(edition))
 				h.Restart("lab")
 			}
 			awaitMore(t, h, float64(5*count))
