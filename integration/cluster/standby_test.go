@@ -3,9 +3,11 @@ package cluster_test
 import (
 	"bytes"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -50,6 +52,7 @@ func TestACluster(t *testing.T) {
 		"outlives the loss of its stream":                  outlivesItsStream,
 		"publishes retained topics again":                  publishesRetainedTopicsAgain,
 		"uses the module nats only while active":           usesNATSWhileActive,
+		"runs programs and OPC UA only while active":       endsProgramsAndSessionsWithTheLease,
 		"is shown by the example":                          showsATakeover,
 	})
 }
@@ -336,4 +339,41 @@ func usesNATSWhileActive(t *testing.T) {
 	a.Stop()
 	b.awaitActive().awaitReady().inject("2")
 	moduletest.Eventually(t, "the next to be back", func() bool { return b.state("total") == "3" })
+}
+
+func endsProgramsAndSessionsWithTheLease(t *testing.T) {
+	controller, err := net.Listen("tcp", "127.0.0.1:0") // It never answers, so an attempt lasts longer than a lease.
+	must(t, err)
+	defer controller.Close()
+	program := filepath.Join(t.TempDir(), "program")
+	must(t, os.WriteFile(program, []byte("#!/bin/sh\necho $$\nexec sleep 600\n"), 0o755))
+	s := smallSite(t)
+	s.files["services/main.yaml"] = `capsules:
+  line: {type: opcua_in, server: line, nodes: {speed: i=1}}
+  program: {type: exec, command: program}
+  pid: {type: accumulate, from: program, initial: 0, update: input}
+`
+	s.args = []string{
+		"--module", "opcua", "--set", "opcua.servers=line=opc.tcp://" + controller.Addr().String(), "--set", "opcua.security=line=none",
+		"--module", "exec", "--set", "exec.commands=program=" + program,
+	}
+	a := s.newHost("a").start().awaitActive()
+	awaitProgramAfter := func(former int) (pid int) {
+		moduletest.Eventually(t, "the program to run", func() bool {
+			pid, _ = strconv.Atoi(a.state("pid"))
+			return pid != 0 && pid != former
+		})
+		return pid
+	}
+	pid := awaitProgramAfter(0)
+	exec := a.Module("exec").PID
+
+	s.servers[0].kill()
+	moduletest.Eventually(t, "the program to end", func() bool { return syscall.Kill(pid, 0) != nil })
+	if syscall.Kill(exec, 0) != nil {
+		t.Error("the program has lasted as long as its module")
+	}
+	moduletest.Eventually(t, "opcua to hang up", func() bool { return strings.Contains(a.Module("opcua").Status, "not the active one") })
+	s.servers[0].start()
+	awaitProgramAfter(pid)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/sighost/sighost/sdk/base/backoff"
 	"github.com/sighost/sighost/sdk/base/wake"
 	"github.com/sighost/sighost/sdk/capsule"
+	"github.com/sighost/sighost/sdk/module"
 	"github.com/sighost/sighost/sdk/value"
 )
 
@@ -94,9 +95,15 @@ func (in *instance) keepRunning(life context.Context) {
 		if life.Err() != nil {
 			return
 		}
+		// A program may connect or send, so it ends with the host's lease.
+		active, release := module.WhileActive(life)
 		began := time.Now()
 		in.starts.Add(1)
-		finished, failure := in.runOnce(life)
+		finished, failure := in.runOnce(active)
+		if !finished && active.Err() != nil {
+			failure = module.ErrNotActive
+		}
+		release()
 		if life.Err() != nil {
 			in.cutShort = !finished
 			return

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sighost/sighost/plugins/internal/field"
 	"github.com/sighost/sighost/sdk/capsule"
+	"github.com/sighost/sighost/sdk/module"
 	"github.com/sighost/sighost/sdk/value"
 )
 
@@ -106,7 +107,12 @@ func parseNodes(v value.Value) ([]node, error) {
 func (in *subscriber) run(life context.Context) {
 	var reported string
 	for {
-		cause := in.follow(life)
+		active, release := module.WhileActive(life)
+		cause := in.follow(active)
+		if active.Err() != nil {
+			cause = module.ErrNotActive
+		}
+		release()
 		if life.Err() != nil {
 			return
 		}
