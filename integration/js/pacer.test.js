@@ -52,7 +52,10 @@ function assertAccounted({ signals }) {
 const scenarios = {
   async unpaced(t) {
     const { charts } = await dashboard(t);
-    await until(() => block(FRAME) && charts.every(({ gaps }) => gaps.some(({ kind }) => kind === 'lost')));
+    // Only one turn of the event loop lies between two frames, so no machine is fast enough to catch up.
+    const drawing = setInterval(block, 1, FRAME);
+    t.after(() => clearInterval(drawing));
+    await until(() => charts.every(({ gaps }) => gaps.some(({ kind }) => kind === 'lost')));
     charts.forEach(assertAccounted);
   },
 
