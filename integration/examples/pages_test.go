@@ -116,3 +116,20 @@ func TestTheReadmeListsEveryPage(t *testing.T) {
 		}
 	}
 }
+
+// namedMethod is such as `sdk/module/outbox.go`: `outbox.take`.
+var namedMethod = regexp.MustCompile("`(\\S+/\\S+\\.go)`: `(\\w+)\\.(\\w+)`")
+
+func TestTheMethodsThatTheArchitectureNamesExist(t *testing.T) {
+	named := namedMethod.FindAllStringSubmatch(read(t, rig.Path("docs", "architecture.md")), -1)
+	if len(named) == 0 {
+		t.Fatal("the page names no method")
+	}
+	for _, match := range named {
+		file, receiver, method := match[1], match[2], match[3]
+		declaration := regexp.MustCompile(`\b` + receiver + `(\[.*\])?\) ` + method + `\(`)
+		if !declaration.MatchString(read(t, rig.Path(file))) {
+			t.Errorf("%s does not declare %s.%s", file, receiver, method)
+		}
+	}
+}
