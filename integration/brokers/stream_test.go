@@ -354,6 +354,26 @@ func TestSoakAReplicatedStreamCarriesEachSignalOnceThroughKills(t *testing.T) {
 		}
 		count := (round + 1) * each
 		h.awaitSum(count * (count - 1) / 2)
-		victim.start()
+		victim.start().awaitReplicas()
 	}
+}
+
+// awaitReplicas waits until all servers have the stream and its consumer. Until then the next kill
+// leaves no quorum, since NATS does not count the vote of a replica that is still empty.
+func (s *streams) awaitReplicas() {
+	s.t.Helper()
+	isWhole := func(c *jetstream.ClusterInfo) bool {
+		isBehind := func(replica *jetstream.PeerInfo) bool { return !replica.Current || replica.Lag > 0 }
+		return c != nil && c.Leader != "" && len(c.Replicas) == 2 && !slices.ContainsFunc(c.Replicas, isBehind)
+	}
+	moduletest.Eventually(s.t, "the replicas to catch up", func() bool {
+		ctx, cancel := context.WithTimeout(s.t.Context(), 2*time.Second)
+		defer cancel()
+		stream, err := s.api.Stream(ctx, "S")
+		if err != nil {
+			return false
+		}
+		consumer := <-stream.ListConsumers(ctx).Info()
+		return consumer != nil && isWhole(consumer.Cluster) && isWhole(stream.CachedInfo().Cluster)
+	})
 }
