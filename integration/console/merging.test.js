@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { Host } from './host.js';
-import { chooseAtRandom, draftOf, editAtRandom, judge, reset } from './people.js';
+import { chooseAtRandom, draftOf, editAtRandom, judge, reset, STEPS } from './people.js';
 import { randomness } from './random.js';
 
 const SEED = Number(process.env.EDIT_SEED ?? 1);
@@ -31,4 +31,16 @@ test('two people edit one service at random', async (t) => {
   }
   t.diagnostic(`${contested} of ${ROUNDS} rounds needed a choice`);
   assert.ok(contested > 0 && contested < ROUNDS / 2, `${contested} rounds needed a choice`);
+});
+
+test('an instance that one has renamed and wired anew, and the other has removed, needs a choice', async (t) => {
+  const host = await Host.start(t, {});
+  await reset(host, 'cold');
+  const [first, second] = await Promise.all([draftOf(host, 'cold'), draftOf(host, 'cold')]);
+  first.change(STEPS.remove(first, 'log'));
+  second.change(STEPS.rename(second, 'log', 'out'));
+  second.change(STEPS.set(second, 'out', 'from', 'probe'));
+  await first.save(first.doc, first.etag);
+  await second.refresh();
+  assert.deepEqual(second.conflicts.map(({ subject }) => subject), ['out']);
 });

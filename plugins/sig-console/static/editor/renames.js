@@ -1,5 +1,6 @@
 // A document does not say which instances were renamed, so they are known by what they have in common.
 
+import { same, setIn } from '../common/json.js';
 import { ServiceDocument } from './document.js';
 import { entriesOf } from './places.js';
 
@@ -7,7 +8,7 @@ import { entriesOf } from './places.js';
 /** @import { Doc } from './draft.js' */
 
 /**
- * Pairs each instance that is gone with a new one of its type that shares at least half of its properties and wires.
+ * Pairs each instance that is gone with a new one of its type that has the same properties, or shares at least half of its properties and wires.
  * @param {Doc} before
  * @param {Doc} after
  * @param {Capsule[]} types
@@ -25,11 +26,22 @@ export function findRenames(before, after, types) {
     const oldFacts = olds.map((name) => factsOf(old, name, (other) => (olds.includes(other) ? undefined : (renames.get(other) ?? other))));
     const newFacts = news.map((name) => factsOf(current, name, (other) => (news.includes(other) ? undefined : other)));
     const pairs = olds.flatMap((from, i) => news.map((to, j) => ({ from, to, likeness: likeness(oldFacts[i], newFacts[j]) })));
-    const fitting = pairs.filter(({ from, to, likeness }) => likeness >= 0.5 && old.body(from).type === current.body(to).type);
+    const ofOneType = pairs.filter(({ from, to }) => old.body(from).type === current.body(to).type);
+    const fitting = ofOneType.filter(({ from, to, likeness }) => likeness >= 0.5 || haveSameProperties(old.body(from), current.body(to)));
     const [best] = fitting.sort((a, b) => b.likeness - a.likeness);
     if (!best) return renames;
     renames.set(best.from, best.to);
   }
+}
+
+/**
+ * A type alone does not count, since it tells no two instances apart.
+ * @param {Doc} a
+ * @param {Doc} b
+ */
+function haveSameProperties(a, b) {
+  const [ofA, ofB] = [a, b].map((body) => setIn(body, ['from'], undefined));
+  return Object.keys(ofA).length > 1 && same(ofA, ofB);
 }
 
 /**
