@@ -44,3 +44,24 @@ test('an instance that one has renamed and wired anew, and the other has removed
   await second.refresh();
   assert.deepEqual(second.conflicts.map(({ subject }) => subject), ['out']);
 });
+
+test('two instances that come back by choice have the wire between them, and each choice can be undone', async (t) => {
+  const host = await Host.start(t, {});
+  await reset(host, 'cold');
+  const [first, second] = await Promise.all([draftOf(host, 'cold'), draftOf(host, 'cold')]);
+  first.change(STEPS.set(first, 'log', 'from', ['warm', 'open', 'door']));
+  second.change(STEPS.remove(second, 'log'));
+  second.change(STEPS.remove(second, 'door'));
+  second.change(STEPS.set(second, 'warm', 'for', '5m'));
+  await first.save(first.doc, first.etag);
+  await second.refresh();
+  const merged = second.doc;
+  for (const conflict of second.conflicts) second.resolve(conflict, 'theirs');
+  assert.deepEqual(second.doc.capsules.log.from, ['warm', 'open', 'door']);
+  assert.deepEqual(second.conflicts, []);
+  second.undo();
+  assert.equal(second.conflicts.length, 1);
+  second.undo();
+  assert.equal(second.conflicts.length, 2);
+  assert.deepEqual(second.doc, merged);
+});

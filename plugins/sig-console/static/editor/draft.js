@@ -6,10 +6,9 @@ import { combine } from './combine.js';
 /** @import { Choice, Conflict } from './combine.js' */
 
 /** @typedef {Record<string, any>} Doc A stored document. It is never changed in place. */
-/**
- * @typedef {Conflict & { merged: Doc, mergedWith: (choice: Choice) => Doc }} OpenConflict
- * It has what the merge gave, and what it would have given with another choice.
- */
+/** @typedef {Conflict & { mergedWith: (choices: Choices) => Doc }} OpenConflict It can repeat its merge with other choices. */
+/** @typedef {Map<Conflict, Choice>} Choices It is never changed in place. */
+/** @typedef {{ doc: Doc, choices: Choices }} Version What Undo and Redo go back to. */
 
 const MAX_UNDO = 200;
 /** @type {Doc} What a service that does not exist starts from. */
@@ -32,9 +31,11 @@ export class Draft {
   #onChange;
   /** @type {OpenConflict[]} */
   #conflicts = [];
-  /** @type {Doc[]} */
+  /** @type {Choices} */
+  #choices = new Map();
+  /** @type {Version[]} */
   #undo = [];
-  /** @type {Doc[]} */
+  /** @type {Version[]} */
   #redo = [];
   #group = '';
   /** @type {Doc | undefined} What was last sent, while it is not known to have arrived. */
@@ -74,7 +75,8 @@ export class Draft {
 
   /** Where someone else has made another change than I, and the draft still has mine. */
   get conflicts() {
-    return this.dirty ? this.#conflicts.filter((conflict) => !same(this.#chosen(conflict, 'theirs'), this.doc)) : [];
+    if (!this.dirty) return [];
+    return this.#conflicts.filter((conflict) => !this.#choices.has(conflict) && !same(this.#chosen(conflict, 'theirs'), this.doc));
   }
 
   /**
@@ -82,10 +84,7 @@ export class Draft {
    * @param {Choice} choice
    */
   resolve(conflict, choice) {
-    const doc = this.#chosen(conflict, choice);
-    // One that is settled for theirs comes back with Undo.
-    if (choice !== 'theirs') this.#conflicts = this.#conflicts.filter((other) => other !== conflict);
-    this.change(doc);
+    this.#advance({ doc: this.#chosen(conflict, choice), choices: new Map(this.#choices).set(conflict, choice) }, '');
   }
 
   /**
@@ -93,12 +92,7 @@ export class Draft {
    * @param {string} [group] Changes in a row with the same group, such as the keystrokes in a field, are undone together.
    */
   change(doc, group = '') {
-    if (same(doc, this.doc)) return;
-    if (group === '' || group !== this.#group) this.#undo = [...this.#undo.slice(1 - MAX_UNDO), this.doc];
-    this.#group = group;
-    this.#redo = [];
-    this.doc = doc;
-    this.#onChange();
+    if (!same(doc, this.doc)) this.#advance({ doc, choices: this.#choices }, group);
   }
 
   undo() {
@@ -127,11 +121,14 @@ export class Draft {
 
   /**
    * The draft may have changed since the merge, so the choice is one more edit to merge into it.
+   * Earlier choices count, since a wire comes back only with both of its instances.
    * @param {OpenConflict} conflict
    * @param {Choice} choice
    */
-  #chosen({ merged, mergedWith }, choice) {
-    return combine(merged, mergedWith(choice), this.doc, this.types).doc;
+  #chosen(conflict, choice) {
+    const before = conflict.mergedWith(this.#choices);
+    const after = conflict.mergedWith(new Map(this.#choices).set(conflict, choice));
+    return combine(before, after, this.doc, this.types).doc;
   }
 
   /**
@@ -177,15 +174,18 @@ export class Draft {
   #takeIn(base, theirs) {
     const { doc: mine, types } = this;
     const { doc: merged, conflicts, notes } = combine(base, mine, theirs, types);
-    const found = conflicts.map((conflict) => {
-      const mergedWith = (/** @type {Choice} */ choice) => combine(base, mine, theirs, types, (subject) => (subject === conflict.subject ? choice : 'mine')).doc;
-      return { ...conflict, merged, mergedWith };
-    });
+    /** @type {OpenConflict[]} */
+    const found = conflicts.map((conflict) => ({ ...conflict, mergedWith }));
+    /** @param {Choices} choices */
+    function mergedWith(choices) {
+      const bySubject = new Map(found.map((conflict) => [conflict.subject, choices.get(conflict)]));
+      return combine(base, mine, theirs, types, (subject) => bySubject.get(subject) ?? 'mine').doc;
+    }
     this.#conflicts = [...this.conflicts.filter((known) => !found.some(({ subject }) => subject === known.subject)), ...found];
     this.notes = [...this.notes, ...notes];
     this.doc = merged;
     // Undo must not take their changes back.
-    const withTheirs = (/** @type {Doc} */ doc) => combine(base, doc, theirs, types, () => 'theirs').doc;
+    const withTheirs = (/** @type {Version} */ { doc, choices }) => ({ doc: combine(base, doc, theirs, types, () => 'theirs').doc, choices });
     this.#undo = this.#undo.map(withTheirs);
     this.#redo = this.#redo.map(withTheirs);
   }
@@ -211,6 +211,7 @@ export class Draft {
       }
     }
     this.#conflicts = [];
+    this.#choices = new Map();
     this.notes = [];
     this.#unconfirmed = undefined;
     this.#deleted = undefined;
@@ -232,16 +233,39 @@ export class Draft {
     }
   }
 
+  get #version() {
+    return { doc: this.doc, choices: this.#choices };
+  }
+
   /**
-   * @param {Doc[]} from
-   * @param {Doc[]} to
+   * @param {Version} version
+   * @param {string} group
+   */
+  #advance(version, group) {
+    if (group === '' || group !== this.#group) this.#undo = [...this.#undo.slice(1 - MAX_UNDO), this.#version];
+    this.#redo = [];
+    this.#show(version, group);
+  }
+
+  /**
+   * @param {Version[]} from
+   * @param {Version[]} to
    */
   #step(from, to) {
-    const doc = from.pop();
-    if (!doc) return;
-    to.push(this.doc);
+    const version = from.pop();
+    if (!version) return;
+    to.push(this.#version);
+    this.#show(version, '');
+  }
+
+  /**
+   * @param {Version} version
+   * @param {string} group
+   */
+  #show({ doc, choices }, group) {
     this.doc = doc;
-    this.#group = '';
+    this.#choices = choices;
+    this.#group = group;
     this.#onChange();
   }
 }
